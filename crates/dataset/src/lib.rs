@@ -1,0 +1,76 @@
+//! Labelled 28×28 grey images, read from bytes.
+
+mod idx;
+mod samples;
+
+use derby_spec::{DataSize, Plan};
+use sha2::{Digest, Sha256};
+
+pub use samples::Samples;
+
+/// Bytes in one image: 28 rows of 28.
+pub const PIXELS: usize = 28 * 28;
+
+/// The data sets that ship with the product, in the form that [`Plan::among`] takes.
+pub const BUILT_IN: &[(&str, DataSize)] = &[("mnist", DataSize::new(60_000, 10_000, 10))];
+
+/// Why bytes could not be used as data.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DataError {
+    #[error("the {0} are not in IDX format; check that this is the right file, and not a saved error page")]
+    NotIdx(&'static str),
+    #[error("the images are {rows}×{columns}; use a set of 28×28 images")]
+    ImageSize { rows: usize, columns: usize },
+    #[error("the {what} are damaged or cut short ({cause}); fetch the file again")]
+    Damaged { what: &'static str, cause: std::io::Error },
+    #[error("there are {images} images and {labels} labels; use files that belong together")]
+    CountsDiffer { images: usize, labels: usize },
+    #[error("the run needs {needed} {part} samples, and there are {found}; fetch the data again")]
+    TooFew { part: &'static str, needed: usize, found: usize },
+    #[error("{part} sample {sample} has label {label}; use labels from 0 to {}", classes - 1)]
+    Label { part: &'static str, sample: usize, label: u8, classes: usize },
+}
+
+/// Exactly the samples that a plan uses, each with a label that the net can predict.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Dataset {
+    train: Samples,
+    test: Samples,
+}
+
+impl Dataset {
+    /// Keeps the first samples of each part, as many as the plan needs.
+    pub fn for_plan(plan: &Plan, mut train: Samples, mut test: Samples) -> Result<Self, DataError> {
+        let size = plan.data();
+        for (part, samples, needed) in [("training", &mut train, size.train), ("test", &mut test, size.test)] {
+            if samples.len() < needed {
+                return Err(DataError::TooFew { part, needed, found: samples.len() });
+            }
+            samples.truncate(needed);
+            if let Some(sample) = samples.labels().iter().position(|&label| usize::from(label) >= size.classes) {
+                return Err(DataError::Label { part, sample, label: samples.labels()[sample], classes: size.classes });
+            }
+        }
+        Ok(Self { train, test })
+    }
+
+    pub fn train(&self) -> &Samples {
+        &self.train
+    }
+
+    pub fn test(&self) -> &Samples {
+        &self.test
+    }
+
+    /// SHA-256 in hex of each part's count (64 bits, little-endian), pixels and labels; training part first.
+    pub fn digest(&self) -> String {
+        let mut hash = Sha256::new();
+        for part in [&self.train, &self.test] {
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(&part.pixels);
+            hash.update(&part.labels);
+        }
+        hex::encode(hash.finalize())
+    }
+}

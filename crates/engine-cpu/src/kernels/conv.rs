@@ -1,0 +1,110 @@
+//! Convolution without padding. Parameters are `[output channel][tap, then the bias]`, where a tap is
+//! one `(input channel, row, column)` of the kernel.
+
+use derby_spec::Shape;
+use fearless_simd::prelude::*;
+
+use super::product::{Offsets, Product, Strided, Table};
+use super::{add_to, lanes, splat, store, sum};
+
+/// Output positions in one pass of the weight gradient: few enough that their gradients stay in the first-level cache.
+const POSITIONS_AT_ONCE: usize = 192;
+
+/// Where a sliding window reads its input tile: at `positions[output position] + taps[tap]`.
+pub(super) struct Windows {
+    pub taps: Table,
+    pub positions: Table,
+}
+
+impl Windows {
+    pub(super) fn new(input: Shape, size: usize, stride: usize, output_side: usize, lanes: usize) -> Self {
+        let side = input.side();
+        let square =
+            move |count: usize, stride: usize| (0..count * count).map(move |i| (i / count * side + i % count) * stride);
+        let taps = (0..input.channels()).flat_map(|channel| square(size, 1).map(move |at| channel * side * side + at));
+        Self {
+            taps: Table::new(taps.map(|at| at * lanes)),
+            positions: Table::new(square(output_side, stride).map(|at| at * lanes)),
+        }
+    }
+}
+
+pub(crate) struct Conv {
+    windows: Windows,
+    input: Shape,
+    output: Shape,
+}
+
+impl Conv {
+    pub(crate) fn new(input: Shape, output: Shape, kernel: usize, stride: usize, lanes: usize) -> Self {
+        Self { windows: Windows::new(input, kernel, stride, output.side(), lanes), input, output }
+    }
+
+    /// `y[o][p] = bias[o] + Σ_tap w[o][tap] · x[p + tap]`
+    #[inline(always)]
+    pub(crate) fn forward<S: Simd>(&self, simd: S, parameters: &[f32], x: &[f32], y: &mut [f32]) {
+        let (lanes, area) = (lanes(simd), self.output.area());
+        let (taps, positions) = (self.windows.taps.all(), self.windows.positions.all());
+        let rows = Strided { count: self.output.channels(), stride: taps.count() + 1 };
+        for (x, y) in x.chunks_exact(self.input.size() * lanes).zip(y.chunks_exact_mut(self.output.size() * lanes)) {
+            Product { left: parameters, rows, step_stride: 1, right: x, columns: positions, steps: taps }.of_scalars(
+                simd,
+                #[inline(always)]
+                |o, p, sum| {
+                    store(simd, y, (o * area + p) * lanes, sum + splat(simd, parameters[rows.get(o) + taps.count()]))
+                },
+            );
+        }
+    }
+
+    /// `dx[p + tap] += Σ_o w[o][tap] · dy[o][p]`
+    #[inline(always)]
+    pub(crate) fn input_gradient<S: Simd>(&self, simd: S, parameters: &[f32], dy: &[f32], dx: &mut [f32]) {
+        let (lanes, area) = (lanes(simd), self.output.area());
+        let (taps, positions) = (self.windows.taps.all(), self.windows.positions.all());
+        for (dy, dx) in dy.chunks_exact(self.output.size() * lanes).zip(dx.chunks_exact_mut(self.input.size() * lanes))
+        {
+            dx.fill(0.0);
+            let product = Product {
+                left: parameters,
+                rows: Strided { count: taps.count(), stride: 1 },
+                step_stride: taps.count() + 1,
+                right: dy,
+                columns: Strided { count: area, stride: lanes },
+                steps: Strided { count: self.output.channels(), stride: area * lanes },
+            };
+            product.of_scalars(
+                simd,
+                #[inline(always)]
+                |tap, p, sum| add_to(simd, dx, taps.get(tap) + positions.get(p), sum),
+            );
+        }
+    }
+
+    /// `gradient[o][tap] += Σ_p,lane dy[o][p] · x[p + tap]`, and `gradient[o][bias] += Σ_p,lane dy[o][p]`
+    #[inline(always)]
+    pub(crate) fn parameter_gradient<S: Simd>(&self, simd: S, x: &[f32], dy: &[f32], gradient: &mut [f32]) {
+        let (lanes, area, taps) = (lanes(simd), self.output.area(), self.windows.taps.all());
+        let (row_length, at_once) = (taps.count() + 1, area.div_ceil(area.div_ceil(POSITIONS_AT_ONCE)));
+        for (x, dy) in x.chunks_exact(self.input.size() * lanes).zip(dy.chunks_exact(self.output.size() * lanes)) {
+            for first in (0..area).step_by(at_once) {
+                let product = Product {
+                    left: &dy[first * lanes..],
+                    rows: Strided { count: self.output.channels(), stride: area * lanes },
+                    step_stride: lanes,
+                    right: x,
+                    columns: taps,
+                    steps: self.windows.positions.part(first..area.min(first + at_once)),
+                };
+                product.of_vectors(
+                    simd,
+                    #[inline(always)]
+                    |o, tap, sum| gradient[o * row_length + tap] += sum.reduce_sum(),
+                );
+            }
+            for (row, dy) in gradient.chunks_exact_mut(row_length).zip(dy.chunks_exact(area * lanes)) {
+                row[taps.count()] += sum(simd, dy).reduce_sum();
+            }
+        }
+    }
+}

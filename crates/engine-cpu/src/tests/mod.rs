@@ -1,0 +1,61 @@
+//! The engine under the real training loop, on real MNIST.
+
+mod conformance;
+mod edges;
+mod orders;
+
+use std::num::NonZeroUsize;
+
+use derby_dataset::{BUILT_IN, Dataset, Samples};
+use derby_protocol::{Device, Event, Record};
+use derby_spec::{Plan, Spec};
+use derby_training::{Host, Order};
+use fearless_simd::Level;
+
+use crate::CpuEngine;
+
+fn read(path: &str) -> Vec<u8> {
+    std::fs::read(format!("../../{path}")).unwrap()
+}
+
+fn prepare(spec: impl AsRef<[u8]>) -> (Plan, Dataset) {
+    let plan = Plan::among(Spec::parse(spec).unwrap(), BUILT_IN).unwrap();
+    let part = |name: &str, limit| {
+        let [images, labels] = ["images-idx3", "labels-idx1"].map(|kind| read(&format!("assets/mnist/{name}-{kind}-ubyte.gz")));
+        Samples::from_idx(&images, &labels, limit).unwrap()
+    };
+    let data = Dataset::for_plan(&plan, part("train", plan.data().train), part("t10k", plan.data().test)).unwrap();
+    (plan, data)
+}
+
+/// With exactly this many workers, however small the net.
+fn engine<'a>(plan: &'a Plan, data: &'a Dataset, level: Level, workers: usize) -> CpuEngine<'a> {
+    CpuEngine::at_level(level, plan, data, Device::default(), NonZeroUsize::new(workers).unwrap()).unwrap()
+}
+
+/// Gives the loop whatever order `decide` picks from the run so far.
+struct Script<F> {
+    record: Record,
+    decide: F,
+}
+
+impl<F: FnMut(&Record) -> Order> Host for Script<F> {
+    fn emit(&mut self, event: Event) {
+        assert_eq!((event.seq, &self.record.closing), (self.record.next_seq, &None));
+        self.record.apply(event);
+    }
+
+    async fn stopped(&mut self) -> bool {
+        self.order().await == Order::Stop
+    }
+
+    async fn order(&mut self) -> Order {
+        (self.decide)(&self.record)
+    }
+}
+
+fn train(plan: &Plan, data: &Dataset, mut engine: CpuEngine, decide: impl FnMut(&Record) -> Order) -> Record {
+    let mut script = Script { record: Record::default(), decide };
+    pollster::block_on(derby_training::run(plan, data, &mut engine, &mut script, 0.0));
+    script.record
+}

@@ -1,0 +1,53 @@
+//! A step allocates nothing. The allocator is the whole process's, so this test has one to itself.
+#![expect(unsafe_code, reason = "an allocator can only be written in unsafe code")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use derby_dataset::{Dataset, PIXELS, Samples};
+use derby_engine_cpu::CpuEngine;
+use derby_protocol::Device;
+use derby_spec::{DataSize, Plan, Spec};
+use derby_training::{Engine, Step};
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: every call goes straight to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: likewise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn a_chunk_allocates_only_its_list_of_losses() {
+    let every_layer = include_str!("../../../tests/formats/spec-v1.json").replace("\"channels\": 3", "\"channels\": 64");
+    let plan = Plan::new(Spec::parse(every_layer).unwrap(), DataSize::new(16, 16, 10)).unwrap();
+    let mut samples = Samples::default();
+    (0..16).for_each(|i| samples.push(&[i * 9; PIXELS], i % 10));
+    let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();
+    let batch: Vec<u32> = (0..16).collect();
+    let steps: Vec<_> = (0..50).map(|index| Step::new(index, &batch, 0.01)).collect();
+    for threads in [1, 2] {
+        let mut engine = CpuEngine::new(&plan, &data, Device::default(), threads.try_into().unwrap()).unwrap();
+        // Threads allocate as they start, and so does the test harness, so the quietest chunk counts.
+        let counts = [(); 3].map(|()| {
+            let before = ALLOCATIONS.load(Ordering::Relaxed);
+            pollster::block_on(engine.train(&steps)).unwrap();
+            ALLOCATIONS.load(Ordering::Relaxed) - before
+        });
+        assert_eq!(counts.iter().min(), Some(&1), "with {threads} threads: {counts:?}");
+    }
+}

@@ -1,0 +1,13 @@
+//! What runs, agents and clients say to each other. `docs/protocol.md` describes the JSON.
+//!
+//! Readers ignore fields and message types that they don't know, so the structs here can grow:
+//! build one from its `Default` or constructor.
+
+mod device;
+pub mod event;
+mod record;
+pub mod wire;
+
+pub use device::Device;
+pub use event::{Event, EventKind};
+pub use record::Record;

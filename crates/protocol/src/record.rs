@@ -1,0 +1,88 @@
+use crate::event::{Evaluated, Started};
+use crate::{Event, EventKind};
+
+/// What a run's events add up to so far.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Record {
+    /// The `seq` that comes next.
+    pub next_seq: usize,
+    pub queued: bool,
+    pub started: Option<Started>,
+    /// One for each step.
+    pub losses: Vec<f32>,
+    /// After each chunk: the steps done, and the race clock.
+    pub clock: Vec<(usize, f64)>,
+    pub evaluations: Vec<Evaluated>,
+    pub samples: u64,
+    pub train_seconds: f64,
+    pub eval_seconds: f64,
+    pub slept: bool,
+    /// The event that ended the run.
+    pub closing: Option<EventKind>,
+}
+
+impl Record {
+    /// Adds the next event. One that was seen before, or that follows the end, changes nothing.
+    pub fn apply(&mut self, event: Event) {
+        if event.seq < self.next_seq || self.closing.is_some() {
+            return;
+        }
+        self.next_seq = event.seq.saturating_add(1);
+        match event.kind {
+            EventKind::Queued(_) => self.queued = true,
+            EventKind::Started(started) => (self.started, self.queued) = (Some(started), false),
+            EventKind::Progress(progress) => {
+                self.losses.extend(progress.losses);
+                (self.samples, self.train_seconds) = (progress.samples, progress.train_seconds);
+                self.clock.push((self.losses.len(), self.seconds()));
+            }
+            EventKind::Evaluated(evaluated) => {
+                self.eval_seconds = evaluated.eval_seconds;
+                self.evaluations.push(evaluated);
+            }
+            EventKind::Slept(_) => self.slept = true,
+            kind if kind.is_closing() => self.closing = Some(kind),
+            _ => {}
+        }
+    }
+
+    /// The race clock: training plus evaluation.
+    pub fn seconds(&self) -> f64 {
+        self.train_seconds + self.eval_seconds
+    }
+
+    /// Over training time alone.
+    pub fn images_per_second(&self) -> Option<f64> {
+        (self.train_seconds > 0.0).then(|| self.samples as f64 / self.train_seconds)
+    }
+
+    /// At the latest evaluation.
+    pub fn accuracy(&self) -> Option<f64> {
+        self.evaluations.last().map(Evaluated::accuracy)
+    }
+
+    /// The race clock when an evaluation first reached the spec's target.
+    pub fn time_to_target(&self) -> Option<f64> {
+        let target = self.started.as_ref()?.target_accuracy?;
+        self.evaluations.iter().find(|evaluation| evaluation.accuracy() >= target).map(Evaluated::seconds)
+    }
+
+    /// Whether both runs had the same spec and samples; `None` until both have started.
+    pub fn same_digests(&self, other: &Self) -> Option<bool> {
+        let (ours, theirs) = (self.started.as_ref()?, other.started.as_ref()?);
+        Some(ours.spec_digest == theirs.spec_digest && ours.data_digest == theirs.data_digest)
+    }
+
+    /// Whether the first losses are within 1e-3 and the next four within 2e-2, both relative above 1.
+    /// `None` while a run may still bring losses that could change the answer.
+    pub fn losses_agree(&self, other: &Self) -> Option<bool> {
+        const TOLERANCES: [f32; 5] = [1e-3, 2e-2, 2e-2, 2e-2, 2e-2];
+        let near =
+            |((a, b), tolerance): ((&f32, &f32), f32)| (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0);
+        let complete =
+            |run: &Self| run.losses.len() >= TOLERANCES.len() || run.closing.is_some() && !run.losses.is_empty();
+        let agree = self.losses.iter().zip(&other.losses).zip(TOLERANCES).all(near);
+        (!agree || complete(self) && complete(other)).then_some(agree)
+    }
+}

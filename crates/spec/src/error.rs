@@ -1,0 +1,31 @@
+/// Why a spec was refused: where, what is wrong, and the cure.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {problem}")]
+pub struct SpecError {
+    place: String,
+    problem: String,
+}
+
+impl SpecError {
+    pub(crate) fn new(place: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { place: place.into(), problem: problem.into() }
+    }
+}
+
+/// The place of a problem that belongs to no single field.
+pub(crate) const WHOLE_SPEC: &str = "spec";
+
+pub(crate) fn layer_place(index: usize, kind: &str) -> String {
+    format!("layer {index} ({kind})")
+}
+
+/// Users' text for a message: short, and free of control characters.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 40;
+    let printable = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
+    let mut short: String = text.chars().take(LONGEST).map(printable).collect();
+    if text.chars().nth(LONGEST).is_some() {
+        short.push('…');
+    }
+    short
+}

@@ -1,0 +1,126 @@
+//! Reads one JSON object's fields, with errors that say where, what came and what to write.
+
+use serde_json::{Map, Value};
+
+use crate::SpecError;
+use crate::error::excerpt;
+
+/// The values that a field may take.
+pub(crate) struct Rule<T> {
+    pub wanted: &'static str,
+    pub read: fn(&Value) -> Option<T>,
+}
+
+pub(crate) fn number(value: &Value) -> Option<f64> {
+    // Adding zero turns -0 into 0, so that both have one digest.
+    value.as_f64().map(|number| number + 0.0)
+}
+
+pub(crate) fn whole(value: &Value) -> Option<usize> {
+    number(value).filter(|n| n.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(n)).map(|n| n as usize)
+}
+
+pub(crate) fn below_one(value: &Value) -> Option<f64> {
+    number(value).filter(|n| (0.0..1.0).contains(n))
+}
+
+pub(crate) const WHOLE: Rule<usize> = Rule { wanted: "a whole number from 0 to 4294967295", read: whole };
+pub(crate) const COUNT: Rule<usize> =
+    Rule { wanted: "a whole number from 1 to 4294967295", read: |v| whole(v).filter(|&n| n > 0) };
+pub(crate) const NUMBER: Rule<f64> = Rule { wanted: "a number", read: number };
+pub(crate) const POSITIVE: Rule<f64> = Rule { wanted: "a number above 0", read: |v| number(v).filter(|&n| n > 0.0) };
+pub(crate) const NOT_NEGATIVE: Rule<f64> =
+    Rule { wanted: "a number of at least 0", read: |v| number(v).filter(|&n| n >= 0.0) };
+pub(crate) const BELOW_ONE: Rule<f64> = Rule { wanted: "a number of at least 0 and below 1", read: below_one };
+pub(crate) const FLAG: Rule<bool> = Rule { wanted: "true or false", read: Value::as_bool };
+pub(crate) const TEXT: Rule<String> = Rule { wanted: "text in quotes", read: |v| v.as_str().map(str::to_owned) };
+
+pub(crate) struct Fields<'a> {
+    pub place: String,
+    object: &'a Map<String, Value>,
+}
+
+impl<'a> Fields<'a> {
+    pub(crate) fn of(value: &'a Value, place: impl Into<String>) -> Result<Self, SpecError> {
+        match value.as_object() {
+            Some(object) => Ok(Self { place: place.into(), object }),
+            None => Err(SpecError::new(place, format!("this is {}; use an object, in braces", shown(value)))),
+        }
+    }
+
+    pub(crate) fn error(&self, problem: impl Into<String>) -> SpecError {
+        SpecError::new(&self.place, problem)
+    }
+
+    /// Refuses any field but these. Call it before reading, so that a misspelt field is not reported as missing.
+    pub(crate) fn allow(&self, known: &[&str]) -> Result<(), SpecError> {
+        match self.object.keys().find(|key| !known.contains(&key.as_str())) {
+            Some(key) => Err(self.error(format!("unknown field `{}`; {}", excerpt(key), suggestion(key, known)))),
+            None => Ok(()),
+        }
+    }
+
+    /// The entry of `kinds` that the `type` field names, in any letter case.
+    pub(crate) fn kind(&self, kinds: &[&'static str]) -> Result<&'static str, SpecError> {
+        let Some(given) = self.optional("type", TEXT)? else {
+            return Err(self.error(format!("`type` is missing; add one of {}", kinds.join(", "))));
+        };
+        let found = kinds.iter().find(|kind| kind.eq_ignore_ascii_case(given.trim()));
+        found
+            .copied()
+            .ok_or_else(|| self.error(format!("unknown type `{}`; {}", excerpt(&given), suggestion(&given, kinds))))
+    }
+
+    /// A field's value; `null` counts as absent.
+    pub(crate) fn raw(&self, name: &str) -> Option<&'a Value> {
+        self.object.get(name).filter(|value| !value.is_null())
+    }
+
+    pub(crate) fn optional<T>(&self, name: &str, rule: Rule<T>) -> Result<Option<T>, SpecError> {
+        let read = |value| {
+            (rule.read)(value).ok_or_else(|| self.error(format!("`{name}` is {}; use {}", shown(value), rule.wanted)))
+        };
+        self.raw(name).map(read).transpose()
+    }
+
+    pub(crate) fn or<T>(&self, name: &str, rule: Rule<T>, default: T) -> Result<T, SpecError> {
+        Ok(self.optional(name, rule)?.unwrap_or(default))
+    }
+
+    pub(crate) fn required<T>(&self, name: &str, rule: Rule<T>) -> Result<T, SpecError> {
+        let wanted = rule.wanted;
+        self.optional(name, rule)?.ok_or_else(|| self.missing(name, wanted))
+    }
+
+    pub(crate) fn missing(&self, name: &str, wanted: &str) -> SpecError {
+        self.error(format!("`{name}` is missing; add it, as {wanted}"))
+    }
+}
+
+fn shown(value: &Value) -> String {
+    excerpt(&value.to_string())
+}
+
+/// What PyTorch and Keras call our fields, where spelling alone would not find them.
+const OTHER_NAMES: [(&str, &str); 6] = [
+    ("learning_rate", "lr"),
+    ("out_features", "units"),
+    ("filters", "channels"),
+    ("kernel_size", "size"),
+    ("rate", "p"),
+    ("dense", "linear"),
+];
+
+fn suggestion(given: &str, known: &[&str]) -> String {
+    let given = excerpt(given).to_lowercase();
+    let likeness = |name: &str| match OTHER_NAMES.contains(&(&given, name)) {
+        true => 1.0,
+        false => strsim::normalized_damerau_levenshtein(&given, name),
+    };
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(&"type") if known.len() == 1 => "remove it, since this type has no settings".into(),
+        Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
+        Some(nearest) => format!("the nearest is `{nearest}`, of {}", known.join(", ")),
+        None => "remove it".into(),
+    }
+}

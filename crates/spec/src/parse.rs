@@ -1,0 +1,180 @@
+//! The spec's grammar: which fields exist, their ranges and their defaults.
+
+use serde_json::{Map, Value};
+
+use crate::document::{Data, Document, Schedule};
+use crate::error::{WHOLE_SPEC, layer_place};
+use crate::fields::{self, BELOW_ONE, COUNT, FLAG, Fields, NOT_NEGATIVE, NUMBER, POSITIVE, Rule, TEXT, WHOLE};
+use crate::{LayerKind, Optimizer, SpecError, VERSION, limits};
+
+const FRACTION: Rule<f64> = Rule {
+    wanted: "a fraction from 0 to 1, such as 0.98",
+    read: |value| fields::number(value).filter(|n| (0.0..=1.0).contains(n)),
+};
+const BETAS: Rule<[f64; 2]> = Rule {
+    wanted: "two numbers of at least 0 and below 1, such as [0.9, 0.999]",
+    read: |value| match value.as_array()?.as_slice() {
+        [first, second] => Some([fields::below_one(first)?, fields::below_one(second)?]),
+        _ => None,
+    },
+};
+const EPOCHS: Rule<Vec<usize>> = Rule {
+    wanted: "a list of whole numbers, such as [10, 15]",
+    read: |value| value.as_array()?.iter().map(fields::whole).collect(),
+};
+
+pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
+    let spec = Fields::of(value, WHOLE_SPEC)?;
+    // The version comes first: a newer spec may well have fields that are unknown here.
+    let version = spec.or("version", COUNT, 1)? as u32;
+    if version > VERSION {
+        return Err(
+            spec.error(format!("`version` is {version}, and this build reads up to {VERSION}; upgrade Digit Derby"))
+        );
+    }
+    spec.allow(&[
+        "version",
+        "name",
+        "seed",
+        "data",
+        "layers",
+        "optimizer",
+        "schedule",
+        "batch_size",
+        "epochs",
+        "target_accuracy",
+        "eval_every",
+    ])?;
+    let no_optimizer = || spec.missing("optimizer", r#"an object such as {"type": "sgd", "lr": 0.01}"#);
+    Ok(Document {
+        version,
+        name: spec.optional("name", TEXT)?,
+        seed: spec.or("seed", WHOLE, 0)? as u32,
+        data: data(spec.raw("data").unwrap_or(&Value::Object(Map::new())))?,
+        layers: layers(&spec)?,
+        optimizer: optimizer(spec.raw("optimizer").ok_or_else(no_optimizer)?)?,
+        schedule: spec.raw("schedule").map_or(Ok(Schedule::Constant), schedule)?,
+        batch_size: spec.required("batch_size", COUNT)?,
+        epochs: spec.required("epochs", COUNT)?,
+        target_accuracy: spec.optional("target_accuracy", FRACTION)?,
+        eval_every: spec.optional("eval_every", COUNT)?,
+    })
+}
+
+fn data(value: &Value) -> Result<Data, SpecError> {
+    let data = Fields::of(value, "data")?;
+    data.allow(&["dataset", "mean", "std", "train_limit", "test_limit"])?;
+    Ok(Data {
+        dataset: data.or("dataset", TEXT, "mnist".into())?,
+        mean: data.or("mean", NUMBER, 0.1307)?,
+        std: data.or("std", POSITIVE, 0.3081)?,
+        train_limit: data.optional("train_limit", COUNT)?,
+        test_limit: data.optional("test_limit", COUNT)?,
+    })
+}
+
+fn layers(spec: &Fields) -> Result<Vec<LayerKind>, SpecError> {
+    const WANTED: &str = r#"a list such as [{"type": "flatten"}, {"type": "linear", "units": 10}]"#;
+    let value = spec.raw("layers").ok_or_else(|| spec.missing("layers", WANTED))?;
+    let list = value.as_array().ok_or_else(|| spec.error(format!("`layers` is not a list; use {WANTED}")))?;
+    if list.len() > limits::LAYERS {
+        return Err(spec.error(format!(
+            "{} layers are over the limit of {}; use fewer `layers`",
+            list.len(),
+            limits::LAYERS
+        )));
+    }
+    list.iter().enumerate().map(|(index, value)| layer(index, value)).collect()
+}
+
+fn layer(index: usize, value: &Value) -> Result<LayerKind, SpecError> {
+    let mut layer = Fields::of(value, format!("layer {index}"))?;
+    let kind = layer.kind(&[
+        "conv2d",
+        "max_pool",
+        "avg_pool",
+        "linear",
+        "flatten",
+        "relu",
+        "tanh",
+        "sigmoid",
+        "batch_norm",
+        "dropout",
+        "dropout2d",
+    ])?;
+    layer.place = layer_place(index, kind);
+    layer.allow(match kind {
+        "conv2d" => &["type", "channels", "kernel", "stride", "padding"],
+        "max_pool" | "avg_pool" => &["type", "size", "stride"],
+        "linear" => &["type", "units"],
+        "dropout" | "dropout2d" => &["type", "p"],
+        _ => &["type"],
+    })?;
+    Ok(match kind {
+        "conv2d" => LayerKind::Conv2d {
+            channels: layer.required("channels", COUNT)?,
+            kernel: layer.required("kernel", COUNT)?,
+            stride: layer.or("stride", COUNT, 1)?,
+            padding: layer.or("padding", WHOLE, 0)?,
+        },
+        "max_pool" | "avg_pool" => {
+            let size = layer.required("size", COUNT)?;
+            let stride = layer.or("stride", COUNT, size)?;
+            if kind == "max_pool" { LayerKind::MaxPool { size, stride } } else { LayerKind::AvgPool { size, stride } }
+        }
+        "linear" => LayerKind::Linear { units: layer.required("units", COUNT)? },
+        "dropout" => LayerKind::Dropout { p: layer.required("p", BELOW_ONE)? },
+        "dropout2d" => LayerKind::Dropout2d { p: layer.required("p", BELOW_ONE)? },
+        "flatten" => LayerKind::Flatten,
+        "relu" => LayerKind::Relu,
+        "tanh" => LayerKind::Tanh,
+        "sigmoid" => LayerKind::Sigmoid,
+        _ => LayerKind::BatchNorm,
+    })
+}
+
+fn optimizer(value: &Value) -> Result<Optimizer, SpecError> {
+    let mut fields = Fields::of(value, "optimizer")?;
+    let kind = fields.kind(&["sgd", "adam", "adamw", "adadelta"])?;
+    fields.place = format!("optimizer ({kind})");
+    fields.allow(match kind {
+        "sgd" => &["type", "lr", "momentum", "nesterov", "weight_decay"],
+        "adadelta" => &["type", "lr", "rho", "eps", "weight_decay"],
+        _ => &["type", "lr", "betas", "eps", "weight_decay"],
+    })?;
+    let lr = fields.required("lr", NOT_NEGATIVE)?;
+    let weight_decay = fields.or("weight_decay", NOT_NEGATIVE, if kind == "adamw" { 0.01 } else { 0.0 })?;
+    let eps = fields.or("eps", POSITIVE, if kind == "adadelta" { 1e-6 } else { 1e-8 })?;
+    let betas = fields.or("betas", BETAS, [0.9, 0.999])?;
+    Ok(match kind {
+        "sgd" => {
+            let (momentum, nesterov) = (fields.or("momentum", BELOW_ONE, 0.0)?, fields.or("nesterov", FLAG, false)?);
+            if nesterov && momentum == 0.0 {
+                return Err(fields.error("`nesterov` needs momentum; set `momentum` above 0, or remove `nesterov`"));
+            }
+            Optimizer::Sgd { lr, momentum, nesterov, weight_decay }
+        }
+        "adam" => Optimizer::Adam { lr, betas, eps, weight_decay },
+        "adamw" => Optimizer::AdamW { lr, betas, eps, weight_decay },
+        _ => Optimizer::Adadelta { lr, rho: fields.or("rho", BELOW_ONE, 0.9)?, eps, weight_decay },
+    })
+}
+
+fn schedule(value: &Value) -> Result<Schedule, SpecError> {
+    let mut fields = Fields::of(value, "schedule")?;
+    let kind = fields.kind(&["constant", "step", "milestones", "cosine"])?;
+    fields.place = format!("schedule ({kind})");
+    fields.allow(match kind {
+        "step" => &["type", "every", "gamma"],
+        "milestones" => &["type", "epochs", "gamma"],
+        "cosine" => &["type", "warmup_steps"],
+        _ => &["type"],
+    })?;
+    let gamma = || fields.required("gamma", POSITIVE);
+    Ok(match kind {
+        "step" => Schedule::Step { every: fields.required("every", COUNT)?, gamma: gamma()? },
+        "milestones" => Schedule::Milestones { epochs: fields.required("epochs", EPOCHS)?, gamma: gamma()? },
+        "cosine" => Schedule::Cosine { warmup_steps: fields.or("warmup_steps", WHOLE, 0)? },
+        _ => Schedule::Constant,
+    })
+}

@@ -1,0 +1,242 @@
+use std::ops::Range;
+
+use derby_dataset::Dataset;
+use derby_protocol::event::{Finished, Notice, Progress, Started};
+use derby_protocol::{Event, EventKind};
+use derby_spec::Plan;
+
+use crate::pace::Pace;
+use crate::score::Score;
+use crate::stopwatch::{Lap, Stopwatch};
+use crate::{Engine, EngineError, Step};
+
+/// A loss above this ends the run as diverged.
+const LARGEST_LOSS: f64 = 1e6;
+
+/// What the loop is to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    Continue,
+    /// Take a single step, then ask again.
+    Step,
+    Stop,
+}
+
+/// Where a run's events go, and where its orders come from.
+#[expect(async_fn_in_trait, reason = "a run stays on one thread")]
+pub trait Host {
+    fn emit(&mut self, event: Event);
+
+    /// Asked during an evaluation, which can be stopped but not paused.
+    async fn stopped(&mut self) -> bool;
+
+    /// Asked before each chunk. To pause, answer late: the clocks are stopped meanwhile.
+    async fn order(&mut self) -> Order {
+        if self.stopped().await { Order::Stop } else { Order::Continue }
+    }
+}
+
+/// Trains `plan` on an engine that was built for it and for `data`.
+///
+/// `setup_seconds` is the time that the caller spent on set-up. Returns the closing event, which the host has also had.
+pub async fn run(
+    plan: &Plan,
+    data: &Dataset,
+    engine: &mut impl Engine,
+    host: &mut impl Host,
+    setup_seconds: f64,
+) -> EventKind {
+    let mut run = Run { plan, data, engine, host, seq: 0, steps: 0, totals: Finished::default(), test_seconds: None };
+    let closing = match run.until_finished(setup_seconds).await {
+        Ok(()) => EventKind::Finished(run.totals.clone()),
+        Err(Ended(closing)) => *closing,
+    };
+    run.emit(closing.clone());
+    closing
+}
+
+/// The closing event of a run that did not finish.
+struct Ended(Box<EventKind>);
+
+impl From<EngineError> for Ended {
+    fn from(error: EngineError) -> Self {
+        Self(Box::new(EventKind::failed(error.to_string())))
+    }
+}
+
+struct Run<'a, E, H> {
+    plan: &'a Plan,
+    data: &'a Dataset,
+    engine: &'a mut E,
+    host: &'a mut H,
+    seq: usize,
+    /// Steps done.
+    steps: usize,
+    totals: Finished,
+    /// What the latest full batch of test samples took.
+    test_seconds: Option<f64>,
+}
+
+impl<E: Engine, H: Host> Run<'_, E, H> {
+    async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
+        self.start(setup_seconds).await?;
+        let mut pace = Pace::new();
+        for epoch in 0..self.plan.spec().epochs() {
+            let shuffling = Stopwatch::start();
+            let order = self.plan.sample_order(epoch);
+            self.totals.train_seconds += shuffling.lap().seconds;
+            let mut batches = order.chunks(self.plan.batch_size());
+            while batches.len() > 0 {
+                let wanted = match self.host.order().await {
+                    Order::Continue => pace.steps(),
+                    Order::Step => 1,
+                    Order::Stop => return Err(self.cancelled()),
+                };
+                let evaluation = self.plan.next_evaluation(self.steps);
+                let chunk: Vec<_> = (self.steps..evaluation.min(self.steps + wanted))
+                    .zip(&mut batches)
+                    .map(|(index, samples)| Step::new(index, samples, self.plan.learning_rate(index)))
+                    .collect();
+                self.train(&chunk, &mut pace).await?;
+                if self.steps == evaluation {
+                    self.evaluate().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, setup_seconds: f64) -> Result<(), Ended> {
+        let watch = Stopwatch::start();
+        self.warm_up().await?;
+        let (spec, mut started) = (self.plan.spec(), Started::default());
+        started.device = self.engine.device();
+        started.parameters = spec.parameters();
+        started.total_steps = self.plan.total_steps();
+        started.spec_digest = spec.digest();
+        started.data_digest = self.data.digest();
+        started.target_accuracy = spec.target_accuracy();
+        started.setup_seconds = setup_seconds + watch.lap().seconds;
+        self.emit(EventKind::Started(started));
+        Ok(())
+    }
+
+    /// Takes every batch size of the run through the engine once, so that no compilation is on the race clock.
+    async fn warm_up(&mut self) -> Result<(), EngineError> {
+        let weights = self.engine.weights().await?;
+        let samples: Vec<u32> = (0..self.plan.batch_size() as u32).collect();
+        let mut sizes = vec![samples.len(), self.plan.last_batch_size()];
+        sizes.dedup();
+        let steps: Vec<_> =
+            sizes.iter().enumerate().map(|(index, &size)| Step::new(index, &samples[..size], 0.0)).collect();
+        self.engine.train(&steps).await?;
+        let mut sizes: Vec<_> = test_batches(self.plan).map(|batch| batch.len()).collect();
+        sizes.dedup();
+        for size in sizes {
+            self.engine.predict(0..size).await?;
+        }
+        self.engine.reset(&weights).await
+    }
+
+    async fn train(&mut self, chunk: &[Step<'_>], pace: &mut Pace) -> Result<(), Ended> {
+        let watch = Stopwatch::start();
+        let mut losses = self.engine.train(chunk).await?;
+        let lap = watch.lap();
+        expect_count(losses.len(), chunk.len())?;
+        self.report_sleep(&lap, pace.expected_seconds(chunk.len()));
+        pace.observe(chunk.len(), lap.seconds);
+
+        let sound = losses.iter().take_while(|&&loss| is_sound(loss.into())).count();
+        let unsound = losses.get(sound).copied();
+        losses.truncate(sound);
+        // Steps after a divergence are thrown away, and their share of the time with them.
+        self.totals.train_seconds += lap.seconds * sound as f64 / chunk.len() as f64;
+        self.totals.samples += chunk[..sound].iter().map(|step| step.samples.len() as u64).sum::<u64>();
+        if sound > 0 {
+            let mut progress = Progress::default();
+            (progress.first_step, progress.losses) = (self.steps, losses);
+            (progress.samples, progress.train_seconds) = (self.totals.samples, self.totals.train_seconds);
+            self.emit(EventKind::Progress(progress));
+        }
+        self.steps += sound;
+        unsound.map_or(Ok(()), |loss| Err(self.diverged("training", loss.into())))
+    }
+
+    async fn evaluate(&mut self) -> Result<(), Ended> {
+        let classes = self.plan.data().classes;
+        let mut score = Score::new(classes);
+        for batch in test_batches(self.plan) {
+            if self.host.stopped().await {
+                return Err(self.cancelled());
+            }
+            let watch = Stopwatch::start();
+            let logits = self.engine.predict(batch.clone()).await?;
+            expect_count(logits.len(), batch.len() * classes)?;
+            score.add(&logits, &self.data.test().labels()[batch.clone()]);
+            let lap = watch.lap();
+            self.totals.eval_seconds += lap.seconds;
+            self.report_sleep(&lap, self.test_seconds);
+            if batch.len() == self.plan.test_batch_size() {
+                self.test_seconds = Some(lap.seconds);
+            }
+        }
+        let mut evaluated = score.finish();
+        if !is_sound(evaluated.loss) {
+            return Err(self.diverged("test", evaluated.loss));
+        }
+        evaluated.step = self.steps;
+        (evaluated.train_seconds, evaluated.eval_seconds) = (self.totals.train_seconds, self.totals.eval_seconds);
+        if self.plan.spec().target_accuracy().is_some_and(|target| evaluated.accuracy() >= target) {
+            self.totals.target_seconds.get_or_insert(evaluated.seconds());
+        }
+        self.emit(EventKind::Evaluated(evaluated));
+        Ok(())
+    }
+
+    fn report_sleep(&mut self, lap: &Lap, expected_seconds: Option<f64>) {
+        if let Some(seconds) = lap.sleep(expected_seconds) {
+            let message =
+                format!("The device slept or was frozen for {seconds:.0} s, so this run's times are unreliable.");
+            self.emit(EventKind::Slept(Notice::at(self.steps, message)));
+        }
+    }
+
+    fn cancelled(&self) -> Ended {
+        Ended(Box::new(EventKind::Cancelled(Notice::at(self.steps, format!("Stopped at step {}.", self.steps)))))
+    }
+
+    fn diverged(&self, which: &str, loss: f64) -> Ended {
+        let value =
+            if loss.is_finite() { format!("reached {loss:.1e}") } else { "is no longer a finite number".into() };
+        let hint = match self.steps {
+            0 => "No weight has moved yet, so check `data.mean` and `data.std`.".into(),
+            _ => format!("Try a lower learning rate: `optimizer.lr` is {:?}.", self.plan.spec().optimizer().lr()),
+        };
+        let message = format!("The {which} loss {value} at step {}. {hint}", self.steps);
+        Ended(Box::new(EventKind::Diverged(Notice::at(self.steps, message))))
+    }
+
+    fn emit(&mut self, kind: EventKind) {
+        self.host.emit(Event::new(self.seq, kind));
+        self.seq += 1;
+    }
+}
+
+fn test_batches(plan: &Plan) -> impl Iterator<Item = Range<usize>> + use<> {
+    let (count, size) = (plan.data().test, plan.test_batch_size());
+    (0..count).step_by(size).map(move |first| first..count.min(first + size))
+}
+
+/// False for NaN too.
+fn is_sound(loss: f64) -> bool {
+    loss.abs() <= LARGEST_LOSS
+}
+
+fn expect_count(got: usize, wanted: usize) -> Result<(), EngineError> {
+    if got == wanted {
+        Ok(())
+    } else {
+        Err(EngineError::new(format!("The engine gave {got} numbers in place of {wanted}.")))
+    }
+}

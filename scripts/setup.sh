@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# The set-up behind ./dev. Each need_ function is quick when its tool is already there.
+# Nothing here changes the user's default toolchain.
+
+tools=${DERBY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/digit-derby}
+oldest_rust=1.95.0
+wasm=wasm32-unknown-unknown
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# conda_env FOLDER PACKAGE...: fails if there is no conda of any kind.
+conda_env() {
+  local folder=$1 conda
+  shift
+  for conda in micromamba mamba conda; do
+    if have "$conda"; then
+      say "Installing $* from conda-forge into $folder"
+      rm -rf "$folder"
+      "$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+      return
+    fi
+  done
+  return 1
+}
+
+rust_is_recent() {
+  local version
+  version=$(rustc --version 2>/dev/null | cut -d' ' -f2) &&
+    [[ -n $version && $(printf '%s\n' "$oldest_rust" "$version" | sort -V | head -n 1) == "$oldest_rust" ]]
+}
+
+rust_is_ready() { rust_is_recent && [[ -d $(rustc --print target-libdir --target $wasm) ]]; }
+
+need_rust() {
+  have cc || die "Rust needs a C compiler to link with. Install one, such as Debian's build-essential."
+  rust_is_ready && return
+  if [[ ! -x $tools/rust/bin/cargo ]] && have rustup; then
+    if ! rust_is_recent; then
+      export RUSTUP_TOOLCHAIN=$oldest_rust
+      rust_is_ready && return
+      say "Installing Rust $oldest_rust beside your default toolchain"
+      rustup toolchain install $oldest_rust --no-self-update >&2 || true
+    fi
+    say "Adding Rust's $wasm target"
+    rustup target add $wasm >&2 && rust_is_ready && return
+  fi
+  [[ -x $tools/rust/bin/cargo ]] || conda_env "$tools/rust" rust=1.96.0 rust-std-$wasm=1.96.0 || true
+  PATH=$tools/rust/bin:$PATH
+  rust_is_ready || die "Digit Derby needs Rust $oldest_rust or later with the $wasm target. Install rustup or micromamba, and run this again."
+}
+
+need_rust_linters() {
+  cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 && return
+  say "Adding rustfmt and clippy"
+  rustup component add rustfmt clippy >&2 || die "The checks need rustfmt and clippy. Install them, and run this again."
+}
+
+# Sets $python to an interpreter with tests/requirements.txt.
+need_python() {
+  local folder=$tools/python wanted=tests/requirements.txt
+  python=$folder/bin/python
+  cmp -s $wanted "$folder/requirements.txt" && return
+  # conda-forge's PyTorch has a CPU build. Under Linux, pip's brings gigabytes of CUDA libraries along.
+  if ! conda_env "$folder" python=3.12 pip "pytorch-cpu=$(sed -n 's/^torch==//p' $wanted)"; then
+    say "Making a Python environment in $folder"
+    python3 -m venv --clear "$folder" || die "The tests need Python 3.11 or later with venv, or micromamba."
+  fi
+  say "Installing $wanted"
+  "$python" -m pip install --quiet --requirement $wanted >&2
+  cp $wanted "$folder/requirements.txt"
+}
+
+need_node() {
+  if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null || ! have npm; then
+    [[ -x $tools/node/bin/node ]] || conda_env "$tools/node" 'nodejs>=22' || die "The tests need Node.js 20 or later. Install it, or micromamba."
+    PATH=$tools/node/bin:$PATH
+  fi
+  cmp -s package-lock.json node_modules/.installed && return
+  say "Installing the npm packages"
+  npm ci --no-audit --no-fund >&2
+  cp package-lock.json node_modules/.installed
+}
+
+# Exports $CHROMIUM.
+need_chromium() {
+  local name sudo=sudo
+  for name in "${CHROMIUM:-}" chromium chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    CHROMIUM=$(command -v "$name") && export CHROMIUM && return
+  done
+  have apt-get || die "The browser tests need Chromium. Install it, or set CHROMIUM to its path."
+  [[ $EUID == 0 ]] && sudo=
+  say "Installing Chromium with apt-get"
+  $sudo apt-get update -qq >&2
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >&2
+  CHROMIUM=$(command -v chromium) && export CHROMIUM
+}

@@ -1,0 +1,80 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { basename, extname, join } from "node:path";
+import test from "node:test";
+import { Derby, SOFTWARE_GPU, preset, startAgent, withRace } from "./harness.mjs";
+
+/** The built page under a sub-path of a plain file server. */
+async function startStaticHost(t) {
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+  const server = createServer(async ({ url }, response) => {
+    const name = url === "/demo/" ? "index.html" : basename(url);
+    const body = url.startsWith("/demo/") && (await readFile(join(process.env.DERBY_SITE, name)).catch(() => false));
+    response.writeHead(body ? 200 : 404, { "content-type": types[extname(name)] ?? "application/octet-stream" }).end(body || "");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}/demo/`;
+}
+
+test("as static files with no agent, both browser lanes work", async (t) => {
+  const lanes = ["browser/cpu", "browser/burn"];
+  const derby = await Derby.open(t, withRace(await startStaticHost(t), await preset("softmax", 320), lanes));
+  assert.equal(await derby.checkbox(/agent\/cpu.*No agent/).isDisabled(), true);
+  await derby.press("Start");
+  for (const lane of lanes) await derby.reaches(lane, "finished");
+  assert.deepEqual(derby.errors, []);
+});
+
+const WITHOUT_WEBGPU = [
+  ["an insecure page", /needs a secure page/, { args: [...SOFTWARE_GPU, "--host-resolver-rules=MAP lan.test 127.0.0.1"] }, "lan.test"],
+  ["a browser without it", /browser has no WebGPU/, { prepare: (page) => page.addInitScript(() => delete Navigator.prototype.gpu) }],
+  ["no adapter", /found no adapter/, { args: ["--disable-gpu"] }],
+];
+
+for (const [cause, reason, options, host = "127.0.0.1"] of WITHOUT_WEBGPU) {
+  test(`without WebGPU (${cause}) the page says why, and the CPU lane works`, async (t) => {
+    const derby = await Derby.open(t, (await startStaticHost(t)).replace("127.0.0.1", host), options);
+    assert.equal(await derby.checkbox(reason).isDisabled(), true);
+    await derby.page.getByLabel("Images", { exact: true }).selectOption("First 2,000");
+    await derby.press("Start");
+    await derby.reaches("browser/cpu", "finished");
+    assert.equal(await derby.page.locator("[data-lane]").count(), 1);
+  });
+}
+
+test("the page is usable within 1 MB, and the rest arrives behind a progress bar", async (t) => {
+  const requests = [];
+  const prepare = (page) => page.on("request", (request) => requests.push(request));
+  const derby = await Derby.open(t, (await startAgent(t)).link, { prepare });
+  const sizes = await Promise.all(requests.map(async (request) => (await request.sizes()).responseBodySize));
+  const total = sizes.reduce((sum, size) => sum + size);
+  t.diagnostic(`${total} bytes in ${requests.length} requests`);
+  assert.ok(total > 50_000 && total < 1_000_000, `${total} bytes`);
+
+  await derby.page.route("**/mnist-train-29-*", () => {});
+  await derby.press("Start");
+  await derby.page.getByRole("progressbar", { name: "Download" }).and(derby.page.locator('[value^="0.9"]')).waitFor();
+  await derby.press("Stop");
+  await derby.reaches("browser/cpu", "cancelled");
+});
+
+test("the agent serves files compressed and cacheable", async (t) => {
+  const { origin } = await startAgent(t);
+  const index = await fetch(origin);
+  const html = await index.text();
+  assert.equal(index.headers.get("cache-control"), "no-cache");
+  assert.match(index.headers.get("content-security-policy"), /script-src 'self' 'wasm-unsafe-eval';/);
+  assert.equal((await fetch(origin, { headers: { "if-none-match": index.headers.get("etag") } })).status, 304);
+
+  const [name] = html.match(/page-\w+\.wasm/);
+  for (const [accepted, encoding] of [["gzip, br", "br"], ["gzip, br;q=0", "gzip"], ["identity", null]]) {
+    const response = await fetch(`${origin}/${name}`, { headers: { "accept-encoding": accepted } });
+    assert.equal(response.headers.get("content-encoding"), encoding);
+    assert.match(response.headers.get("cache-control"), /immutable/);
+    assert.ok(Buffer.from(await response.arrayBuffer()).equals(await readFile(join(process.env.DERBY_SITE, name))));
+  }
+  assert.equal((await fetch(`${origin}/Cargo.toml`)).status, 404);
+});

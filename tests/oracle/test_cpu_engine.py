@@ -1,0 +1,85 @@
+"""The release binary against real PyTorch."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import reference
+import torch
+import torch.nn.functional as F
+from random_specs import random_spec
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+BINARY = os.environ["DERBY_BINARY"]
+TESTS = Path(__file__).resolve().parents[1]
+RANDOM_SPECS = int(os.environ.get("DERBY_RANDOM_SPECS", 150))
+
+
+def train(spec, *options):
+    done = subprocess.run([BINARY, "train", spec, "--json", *options], capture_output=True, text=True, check=True)
+    events = [json.loads(line) for line in done.stdout.splitlines()]
+    return {
+        "parameters": events[0]["parameters"],
+        "losses": [loss for event in events for loss in event.get("losses", [])],
+        "evaluations": [event for event in events if event["type"] == "evaluated"],
+    }
+
+
+def worst_miss(run, expected):
+    got, want = ([*each["losses"], *(at["loss"] for at in each["evaluations"])] for each in (run, expected))
+    return max(abs(a - b) / max(1, abs(b)) for a, b in zip(got, want, strict=True))
+
+
+def test_the_conformance_cases():
+    command = [sys.executable, TESTS / "conformance/conform.py", "--", BINARY, "train", "{}", "--device=cpu", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("case", sorted(path.name for path in (TESTS / "conformance/specs").iterdir()))
+def test_the_expected_figures_are_the_oracles(case):
+    spec, expected = (json.loads((TESTS / "conformance" / part / case).read_text()) for part in ("specs", "expected"))
+    assert worst_miss(reference.train(spec), expected) <= 2e-7
+
+
+def test_random_specs(tmp_path):
+    misses = {}
+    for seed in range(RANDOM_SPECS):
+        spec = random_spec(seed)
+        expected = reference.train(spec)
+        if worst_miss(reference.train(spec, dtype=torch.float32), expected) > 2e-6:
+            continue
+        (tmp_path / "spec.json").write_text(json.dumps(spec))
+        run = train(tmp_path / "spec.json", "--threads", str(1 + seed % 3))
+        assert run["parameters"] == expected["parameters"], seed
+        misses[seed] = worst_miss(run, expected)
+    print(f"{len(misses)} specs, worst miss {max(misses.values()):.1e}")
+    assert len(misses) >= 0.8 * RANDOM_SPECS, "too many specs were dropped for the test to mean much"
+    assert {seed: miss for seed, miss in misses.items() if miss > 5e-5} == {}
+
+
+@pytest.mark.parametrize(("preset", "least"), [("lenet", 9790), ("quick", 9800)])
+def test_presets_reach_their_accuracy(preset, least):
+    assert train(preset)["evaluations"][-1]["correct"] >= least
+
+
+@pytest.mark.parametrize("spec", ["formats/spec-v1.json", "conformance/specs/batch-norm-stride-padding.json"])
+def test_saved_weights_load_into_pytorch(tmp_path, spec):
+    file = tmp_path / "weights.safetensors"
+    run = train(TESTS / spec, "--save", file)
+    with safe_open(file, "pt") as saved:
+        stored_spec = json.loads(saved.metadata()["spec"])
+    model, weights, data = reference.build(stored_spec).eval(), load_file(file), stored_spec["data"]
+    assert {name: (w.dtype, w.shape) for name, w in weights.items()} == {
+        name: (w.dtype, w.shape) for name, w in model.state_dict().items()
+    }
+    model.load_state_dict(weights)
+    assert model[1].num_batches_tracked == len(run["losses"])
+    images, labels = reference.load(reference.MNIST, "t10k", data["test_limit"])
+    logits = model((images / 255 - data["mean"]) / data["std"])
+    assert F.cross_entropy(logits, labels).item() == pytest.approx(run["evaluations"][-1]["loss"], abs=5e-6)
+    assert (logits.argmax(1) == labels).sum() == run["evaluations"][-1]["correct"]

@@ -1,0 +1,63 @@
+//! Builds the page, its workers and the MNIST pieces into `<target folder>/site`, ready to serve as static files.
+//!
+//! Run it from the workspace's root, with the target folder as its argument. Work whose inputs have
+//! not changed is not repeated.
+
+mod mnist;
+mod site;
+mod wasm;
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use crate::site::Site;
+
+fn main() -> Result<()> {
+    let target = PathBuf::from(env::args_os().nth(1).context("usage: derby-bundler TARGET_FOLDER")?);
+    wasm::check_target()?;
+    let mut site = Site::new(target.join("site"))?;
+    // The page itself has no SIMD, so that an old browser can still race the agent.
+    let page = wasm::build(&target, "derby-page", false)?;
+    let cpu = wasm::build(&target, "derby-worker-cpu", true)?;
+    let burn = wasm::build(&target, "derby-worker-burn", false)?;
+
+    site.add("page.js", &page.glue)?;
+    site.add("page.wasm", &page.wasm)?;
+    for source in ["assets/icon.svg", "assets/style.css", "web/js/webgpu.js"] {
+        site.add_source(source)?;
+    }
+    let manifest = json!({
+        "worker": site.add_source("web/js/worker.js")?["url"],
+        "cpu": {"glue": site.add("cpu.js", &cpu.glue)?["url"], "wasm": site.add("cpu.wasm", &cpu.wasm)?},
+        "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},
+        "piece_samples": mnist::PIECE_SAMPLES,
+        "train": mnist::add_pieces(&target, &mut site, "train")?,
+        "test": mnist::add_pieces(&target, &mut site, "t10k")?,
+    });
+    site.add("manifest.json", manifest.to_string().as_bytes())?;
+    site.add_source("web/js/boot.js")?;
+    println!("{}", site.finish("index.html")?.display());
+    Ok(())
+}
+
+/// The folder that `make` fills, made again only when `inputs` or this program have changed.
+fn cached(target: &Path, name: &str, inputs: &[&Path], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let folder = target.join("parts").join(name);
+    let program = env::current_exe()?;
+    let changed = |path: &Path| fs::metadata(path)?.modified();
+    let times = inputs.iter().copied().chain([&*program]).map(changed).collect::<Result<Vec<SystemTime>, _>>()?;
+    let (stamp, stamp_file) = (format!("{times:?}"), folder.join("stamp"));
+    if !fs::read_to_string(&stamp_file).is_ok_and(|known| known == stamp) {
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+        make(&folder)?;
+        fs::write(stamp_file, stamp)?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,57 @@
+// One browser lane's run. From the page come `load`, then `run`, and perhaps `stop`. To the page go
+// the run's events as JSON text, or `{failure}` if the run cannot close itself.
+import { probeWebGpu } from "./webgpu.js";
+
+/** @type {Promise<{default: Function, run: Function}>} */
+let engine;
+let stopRequested = false;
+
+/** @param {string} message */
+self.reportFailure = (message) => postMessage({ failure: message });
+
+/** @param {unknown} error */
+function crashed(error) {
+  // An allocation that fails in wasm traps with no message of its own.
+  const cure = error instanceof WebAssembly.RuntimeError ? "If memory ran out, use a smaller net or batch." : "";
+  self.reportFailure(`${error?.message ?? error} ${cure}`.trim());
+}
+
+// Hidden tabs throttle timers, but not messages.
+const loopback = new MessageChannel();
+
+/** @returns {Promise<boolean>} */
+function stopped() {
+  return new Promise((resolve) => {
+    loopback.port1.onmessage = () => resolve(stopRequested);
+    loopback.port2.postMessage(null);
+  });
+}
+
+/**
+ * @param {{wasm: Uint8Array, spec: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[]}} job
+ */
+async function run({ wasm, gpu, ...job }) {
+  const module = await engine;
+  const began = performance.now();
+  if (gpu) {
+    // The browser can change adapters after a crash, so the lane is named by the one that it gets now.
+    const adapter = await probeWebGpu();
+    if ("problem" in adapter) throw new Error(adapter.problem);
+    job.device = JSON.stringify({ ...JSON.parse(job.device), ...adapter, hardware: adapter.software ? "cpu" : "gpu" });
+  }
+  await module.default({ module_or_path: wasm });
+  await module.run({
+    ...job,
+    stopped,
+    emit: (event) => postMessage(event),
+    secondsSoFar: () => (performance.now() - began) / 1000,
+  });
+}
+
+self.onerror = (_message, _source, _line, _column, error) => crashed(error);
+self.onunhandledrejection = ({ reason }) => crashed(reason);
+self.onmessage = ({ data }) => {
+  if (data.type === "load") engine = import(new URL(data.glue, location.href));
+  if (data.type === "run") run(data);
+  if (data.type === "stop") stopRequested = true;
+};

@@ -1,0 +1,122 @@
+//! Engines and MNIST pieces: fetched when a race first needs them, and kept while the page lives.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use derby_spec::Plan;
+use futures_util::future::join_all;
+use js_sys::Uint8Array;
+use serde::Deserialize;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{ReadableStreamDefaultReader, ReadableStreamReadResult, Response};
+
+use super::{describe, window};
+use crate::model::offer::BrowserEngine;
+
+/// The files that the bundler made.
+#[derive(Deserialize)]
+pub(super) struct Manifest {
+    pub worker: String,
+    cpu: EngineFiles,
+    burn: EngineFiles,
+    piece_samples: usize,
+    train: Vec<File>,
+    test: Vec<File>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct EngineFiles {
+    pub glue: String,
+    pub wasm: File,
+}
+
+#[derive(Deserialize)]
+pub(super) struct File {
+    url: String,
+    bytes: u32,
+    /// Its size when compressed, which is its weight in the progress bar.
+    transfer: u32,
+}
+
+impl Manifest {
+    pub(super) fn engine(&self, engine: BrowserEngine) -> &EngineFiles {
+        match engine {
+            BrowserEngine::Cpu => &self.cpu,
+            BrowserEngine::Burn => &self.burn,
+        }
+    }
+
+    /// The training and the test pieces that a plan uses.
+    pub(super) fn pieces(&self, plan: &Plan) -> [&[File]; 2] {
+        [(&self.train, plan.data().train), (&self.test, plan.data().test)]
+            .map(|(pieces, samples)| &pieces[..samples.div_ceil(self.piece_samples).min(pieces.len())])
+    }
+}
+
+pub(super) struct Downloads {
+    pub manifest: Manifest,
+    arrived: RefCell<BTreeMap<String, Uint8Array>>,
+}
+
+impl Downloads {
+    pub(super) fn new(manifest: Manifest) -> Self {
+        Self { manifest, arrived: RefCell::default() }
+    }
+
+    pub(super) fn get(&self, file: &File) -> Option<Uint8Array> {
+        self.arrived.borrow().get(&file.url).cloned()
+    }
+
+    /// Fetches what is still missing, and reports the fraction done. Returns the engines that cannot run, and why.
+    pub(super) async fn fetch(
+        &self,
+        plan: &Plan,
+        engines: &[BrowserEngine],
+        report: impl Fn(f64),
+    ) -> Vec<(BrowserEngine, String)> {
+        let wasm = engines.iter().map(|&engine| (&self.manifest.engine(engine).wasm, Some(engine)));
+        let pieces = self.manifest.pieces(plan).into_iter().flatten().map(|piece| (piece, None));
+        let missing: Vec<_> = wasm.chain(pieces).filter(|(file, _)| self.get(file).is_none()).collect();
+        let (total, done) = (missing.iter().map(|(file, _)| f64::from(file.transfer)).sum::<f64>(), Cell::new(0.0));
+        let outcomes = join_all(missing.iter().map(|(file, _)| {
+            self.fetch_file(file, |bytes| {
+                done.set(done.get() + f64::from(bytes) / f64::from(file.bytes) * f64::from(file.transfer));
+                report(done.get() / total);
+            })
+        }));
+        let outcomes = outcomes.await;
+        let failure = |engine: BrowserEngine| {
+            let mut needed =
+                missing.iter().zip(&outcomes).filter(|((_, only_for), _)| only_for.is_none_or(|only| only == engine));
+            let (url, error) = needed.find_map(|((file, _), outcome)| Some((&file.url, outcome.as_ref().err()?)))?;
+            Some((
+                engine,
+                format!("Could not download {url} ({}). Check the connection, and press Start again.", describe(error)),
+            ))
+        };
+        engines.iter().copied().filter_map(failure).collect()
+    }
+
+    async fn fetch_file(&self, file: &File, advance: impl Fn(u32)) -> Result<(), JsValue> {
+        let response: Response = JsFuture::from(window().fetch_with_str(&file.url)).await?.unchecked_into();
+        let body = response.body().filter(|_| response.ok()).ok_or_else(|| format!("HTTP {}", response.status()))?;
+        let reader = ReadableStreamDefaultReader::new(&body)?;
+        let (contents, mut length) = (Uint8Array::new_with_length(file.bytes), 0);
+        while length <= file.bytes {
+            let read: ReadableStreamReadResult = JsFuture::from(reader.read()).await?.unchecked_into();
+            let Ok(part) = read.get_value().dyn_into::<Uint8Array>() else { break };
+            if length + part.length() <= file.bytes {
+                contents.set(&part, length);
+                advance(part.length());
+            }
+            length += part.length();
+        }
+        // A captive portal, or a host that answers every path with its front page.
+        if length != file.bytes {
+            return Err("the server sent something else".into());
+        }
+        self.arrived.borrow_mut().insert(file.url.clone(), contents);
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! A Web Worker for each browser lane's run. `web/js/worker.js` is the other side.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use derby_protocol::{Device, EventKind};
+use derby_spec::Plan;
+use gloo_events::EventListener;
+use gloo_timers::callback::Timeout;
+use js_sys::{Array, Object, Reflect};
+use wasm_bindgen::prelude::*;
+use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
+use yew::Callback;
+
+use super::describe;
+use super::downloads::{Downloads, File, Manifest};
+use crate::model::offer::BrowserEngine;
+use crate::model::state::Action;
+
+/// How long a worker has to stop by itself. One that is compiling, or deep in a long step, does not answer.
+const GRACE_MS: u32 = 500;
+
+pub(super) struct Workers {
+    dispatch: Callback<Action>,
+    by_run: RefCell<BTreeMap<String, Handle>>,
+}
+
+struct Handle {
+    worker: Worker,
+    _listeners: [EventListener; 2],
+    _grace: Option<Timeout>,
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.worker.terminate();
+    }
+}
+
+impl Workers {
+    pub(super) fn new(dispatch: Callback<Action>) -> Self {
+        Self { dispatch, by_run: RefCell::default() }
+    }
+
+    /// The worker loads its scripts now, so that its turn can come even after the server has gone.
+    pub(super) fn open(&self, run: &str, engine: BrowserEngine, manifest: &Manifest) {
+        let options = WorkerOptions::new();
+        options.set_type(WorkerType::Module);
+        let worker = match Worker::new_with_options(&manifest.worker, &options) {
+            Ok(worker) => worker,
+            Err(error) => return self.fail(run, &error),
+        };
+        let on = |name, action: fn(String, &web_sys::Event) -> Action| {
+            let (dispatch, run) = (self.dispatch.clone(), run.to_owned());
+            EventListener::new(&worker, name, move |event| dispatch.emit(action(run.clone(), event)))
+        };
+        let _listeners = [
+            on("message", |run, event| hear(run, &event.unchecked_ref::<MessageEvent>().data())),
+            on("error", |run, _| {
+                failed(run, "The lane's worker did not load. Check the connection, and press Start again.")
+            }),
+        ];
+        self.by_run.borrow_mut().insert(run.to_owned(), Handle { worker, _listeners, _grace: None });
+        self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
+    }
+
+    pub(super) fn launch(&self, run: &str, engine: BrowserEngine, plan: &Plan, device: &Device, downloads: &Downloads) {
+        let contents = |files: &[File]| files.iter().filter_map(|file| downloads.get(file)).collect::<Array>().into();
+        let [train, test] = downloads.manifest.pieces(plan).map(contents);
+        let job = [
+            ("wasm", downloads.get(&downloads.manifest.engine(engine).wasm).into()),
+            ("spec", plan.spec().to_json().into()),
+            ("device", serde_json::to_string(device).unwrap_or_default().into()),
+            ("gpu", (engine != BrowserEngine::Cpu).into()),
+            ("train", train),
+            ("test", test),
+        ];
+        self.post(run, "run", &job);
+    }
+
+    pub(super) fn stop(&self, run: String) {
+        self.post(&run, "stop", &[]);
+        if let Some(handle) = self.by_run.borrow_mut().get_mut(&run) {
+            let (dispatch, closing) = (self.dispatch.clone(), EventKind::cancelled("Stopped."));
+            handle._grace = Some(Timeout::new(GRACE_MS, move || dispatch.emit(Action::WorkerEnded { run, closing })));
+        }
+    }
+
+    pub(super) fn keep(&self, runs: &[String]) {
+        self.by_run.borrow_mut().retain(|run, _| runs.contains(run));
+    }
+
+    fn post(&self, run: &str, kind: &str, fields: &[(&str, JsValue)]) {
+        let Some(worker) = self.by_run.borrow().get(run).map(|handle| handle.worker.clone()) else { return };
+        let message = Object::new();
+        let mut fields = fields.iter().cloned().chain([("type", kind.into())]);
+        let filled = fields.try_for_each(|(name, value)| Reflect::set(&message, &name.into(), &value).map(drop));
+        if let Err(error) = filled.and_then(|()| worker.post_message(&message)) {
+            self.fail(run, &error);
+        }
+    }
+
+    fn fail(&self, run: &str, error: &JsValue) {
+        self.dispatch
+            .emit(failed(run.to_owned(), format!("The browser refused the lane's worker: {}", describe(error))));
+    }
+}
+
+fn hear(run: String, message: &JsValue) -> Action {
+    match message.as_string().map(|json| serde_json::from_str(&json)) {
+        Some(Ok(event)) => Action::WorkerEvent { run, event },
+        Some(Err(error)) => failed(run, format!("The lane's worker sent a broken event: {error}.")),
+        None => failed(run, describe(&Reflect::get(message, &"failure".into()).unwrap_or_default())),
+    }
+}
+
+fn failed(run: String, message: impl Into<String>) -> Action {
+    Action::WorkerEnded { run, closing: EventKind::failed(message) }
+}

@@ -1,0 +1,43 @@
+//! Numbers as people read them.
+
+use derby_protocol::Device;
+
+/// `1234567` as `1,234,567`.
+pub(super) fn count(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1000),
+    }
+}
+
+pub(super) fn seconds(seconds: f64) -> String {
+    format!("{seconds:.*} s", usize::from(seconds < 10.0) + usize::from(seconds < 100.0))
+}
+
+pub(super) fn percent(fraction: f64) -> String {
+    format!("{:.2}%", 100.0 * fraction)
+}
+
+/// A round number, with only the digits that it needs.
+pub(super) fn tick(value: f64) -> String {
+    if value >= 1000.0 {
+        return count(value.round() as u64);
+    }
+    format!("{value:.7}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+pub(super) fn engine(device: &Device) -> String {
+    format!("{} · {}", device.engine, device.detail)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_well() {
+        assert_eq!([count(0), count(999), count(1_002_003)], ["0", "999", "1,002,003"]);
+        assert_eq!([seconds(0.456), seconds(12.34), seconds(456.7)], ["0.46 s", "12.3 s", "457 s"]);
+        assert_eq!([tick(0.0), tick(0.1 + 0.2), tick(100.0), tick(2000.0)], ["0", "0.3", "100", "2,000"]);
+    }
+}

@@ -1,0 +1,167 @@
+//! The table with a row for each lane.
+
+use derby_protocol::{Device, EventKind};
+use yew::prelude::*;
+
+use super::{format, lane_class, swatch};
+use crate::model::lane::Lane;
+use crate::model::offer::Offer;
+use crate::model::race::{Agreement, Race};
+use crate::model::state::State;
+
+/// Each figure's heading, and what it means.
+const COLUMNS: [(&str, &str); 6] = [
+    ("Set-up", "Decoding the data, compiling and warming up. It is not on the race clock."),
+    ("Images/s", "Training images over training time."),
+    ("Time", "Training plus evaluation, measured on the lane's own host."),
+    ("Time to target", "Training plus evaluation until the test accuracy first reached the spec's target."),
+    ("Accuracy", "On the test images, at the latest evaluation."),
+    ("Losses", "Whether the first five losses match the other lanes'."),
+];
+
+const NOTHING: &str = "–";
+
+pub(super) fn view(state: &State) -> Html {
+    html! {
+        <section class="card" aria-label="Results">
+            <table>
+                <thead>
+                    <tr>
+                        <th scope="col">{ "Lane" }</th>
+                        <th scope="col">{ "Device and engine" }</th>
+                        for (heading, meaning) in COLUMNS {
+                            <th scope="col" class="figure" title={meaning}>{ heading }</th>
+                        }
+                    </tr>
+                </thead>
+                { match &state.race {
+                    Some(race) => race.lanes.iter().map(|lane| rows(race, lane)).collect::<Html>(),
+                    None => state.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
+                } }
+            </table>
+            <p class="note">
+                { "Time is training plus evaluation; set-up is apart. Lanes agree when their first five losses match. " }
+                { "Later on, curves drift apart: each device rounds float32 sums in its own order." }
+            </p>
+        </section>
+    }
+}
+
+fn idle_row(offer: &Offer) -> Html {
+    html! {
+        <tbody data-lane={offer.lane.clone()} data-state="idle">
+            <tr>
+                <th scope="row">{ swatch(offer.index) }{ &offer.lane }</th>
+                { device_cell(offer.venue.as_ref().ok().map(|venue| &venue.device)) }
+                { figure_cells(Default::default()) }
+            </tr>
+        </tbody>
+    }
+}
+
+fn rows(race: &Race, lane: &Lane) -> Html {
+    let record = &lane.record;
+    let place = race.ranking().iter().position(|ranked| ranked.run == lane.run);
+    let figures = [
+        record.started.as_ref().map(|started| format::seconds(started.setup_seconds)),
+        record.images_per_second().map(|speed| format::count(speed.round() as u64)),
+        (record.seconds() > 0.0).then(|| format::seconds(record.seconds())),
+        time_to_target(race, lane),
+        record.accuracy().map(format::percent),
+        agreement(race, lane),
+    ];
+    html! {
+        <tbody
+            class={lane_class(lane.index)}
+            data-lane={lane.name.clone()}
+            data-state={lane.state()}
+            data-loss={record.losses.last().map(|loss| loss.to_string())}
+            data-images-per-second={record.images_per_second().map(|speed| speed.to_string())}
+        >
+            <tr>
+                <th scope="row">
+                    { swatch(lane.index) }{ &lane.name }
+                    if let Some(place) = place {
+                        <span class={classes!("place", (place == 0).then_some("first"))}>{ format!("#{}", place + 1) }</span>
+                    }
+                </th>
+                { device_cell(lane.device()) }
+                { figure_cells(figures) }
+            </tr>
+            <tr class="standing">
+                <td colspan={(2 + COLUMNS.len()).to_string()}>
+                    <progress aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
+                    <span class="state">{ standing(race, lane) }</span>
+                    if lane.shared {
+                        <span class="caution">{ " Shared its processor with another lane." }</span>
+                    }
+                    if record.slept {
+                        <span class="caution">{ " Its device slept, so it is not ranked." }</span>
+                    }
+                </td>
+            </tr>
+        </tbody>
+    }
+}
+
+fn device_cell(device: Option<&Device>) -> Html {
+    html! {
+        <td class="device">
+            if let Some(device) = device {
+                { &device.name }
+                if device.software {
+                    <span class="caution">{ " (software GPU)" }</span>
+                }
+                <small>{ format::engine(device) }</small>
+            }
+        </td>
+    }
+}
+
+fn figure_cells(figures: [Option<String>; COLUMNS.len()]) -> Html {
+    let cell = |(figure, (heading, _)): (Option<String>, (&'static str, _))| {
+        html! { <td class="figure" data-label={heading}>{ figure.unwrap_or_else(|| NOTHING.into()) }</td> }
+    };
+    figures.into_iter().zip(COLUMNS).map(cell).collect()
+}
+
+fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
+    match lane.record.time_to_target() {
+        Some(seconds) => Some(format::seconds(seconds)),
+        None if race.plan.spec().target_accuracy().is_none() => Some("no target".into()),
+        None => (lane.state() == "finished").then(|| "not reached".into()),
+    }
+}
+
+fn agreement(race: &Race, lane: &Lane) -> Option<String> {
+    match race.agreement(lane) {
+        Agreement::Unknown => None,
+        Agreement::Agrees => Some("agree".into()),
+        Agreement::Differs(others) => Some(format!("differ from {}", others.join(", "))),
+        Agreement::OtherSpecOrData => Some("other spec or data: not ranked".into()),
+    }
+}
+
+fn standing(race: &Race, lane: &Lane) -> String {
+    let steps = || {
+        format!(
+            "{} of {}",
+            format::count(lane.record.losses.len() as u64),
+            format::count(race.plan.total_steps() as u64)
+        )
+    };
+    match (&lane.record.closing, lane.state()) {
+        (Some(EventKind::Diverged(notice)), _) => format!("Diverged. {}", notice.message),
+        (Some(EventKind::Failed(notice)), _) => format!("Failed. {}", notice.message),
+        (Some(EventKind::Cancelled(notice)), _) => notice.message.clone(),
+        (Some(_), _) => "Finished.".into(),
+        (None, "disconnected") => {
+            format!("Disconnected at step {}. The page keeps trying to reach the agent.", steps())
+        }
+        (None, "running") => format!("Step {}", steps()),
+        (None, "queued") => "Queued: another run is using the agent's device.".into(),
+        (None, "starting") => "Setting up…".into(),
+        (None, _) if race.download.is_some() => "Waiting for the download…".into(),
+        (None, _) => "Waiting for its turn on the processor…".into(),
+    }
+}

@@ -1,0 +1,163 @@
+//! What to train, and where.
+
+use derby_spec::{LayerKind, Plan, presets};
+use web_sys::HtmlSelectElement;
+use yew::prelude::*;
+
+use super::{format, swatch};
+use crate::model::choice::{Choice, SUBSETS};
+use crate::model::offer::Offer;
+use crate::model::state::{Action, State};
+
+pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
+    let racing = state.is_racing();
+    html! {
+        <div class="setup">
+            <fieldset class="card" disabled={racing}>
+                <legend>{ "Network" }</legend>
+                <div class="pickers">
+                    { preset_picker(&state.choice, send) }
+                    { subset_picker(&state.choice, send) }
+                </div>
+                { match &state.choice.plan {
+                    Ok(plan) => summary(plan, &state.choice),
+                    Err(problem) => html! {
+                        <p class="problem" role="alert">{ format!("The link's spec cannot run: {problem}") }<br />{ "Mend the link, or choose a preset." }</p>
+                    },
+                } }
+            </fieldset>
+            <fieldset class="card" disabled={racing}>
+                <legend>{ "Lanes" }</legend>
+                for offer in state.offers() {
+                    { lane(&offer, state.is_ticked(&offer), send) }
+                }
+                <label class="option">
+                    <input type="checkbox" checked={state.all_at_once} onchange={send.reform(|_| Action::ToggleAllAtOnce)} />
+                    <span>
+                        { "All at once" }
+                        <small>{ "Otherwise lanes on one processor take turns, which keeps their times fair." }</small>
+                    </span>
+                </label>
+            </fieldset>
+        </div>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct PickerProps {
+    label: &'static str,
+    /// Each one's value and text.
+    options: Vec<(String, String)>,
+    value: String,
+    choose: Callback<String>,
+}
+
+#[component]
+fn Picker(PickerProps { label, options, value, choose }: &PickerProps) -> Html {
+    // Once the user has picked an option, only the element's own value changes what it shows.
+    let select = use_node_ref();
+    use_effect_with((select.clone(), value.clone(), options.len()), |(select, value, _)| {
+        select.cast::<HtmlSelectElement>().inspect(|select| select.set_value(value));
+    });
+    let onchange = choose.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
+    let id = label.to_lowercase();
+    html! {
+        <div class="picker">
+            <label for={id.clone()}>{ *label }</label>
+            <select {id} ref={select} {onchange}>
+                for (value, text) in options {
+                    <option key={value.clone()} value={value.clone()}>{ text }</option>
+                }
+            </select>
+        </div>
+    }
+}
+
+/// The option that stands for whatever a link asked for.
+fn from_link() -> (String, String) {
+    (String::new(), "From the link".into())
+}
+
+fn preset_picker(choice: &Choice, send: &Callback<Action>) -> Html {
+    let presets = presets::ALL.iter().map(|preset| (preset.name.to_owned(), preset.name.to_owned()));
+    let options: Vec<_> = presets.chain(choice.preset.is_none().then(from_link)).collect();
+    let choose = send.filter_reform(|name: String| presets::find(&name).map(Action::ChoosePreset));
+    html! { <Picker label="Preset" {options} value={choice.preset.map_or("", |preset| preset.name).to_owned()} choose={ignore_result(choose)} /> }
+}
+
+fn subset_picker(choice: &Choice, send: &Callback<Action>) -> Html {
+    let text = |subset: Option<(usize, usize)>| {
+        subset.map_or("All".into(), |(train, _)| format!("First {}", format::count(train as u64)))
+    };
+    let subsets = SUBSETS.iter().enumerate().map(|(index, &subset)| (index.to_string(), text(subset)));
+    let chosen = choice.subset();
+    let options: Vec<_> = subsets.chain(chosen.is_none().then(from_link)).collect();
+    let choose = send.filter_reform(|index: String| index.parse().ok().map(Action::ChooseSubset));
+    html! { <Picker label="Images" {options} value={chosen.map(|index| index.to_string()).unwrap_or_default()} choose={ignore_result(choose)} /> }
+}
+
+fn ignore_result(callback: Callback<String, Option<()>>) -> Callback<String> {
+    Callback::from(move |value| callback.emit(value).unwrap_or_default())
+}
+
+fn summary(plan: &Plan, choice: &Choice) -> Html {
+    let (spec, data) = (plan.spec(), plan.data());
+    let about = choice.preset.map(|preset| preset.summary).or(spec.name());
+    let facts = [
+        ("Parameters", format::count(spec.parameters())),
+        ("Train / test", format!("{} / {}", format::count(data.train as u64), format::count(data.test as u64))),
+        ("Epochs", format::count(spec.epochs() as u64)),
+        (
+            "Steps",
+            format!(
+                "{} of {} images",
+                format::count(plan.total_steps() as u64),
+                format::count(plan.batch_size() as u64)
+            ),
+        ),
+    ];
+    html! {
+        <>
+            <p class="about">{ about.unwrap_or("A spec from the link.") }</p>
+            <ol class="layers" aria-label="Layers">
+                for layer in spec.layers() {
+                    <li title={format!("{} → {}", layer.input, layer.output)}>
+                        { layer.kind.name() }
+                        if matches!(layer.kind, LayerKind::Conv2d { .. } | LayerKind::Linear { .. }) {
+                            <b>{ format!(" {}", layer.output.channels()) }</b>
+                        }
+                    </li>
+                }
+            </ol>
+            <dl class="facts">
+                for (name, value) in facts {
+                    <div><dt>{ name }</dt><dd>{ value }</dd></div>
+                }
+            </dl>
+        </>
+    }
+}
+
+fn lane(offer: &Offer, ticked: bool, send: &Callback<Action>) -> Html {
+    let name = offer.lane.clone();
+    let onchange = send.reform(move |_| Action::ToggleLane(name.clone()));
+    html! {
+        <label class={classes!("option", offer.venue.is_err().then_some("unavailable"))}>
+            <input type="checkbox" name="lane" value={offer.lane.clone()} checked={ticked} disabled={offer.venue.is_err() && !ticked} {onchange} />
+            <span>
+                <span class="lane-name">{ &offer.lane }{ swatch(offer.index) }</span>
+                { match &offer.venue {
+                    Err(problem) => html! { <small>{ problem }</small> },
+                    Ok(venue) => html! {
+                        <>
+                            <small>{ format!("{} · {}", venue.device.name, venue.device.detail) }</small>
+                            if venue.device.software {
+                                <small class="caution">{ "Software GPU: the CPU emulates it, very slowly. Try it on the first 2,000 images." }</small>
+                            }
+                        </>
+                    },
+                } }
+            </span>
+        </label>
+    }
+}

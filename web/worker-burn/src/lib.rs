@@ -1,0 +1,26 @@
+//! The Web Worker behind the `browser/burn` lane.
+#![cfg(target_arch = "wasm32")]
+
+use derby_engine_burn::BurnEngine;
+use derby_worker::{Inputs, Job, report_failure};
+use wasm_bindgen::prelude::*;
+
+/// Unless the module calls its constructors itself, the linker runs all of Burn's again on every
+/// exported call, and a step takes a hundred times as long.
+#[wasm_bindgen(start)]
+#[expect(unsafe_code, reason = "the constructors are reachable only through the linker's symbol")]
+fn construct() {
+    unsafe extern "C" {
+        fn __wasm_call_ctors();
+    }
+    // SAFETY: the start function runs once, before anything that the constructors set up is used.
+    unsafe { __wasm_call_ctors() }
+}
+
+#[wasm_bindgen]
+pub async fn run(job: Job) -> Result<(), JsError> {
+    let inputs = Inputs::read(&job)?;
+    let engine = BurnEngine::new(&inputs.plan, &inputs.data, inputs.device.clone(), report_failure).await?;
+    inputs.run(&job, engine).await;
+    Ok(())
+}

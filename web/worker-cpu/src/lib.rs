@@ -1,0 +1,16 @@
+//! The Web Worker behind the `browser/cpu` lane.
+#![cfg(target_arch = "wasm32")]
+
+use std::num::NonZeroUsize;
+
+use derby_engine_cpu::CpuEngine;
+use derby_worker::{Inputs, Job};
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+pub async fn run(job: Job) -> Result<(), JsError> {
+    let inputs = Inputs::read(&job)?;
+    let engine = CpuEngine::new(&inputs.plan, &inputs.data, inputs.device.clone(), NonZeroUsize::MIN)?;
+    inputs.run(&job, engine).await;
+    Ok(())
+}

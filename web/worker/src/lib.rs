@@ -1,0 +1,77 @@
+//! The training loop in a Web Worker, for any engine. `web/js/worker.js` is its other half.
+
+use derby_dataset::{Dataset, Samples};
+use derby_protocol::{Device, Event};
+use derby_spec::{Plan, Spec};
+use derby_training::{Engine, Host};
+use js_sys::Uint8Array;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    /// What the page asked for, and the way back to it.
+    pub type Job;
+    #[wasm_bindgen(method, getter)]
+    fn spec(this: &Job) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn device(this: &Job) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn train(this: &Job) -> Vec<Uint8Array>;
+    #[wasm_bindgen(method, getter)]
+    fn test(this: &Job) -> Vec<Uint8Array>;
+    #[wasm_bindgen(method, js_name = secondsSoFar)]
+    fn seconds_so_far(this: &Job) -> f64;
+    #[wasm_bindgen(method)]
+    fn emit(this: &Job, event: &str);
+    /// Lets the worker's messages in, then says whether one of them was a stop.
+    #[wasm_bindgen(method)]
+    async fn stopped(this: &Job) -> JsValue;
+
+    /// Ends the lane as failed. The page then terminates the worker.
+    #[wasm_bindgen(js_name = reportFailure)]
+    pub fn report_failure(message: &str);
+}
+
+/// All that an engine is built from.
+#[non_exhaustive]
+pub struct Inputs {
+    pub plan: Plan,
+    pub data: Dataset,
+    pub device: Device,
+}
+
+impl Inputs {
+    pub fn read(job: &Job) -> Result<Self, JsError> {
+        std::panic::set_hook(Box::new(|panic| {
+            let place = panic
+                .location()
+                .map(|at| format!(" at {}:{}", at.file().rsplit('/').next().unwrap_or_default(), at.line()));
+            let cause = panic.payload_as_str().unwrap_or("no message");
+            report_failure(&format!(
+                "The engine panicked{}: {cause}. Press Start to try again.",
+                place.unwrap_or_default()
+            ));
+        }));
+        let plan = Plan::among(Spec::parse(job.spec())?, derby_dataset::BUILT_IN)?;
+        let samples = |pieces: Vec<Uint8Array>| Samples::from_pieces(pieces.iter().map(Uint8Array::to_vec));
+        let data = Dataset::for_plan(&plan, samples(job.train())?, samples(job.test())?)?;
+        Ok(Self { plan, data, device: serde_json::from_str(&job.device())? })
+    }
+
+    /// Trains to the end, and posts every event to the page.
+    pub async fn run(&self, job: &Job, mut engine: impl Engine) {
+        derby_training::run(&self.plan, &self.data, &mut engine, &mut Page(job), job.seconds_so_far()).await;
+    }
+}
+
+struct Page<'a>(&'a Job);
+
+impl Host for Page<'_> {
+    fn emit(&mut self, event: Event) {
+        self.0.emit(&event.to_json());
+    }
+
+    async fn stopped(&mut self) -> bool {
+        self.0.stopped().await.is_truthy()
+    }
+}

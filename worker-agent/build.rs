@@ -1,0 +1,44 @@
+//! Embeds the page in release builds, by running the one bundler that `./dev` also runs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+/// What the page is made from, relative to the workspace.
+const SOURCES: [&str; 6] = ["Cargo.lock", "Cargo.toml", "assets", "crates", "index.html", "web"];
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut table = String::new();
+    if env::var_os("CARGO_FEATURE_PAGE").is_some() && env::var("PROFILE")? == "release" {
+        SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
+        // OUT_DIR is <target>/release/build/<package>/out. The outer build holds the lock on <target>/release.
+        let target = out.ancestors().nth(4).ok_or("OUT_DIR is not inside a target folder")?.join("web");
+        bundle(&target)?;
+        let mut files =
+            fs::read_dir(target.join("site"))?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+        files.sort();
+        // The server can unzip for the rare client that accepts no compression.
+        for file in files.iter().filter(|file| !file.with_added_extension("gz").exists()) {
+            table += &format!("({:?}, include_bytes!({file:?})),\n", file.file_name().unwrap_or_default());
+        }
+    }
+    Ok(fs::write(out.join("page.rs"), format!("&[{table}]"))?)
+}
+
+fn bundle(target: &Path) -> Result<(), Box<dyn std::error::Error>> {
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["run", "--locked", "--profile", "web", "--package", "derby-bundler", "--target-dir"]).arg(target);
+    cargo.arg("--").arg(target).current_dir("..").stdout(Stdio::null());
+    // The outer build's flags are for the host, and must not reach the wasm builds. What cargo sets for a
+    // build script goes too, or this build and that of `./dev` would keep outdating each other.
+    for (name, _) in env::vars_os() {
+        let outer =
+            ["CARGO_BUILD_", "CARGO_CFG_", "CARGO_ENCODED_", "CARGO_FEATURE_", "RUSTFLAGS", "RUSTC", "RUSTDOC"];
+        if outer.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    if cargo.status()?.success() { Ok(()) } else { Err("the page did not build; the cause is above".into()) }
+}

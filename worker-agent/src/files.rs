@@ -1,0 +1,62 @@
+//! Writes a file whole or not at all, so that a crash or a full disk never harms what was there.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, NamedTempFile};
+
+/// Who may read a file. Outside Unix, the folder decides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readers {
+    Owner,
+    Anyone,
+}
+
+pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(ErrorKind::IsADirectory.into());
+    }
+    if is_special(path) { Ok(()) } else { draft(&resolved(path), Readers::Owner, &[]).map(drop) }
+}
+
+pub(crate) fn replace(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<()> {
+    if is_special(path) {
+        return std::fs::write(path, bytes);
+    }
+    let path = resolved(path);
+    draft(&path, readers, bytes)?.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Leaves a file that is already there as it is.
+pub(crate) fn create_if_missing(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    match draft(path, readers, bytes)?.persist_noclobber(path) {
+        Err(error) if error.error.kind() != ErrorKind::AlreadyExists => Err(error.error),
+        _ => Ok(()),
+    }
+}
+
+/// A pipe or a device, such as `/dev/null`, is written to and never replaced.
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// A link keeps pointing at the new contents.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn draft(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut builder = Builder::new();
+    if readers == Readers::Anyone {
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    // The library's own message would name the temporary file, which the user never asked for.
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| io::Error::from(error.kind()))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

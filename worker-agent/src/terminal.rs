@@ -1,0 +1,84 @@
+//! A run as a person follows it: a progress bar on standard error, and results on standard output.
+
+use std::io::{self, Write};
+
+use derby_protocol::{Event, EventKind, Record};
+use derby_spec::Plan;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+pub(crate) struct Terminal {
+    record: Record,
+    bar: ProgressBar,
+    epoch_steps: usize,
+}
+
+impl Terminal {
+    pub(crate) fn new(plan: &Plan) -> Self {
+        let style =
+            ProgressStyle::with_template("{wide_bar} {pos}/{len}  {msg}  {eta} left").expect("the template is valid");
+        let bar = ProgressBar::new(plan.total_steps() as u64).with_style(style);
+        Self { record: Record::default(), bar, epoch_steps: plan.epoch_steps() }
+    }
+
+    pub(crate) fn show(&mut self, event: Event) -> io::Result<()> {
+        let kind = event.kind.clone();
+        self.record.apply(event);
+        if kind.is_closing() {
+            self.bar.finish_and_clear();
+        }
+        let line = match kind {
+            EventKind::Started(started) => format!(
+                "{}: {} ({}). {} parameters, {} steps, set up in {:.2} s.",
+                started.device.id,
+                started.device.name,
+                started.device.detail,
+                HumanCount(started.parameters),
+                HumanCount(started.total_steps as u64),
+                started.setup_seconds
+            ),
+            EventKind::Progress(progress) => {
+                let mean = progress.losses.iter().sum::<f32>() / progress.losses.len() as f32;
+                self.bar.set_message(format!("loss {mean:.4}  {} images/s", self.speed()));
+                self.bar.set_position(self.record.losses.len() as u64);
+                return Ok(());
+            }
+            EventKind::Evaluated(evaluated) => format!(
+                "epoch {:>5.2}  step {:>6}  test loss {:.4}  accuracy {:>6.2}%  {:>7.2} s",
+                evaluated.step as f64 / self.epoch_steps as f64,
+                evaluated.step,
+                evaluated.loss,
+                100.0 * evaluated.accuracy(),
+                evaluated.seconds()
+            ),
+            EventKind::Finished(_) => self.summary(),
+            EventKind::Diverged(notice) => return writeln!(io::stderr(), "diverged: {}", notice.message),
+            EventKind::Failed(notice) => return writeln!(io::stderr(), "failed: {}", notice.message),
+            EventKind::Cancelled(notice) | EventKind::Slept(notice) => {
+                return self.bar.suspend(|| writeln!(io::stderr(), "{}", notice.message));
+            }
+            _ => return Ok(()),
+        };
+        self.bar.suspend(|| writeln!(io::stdout(), "{line}"))
+    }
+
+    fn speed(&self) -> HumanCount {
+        HumanCount(self.record.images_per_second().unwrap_or_default() as u64)
+    }
+
+    fn summary(&self) -> String {
+        let record = &self.record;
+        let target =
+            match (record.started.as_ref().and_then(|started| started.target_accuracy), record.time_to_target()) {
+                (Some(target), Some(seconds)) => format!(" It reached {:.2}% after {seconds:.2} s.", 100.0 * target),
+                (Some(target), None) => format!(" It did not reach {:.2}%.", 100.0 * target),
+                (None, _) => String::new(),
+            };
+        format!(
+            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}",
+            100.0 * record.accuracy().unwrap_or_default(),
+            record.train_seconds,
+            self.speed(),
+            record.eval_seconds
+        )
+    }
+}
