@@ -34,8 +34,7 @@ fn bundle(target: &Path) -> Result<(), Box<dyn std::error::Error>> {
     // The outer build's flags are for the host, and must not reach the wasm builds. What cargo sets for a
     // build script goes too, or this build and that of `./dev` would keep outdating each other.
     for (name, _) in env::vars_os() {
-        let outer =
-            ["CARGO_BUILD_", "CARGO_CFG_", "CARGO_ENCODED_", "CARGO_FEATURE_", "RUSTFLAGS", "RUSTC", "RUSTDOC"];
+        let outer = ["CARGO_BUILD_", "CARGO_CFG_", "CARGO_ENCODED_", "CARGO_FEATURE_", "RUSTFLAGS", "RUSTC", "RUSTDOC"];
         if outer.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }

@@ -9,7 +9,8 @@ fn idx(header: &[u32], body: &[u8]) -> Vec<u8> {
 }
 
 fn plan(samples: usize) -> Plan {
-    Plan::among(presets::DEFAULT.spec().with_limits(samples.try_into().ok(), samples.try_into().ok()), BUILT_IN).unwrap()
+    Plan::among(presets::DEFAULT.spec().with_limits(samples.try_into().ok(), samples.try_into().ok()), BUILT_IN)
+        .unwrap()
 }
 
 #[test]
@@ -24,7 +25,8 @@ fn pieces_give_the_same_samples_and_digest_as_the_files() {
     let whole = Samples::from_idx(IMAGES, LABELS, 300).unwrap();
     let joined = Samples::from_pieces([whole.piece(0..200), whole.piece(200..300)]).unwrap();
     assert_eq!(joined, whole);
-    let digest = |samples: &Samples, used| Dataset::for_plan(&plan(used), samples.clone(), samples.clone()).unwrap().digest();
+    let digest =
+        |samples: &Samples, used| Dataset::for_plan(&plan(used), samples.clone(), samples.clone()).unwrap().digest();
     assert_eq!(digest(&joined, 250), digest(&Samples::from_idx(IMAGES, LABELS, 250).unwrap(), 250));
     assert_ne!(digest(&joined, 250), digest(&joined, 251));
 }

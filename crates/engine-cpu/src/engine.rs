@@ -37,7 +37,9 @@ pub struct CpuEngine<'a> {
 impl<'a> CpuEngine<'a> {
     /// Uses at most `threads`: fewer when a batch is too little work to share. `device` names the hardware.
     pub fn new(plan: &'a Plan, data: &'a Dataset, device: Device, threads: NonZeroUsize) -> Result<Self, EngineError> {
-        Self::at_level(Level::new(), plan, data, device, threads)
+        let worthwhile =
+            (plan.spec().flops() * plan.batch_size() as u64 / LEAST_FLOPS_A_THREAD).min(threads.get() as u64);
+        Self::at_level(Level::new(), plan, data, device, worthwhile as usize)
     }
 
     /// Fills in what this engine knows about a device.
@@ -55,13 +57,11 @@ impl<'a> CpuEngine<'a> {
         plan: &'a Plan,
         data: &'a Dataset,
         device: Device,
-        threads: NonZeroUsize,
+        threads: usize,
     ) -> Result<Self, EngineError> {
         let program = Program::new(plan, dispatch!(level, simd => lanes(simd)))?;
         let tiles = plan.batch_size().div_ceil(program.lanes);
-        let worthwhile =
-            (plan.spec().flops() * plan.batch_size() as u64 / LEAST_FLOPS_A_THREAD).min(tiles as u64) as usize;
-        let most = threads.get().min(Team::MOST_THREADS).min(worthwhile).min(MOST_SUMS / program.sum_count().max(1));
+        let most = threads.min(Team::MOST_THREADS).min(MOST_SUMS / program.sum_count().max(1));
         let tiles_each = tiles.div_ceil(most.max(1));
         let threads = NonZeroUsize::new(tiles.div_ceil(tiles_each)).unwrap_or(NonZeroUsize::MIN);
         let mut model = Model::new(&program)?;
@@ -78,14 +78,8 @@ impl<'a> CpuEngine<'a> {
             program,
         })
     }
-}
 
-impl Engine for CpuEngine<'_> {
-    fn device(&self) -> Device {
-        self.device.clone()
-    }
-
-    async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
+    fn take_steps(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
         let Self { plan, data, level, program, model, workers, shards, team, .. } = self;
         let mut losses = Vec::with_capacity(steps.len());
         team.enter(|| {
@@ -113,7 +107,7 @@ impl Engine for CpuEngine<'_> {
         })
     }
 
-    async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
+    fn logits(&mut self, samples: Range<usize>) -> Vec<f32> {
         let Self { data, level, program, model, workers, team, .. } = self;
         let batch: Vec<u32> = samples.map(|sample| sample as u32).collect();
         let mut logits = vec![0.0; batch.len() * program.classes];
@@ -123,7 +117,22 @@ impl Engine for CpuEngine<'_> {
         team.each(workers, &mut logits, &|worker| worker.share.len() * program.classes, &|worker, logits| {
             worker.run(&pass, &program.prediction, logits);
         });
-        Ok(logits)
+        logits
+    }
+}
+
+// An async function is compiled in the crate that awaits it, at that crate's optimisation level, so the work is in plain ones.
+impl Engine for CpuEngine<'_> {
+    fn device(&self) -> Device {
+        self.device.clone()
+    }
+
+    async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
+        self.take_steps(steps)
+    }
+
+    async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
+        Ok(self.logits(samples))
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {

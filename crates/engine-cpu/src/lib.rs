@@ -18,6 +18,8 @@ mod model;
 mod program;
 mod shard;
 mod team;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 pub use engine::CpuEngine;

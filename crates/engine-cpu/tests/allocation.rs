@@ -33,7 +33,8 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn a_chunk_allocates_only_its_list_of_losses() {
-    let every_layer = include_str!("../../../tests/formats/spec-v1.json").replace("\"channels\": 3", "\"channels\": 64");
+    let every_layer =
+        include_str!("../../../tests/formats/spec-v1.json").replace("\"channels\": 3", "\"channels\": 64");
     let plan = Plan::new(Spec::parse(every_layer).unwrap(), DataSize::new(16, 16, 10)).unwrap();
     let mut samples = Samples::default();
     (0..16).for_each(|i| samples.push(&[i * 9; PIXELS], i % 10));

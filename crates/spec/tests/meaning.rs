@@ -26,7 +26,8 @@ fn presets_have_their_names_and_pytorchs_parameter_counts() {
 
 #[test]
 fn a_spec_reads_the_same_however_it_was_saved() {
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{PLAIN}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{PLAIN}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
     for saved in [
         format!("\u{feff}{PLAIN}").into_bytes(),
         PLAIN.replace('\n', "\r\n").into_bytes(),
@@ -70,7 +71,8 @@ fn evaluations_follow_epochs_and_eval_every_without_repeats() {
 #[test]
 fn schedules_scale_the_learning_rate() {
     let rates = |schedule: &str| {
-        let plan = Plan::new(with(&format!(r#""data": {{"train_limit": 128}}, "schedule": {schedule}"#)), MNIST).unwrap();
+        let plan =
+            Plan::new(with(&format!(r#""data": {{"train_limit": 128}}, "schedule": {schedule}"#)), MNIST).unwrap();
         [0, 1, 2, 4].map(|step| (plan.learning_rate(step) * 1e6).round() / 1e6)
     };
     assert_eq!(rates(r#"{"type": "step", "every": 2, "gamma": 0.1}"#), [0.5, 0.5, 0.5, 0.05]);

@@ -104,7 +104,8 @@ fn batch_norm_on_single_values() {
 
 #[test]
 fn limits() {
-    let conv = |channels: u32, padding: u32| json!({"type": "conv2d", "channels": channels, "kernel": 1, "padding": padding});
+    let conv =
+        |channels: u32, padding: u32| json!({"type": "conv2d", "channels": channels, "kernel": 1, "padding": padding});
     check_layers(json!(vec![json!({"type": "relu"}); 255]), "257 layers are over the limit of 256");
     check_layers(json!([{"type": "flatten"}, {"type": "linear", "units": u32::MAX}]), "over the limit of 50000000");
     check_layers(json!([conv(1, u32::MAX)]), "layer 0 (conv2d): its activations take the net over the memory limit");
@@ -125,7 +126,8 @@ fn the_limits_are_well_above_the_largest_preset() {
 /// Replaces numbers in the presets with awkward ones. Tests have overflow checks, so any wrap would panic.
 #[test]
 fn no_number_reaches_a_panic() {
-    const AWKWARD: [&str; 12] = ["0", "1", "2", "27", "29", "4000", "65536", "4294967295", "-1", "0.5", "1e300", "1e-300"];
+    const AWKWARD: [&str; 12] =
+        ["0", "1", "2", "27", "29", "4000", "65536", "4294967295", "-1", "0.5", "1e300", "1e-300"];
     let mut state = 1u64;
     let mut random = |below: usize| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -135,7 +137,9 @@ fn no_number_reaches_a_panic() {
     for _ in 0..3000 {
         let json = presets::ALL[random(presets::ALL.len())].spec().to_json();
         let changed = json.split_inclusive([':', ',', '}']).map(|part| match part.split_at(part.len() - 1) {
-            (number, end) if number.parse::<f64>().is_ok() && random(12) == 0 => format!("{}{end}", AWKWARD[random(12)]),
+            (number, end) if number.parse::<f64>().is_ok() && random(12) == 0 => {
+                format!("{}{end}", AWKWARD[random(12)])
+            }
             _ => part.to_owned(),
         });
         if let Ok(plan) = plan(changed.collect::<String>()) {

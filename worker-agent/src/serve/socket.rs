@@ -100,7 +100,10 @@ impl Client {
             Request::Subscribe { run, from, .. } => (self.subscribe(&run, from), run),
             Request::Cancel { run, .. } => (self.agent.runs.find(&run).map(|run| run.cancelled.notify_one()), run),
             _ => {
-                return Err(Refusal::new(Reason::Malformed, "After the hello, send `submit`, `subscribe` or `cancel`."));
+                return Err(Refusal::new(
+                    Reason::Malformed,
+                    "After the hello, send `submit`, `subscribe` or `cancel`.",
+                ));
             }
         };
         outcome.map_err(|mut refusal| {

@@ -33,7 +33,8 @@ impl Agent {
     pub(crate) fn start_in(state: &Path) -> Self {
         let mut command = derby();
         command.args(["serve", "--port", "0", "--state-dir"]).arg(state).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut agent = Self { process: command.spawn().unwrap(), address: String::new(), token: String::new(), _state: None };
+        let mut agent =
+            Self { process: command.spawn().unwrap(), address: String::new(), token: String::new(), _state: None };
         let link = BufReader::new(agent.process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (address, token) = link.strip_prefix("http://").unwrap().split_once("/#token=").unwrap();
         (agent.address, agent.token) = (address.into(), token.into());

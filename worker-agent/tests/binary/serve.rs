@@ -7,8 +7,15 @@ use crate::agent::Agent;
 use crate::{derby, endless, lenet, losses};
 
 fn status(agent: &Agent, path: &str, headers: &[(&str, &str)]) -> u16 {
-    let request = ureq::get(format!("http://{}{path}", agent.address)).config().proxy(None).http_status_as_error(false).build();
-    headers.iter().fold(request, |request, &(name, value)| request.header(name, value)).call().unwrap().status().as_u16()
+    let request =
+        ureq::get(format!("http://{}{path}", agent.address)).config().proxy(None).http_status_as_error(false).build();
+    headers
+        .iter()
+        .fold(request, |request, &(name, value)| request.header(name, value))
+        .call()
+        .unwrap()
+        .status()
+        .as_u16()
 }
 
 #[test]
@@ -101,7 +108,9 @@ fn runs_take_turns_on_a_device() {
 fn the_queue_has_a_limit() {
     let agent = Agent::start();
     let mut client = agent.connect();
-    (0..33).for_each(|run| client.send(json!({"type": "submit", "run": run.to_string(), "device": "cpu", "spec": endless()})));
+    (0..33).for_each(|run| {
+        client.send(json!({"type": "submit", "run": run.to_string(), "device": "cpu", "spec": endless()}))
+    });
     let refusal = client.reply();
     assert_eq!((&refusal["reason"], &refusal["run"]), (&json!("busy"), &json!("32")));
 }

@@ -64,13 +64,16 @@ fn bad_input_exits_with_2_and_names_the_cure() {
 
 #[test]
 fn a_diverged_run_gives_the_step_and_a_hint_and_keeps_the_old_weights() {
-    let (folder, mut command) = train(&lenet(json!({"optimizer": {"type": "sgd", "lr": 1e30}})), &["--json", "--save", "old"]);
+    let (folder, mut command) =
+        train(&lenet(json!({"optimizer": {"type": "sgd", "lr": 1e30}})), &["--json", "--save", "old"]);
     fs::write(folder.path().join("old"), "precious").unwrap();
     let output = command.output().unwrap();
     let events = events(&output);
     let last = events.last().unwrap();
     assert_eq!((output.status.code(), &last["type"], &last["step"]), (Some(3), &json!("diverged"), &json!(1)));
-    assert!(last["message"].as_str().unwrap().ends_with("at step 1. Try a lower learning rate: `optimizer.lr` is 1e30."));
+    assert!(
+        last["message"].as_str().unwrap().ends_with("at step 1. Try a lower learning rate: `optimizer.lr` is 1e30.")
+    );
     assert_eq!(losses(&events).len(), 1);
     assert_eq!(fs::read_to_string(folder.path().join("old")).unwrap(), "precious");
 }
@@ -79,7 +82,9 @@ fn a_diverged_run_gives_the_step_and_a_hint_and_keeps_the_old_weights() {
 fn a_test_loss_can_diverge_too() {
     let spec = lenet(json!({"optimizer": {"type": "sgd", "lr": 1e30}, "eval_every": 1}));
     let (_folder, mut command) = train(&spec, &["--json"]);
-    assert!(events(&command.output().unwrap()).last().unwrap()["message"].as_str().unwrap().starts_with("The test loss"));
+    assert!(
+        events(&command.output().unwrap()).last().unwrap()["message"].as_str().unwrap().starts_with("The test loss")
+    );
 }
 
 #[test]

@@ -4,8 +4,6 @@ mod conformance;
 mod edges;
 mod orders;
 
-use std::num::NonZeroUsize;
-
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_protocol::{Device, Event, Record};
 use derby_spec::{Plan, Spec};
@@ -21,16 +19,17 @@ fn read(path: &str) -> Vec<u8> {
 fn prepare(spec: impl AsRef<[u8]>) -> (Plan, Dataset) {
     let plan = Plan::among(Spec::parse(spec).unwrap(), BUILT_IN).unwrap();
     let part = |name: &str, limit| {
-        let [images, labels] = ["images-idx3", "labels-idx1"].map(|kind| read(&format!("assets/mnist/{name}-{kind}-ubyte.gz")));
+        let [images, labels] =
+            ["images-idx3", "labels-idx1"].map(|kind| read(&format!("assets/mnist/{name}-{kind}-ubyte.gz")));
         Samples::from_idx(&images, &labels, limit).unwrap()
     };
     let data = Dataset::for_plan(&plan, part("train", plan.data().train), part("t10k", plan.data().test)).unwrap();
     (plan, data)
 }
 
-/// With exactly this many workers, however small the net.
+/// With this many workers if there are tiles for them, however small the net.
 fn engine<'a>(plan: &'a Plan, data: &'a Dataset, level: Level, workers: usize) -> CpuEngine<'a> {
-    CpuEngine::at_level(level, plan, data, Device::default(), NonZeroUsize::new(workers).unwrap()).unwrap()
+    CpuEngine::at_level(level, plan, data, Device::default(), workers).unwrap()
 }
 
 /// Gives the loop whatever order `decide` picks from the run so far.

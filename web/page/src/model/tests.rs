@@ -76,7 +76,8 @@ impl Page {
 
 #[test]
 fn a_software_gpu_is_not_preselected() {
-    let ticked = |software| Page::open("", software, true).state.ticked_offers().map(|offer| offer.lane).collect::<Vec<_>>();
+    let ticked =
+        |software| Page::open("", software, true).state.ticked_offers().map(|offer| offer.lane).collect::<Vec<_>>();
     assert_eq!(ticked(true), ["browser/cpu", "agent/cpu"]);
     assert_eq!(ticked(false), ["browser/cpu", "browser/burn", "agent/cpu"]);
 }
@@ -98,7 +99,11 @@ fn lanes_on_one_processor_take_turns_and_are_ranked_at_the_end() {
     let mut page = Page::open(ALL_LANES, true, true);
     page.start();
     assert_eq!(page.states(), ["waiting", "waiting", "starting"]);
-    for (lane, seconds, after) in [(2, 2.0, ["starting", "waiting", "finished"]), (0, 3.0, ["finished", "starting", "finished"]), (1, 1.0, ["finished"; 3])] {
+    for (lane, seconds, after) in [
+        (2, 2.0, ["starting", "waiting", "finished"]),
+        (0, 3.0, ["finished", "starting", "finished"]),
+        (1, 1.0, ["finished"; 3]),
+    ] {
         assert!(page.ranking().is_empty());
         page.train(lane, "a", 2.3, seconds);
         page.finish(lane);
@@ -123,7 +128,9 @@ fn a_lane_that_slept_or_did_other_work_is_not_ranked() {
     let race = |digest, slept: bool| {
         let mut page = Page::open(ALL_LANES, false, false);
         page.start();
-        [(0, "a", 2.3), (1, "a", 2.3), (2, digest, 2.4)].into_iter().for_each(|(lane, digest, loss)| page.train(lane, digest, loss, 1.0));
+        [(0, "a", 2.3), (1, "a", 2.3), (2, digest, 2.4)]
+            .into_iter()
+            .for_each(|(lane, digest, loss)| page.train(lane, digest, loss, 1.0));
         slept.then(|| page.emit(0, json!({"type": "slept"})));
         (0..3).for_each(|lane| page.finish(lane));
         page
@@ -164,7 +171,10 @@ fn a_missing_device_or_download_fails_only_its_lane() {
     let mut page = Page::open("#lanes=browser/cpu,browser/burn,agent/cuda:0+1", false, true);
     page.act(Action::Start);
     page.act(Action::Downloaded { race: 0, failures: vec![(BrowserEngine::Burn, "404".into())] });
-    assert_eq!((page.states(), page.lanes()[2].name.as_str()), (vec!["starting", "failed", "failed"], "agent/cuda:0+1"));
+    assert_eq!(
+        (page.states(), page.lanes()[2].name.as_str()),
+        (vec!["starting", "failed", "failed"], "agent/cuda:0+1")
+    );
 }
 
 #[test]
@@ -184,7 +194,10 @@ fn choices_survive_a_trip_through_the_link() {
     let [Effect::SetFragment(link)] = &page.effects[..] else { panic!("{:?}", page.effects) };
     assert!(link.ends_with("&lanes=browser/cpu"));
     let choice = Page::open(link, true, true).state.choice;
-    assert_eq!((choice.preset.unwrap().name, choice.subset(), choice.plan.unwrap().data().train), ("lenet", Some(2), 2000));
+    assert_eq!(
+        (choice.preset.unwrap().name, choice.subset(), choice.plan.unwrap().data().train),
+        ("lenet", Some(2), 2000)
+    );
 }
 
 #[test]
@@ -201,7 +214,10 @@ fn a_long_run_plots_as_few_points() {
     page.start();
     page.emit(0, json!({"type": "progress", "losses": (0..2400).collect::<Vec<_>>(), "train_seconds": 24.0}));
     let points = |along| plot::loss_points(&page.lanes()[0].record, 2400, along);
-    assert_eq!((points(Along::Steps).len(), points(Along::Steps)[1], points(Along::Seconds)[1]), (240, [11.0, 5.5], [0.11, 5.5]));
+    assert_eq!(
+        (points(Along::Steps).len(), points(Along::Steps)[1], points(Along::Seconds)[1]),
+        (240, [11.0, 5.5], [0.11, 5.5])
+    );
 }
 
 #[test]
@@ -210,6 +226,9 @@ fn axes_have_a_few_round_ticks_that_cover_the_data() {
     assert_eq!(Axis::percent(95.3).ticks, [95.0, 96.0, 97.0, 98.0, 99.0, 100.0]);
     for (lowest, highest) in [(0.04, 2.3), (1.0, 1.0), (1e-6, 1e6)] {
         let axis = Axis::logarithmic(lowest, highest);
-        assert!((2..=8).contains(&axis.ticks.len()) && axis.place(lowest) >= 0.0 && axis.place(highest) <= 100.0, "{axis:?}");
+        assert!(
+            (2..=8).contains(&axis.ticks.len()) && axis.place(lowest) >= 0.0 && axis.place(highest) <= 100.0,
+            "{axis:?}"
+        );
     }
 }

@@ -106,15 +106,9 @@ fn summary(plan: &Plan, choice: &Choice) -> Html {
     let facts = [
         ("Parameters", format::count(spec.parameters())),
         ("Train / test", format!("{} / {}", format::count(data.train as u64), format::count(data.test as u64))),
+        ("Batch size", format::count(plan.batch_size() as u64)),
         ("Epochs", format::count(spec.epochs() as u64)),
-        (
-            "Steps",
-            format!(
-                "{} of {} images",
-                format::count(plan.total_steps() as u64),
-                format::count(plan.batch_size() as u64)
-            ),
-        ),
+        ("Steps", format::count(plan.total_steps() as u64)),
     ];
     html! {
         <>
