@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 BINARY = os.environ["DERBY_BINARY"]
 TESTS = Path(__file__).resolve().parents[1]
-RANDOM_SPECS = int(os.environ.get("DERBY_RANDOM_SPECS", 150))
+RANDOM_SPECS = int(os.environ.get("DERBY_RANDOM_SPECS", "150"))
 
 
 def train(spec, *options):
