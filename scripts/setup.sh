@@ -83,16 +83,33 @@ need_node() {
   cp package-lock.json node_modules/.installed
 }
 
+apt_install() {
+  local sudo=sudo
+  have apt-get || return 1
+  [[ $EUID == 0 ]] && sudo=
+  say "Installing $* with apt-get"
+  $sudo apt-get update -qq >&2 &&
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
 # Exports $CHROMIUM.
 need_chromium() {
-  local name sudo=sudo
+  local name
   for name in "${CHROMIUM:-}" chromium chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
     CHROMIUM=$(command -v "$name") && export CHROMIUM && return
   done
-  have apt-get || die "The browser tests need Chromium. Install it, or set CHROMIUM to its path."
-  [[ $EUID == 0 ]] && sudo=
-  say "Installing Chromium with apt-get"
-  $sudo apt-get update -qq >&2
-  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >&2
+  apt_install chromium fonts-dejavu-core || die "The browser tests need Chromium. Install it, or set CHROMIUM to its path."
   CHROMIUM=$(command -v chromium) && export CHROMIUM
+}
+
+find_servers() {
+  local PATH=$tools/servers/bin:$PATH:/usr/sbin
+  NGINX=$(command -v nginx) && SSH=$(command -v ssh) && SSHD=$(command -v sshd) && export NGINX SSH SSHD
+}
+
+# Exports $NGINX, $SSH and $SSHD. conda comes first, because Debian's packages also start their services.
+need_servers() {
+  find_servers && return
+  conda_env "$tools/servers" nginx openssh || apt_install nginx openssh-client openssh-server || true
+  find_servers || die "The network tests need nginx and OpenSSH's client and server. Install them, or micromamba."
 }

@@ -3,14 +3,7 @@ import { once } from "node:events";
 import test from "node:test";
 import { ALL_LANES, Derby, preset, startAgent, withRace } from "./harness.mjs";
 
-const endless = () => preset("softmax", 2000, { epochs: 100_000 });
-
-/** Waits until the lane shows a loss other than the present one. */
-async function advances(derby, name) {
-  await derby.hasLoss(name);
-  const loss = await derby.lane(name).getAttribute("data-loss");
-  await derby.lane(name).and(derby.page.locator(`[data-state="running"]:not([data-loss="${loss}"])`)).waitFor();
-}
+const endless = () => preset("softmax", 2000, { epochs: 50_000 });
 
 test("a learning rate of 1e30 diverges in every kind of lane, with the step and a hint", async (t) => {
   const spec = await preset("lenet", 256, { optimizer: { type: "sgd", lr: 1e30, momentum: 0.5 } });
@@ -22,24 +15,24 @@ test("a learning rate of 1e30 diverges in every kind of lane, with the step and 
   }
 });
 
-test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on", async (t) => {
+test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on; after a restart one click runs it again", async (t) => {
   const agent = await startAgent(t);
   const derby = await Derby.open(t, withRace(agent.link, await endless(), ["browser/cpu", "agent/cpu"]));
   await derby.press("Start");
-  await advances(derby, "agent/cpu");
+  await derby.advances("agent/cpu");
   const [curve, exited] = [await derby.curve("agent/cpu"), once(agent.child, "exit")];
   agent.child.kill("SIGKILL");
   await derby.reaches("agent/cpu", "disconnected");
-  await advances(derby, "browser/cpu");
+  await derby.advances("browser/cpu");
   assert.ok(curve.length > 0 && (await derby.curve("agent/cpu")).length >= curve.length);
 
   await exited;
   await startAgent(t, agent);
   await derby.reaches("agent/cpu", "failed");
-  assert.match(await derby.lane("agent/cpu").innerText(), /it may have restarted/);
+  assert.match(await derby.lane("agent/cpu").innerText(), /The agent stopped during this run/);
   await derby.press("Stop");
-  await derby.press("Start");
-  await advances(derby, "agent/cpu");
+  await derby.press("Run again");
+  await derby.advances("agent/cpu");
   assert.deepEqual(derby.errors, []);
 });
 
@@ -47,11 +40,11 @@ test("a silent agent counts as disconnected, and its lane catches up without a g
   const agent = await startAgent(t);
   const derby = await Derby.open(t, withRace(agent.link, await preset("lenet", 20_000, { epochs: 999 }), ["agent/cpu"]));
   await derby.press("Start");
-  await advances(derby, "agent/cpu");
+  await derby.advances("agent/cpu");
   agent.child.kill("SIGSTOP");
   await derby.reaches("agent/cpu", "disconnected");
   agent.child.kill("SIGCONT");
-  await advances(derby, "agent/cpu");
+  await derby.advances("agent/cpu");
   const [events] = await derby.runs();
   assert.deepEqual([...new Set(events.map(({ seq }) => seq))], [...Array(events.at(-1).seq + 1).keys()]);
 });
@@ -77,12 +70,12 @@ for (const [fault, lane, message, cause] of FAULTS) {
   test(`${fault} fails its lane, and the next Start works`, async (t) => {
     const derby = await Derby.open(t, withRace((await startAgent(t)).link, await endless(), [lane]));
     await derby.press("Start");
-    await advances(derby, lane);
+    await derby.advances(lane);
     await derby.page.workers()[0].evaluate(cause);
     await derby.reaches(lane, "failed");
     assert.match(await derby.lane(lane).innerText(), message);
     await derby.press("Start");
-    await advances(derby, lane);
+    await derby.advances(lane);
   });
 }
 

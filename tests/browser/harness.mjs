@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, extname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
@@ -15,21 +16,50 @@ export const SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swi
 export const ALL_LANES = ["browser/cpu", "browser/burn", "agent/cpu"];
 const ENDED = ["finished", "diverged", "cancelled", "failed"];
 
-/** Each of these takes a test's context, or anything else with `after`, and cleans up with it. */
-export async function startAgent(test, earlier) {
-  const state = earlier?.state ?? (await mkdtemp(join(tmpdir(), "derby-")));
-  const options = ["serve", "--port", earlier?.port ?? "0", "--state-dir", state];
-  const child = spawn(process.env.DERBY_BINARY, options, { stdio: ["ignore", "pipe", "ignore"] });
-  test.after(() => {
-    child.kill("SIGKILL");
-    return rm(state, { recursive: true, force: true });
-  });
-  const [link] = await once(createInterface(child.stdout), "line");
-  const { origin, port } = new URL(link);
-  return { child, link, origin, port, state };
+// Each function that takes a test's context (or anything else with `after`) cleans up with it.
+
+export async function temporaryFolder(test) {
+  const folder = await mkdtemp(join(tmpdir(), "derby-"));
+  test.after(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
 }
 
-export async function startBrowser(test, args = SOFTWARE_GPU) {
+export function startProcess(test, program, options, signal = "SIGKILL") {
+  const child = spawn(program, options, { stdio: ["ignore", "pipe", "ignore"] });
+  test.after(() => child.kill(signal));
+  return child;
+}
+
+/** With the `state` and the `port` of an earlier agent, it is that agent started again. */
+export async function startAgent(test, { state, port = "0", options = [] } = {}) {
+  state ??= await temporaryFolder(test);
+  const child = startProcess(test, process.env.DERBY_BINARY, ["serve", "--port", port, "--state-dir", state, ...options]);
+  const [link] = await once(createInterface(child.stdout), "line");
+  return { child, link, origin: new URL(link).origin, port: port === "0" ? new URL(link).port : port, state, options };
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return String(port);
+}
+
+/** The built page under a sub-path of a plain file server. */
+export async function startStaticHost(test) {
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+  const server = createServer(async ({ url }, response) => {
+    const name = url === "/demo/" ? "index.html" : basename(url);
+    const body = url.startsWith("/demo/") && (await readFile(join(process.env.DERBY_SITE, name)).catch(() => false));
+    response.writeHead(body ? 200 : 404, { "content-type": types[extname(name)] ?? "application/octet-stream" }).end(body || "");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  test.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}/demo/`;
+}
+
+async function startBrowser(test, args = SOFTWARE_GPU) {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
   test.after(() => browser.close());
   return browser;
@@ -49,7 +79,12 @@ export function withRace(link, spec, lanes) {
 export class Derby {
   /** `prepare` gets the page before it loads. */
   static async open(test, link, { args, prepare } = {}) {
-    const page = await (await startBrowser(test, args)).newPage();
+    return Derby.openIn(await (await startBrowser(test, args)).newContext(), link, prepare);
+  }
+
+  /** A new tab, which shares its storage with the context's others. */
+  static async openIn(context, link, prepare) {
+    const page = await context.newPage();
     page.setDefaultTimeout(PATIENCE_MS);
     const derby = new Derby(page);
     await page.addInitScript(recordEvents);
@@ -87,6 +122,29 @@ export class Derby {
 
   async hasLoss(name) {
     await this.lane(name).and(this.page.locator("[data-loss]")).waitFor();
+  }
+
+  /** Waits until the lane shows a loss other than the present one. */
+  async advances(name) {
+    await this.hasLoss(name);
+    const loss = await this.lane(name).getAttribute("data-loss");
+    await this.lane(name).and(this.page.locator(`[data-state="running"]:not([data-loss="${loss}"])`)).waitFor();
+  }
+
+  async addAgent(link, name = "") {
+    await this.page.getByLabel("Agent's link").fill(link);
+    await this.page.getByLabel("Agent's name").fill(name);
+    await this.press("Add agent");
+  }
+
+  agent(name) {
+    return this.page.locator(`[data-agent="${name}"]`);
+  }
+
+  /** Says what the agent's entry shows instead, if it never shows this. */
+  async agentShows(name, text) {
+    await this.agent(name).filter({ hasText: text }).waitFor({ timeout: 60_000 }).catch(() => {});
+    assert.match(await this.agent(name).innerText(), text);
   }
 
   /** The points of the lane's loss curve. */

@@ -1,23 +1,8 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import { basename, extname, join } from "node:path";
+import { join } from "node:path";
 import test from "node:test";
-import { Derby, SOFTWARE_GPU, preset, startAgent, withRace } from "./harness.mjs";
-
-/** The built page under a sub-path of a plain file server. */
-async function startStaticHost(t) {
-  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
-  const server = createServer(async ({ url }, response) => {
-    const name = url === "/demo/" ? "index.html" : basename(url);
-    const body = url.startsWith("/demo/") && (await readFile(join(process.env.DERBY_SITE, name)).catch(() => false));
-    response.writeHead(body ? 200 : 404, { "content-type": types[extname(name)] ?? "application/octet-stream" }).end(body || "");
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}/demo/`;
-}
+import { Derby, SOFTWARE_GPU, preset, startAgent, startStaticHost, withRace } from "./harness.mjs";
 
 test("as static files with no agent, both browser lanes work", async (t) => {
   const lanes = ["browser/cpu", "browser/burn"];

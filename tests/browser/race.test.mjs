@@ -61,7 +61,7 @@ test("a browser lane gives the same bits twice", async (t) => {
 });
 
 test("Stop ends every lane and its worker, and all at once is marked as shared", async (t) => {
-  const spec = await preset("softmax", 2000, { epochs: 100_000 });
+  const spec = await preset("softmax", 2000, { epochs: 50_000 });
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, spec, ALL_LANES));
   await derby.checkbox("All at once").check();
   await derby.press("Start");

@@ -1,5 +1,6 @@
 // Starts the page, and gives it the few browser features that Rust has no stable bindings for.
 import init, { start } from "./page.js";
+import { diagnose } from "./diagnose.js";
 import { probeWebGpu } from "./webgpu.js";
 
 /** The smallest module that needs SIMD: one function that returns a vector of zeros. */
@@ -21,6 +22,16 @@ function keepAwake(wanted) {
   renewWakeLock();
 }
 
+/**
+ * @param {string} name
+ * @param {string} json
+ */
+function saveFile(name, json) {
+  const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 const root = document.getElementById("app");
 document.addEventListener("visibilitychange", renewWakeLock);
 try {
@@ -34,6 +45,8 @@ try {
     hasSimd: WebAssembly.validate(new Uint8Array(SIMD_MODULE)),
     probeWebGpu: async () => JSON.stringify(await probeWebGpu()),
     keepAwake,
+    diagnose,
+    saveFile,
   });
 } catch (error) {
   const message = `Digit Derby did not load (${error.message}). Reload the page, or use a current browser with WebAssembly switched on.`;

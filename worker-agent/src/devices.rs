@@ -6,10 +6,10 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use derby_engine_cpu::CpuEngine;
 use derby_protocol::Device;
-use sha2::{Digest, Sha256};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::exit::{BadInput, Exit};
+use crate::{machine, terminal};
 
 pub(crate) fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
@@ -21,14 +21,19 @@ pub(crate) fn all() -> Vec<Device> {
     let brand = system.iter().flat_map(System::cpus).map(|cpu| cpu.brand().trim()).find(|brand| !brand.is_empty());
     let mut cpu =
         Device::new("cpu", brand.map_or_else(|| format!("{} CPU", std::env::consts::ARCH), str::to_owned), "");
-    (cpu.host, cpu.hardware) = (host_id(), "cpu".into());
+    (cpu.host, cpu.hardware) = (machine::id(), "cpu".into());
     vec![CpuEngine::describe(cpu, cores())]
 }
 
 pub(crate) fn find(devices: &[Device], id: &str) -> Result<Device, BadInput> {
     devices.iter().find(|device| id == "auto" || device.id == id).cloned().ok_or_else(|| {
         let ids: Vec<_> = devices.iter().map(|device| device.id.as_str()).collect();
-        BadInput(format!("this machine has no device {id:?}; use {} or auto", ids.join(", ")))
+        let cure = if ids.is_empty() {
+            "none is on offer until a node joins".into()
+        } else {
+            format!("use {} or auto", ids.join(", "))
+        };
+        BadInput(format!("there is no device {id:?}; {cure}"))
     })
 }
 
@@ -37,17 +42,10 @@ pub(crate) fn list(json: bool) -> Result<Exit> {
     if json {
         writeln!(out, "{}", serde_json::to_string(&devices)?)?;
     } else {
-        writeln!(out, "{:<8}{:<12}HARDWARE", "ID", "ENGINE")?;
-        for Device { id, engine, name, detail, .. } in devices {
-            writeln!(out, "{id:<8}{engine:<12}{name} ({detail})")?;
-        }
+        let rows = devices
+            .into_iter()
+            .map(|device| vec![device.id, device.engine, format!("{} ({})", device.name, device.detail)]);
+        writeln!(out, "{}", terminal::table(&["ID", "ENGINE", "HARDWARE"], rows))?;
     }
     Ok(Exit::Finished)
-}
-
-/// Hashed, because events are made to be shared. Cloned machines have one machine ID, so the name counts too.
-fn host_id() -> String {
-    let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
-    let hash = Sha256::new().chain_update(machine).chain_update(System::host_name().unwrap_or_default());
-    hex::encode(&hash.finalize()[..8])
 }

@@ -1,8 +1,7 @@
 //! The exit statuses that users' scripts rely on.
 
-use std::fmt;
-
 use derby_protocol::EventKind;
+use derby_protocol::wire::{Reason, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -24,18 +23,12 @@ impl Exit {
     }
 
     pub(crate) fn of_error(error: &anyhow::Error) -> Self {
-        if error.is::<BadInput>() { Self::BadInput } else { Self::Failed }
+        let mendable = |refusal: &Refusal| !matches!(refusal.reason, Reason::Busy | Reason::Storage | Reason::Version);
+        if error.is::<BadInput>() || error.downcast_ref().is_some_and(mendable) { Self::BadInput } else { Self::Failed }
     }
 }
 
 /// An error that the user can mend by changing the command or its files.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub(crate) struct BadInput(pub String);
-
-impl fmt::Display for BadInput {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for BadInput {}

@@ -3,7 +3,10 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, bail};
 use tempfile::{Builder, NamedTempFile};
+
+use crate::exit::BadInput;
 
 /// Who may read a file. Outside Unix, the folder decides.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,7 +15,24 @@ pub(crate) enum Readers {
     Anyone,
 }
 
-pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
+/// Finds out before the work, and not after it, that its result could not be written.
+pub(crate) fn check_output(path: &Path, flag: &str) -> Result<(), BadInput> {
+    check_writable(path).map_err(|error| {
+        BadInput(format!("cannot write {path:?}: {error}; give {flag} a file in a folder that you can write to"))
+    })
+}
+
+/// Writes a result that may have taken hours. If `path` fails after all, the result goes to the temporary folder.
+pub(crate) fn save_result(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let Err(error) = replace(path, Readers::Anyone, bytes) else { return Ok(()) };
+    let name = path.file_name().unwrap_or_default().display();
+    let spare = std::env::temp_dir().join(format!("digit-derby-{}-{name}", std::process::id()));
+    create_if_missing(&spare, Readers::Owner, bytes)
+        .with_context(|| format!("cannot write {path:?} ({error}), nor {spare:?}"))?;
+    bail!("cannot write {path:?}: {error}; it is in {spare:?} instead")
+}
+
+fn check_writable(path: &Path) -> io::Result<()> {
     if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
         return Err(ErrorKind::IsADirectory.into());
     }

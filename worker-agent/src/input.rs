@@ -50,3 +50,8 @@ pub(crate) fn data(plan: &Plan) -> Result<Dataset, DataError> {
     }
     Dataset::for_plan(plan, mnist!("train", plan.data().train)?, mnist!("t10k", plan.data().test)?)
 }
+
+/// A file's text. Stray bytes come out as replacement characters.
+pub(crate) fn text(bytes: &[u8]) -> String {
+    derby_spec::decode_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned())
+}

@@ -1,13 +1,23 @@
 //! The `digit-derby` binary: the command line, and the agent that serves the page.
 
-mod child;
+mod blob;
 mod cli;
 mod devices;
 mod exit;
 mod files;
+mod hub;
 mod input;
+mod join;
+mod link;
 mod local;
+mod machine;
+mod race;
+mod remote;
+mod runner;
+mod runs;
 mod serve;
+mod service;
+mod state;
 mod terminal;
 mod train;
 mod weights_file;
@@ -21,13 +31,22 @@ use crate::exit::Exit;
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Serve(options) => serve::serve(&options),
+        Command::Serve(options) => service::block_on(serve::serve(*options)),
         Command::Train(options) => train::train(&options),
+        Command::Race(options) => service::block_on(race::race(options)),
+        Command::Merge(options) => race::merge(&options),
+        Command::Runs(options) => service::block_on(runs::runs(options)),
+        Command::Join(options) => service::block_on(join::join(options)),
+        Command::Link(options) => link::link(&options),
         Command::Devices { json } => devices::list(json),
-        Command::Child { device } => child::run(&device),
+        Command::Child { device } => runner::child::run(&device),
     };
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // A reader that has seen enough, such as `head`, is no failure.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return Exit::Finished;
+        }
+        eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
         Exit::of_error(&error)
     });
     ExitCode::from(exit as u8)

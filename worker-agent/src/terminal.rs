@@ -1,10 +1,23 @@
-//! A run as a person follows it: a progress bar on standard error, and results on standard output.
+//! What a person sees: tables, and a run with a progress bar on standard error and results on standard output.
 
 use std::io::{self, Write};
 
 use derby_protocol::{Event, EventKind, Record};
 use derby_spec::Plan;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+/// Text from a spec, a log or another machine, without what a terminal would take as a command.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+pub(crate) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_preset(comfy_table::presets::NOTHING).set_header(headings);
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
 
 pub(crate) struct Terminal {
     record: Record,

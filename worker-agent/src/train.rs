@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::cli::TrainOptions;
-use crate::exit::{BadInput, Exit};
+use crate::exit::Exit;
 use crate::terminal::Terminal;
 use crate::{devices, files, input, local, weights_file};
 
@@ -16,9 +16,7 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
     let plan = input::plan_from(&options.spec)?;
     let device = devices::find(&devices::all(), &options.device)?;
     if let Some(path) = &options.save {
-        files::check_writable(path).map_err(|error| {
-            BadInput(format!("cannot write {path:?}: {error}; give --save a file in a folder that you can write to"))
-        })?;
+        files::check_output(path, "--save")?;
     }
     let stop = stop_on_signal()?;
     let (mut terminal, mut output) = (Terminal::new(&plan), Ok(()));
@@ -32,7 +30,7 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
         }
     });
     match (&options.save, outcome.weights) {
-        (Some(path), Some(weights)) => weights_file::save(path, &plan, &weights)?,
+        (Some(path), Some(weights)) => files::save_result(path, &weights_file::encode(&plan, &weights)?)?,
         (Some(path), None) => eprintln!("The run did not finish, so {path:?} was not written."),
         (None, _) => {}
     }

@@ -1,27 +1,13 @@
 //! Weights as safetensors, named, shaped and typed as the `state_dict` of the matching `torch.nn.Sequential`.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use derby_spec::{LayerKind, Plan, Weights};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
-use crate::files::{self, Readers};
-
 const FORMAT_VERSION: &str = "1";
 
-pub(crate) fn save(path: &Path, plan: &Plan, weights: &Weights) -> Result<()> {
-    let bytes = encode(plan, weights)?;
-    let Err(error) = files::replace(path, Readers::Anyone, &bytes) else { return Ok(()) };
-    // The training is done, and may have taken hours.
-    let spare = std::env::temp_dir().join(format!("digit-derby-{}.safetensors", std::process::id()));
-    files::create_if_missing(&spare, Readers::Owner, &bytes)
-        .with_context(|| format!("cannot write {path:?} ({error}), nor {spare:?}"))?;
-    bail!("cannot write {path:?}: {error}; the weights are in {spare:?} instead")
-}
-
-fn encode(plan: &Plan, weights: &Weights) -> Result<Vec<u8>> {
+pub(crate) fn encode(plan: &Plan, weights: &Weights) -> Result<Vec<u8>> {
     let mut entries = Vec::new();
     for (index, layer) in plan.spec().layers().iter().enumerate() {
         for tensor in weights.layer(index) {

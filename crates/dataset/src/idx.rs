@@ -103,7 +103,11 @@ fn append(
     }
 }
 
-/// gzip compares its checksum only when a read reaches the end.
+/// gzip compares its checksum only when a read reaches the end, and damage can leave bytes before it.
 fn verify_checksum(file: &mut impl Read, what: &'static str) -> Result<(), DataError> {
-    file.read(&mut [0]).map(drop).map_err(|cause| DataError::Damaged { what, cause })
+    const MOST_SPARE_BYTES: u64 = 1 << 20;
+    match io::copy(&mut file.take(MOST_SPARE_BYTES), &mut io::sink()) {
+        Ok(MOST_SPARE_BYTES) => Err(DataError::Damaged { what, cause: io::Error::other("more than the header says") }),
+        spare => spare.map(drop).map_err(|cause| DataError::Damaged { what, cause }),
+    }
 }

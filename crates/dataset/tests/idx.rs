@@ -60,3 +60,33 @@ fn samples_must_fit_the_plan() {
     assert_eq!(refusal(1), "training sample 0 has label 10; use labels from 0 to 9");
     assert!(refusal(2).contains("needs 2 training samples, and there are 1"));
 }
+
+#[test]
+fn a_mangled_piece_is_refused_or_reads_as_it_was() {
+    let samples = Samples::from_idx(IMAGES, LABELS, 5).unwrap();
+    let (piece, mut random) = (samples.piece(0..5), fastrand::Rng::with_seed(1));
+    for _ in 0..2000 {
+        let mut mangled = piece.clone();
+        match random.usize(..piece.len()) {
+            at if random.bool() => mangled.truncate(at),
+            at => mangled[at] ^= 1 << random.u8(..8),
+        }
+        assert!(Samples::from_pieces([mangled]).ok().is_none_or(|read| read == samples));
+    }
+}
+
+#[test]
+fn a_mangled_header_never_gives_more_than_is_there() {
+    let (mut random, mut read) = (fastrand::Rng::with_seed(2), 0);
+    for _ in 0..2000 {
+        let mut word =
+            |usual: u32| if random.u8(..8) == 0 { random.choice([0, 1, 3, 28, u32::MAX]).unwrap() } else { usual };
+        let (images, labels) =
+            (idx(&[0x803, 2, 28, 28].map(&mut word), &[7; 2 * PIXELS]), idx(&[0x801, 2].map(&mut word), &[1, 2]));
+        if let Ok(samples) = Samples::from_idx(&images, &labels, usize::MAX) {
+            read += 1;
+            assert!(samples.len() <= 2 && samples.images().len() == samples.len());
+        }
+    }
+    assert!((200..1800).contains(&read));
+}

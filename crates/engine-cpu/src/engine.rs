@@ -52,7 +52,7 @@ impl<'a> CpuEngine<'a> {
         device
     }
 
-    fn at_level(
+    pub(crate) fn at_level(
         level: Level,
         plan: &'a Plan,
         data: &'a Dataset,

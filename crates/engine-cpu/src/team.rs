@@ -9,7 +9,7 @@ pub(crate) struct Team {
 
 #[cfg(not(target_arch = "wasm32"))]
 impl Team {
-    pub(crate) const MOST_THREADS: usize = usize::MAX;
+    pub(crate) const MOST_THREADS: usize = 1024;
 
     pub(crate) fn new(threads: usize) -> Result<Self, EngineError> {
         let pool = (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()).transpose();

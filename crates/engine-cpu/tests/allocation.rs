@@ -2,7 +2,9 @@
 #![expect(unsafe_code, reason = "an allocator can only be written in unsafe code")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Waker};
 
 use derby_dataset::{Dataset, PIXELS, Samples};
 use derby_engine_cpu::CpuEngine;
@@ -46,7 +48,9 @@ fn a_chunk_allocates_only_its_list_of_losses() {
         // Threads allocate as they start, and so does the test harness, so the quietest chunk counts.
         let counts = [(); 3].map(|()| {
             let before = ALLOCATIONS.load(Ordering::Relaxed);
-            pollster::block_on(engine.train(&steps)).unwrap();
+            // An executor would allocate a waker.
+            let done = pin!(engine.train(&steps)).poll(&mut Context::from_waker(Waker::noop()));
+            assert!(matches!(done, Poll::Ready(Ok(_))));
             ALLOCATIONS.load(Ordering::Relaxed) - before
         });
         assert_eq!(counts.iter().min(), Some(&1), "with {threads} threads: {counts:?}");

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Device {
-    /// What selects it on its host, such as `cpu`.
+    /// What selects it on its host, such as `cpu`; or `HOST/cpu` for that of a node that has joined an agent.
     pub id: String,
     /// The hardware's own name.
     pub name: String,
@@ -23,5 +23,10 @@ pub struct Device {
 impl Device {
     pub fn new(id: impl Into<String>, name: impl Into<String>, engine: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), engine: engine.into(), ..Self::default() }
+    }
+
+    /// Equal for devices that compete, whichever engines drive them.
+    pub fn processor(&self) -> String {
+        format!("{}/{}", self.host, self.hardware)
     }
 }

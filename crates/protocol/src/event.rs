@@ -1,6 +1,7 @@
 //! A run is its events: every view of it folds this one stream.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::Device;
 
@@ -28,8 +29,8 @@ impl Event {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
-    /// The device is busy, and the run waits for it.
-    Queued(Notice),
+    /// The device is busy, and the run waits for it. Sent again whenever its position changes.
+    Queued(Queued),
     Started(Started),
     Progress(Progress),
     Evaluated(Evaluated),
@@ -55,7 +56,38 @@ impl EventKind {
 
     /// Whether this is one of the four events, of which every run ends with exactly one.
     pub fn is_closing(&self) -> bool {
-        matches!(self, Self::Finished(_) | Self::Diverged(_) | Self::Cancelled(_) | Self::Failed(_))
+        self.closing_type().is_some()
+    }
+
+    /// The `type` of a closing event.
+    pub fn closing_type(&self) -> Option<&'static str> {
+        match self {
+            Self::Finished(_) => Some("finished"),
+            Self::Diverged(_) => Some("diverged"),
+            Self::Cancelled(_) => Some("cancelled"),
+            Self::Failed(_) => Some("failed"),
+            _ => None,
+        }
+    }
+
+    /// Why a run did not finish.
+    pub fn closing_message(&self) -> Option<&str> {
+        let (Self::Diverged(notice) | Self::Cancelled(notice) | Self::Failed(notice)) = self else { return None };
+        Some(&notice.message)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Queued {
+    /// 1 for the run that goes next.
+    pub position: usize,
+}
+
+impl Queued {
+    pub fn new(position: usize) -> Self {
+        Self { position }
     }
 }
 
@@ -72,6 +104,9 @@ pub struct Started {
     pub data_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_accuracy: Option<f64>,
+    /// With its defaults filled in, so that a log stands on its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<Box<Value>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +120,8 @@ pub struct Progress {
     pub samples: u64,
     /// So far.
     pub train_seconds: f64,
+    /// When the last of these steps was done, in seconds since 1970 by the clock of the lane's host.
+    pub time: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -125,6 +162,9 @@ pub struct Finished {
     /// The race clock when an evaluation first reached the spec's target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_seconds: Option<f64>,
+    /// On an agent, the digest by which to fetch the final weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weights: Option<String>,
 }
 
 /// What happened, in words for the user.

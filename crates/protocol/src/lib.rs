@@ -5,9 +5,12 @@
 
 mod device;
 pub mod event;
+mod link;
+pub mod race;
 mod record;
 pub mod wire;
 
 pub use device::Device;
 pub use event::{Event, EventKind};
+pub use link::{AgentLink, LinkError};
 pub use record::Record;

@@ -7,7 +7,8 @@ use crate::{Event, EventKind};
 pub struct Record {
     /// The `seq` that comes next.
     pub next_seq: usize,
-    pub queued: bool,
+    /// Its place in the queue, while it waits.
+    pub position: Option<usize>,
     pub started: Option<Started>,
     /// One for each step.
     pub losses: Vec<f32>,
@@ -22,6 +23,14 @@ pub struct Record {
     pub closing: Option<EventKind>,
 }
 
+impl FromIterator<Event> for Record {
+    fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
+        let mut record = Self::default();
+        events.into_iter().for_each(|event| record.apply(event));
+        record
+    }
+}
+
 impl Record {
     /// Adds the next event. One that was seen before, or that follows the end, changes nothing.
     pub fn apply(&mut self, event: Event) {
@@ -30,8 +39,8 @@ impl Record {
         }
         self.next_seq = event.seq.saturating_add(1);
         match event.kind {
-            EventKind::Queued(_) => self.queued = true,
-            EventKind::Started(started) => (self.started, self.queued) = (Some(started), false),
+            EventKind::Queued(queued) => self.position = Some(queued.position),
+            EventKind::Started(started) => (self.started, self.position) = (Some(started), None),
             EventKind::Progress(progress) => {
                 self.losses.extend(progress.losses);
                 (self.samples, self.train_seconds) = (progress.samples, progress.train_seconds);
@@ -69,7 +78,7 @@ impl Record {
     }
 
     /// Whether both runs had the same spec and samples; `None` until both have started.
-    pub fn same_digests(&self, other: &Self) -> Option<bool> {
+    pub(crate) fn same_digests(&self, other: &Self) -> Option<bool> {
         let (ours, theirs) = (self.started.as_ref()?, other.started.as_ref()?);
         Some(ours.spec_digest == theirs.spec_digest && ours.data_digest == theirs.data_digest)
     }

@@ -11,17 +11,19 @@ pub const VERSION: u32 = 1;
 /// An agent sends something at least this often, so that a client can tell a dead link from a quiet one.
 pub const HEARTBEAT_SECONDS: u64 = 1;
 
-/// From a client to an agent.
+/// To an agent, from a client or from a node that has joined it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Request {
-    /// The first message. `client` is a lasting identity that the client chose.
+    Hello(Hello),
+    /// Queues a run under an ID that the client chose. Sending it again starts nothing.
     #[non_exhaustive]
-    Hello { version: u32, token: String, client: String },
-    /// Starts a run under an ID that the client chose. Sending it again starts nothing.
-    #[non_exhaustive]
-    Submit { run: String, device: String, spec: Value },
+    Submit {
+        run: String,
+        device: String,
+        spec: Value,
+    },
     /// Asks for a run's events, from `seq` `from` to the closing one.
     #[non_exhaustive]
     Subscribe {
@@ -30,16 +32,47 @@ pub enum Request {
         from: usize,
     },
     #[non_exhaustive]
-    Cancel { run: String },
+    Cancel {
+        run: String,
+    },
+    /// Deletes a run that has ended.
+    #[non_exhaustive]
+    Remove {
+        run: String,
+    },
+    /// Asks for a page of runs, newest first: those submitted before the run `before`.
+    #[non_exhaustive]
+    List {
+        before: Option<String>,
+    },
+    /// Asks for one run, as a page of its own.
+    #[non_exhaustive]
+    Describe {
+        run: String,
+    },
+    /// Asks for one part of a blob.
+    #[non_exhaustive]
+    Fetch {
+        digest: String,
+        #[serde(default)]
+        part: usize,
+    },
+    /// From a node: a run's next events, numbered from 0 by the node.
+    #[non_exhaustive]
+    Report {
+        run: String,
+        events: Vec<Event>,
+    },
+    /// From a node: part of the weights of the run that it is about to report as finished.
+    Upload(BlobPart),
+    /// From a node that is about to exit: its devices are no longer on offer.
+    Retire,
+    Heartbeat,
     #[serde(other)]
     Unknown,
 }
 
 impl Request {
-    pub fn hello(token: impl Into<String>, client: impl Into<String>) -> Self {
-        Self::Hello { version: VERSION, token: token.into(), client: client.into() }
-    }
-
     pub fn submit(run: impl Into<String>, device: impl Into<String>, spec: Value) -> Self {
         Self::Submit { run: run.into(), device: device.into(), spec }
     }
@@ -51,29 +84,132 @@ impl Request {
     pub fn cancel(run: impl Into<String>) -> Self {
         Self::Cancel { run: run.into() }
     }
+
+    pub fn remove(run: impl Into<String>) -> Self {
+        Self::Remove { run: run.into() }
+    }
+
+    pub fn list(before: Option<String>) -> Self {
+        Self::List { before }
+    }
+
+    pub fn describe(run: impl Into<String>) -> Self {
+        Self::Describe { run: run.into() }
+    }
+
+    pub fn fetch(digest: impl Into<String>, part: usize) -> Self {
+        Self::Fetch { digest: digest.into(), part }
+    }
+
+    pub fn report(run: impl Into<String>, events: Vec<Event>) -> Self {
+        Self::Report { run: run.into(), events }
+    }
 }
 
-/// From an agent to a client.
+/// The first message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hello {
+    pub version: u32,
+    #[serde(default)]
+    pub token: String,
+    /// A lasting identity that the client chose, and keeps secret: it is what owns the client's runs.
+    #[serde(default)]
+    pub client: String,
+    /// Makes the client a node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join: Option<Join>,
+}
+
+impl Hello {
+    pub fn new(token: impl Into<String>, client: impl Into<String>) -> Self {
+        Self { version: VERSION, token: token.into(), client: client.into(), join: None }
+    }
+}
+
+/// What a node offers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Join {
+    pub name: String,
+    pub devices: Vec<Device>,
+    /// The runs that it holds from an earlier connection.
+    pub runs: Vec<String>,
+}
+
+/// From an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reply {
     Welcome(Welcome),
+    /// Sent whenever it changes.
+    Status(Status),
+    /// A `submit`, `cancel` or `remove` has been carried out and stored.
+    #[non_exhaustive]
+    Accepted {
+        run: String,
+    },
     #[non_exhaustive]
     Event {
         run: String,
         event: Event,
     },
+    /// An empty page is the last.
+    #[non_exhaustive]
+    Runs {
+        runs: Vec<RunSummary>,
+    },
+    Blob(BlobPart),
     Refused(Refusal),
     Heartbeat,
+    /// To a node: start this run unless it holds it already, and report its events from `from` on.
+    #[non_exhaustive]
+    Assign {
+        run: String,
+        device: String,
+        spec: Value,
+        from: usize,
+    },
+    /// To a node: stop this run if it is still going, and forget it.
+    #[non_exhaustive]
+    Release {
+        run: String,
+    },
     #[serde(other)]
     Unknown,
 }
 
 impl Reply {
-    pub fn event(run: impl Into<String>, event: Event) -> Self {
-        Self::Event { run: run.into(), event }
+    pub fn accepted(run: impl Into<String>) -> Self {
+        Self::Accepted { run: run.into() }
     }
+
+    pub fn runs(runs: Vec<RunSummary>) -> Self {
+        Self::Runs { runs }
+    }
+
+    pub fn assign(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
+        Self::Assign { run: run.into(), device: device.into(), spec, from }
+    }
+
+    pub fn release(run: impl Into<String>) -> Self {
+        Self::Release { run: run.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// May list, cancel and remove every run.
+    Owner,
+    Node,
+    /// May do so only with its own. A role from a newer version reads as this one.
+    #[default]
+    #[serde(other)]
+    Guest,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,14 +217,77 @@ impl Reply {
 #[non_exhaustive]
 pub struct Welcome {
     pub version: u32,
-    /// `owner` for a client with the agent's token.
-    pub role: String,
-    pub devices: Vec<Device>,
+    pub role: Role,
+    /// The name of the agent's machine.
+    pub name: String,
+    /// The `host` of the agent's own devices.
+    pub host: String,
     /// The connection comes from the agent's own machine, so the two may share a processor.
     pub same_machine: bool,
+    #[serde(flatten)]
+    pub status: Status,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Status {
+    /// The agent's own, then those of the nodes that have joined it.
+    pub devices: Vec<Device>,
+    /// One for each of `devices`.
+    pub queues: Vec<Queue>,
+    /// The agent's machine's load average over a minute, for each core; `None` where the system has none.
+    pub load: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Queue {
+    pub busy: bool,
+    pub waiting: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RunSummary {
+    pub run: String,
+    pub device: String,
+    /// `queued`, `running`, or the closing event's type.
+    pub state: String,
+    /// In seconds since 1970.
+    pub submitted: u64,
+    /// Stored so far.
+    pub events: usize,
+    /// Done so far.
+    pub steps: usize,
+    /// At the latest evaluation.
+    pub accuracy: Option<f64>,
+    pub spec: Value,
+}
+
+impl RunSummary {
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.state.as_str(), "queued" | "running")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct BlobPart {
+    /// SHA-256 in hex of the whole blob.
+    pub digest: String,
+    /// From 0.
+    pub part: usize,
+    pub parts: usize,
+    /// In base64.
+    pub data: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
 #[non_exhaustive]
 pub struct Refusal {
     pub reason: Reason,
@@ -103,6 +302,10 @@ impl Refusal {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into(), run: None }
     }
+
+    pub fn about(self, run: impl Into<String>) -> Self {
+        Self { run: Some(run.into()), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,8 +317,14 @@ pub enum Reason {
     Malformed,
     Spec,
     Device,
+    /// Too large or too long.
+    Limit,
+    /// Too many for now.
     Busy,
+    Forbidden,
+    Conflict,
     UnknownRun,
+    Storage,
     #[serde(other)]
     Unknown,
 }

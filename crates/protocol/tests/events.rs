@@ -7,9 +7,7 @@ fn sample() -> impl Iterator<Item = Event> {
 }
 
 fn fold(events: impl IntoIterator<Item = Event>) -> Record {
-    let mut record = Record::default();
-    events.into_iter().for_each(|event| record.apply(event));
-    record
+    events.into_iter().collect()
 }
 
 #[test]

@@ -15,7 +15,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
         let limit = limits::TEXT_BYTES / 1024;
         return Err(refuse(format!("the text is over the limit of {limit} KiB; check that this is the spec's file")));
     }
-    let mut text = decode(bytes).ok_or_else(|| refuse("this is not UTF-8 text; save the spec as UTF-8 JSON".into()))?;
+    let mut text =
+        decode_text(bytes).ok_or_else(|| refuse("this is not UTF-8 text; save the spec as UTF-8 JSON".into()))?;
     // Comments and trailing commas become spaces, so lines and columns still match the file.
     json_strip_comments::strip(&mut text)
         .map_err(|_| refuse("a stray `/` or an open comment; remove or close it".into()))?;
@@ -29,8 +30,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
         .map_err(|error| refuse(format!("not valid JSON: {error}; correct the text there")))
 }
 
-/// Windows tools write byte order marks, and PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
+/// A file's text without its byte order mark, from UTF-8 or from the UTF-16 that PowerShell's `>` writes.
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         char::decode_utf16(rest.as_chunks().0.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
     };

@@ -27,6 +27,7 @@ mod weights;
 
 pub use document::{LayerKind, Optimizer};
 pub use error::SpecError;
+pub use json::decode_text;
 pub use network::{Layer, Shape};
 pub use plan::{DataSize, Plan};
 pub use spec::Spec;

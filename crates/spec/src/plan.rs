@@ -96,6 +96,12 @@ impl Plan {
         next_multiple(self.epoch_steps()).min(self.spec.document.eval_every.map_or(usize::MAX, next_multiple))
     }
 
+    /// At most how many evaluations the run has.
+    pub fn most_evaluations(&self) -> usize {
+        let by_step = self.spec.document.eval_every.map_or(0, |every| self.total_steps() / every);
+        (self.spec.epochs() + by_step).min(self.total_steps())
+    }
+
     /// The training samples in the order that this epoch visits them.
     pub fn sample_order(&self, epoch: usize) -> Vec<u32> {
         random::sample_order(self.spec.seed(), epoch, self.used.train)

@@ -25,6 +25,11 @@ impl Spec {
         to_json(&self.document)
     }
 
+    /// The same as a JSON value, to put inside a message.
+    pub fn to_value(&self) -> serde_json::Value {
+        serde_json::to_value(&self.document).expect("a document holds only strings and finite numbers")
+    }
+
     /// SHA-256 in hex of everything that affects the run, which is all but the name.
     pub fn digest(&self) -> String {
         hex::encode(Sha256::digest(to_json(&Document { name: None, ..self.document.clone() })))

@@ -27,7 +27,8 @@ fn check(changes: Value, expected: &str) {
 #[track_caller]
 fn check_layers(layers: Value, expected: &str) {
     let ending = [json!({"type": "flatten"}), json!({"type": "linear", "units": 10})];
-    check(json!({"layers": [layers.as_array().unwrap(), &ending[..]].concat()}), expected);
+    let layers = [layers.as_array().unwrap(), &ending[..]].concat();
+    check(json!({"layers": layers}), expected);
 }
 
 #[test]
@@ -128,11 +129,8 @@ fn the_limits_are_well_above_the_largest_preset() {
 fn no_number_reaches_a_panic() {
     const AWKWARD: [&str; 12] =
         ["0", "1", "2", "27", "29", "4000", "65536", "4294967295", "-1", "0.5", "1e300", "1e-300"];
-    let mut state = 1u64;
-    let mut random = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % below
-    };
+    let mut generator = fastrand::Rng::with_seed(1);
+    let mut random = |below: usize| generator.usize(..below);
     let mut accepted = 0;
     for _ in 0..3000 {
         let json = presets::ALL[random(presets::ALL.len())].spec().to_json();
@@ -150,4 +148,20 @@ fn no_number_reaches_a_panic() {
         }
     }
     assert!((300..2700).contains(&accepted), "{accepted} accepted: the test should see plenty of both outcomes");
+}
+
+#[test]
+fn mangled_text_is_refused_with_a_cure_or_reads_back_the_same() {
+    let (sample, mut random) = (include_bytes!("../../../tests/formats/spec-v1.json"), fastrand::Rng::with_seed(2));
+    for _ in 0..3000 {
+        let (mut text, at) = (sample.to_vec(), random.usize(..sample.len()));
+        let noise = random
+            .choice([&b""[..], b"\"", b"/*", b"//", b"#", b",", b"]", b"{", b"\\", b"9", b"\xff", b"\0"])
+            .unwrap();
+        text.splice(at..sample.len().min(at + random.usize(..4)), noise.iter().copied());
+        match plan(&text) {
+            Ok(plan) => assert_eq!(Spec::parse(plan.spec().to_json()).as_ref(), Ok(plan.spec())),
+            Err(message) => assert!(message.contains("; ") && !message.contains(char::is_control), "{message}"),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use derby_spec::Plan;
 
 use crate::pace::Pace;
 use crate::score::Score;
-use crate::stopwatch::{Lap, Stopwatch};
+use crate::stopwatch::{self, Lap, Stopwatch};
 use crate::{Engine, EngineError, Step};
 
 /// A loss above this ends the run as diverged.
@@ -117,6 +117,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         started.spec_digest = spec.digest();
         started.data_digest = self.data.digest();
         started.target_accuracy = spec.target_accuracy();
+        started.spec = Some(Box::new(spec.to_value()));
         started.setup_seconds = setup_seconds + watch.lap().seconds;
         self.emit(EventKind::Started(started));
         Ok(())
@@ -157,6 +158,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             let mut progress = Progress::default();
             (progress.first_step, progress.losses) = (self.steps, losses);
             (progress.samples, progress.train_seconds) = (self.totals.samples, self.totals.train_seconds);
+            progress.time = stopwatch::calendar_now();
             self.emit(EventKind::Progress(progress));
         }
         self.steps += sound;

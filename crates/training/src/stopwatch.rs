@@ -8,6 +8,11 @@ const LEAST_SLEEP_SECONDS: f64 = 5.0;
 /// Work that takes this many times as long as it did before was not merely slow.
 const STALL_FACTOR: f64 = 30.0;
 
+/// Seconds since 1970.
+pub(crate) fn calendar_now() -> f64 {
+    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).map_or(0.0, |since| since.as_secs_f64())
+}
+
 pub(crate) struct Stopwatch {
     steady: Instant,
     calendar: SystemTime,

@@ -27,7 +27,7 @@ fn main() -> Result<()> {
 
     site.add("page.js", &page.glue)?;
     site.add("page.wasm", &page.wasm)?;
-    for source in ["assets/icon.svg", "assets/style.css", "web/js/webgpu.js"] {
+    for source in ["assets/icon.svg", "assets/style.css", "web/js/diagnose.js", "web/js/webgpu.js"] {
         site.add_source(source)?;
     }
     let manifest = json!({

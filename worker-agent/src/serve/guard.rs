@@ -1,23 +1,76 @@
 //! Keeps other web sites out. WebSockets ignore CORS, so the server itself checks who is asking.
 
 use std::net::IpAddr;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use axum::extract::Request;
+use axum::Json;
+use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use derby_protocol::{AgentLink, wire};
+use serde_json::json;
 
-const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; object-src 'none'; base-uri 'none'; \
-                      form-action 'none'; frame-ancestors 'none'";
+use super::Agent;
+use crate::cli::ServeOptions;
+use crate::machine;
 
-static MACHINE_NAME: LazyLock<Option<String>> = LazyLock::new(|| sysinfo::System::host_name().ok());
+/// Only connections may go elsewhere, since the user can add an agent at any address.
+const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
+                      worker-src 'self'; connect-src 'self' ws: wss: http: https:; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'";
 
-pub(super) async fn check(request: Request, next: Next) -> Response {
-    let mut response = match refusal(request.headers()) {
-        Some(reason) => (StatusCode::FORBIDDEN, reason).into_response(),
-        None => next.run(request).await,
+pub(super) struct Guard {
+    /// `None` under TLS, where the certificate stops a site that points a name of its own at this machine.
+    names: Option<Vec<String>>,
+    origins: Vec<String>,
+}
+
+impl Guard {
+    pub(super) fn new(options: &ServeOptions, tls: bool) -> Self {
+        let admitted = || options.public_url.iter().chain(&options.allow_origin);
+        let own = ["localhost".into(), machine::name()].into_iter().chain(machine::host_name());
+        Self {
+            names: (!tls).then(|| own.chain(admitted().map(|url| url.host().to_owned())).collect()),
+            origins: admitted().map(origin_of).collect(),
+        }
+    }
+
+    /// A site can point a name of its own at this machine (DNS rebinding), but not an address or one of our names.
+    fn admits_host(&self, headers: &HeaderMap) -> bool {
+        let is_ours = |names: &Vec<String>, host: &str| names.iter().any(|name| name.eq_ignore_ascii_case(host));
+        authority(headers).is_some_and(|host| {
+            addressed_ip(headers).is_some() || self.names.as_ref().is_none_or(|names| is_ours(names, host.host()))
+        })
+    }
+
+    /// Only browsers send an Origin, and they always do on a WebSocket. A proxy may have added or removed TLS.
+    fn admits_origin(&self, headers: &HeaderMap) -> bool {
+        let own = authority(headers).into_iter().flat_map(|host| [format!("http://{host}"), format!("https://{host}")]);
+        let mut admitted = own.chain(self.origins.iter().cloned());
+        headers
+            .get(header::ORIGIN)
+            .is_none_or(|origin| admitted.any(|admitted| origin.as_bytes().eq_ignore_ascii_case(admitted.as_bytes())))
+    }
+}
+
+/// As a browser writes it, without a default port.
+fn origin_of(url: &AgentLink) -> String {
+    let (scheme, default_port) = if url.is_secure() { ("https", ":443") } else { ("http", ":80") };
+    format!("{scheme}://{}", url.authority().trim_end_matches(default_port))
+}
+
+const OTHER_HOST: &str =
+    "The Host header names another machine. Use the agent's IP address, or start it with --public-url.\n";
+const OTHER_ORIGIN: &str = "The Origin header names another site. Start the agent with --allow-origin to admit it.\n";
+
+pub(super) async fn check(State(agent): State<Arc<Agent>>, request: Request, next: Next) -> Response {
+    let mut response = match (agent.guard.admits_host(request.headers()), agent.guard.admits_origin(request.headers()))
+    {
+        (false, _) => (StatusCode::FORBIDDEN, OTHER_HOST).into_response(),
+        (_, false) => (StatusCode::FORBIDDEN, OTHER_ORIGIN).into_response(),
+        _ => next.run(request).await,
     };
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
@@ -26,26 +79,30 @@ pub(super) async fn check(request: Request, next: Next) -> Response {
     response
 }
 
+/// Any page may read this answer, a refusal included: a failed WebSocket does not tell a page why it failed.
+pub(super) async fn health(State(agent): State<Arc<Agent>>, headers: HeaderMap) -> Response {
+    let (code, status) = match (agent.guard.admits_host(&headers), agent.guard.admits_origin(&headers)) {
+        (false, _) => (StatusCode::FORBIDDEN, "host_refused"),
+        (_, false) => (StatusCode::FORBIDDEN, "origin_refused"),
+        _ => (StatusCode::OK, "ok"),
+    };
+    let open_to_all = [(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (header::CACHE_CONTROL, "no-store")];
+    (code, open_to_all, Json(json!({"status": status, "version": wire::VERSION}))).into_response()
+}
+
+/// Whether the client is on the agent's machine. Through `ssh -L` it seems to be. Only turn-taking relies on this.
+pub(super) fn is_same_machine(peer: IpAddr, headers: &HeaderMap) -> bool {
+    let forwarded =
+        headers.get("x-forwarded-for").and_then(|list| list.to_str().ok()?.split(',').next()?.trim().parse().ok());
+    let client: IpAddr = forwarded.unwrap_or(peer).to_canonical();
+    client.is_loopback() || addressed_ip(headers) == Some(client)
+}
+
 /// The address that a request was sent to, if it was sent to an address and not to a name.
-pub(super) fn addressed_ip(headers: &HeaderMap) -> Option<IpAddr> {
+fn addressed_ip(headers: &HeaderMap) -> Option<IpAddr> {
     authority(headers)?.host().trim_matches(['[', ']']).parse().ok()
 }
 
 fn authority(headers: &HeaderMap) -> Option<Authority> {
     Authority::try_from(headers.get(header::HOST)?.as_bytes()).ok()
-}
-
-fn refusal(headers: &HeaderMap) -> Option<&'static str> {
-    // A site can point a name of its own at this machine (DNS rebinding), but not an address or these names.
-    let is_ours = |host: &Authority| {
-        let names = ["localhost"].into_iter().chain(MACHINE_NAME.as_deref());
-        addressed_ip(headers).is_some() || names.into_iter().any(|name| host.host().eq_ignore_ascii_case(name))
-    };
-    let Some(host) = authority(headers).filter(is_ours) else {
-        return Some("The Host header names another machine. Open this agent by its IP address, or as localhost.\n");
-    };
-    // Only browsers send an Origin, and they always do on a WebSocket.
-    let origin = headers.get(header::ORIGIN)?;
-    (!origin.as_bytes().eq_ignore_ascii_case(format!("http://{host}").as_bytes()))
-        .then_some("The Origin header names another site. Use the page that this agent serves.\n")
 }

@@ -1,86 +1,195 @@
 //! `digit-derby serve`: the agent and the page, on one origin.
 
+mod client;
 mod guard;
+mod listener;
+mod node;
 mod page;
-mod runs;
 mod socket;
-mod supervisor;
-mod token;
+mod tls;
 
-use std::io::{ErrorKind, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use axum::{Json, Router, middleware};
-use derby_protocol::{Device, wire};
-use serde_json::json;
-use tokio::net::TcpListener;
+use axum::{Router, middleware};
+use derby_protocol::wire::{Join, Reply};
+use tokio::sync::{Semaphore, mpsc, watch};
+use tracing::{info, warn};
 
-use self::runs::Runs;
-use self::token::Token;
+use self::guard::Guard;
+use self::tls::Tls;
 use crate::cli::ServeOptions;
-use crate::devices;
-use crate::exit::{BadInput, Exit};
+use crate::exit::Exit;
 use crate::files::{self, Readers};
+use crate::hub::{Hub, HubHandle, THIS_MACHINE};
+use crate::runner::{Report, Runner};
+use crate::state::token::Token;
+use crate::state::{Address, Lock, StateDir};
+use crate::{devices, machine, service};
 
-const DEFAULT_PORT: u16 = 8728;
+/// For the last events to reach their subscribers.
+const FAREWELL: Duration = Duration::from_millis(200);
 
 struct Agent {
-    token: Token,
-    devices: Vec<Device>,
-    runs: Runs,
+    name: String,
+    host: String,
+    guard: Guard,
+    hub: HubHandle,
+    token: watch::Sender<Token>,
+    /// One for each WebSocket.
+    seats: Semaphore,
+    most_connections: u16,
 }
 
-pub(crate) fn serve(options: &ServeOptions) -> Result<Exit> {
-    // One thread is plenty for relaying events, and leaves the cores to the runs.
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let token = Token::load_or_create(options.state_dir.as_deref())?;
-        let listener = listen(options).await?;
-        let (address, devices) = (listener.local_addr()?, devices::all());
-        let agent = Arc::new(Agent { token, runs: Runs::new(std::env::current_exe()?, &devices), devices });
-        announce(options, address, &agent.token)?;
-        let routes = Router::new()
-            .route("/health", get(Json(json!({"status": "ok", "version": wire::VERSION}))))
-            .route("/ws", get(socket::upgrade))
-            .fallback(get(page::file))
-            .layer(middleware::from_fn(guard::check))
-            .with_state(agent);
-        // Events are small, and should not wait for company.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await?;
-        Ok(Exit::Finished)
+pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
+    let stop = service::stop_signal()?;
+    let state = StateDir::locate(&options.state)?;
+    state.create()?;
+    let lock = lock(&state).await?;
+    let token = state.token_or_new()?;
+    if let Some(path) = &options.link_file {
+        files::check_output(path, "--link-file")?;
+    }
+    let tls = Tls::load(&options, &state)?;
+    let listener = listener::bind(options.bind, options.port).await?;
+    let address = address(&options, listener.local_addr()?, tls.as_ref()).await;
+    let hub = Hub::start(state.open_store(lock)?, options.limits)?;
+
+    let mut own = Join::default();
+    (own.name, own.devices) = (THIS_MACHINE.into(), if options.no_devices { Vec::new() } else { devices::all() });
+    let (runner, reports) = Runner::new(own.devices.clone())?;
+    let orders = hub.call(|hub| hub.join(String::new(), own)).await?;
+    let training = tokio::spawn(train(hub.clone(), runner, orders, reports));
+
+    state.set_address(&address)?;
+    info!(address = %listener.local_addr()?, state = ?state.path(), "listening; Ctrl-C stops the agent");
+    if !page::is_embedded() {
+        warn!("this build has no page; `./dev build` makes one that has");
+    }
+    if !options.bind.is_loopback() && tls.is_none() {
+        warn!("other machines can reach this address, and the token crosses the network in the clear; add --tls");
+    }
+    announce(&options, &address, &token)?;
+
+    let most_connections = options.limits.max_connections.get();
+    let agent = Arc::new(Agent {
+        name: options.state.name.get(),
+        host: machine::id(),
+        guard: Guard::new(&options, tls.is_some()),
+        hub,
+        token: watch::Sender::new(token),
+        seats: Semaphore::new(most_connections.into()),
+        most_connections,
+    });
+    let routes = Router::new()
+        .route("/ws", get(socket::upgrade))
+        .fallback(get(page::file))
+        .layer(middleware::from_fn_with_state(Arc::clone(&agent), guard::check))
+        .route("/health", get(guard::health))
+        .with_state(Arc::clone(&agent));
+    tokio::select! {
+        () = listener::accept(listener, tls, routes) => {}
+        () = keep_house(&agent, &options, &state, &address) => {}
+        () = stop => info!("stopping; queued runs go on at the next start"),
+    }
+    agent.hub.call(Hub::interrupt_own_runs).await;
+    training.await?;
+    tokio::time::sleep(FAREWELL).await;
+    Ok(Exit::Finished)
+}
+
+/// Waits a moment, since `digit-derby runs` or an agent that was just killed can hold the lock briefly.
+async fn lock(state: &StateDir) -> Result<Lock> {
+    for _ in 0..10 {
+        if let Some(lock) = state.try_lock()? {
+            return Ok(lock);
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    None.with_context(|| {
+        format!(
+            "another agent is using {:?}; `digit-derby link` prints its link, or give this one another --state-dir",
+            state.path()
+        )
     })
 }
 
-async fn listen(options: &ServeOptions) -> Result<TcpListener> {
-    let address = SocketAddr::new(options.bind, options.port.unwrap_or(DEFAULT_PORT));
-    match TcpListener::bind(address).await {
-        Err(error) if error.kind() == ErrorKind::AddrInUse && options.port.is_none() => {
-            TcpListener::bind((options.bind, 0)).await
+async fn address(options: &ServeOptions, listening: SocketAddr, tls: Option<&Tls>) -> Address {
+    let (scheme, mut local) = (if tls.is_some() { "https" } else { "http" }, listening);
+    let mut named = None;
+    if listening.ip().is_unspecified() {
+        local.set_ip(if listening.is_ipv4() {
+            IpAddr::V4(Ipv4Addr::LOCALHOST)
+        } else {
+            IpAddr::V6(Ipv6Addr::LOCALHOST)
+        });
+        if let Some(name) = machine::host_name()
+            && tokio::net::lookup_host((name.as_str(), 0)).await.is_ok()
+        {
+            named = Some(format!("{scheme}://{name}:{}/", listening.port()));
         }
-        listener => listener,
     }
-    .with_context(|| format!("cannot listen on {address}; choose another --port or --bind"))
+    let local = format!("{scheme}://{local}/");
+    let public = options.public_url.as_ref().map(|url| url.address.clone()).or(named).unwrap_or_else(|| local.clone());
+    Address {
+        public,
+        local,
+        fingerprint: tls.map(|tls| tls.fingerprint.clone()),
+        is_chain: tls.is_some_and(|tls| tls.is_chain),
+    }
 }
 
-fn announce(options: &ServeOptions, mut address: SocketAddr, token: &Token) -> Result<()> {
-    eprintln!("Digit Derby is listening on {address}. Press Ctrl-C to stop it.");
-    if !page::is_embedded() {
-        eprintln!("This build has no page; `./dev build` makes one that has.");
-    }
-    if !address.ip().is_loopback() {
-        eprintln!("Other machines can reach this address, and the token crosses the network unencrypted.");
-    }
-    if address.ip().is_unspecified() {
-        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
-    }
-    let link = format!("http://{address}/#token={}\n", token.reveal());
+fn announce(options: &ServeOptions, address: &Address, token: &Token) -> Result<()> {
+    let link = address.public_link(token.owner()).reveal() + "\n";
     match &options.link_file {
-        Some(path) => files::replace(path, Readers::Owner, link.as_bytes())
-            .map_err(|error| BadInput(format!("cannot write {path:?}: {error}; choose another --link-file")).into()),
+        Some(path) => {
+            files::replace(path, Readers::Owner, link.as_bytes()).with_context(|| format!("cannot write {path:?}"))
+        }
         None => Ok(std::io::stdout().write_all(link.as_bytes())?),
+    }
+}
+
+/// Ticks the hub, and takes up a token that `digit-derby link --rotate` has written.
+async fn keep_house(agent: &Agent, options: &ServeOptions, state: &StateDir, address: &Address) {
+    loop {
+        let state = state.clone();
+        let token = agent.hub.call(move |hub| {
+            let load = sysinfo::System::load_average().ok().map(|load| load.one / devices::cores().get() as f64);
+            hub.tick(load.map(|load| (100.0 * load).round() / 100.0));
+            state.token()
+        });
+        if let Some(token) = token.await.ok().filter(|token| *token != *agent.token.borrow()) {
+            info!("the token was rotated");
+            if let Some(Err(error)) = options.link_file.is_some().then(|| announce(options, address, &token)) {
+                warn!("{error:#}");
+            }
+            agent.token.send_replace(token);
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// This machine as one of the hub's nodes.
+async fn train(
+    hub: HubHandle,
+    mut runner: Runner,
+    mut orders: mpsc::UnboundedReceiver<Reply>,
+    mut reports: mpsc::Receiver<Report>,
+) {
+    loop {
+        tokio::select! {
+            biased;
+            order = orders.recv() => match order {
+                Some(Reply::Assign { run, device, spec, .. }) => runner.start(run, device, &spec),
+                Some(Reply::Release { run, .. }) => runner.release(&run),
+                Some(_) => {}
+                None => return runner.shut_down().await,
+            },
+            Some(report) = reports.recv() => hub.call(|hub| hub.report(THIS_MACHINE, report)).await,
+        }
     }
 }

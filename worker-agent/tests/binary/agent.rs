@@ -1,66 +1,148 @@
 //! Starts `digit-derby serve`, and talks to it.
 
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
-use std::path::Path;
-use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
+use derby_protocol::AgentLink;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 use tungstenite::{Message, WebSocket};
 
-use crate::derby;
+use crate::{PATIENCE, derby};
 
-/// Only a hung test takes this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// Killed when the test ends.
+pub(crate) struct Process(pub Child);
+
+impl Process {
+    pub(crate) fn kill(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+
+    pub(crate) fn exit_code(&mut self) -> Option<i32> {
+        crate::wait_until("the process exits", || self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().code()
+    }
+
+    /// Waits for its one child, and gives that one's ID.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn only_child(&self) -> u32 {
+        let child =
+            || fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.id())).unwrap().trim().parse().ok();
+        crate::wait_until("there is one child", || child().is_some());
+        child().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn wait_until_gone(process: u32) {
+    let is_there =
+        || fs::read_to_string(format!("/proc/{process}/status")).is_ok_and(|status| !status.contains("zombie"));
+    crate::wait_until("the process is gone", || !is_there());
+}
 
 pub(crate) struct Agent {
-    pub process: Child,
-    pub address: String,
-    pub token: String,
-    _state: Option<TempDir>,
+    pub process: Process,
+    pub link: AgentLink,
+    pub folder: TempDir,
+    options: Vec<String>,
 }
 
 impl Agent {
-    pub(crate) fn start() -> Self {
-        let state = tempdir().unwrap();
-        let mut agent = Self::start_in(state.path());
-        agent._state = Some(state);
-        agent
+    pub(crate) fn start(options: &[&str]) -> Self {
+        Self::start_in(tempdir().unwrap(), derby(), options)
     }
 
-    pub(crate) fn start_in(state: &Path) -> Self {
+    /// `command` ends with the binary. The state goes to `state` in `folder`.
+    pub(crate) fn start_in(folder: TempDir, command: Command, options: &[&str]) -> Self {
+        let options: Vec<_> = options.iter().map(|option| option.to_string()).collect();
+        let (process, link) = spawn(command, &folder, "0", &options);
+        Self { process, link, folder, options }
+    }
+
+    /// After `kill -9`, on the same port.
+    pub(crate) fn restart(&mut self) {
+        self.process.kill();
+        let port = self.link.authority().rsplit(':').next().unwrap();
+        (self.process, self.link) = spawn(derby(), &self.folder, port, &self.options);
+    }
+
+    pub(crate) fn state(&self, file: &str) -> PathBuf {
+        self.folder.path().join("state/test-host").join(file)
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// Another command on the same state.
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = derby();
-        command.args(["serve", "--port", "0", "--state-dir"]).arg(state).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut agent =
-            Self { process: command.spawn().unwrap(), address: String::new(), token: String::new(), _state: None };
-        let link = BufReader::new(agent.process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (address, token) = link.strip_prefix("http://").unwrap().split_once("/#token=").unwrap();
-        (agent.address, agent.token) = (address.into(), token.into());
-        agent
+        command.current_dir(&self.folder).args(arguments).args(["--state-dir", "state"]);
+        command
+    }
+
+    pub(crate) fn stored_events(&self, run: &str) -> Vec<Value> {
+        crate::json_lines(&self.command(&["runs", "show", run, "--json"]).output().unwrap())
+    }
+
+    pub(crate) fn guest_token(&self) -> String {
+        crate::expect_exit(&mut self.command(&["link", "--guest"]), 0).parse::<AgentLink>().unwrap().token
     }
 
     /// A socket on which nothing has been said.
     pub(crate) fn dial(&self) -> Client {
-        let stream = TcpStream::connect(&self.address).unwrap();
+        let stream = TcpStream::connect(self.link.authority()).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Client(tungstenite::client(format!("ws://{}/ws", self.address), stream).unwrap().0)
+        Client(tungstenite::client(self.link.socket_url(), stream).unwrap().0)
     }
 
     pub(crate) fn connect(&self) -> Client {
+        self.connect_as("test", &self.link.token).0
+    }
+
+    pub(crate) fn connect_as(&self, identity: &str, token: &str) -> (Client, Value) {
         let mut client = self.dial();
-        client.send(json!({"type": "hello", "version": 1, "token": self.token, "client": "test"}));
-        assert_eq!(client.reply()["type"], "welcome");
-        client
+        let welcome = client.ask(json!({"type": "hello", "version": 1, "token": token, "client": identity}));
+        assert_eq!(welcome["type"], "welcome", "{welcome}");
+        (client, welcome)
+    }
+
+    pub(crate) fn device_ids(&self) -> Vec<String> {
+        let (_, welcome) = self.connect_as("test", &self.link.token);
+        welcome["devices"].as_array().unwrap().iter().map(|device| device["id"].as_str().unwrap().into()).collect()
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.process.kill();
+        let log = self.log();
+        assert!(std::thread::panicking() || !log.contains("panicked") && !log.contains(&self.link.token), "{log}");
     }
+}
+
+fn spawn(mut command: Command, folder: &TempDir, port: &str, options: &[String]) -> (Process, AgentLink) {
+    let log = folder.path().join("log");
+    command.current_dir(folder).args(["serve", "--port", port, "--state-dir", "state"]).args(options);
+    command.stdout(Stdio::piped()).stderr(File::options().append(true).create(true).open(&log).unwrap());
+    let mut process = Process(command.spawn().unwrap());
+    let line = BufReader::new(process.0.stdout.take().unwrap()).lines().next();
+    (process, line.unwrap_or_else(|| panic!("{}", fs::read_to_string(log).unwrap())).unwrap().parse().unwrap())
+}
+
+pub(crate) fn submission(run: &str, device: &str, spec: Value) -> Value {
+    json!({"type": "submit", "run": run, "device": device, "spec": spec})
 }
 
 pub(crate) struct Client(pub WebSocket<TcpStream>);
@@ -70,12 +152,12 @@ impl Client {
         self.0.send(Message::text(request.to_string())).unwrap();
     }
 
-    /// Skips heartbeats. `null` once the agent has closed the socket.
+    /// Skips what the agent sends unasked. `null` once the socket has closed.
     pub(crate) fn reply(&mut self) -> Value {
         let began = Instant::now();
-        while let Message::Text(text) = self.0.read().unwrap() {
+        while let Ok(Message::Text(text)) = self.0.read() {
             let reply: Value = serde_json::from_str(&text).unwrap();
-            if reply["type"] != "heartbeat" {
+            if reply["type"] != "heartbeat" && reply["type"] != "status" {
                 return reply;
             }
             assert!(began.elapsed() < PATIENCE, "the agent sends only heartbeats");
@@ -83,15 +165,32 @@ impl Client {
         Value::Null
     }
 
-    pub(crate) fn start(&mut self, run: &str, spec: Value) {
-        self.send(json!({"type": "submit", "run": run, "device": "cpu", "spec": spec}));
-        self.send(json!({"type": "subscribe", "run": run, "from": 0}));
+    pub(crate) fn ask(&mut self, request: Value) -> Value {
+        self.send(request);
+        self.reply()
+    }
+
+    #[track_caller]
+    pub(crate) fn submit(&mut self, run: &str, device: &str, spec: Value) {
+        assert_eq!(self.ask(submission(run, device, spec)), json!({"type": "accepted", "run": run}));
+    }
+
+    pub(crate) fn follow(&mut self, run: &str, from: usize) -> &mut Self {
+        self.send(json!({"type": "subscribe", "run": run, "from": from}));
+        self
+    }
+
+    pub(crate) fn start(&mut self, run: &str, spec: Value) -> &mut Self {
+        self.submit(run, "cpu", spec);
+        self.follow(run, 0)
     }
 
     /// The events up to and with the first of this type.
+    #[track_caller]
     pub(crate) fn events_until(&mut self, kind: &str) -> Vec<Value> {
         let mut events: Vec<Value> = Vec::new();
         while events.last().is_none_or(|event| event["type"] != kind) {
+            assert!(events.last().is_none_or(|event| event["message"].is_null()), "it ended: {:?}", events.last());
             let reply = self.reply();
             assert_eq!(reply["type"], "event", "{reply}");
             events.push(reply["event"].clone());

@@ -1,16 +1,80 @@
 //! The real binary, as users run it.
 
 mod agent;
-mod serve;
+mod chaos;
+mod guard;
+mod join;
+mod keep;
+mod race;
+mod relay;
+mod tls;
 mod train;
 
-use std::process::Command;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use derby_spec::presets;
 use serde_json::{Value, json};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_digit-derby");
+
+/// Keeps the tests out of the user's data folder.
+const ENVIRONMENT: [(&str, &str); 3] = [
+    ("DERBY_NAME", "test-host"),
+    ("HOME", env!("CARGO_TARGET_TMPDIR")),
+    ("XDG_DATA_HOME", env!("CARGO_TARGET_TMPDIR")),
+];
+
+/// Only a hung test takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
 fn derby() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_digit-derby"))
+    let mut command = Command::new(BINARY);
+    command.envs(ENVIRONMENT);
+    command
+}
+
+#[track_caller]
+fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Runs a command, expects this status, and returns all that it printed.
+#[track_caller]
+fn expect_exit(command: &mut Command, code: i32) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let text = String::from_utf8([stdout, stderr].concat()).unwrap();
+    assert_eq!(status.code(), Some(code), "{text}");
+    text
+}
+
+#[track_caller]
+fn assert_says(text: impl ToString, words: &str) {
+    assert!(text.to_string().contains(words), "{:?} lacks {words:?}", text.to_string());
+}
+
+fn json_lines(output: &Output) -> Vec<Value> {
+    String::from_utf8_lossy(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Every event once and in order, no step skipped, and this closing event last.
+#[track_caller]
+fn assert_whole(events: &[Value], closing: &str) {
+    assert!(
+        events.iter().enumerate().all(|(seq, event)| event["seq"] == seq),
+        "{:?}",
+        events.iter().map(|event| &event["seq"])
+    );
+    let mut steps = 0;
+    for progress in events.iter().filter(|event| event["type"] == "progress") {
+        assert_eq!(progress["first_step"], steps);
+        steps += progress["losses"].as_array().unwrap().len();
+    }
+    assert_eq!(events.last().unwrap()["type"], closing, "{}", events.last().unwrap());
 }
 
 /// `lenet` on a few samples, with these fields set.
@@ -22,7 +86,12 @@ fn lenet(changes: Value) -> Value {
 }
 
 fn endless() -> Value {
-    lenet(json!({"epochs": 500_000}))
+    lenet(json!({"epochs": 50_000}))
+}
+
+/// Hundreds of events in a second or so.
+fn chatty(epochs: u32) -> Value {
+    lenet(json!({"epochs": epochs, "eval_every": 1, "data": {"train_limit": 640, "test_limit": 8}}))
 }
 
 fn losses(events: &[Value]) -> Vec<&Value> {

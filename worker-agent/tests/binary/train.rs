@@ -1,21 +1,17 @@
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
-use crate::{derby, lenet, losses};
+use crate::{derby, json_lines, lenet, losses};
 
 fn train(spec: &Value, options: &[&str]) -> (TempDir, Command) {
     let (folder, mut command) = (tempdir().unwrap(), derby());
     fs::write(folder.path().join("spec.json"), spec.to_string()).unwrap();
     command.current_dir(&folder).args(["train", "spec.json"]).args(options);
     (folder, command)
-}
-
-fn events(output: &Output) -> Vec<Value> {
-    String::from_utf8_lossy(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[track_caller]
@@ -30,7 +26,7 @@ fn assert_bad_input(command: &mut Command, expected: &str) {
 fn the_same_spec_gives_the_same_bits_twice() {
     for threads in ["1", "2", "3"] {
         let (_folder, mut command) = train(&lenet(json!({})), &["--json", "--threads", threads]);
-        let (first, second) = (events(&command.output().unwrap()), events(&command.output().unwrap()));
+        let (first, second) = (json_lines(&command.output().unwrap()), json_lines(&command.output().unwrap()));
         assert_eq!(losses(&first).len(), 20);
         assert_eq!(losses(&first), losses(&second));
         assert!(first[0]["device"]["detail"].as_str().unwrap().contains(" thread"));
@@ -68,7 +64,7 @@ fn a_diverged_run_gives_the_step_and_a_hint_and_keeps_the_old_weights() {
         train(&lenet(json!({"optimizer": {"type": "sgd", "lr": 1e30}})), &["--json", "--save", "old"]);
     fs::write(folder.path().join("old"), "precious").unwrap();
     let output = command.output().unwrap();
-    let events = events(&output);
+    let events = json_lines(&output);
     let last = events.last().unwrap();
     assert_eq!((output.status.code(), &last["type"], &last["step"]), (Some(3), &json!("diverged"), &json!(1)));
     assert!(
@@ -83,7 +79,10 @@ fn a_test_loss_can_diverge_too() {
     let spec = lenet(json!({"optimizer": {"type": "sgd", "lr": 1e30}, "eval_every": 1}));
     let (_folder, mut command) = train(&spec, &["--json"]);
     assert!(
-        events(&command.output().unwrap()).last().unwrap()["message"].as_str().unwrap().starts_with("The test loss")
+        json_lines(&command.output().unwrap()).last().unwrap()["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("The test loss")
     );
 }
 

@@ -1,31 +1,36 @@
-//! The WebSocket to the agent that served the page. It is dialled again whenever it closes or goes silent.
+//! The WebSocket to one agent. It is dialled again whenever it closes or goes silent.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use derby_protocol::wire::{self, Reason, Reply, Request};
+use derby_protocol::AgentLink;
+use derby_protocol::wire::{self, Hello, Reply, Request};
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use wasm_bindgen::prelude::*;
-use web_sys::{MessageEvent, Url, WebSocket};
+use wasm_bindgen_futures::spawn_local;
+use web_sys::{MessageEvent, WebSocket};
 use yew::Callback;
 
-use super::{address, window};
-use crate::model::state::Action;
+use super::{Platform, storage};
+use crate::model::action::{Action, AgentAction};
 
 /// Four missed heartbeats.
 const SILENCE_MS: u32 = 4000 * wire::HEARTBEAT_SECONDS as u32;
 
 const FIRST_RETRY_MS: u32 = 500;
-const SLOWEST_RETRY_MS: u32 = 4000;
+const SLOWEST_RETRY_MS: u32 = 8000;
 
-pub(super) struct AgentLink {
+pub(super) struct Line {
+    link: AgentLink,
+    platform: Platform,
     dispatch: Callback<Action>,
-    token: RefCell<String>,
     connection: RefCell<Option<Connection>>,
     /// While connected, it ends a silence. Otherwise it dials again.
     timer: RefCell<Option<Timeout>>,
     retry_ms: Cell<u32>,
+    /// The agent has said something since the latest dial.
+    heard: Cell<bool>,
 }
 
 struct Connection {
@@ -39,24 +44,21 @@ impl Drop for Connection {
     }
 }
 
-impl AgentLink {
-    pub(super) fn new(dispatch: Callback<Action>) -> Rc<Self> {
-        Rc::new(Self {
-            dispatch,
-            token: RefCell::default(),
-            connection: RefCell::default(),
-            timer: RefCell::default(),
-            retry_ms: Cell::new(FIRST_RETRY_MS),
-        })
+impl Line {
+    pub(super) fn open(link: AgentLink, platform: Platform, dispatch: Callback<Action>) -> Rc<Self> {
+        let (connection, timer, retry_ms, heard) =
+            (RefCell::default(), RefCell::default(), Cell::new(FIRST_RETRY_MS), Cell::new(false));
+        let line = Rc::new(Self { link, platform, dispatch, connection, timer, retry_ms, heard });
+        line.dial();
+        line
     }
 
-    pub(super) fn connect(self: &Rc<Self>, token: String) {
-        self.token.replace(token);
-        self.dispatch.emit(Action::AgentDialled);
-        self.dial();
+    pub(super) fn close(&self) {
+        self.connection.take();
+        self.timer.take();
     }
 
-    /// A request to a dead link is lost. The reducer hears of the loss, and catches up after the next welcome.
+    /// A request to a dead line is lost. The reducer hears of the loss, and catches up after the next welcome.
     pub(super) fn send(&self, request: &Request) {
         if let (Some(connection), Ok(json)) = (&*self.connection.borrow(), serde_json::to_string(request)) {
             let _ = connection.socket.send_with_str(&json);
@@ -64,47 +66,56 @@ impl AgentLink {
     }
 
     fn dial(self: &Rc<Self>) {
-        let Ok(socket) = open_socket() else { return self.hang_up() };
+        self.heard.set(false);
+        let Ok(socket) = WebSocket::new(&self.link.socket_url()) else { return self.hang_up() };
         let on = |name, handle: fn(&Rc<Self>, &web_sys::Event)| {
-            let link = Rc::clone(self);
-            EventListener::new(&socket, name, move |event| handle(&link, event))
+            let line = Rc::clone(self);
+            EventListener::new(&socket, name, move |event| handle(&line, event))
         };
         let _listeners = [
-            on("open", |link, _| link.send(&Request::hello(&*link.token.borrow(), address::client()))),
-            on("message", |link, event| link.hear(event.unchecked_ref())),
-            on("close", |link, _| link.hang_up()),
+            on("open", |line, _| line.send(&Request::Hello(Hello::new(&line.link.token, &*storage::CLIENT)))),
+            on("message", |line, event| line.hear(event.unchecked_ref())),
+            on("close", |line, _| line.hang_up()),
         ];
         self.connection.replace(Some(Connection { socket, _listeners }));
-        self.after(SILENCE_MS, Self::hang_up);
+        // A slow network gets longer for each new try.
+        self.after(SILENCE_MS.max(2 * self.retry_ms.get()), Self::hang_up);
     }
 
     fn hear(self: &Rc<Self>, message: &MessageEvent) {
+        self.heard.set(true);
         self.after(SILENCE_MS, Self::hang_up);
         match message.data().as_string().and_then(|json| serde_json::from_str(&json).ok()) {
-            None | Some(Reply::Heartbeat) => {}
-            Some(reply) => {
-                let refused = matches!(&reply, Reply::Refused(refusal) if matches!(refusal.reason, Reason::Token | Reason::Version));
-                self.retry_ms.set(if refused { SLOWEST_RETRY_MS } else { FIRST_RETRY_MS });
-                self.dispatch.emit(Action::AgentReplied(reply));
-            }
+            None => {}
+            Some(Reply::Heartbeat) => self.retry_ms.set(FIRST_RETRY_MS),
+            Some(reply) => self.tell(AgentAction::Replied { agent: self.link.address.clone(), reply: Box::new(reply) }),
         }
     }
 
     fn hang_up(self: &Rc<Self>) {
         self.connection.take();
         self.after(self.retry_ms.replace((2 * self.retry_ms.get()).min(SLOWEST_RETRY_MS)), Self::dial);
-        self.dispatch.emit(Action::AgentLost);
+        self.tell(AgentAction::Lost { agent: self.link.address.clone() });
+        if !self.heard.get() {
+            spawn_local(Rc::clone(self).diagnose());
+        }
+    }
+
+    async fn diagnose(self: Rc<Self>) {
+        let cause = self.platform.diagnose(&self.link.address).await.as_string();
+        if let Some(cause) =
+            serde_json::from_value(cause.into()).ok().filter(|_| !self.heard.get() && self.timer.borrow().is_some())
+        {
+            self.tell(AgentAction::Diagnosed { agent: self.link.address.clone(), cause });
+        }
+    }
+
+    fn tell(&self, action: AgentAction) {
+        self.dispatch.emit(Action::Agent(action));
     }
 
     fn after(self: &Rc<Self>, milliseconds: u32, then: fn(&Rc<Self>)) {
-        let link = Rc::clone(self);
-        self.timer.replace(Some(Timeout::new(milliseconds, move || then(&link))));
+        let line = Rc::clone(self);
+        self.timer.replace(Some(Timeout::new(milliseconds, move || then(&line))));
     }
-}
-
-/// Relative to the page, so that it works under any path.
-fn open_socket() -> Result<WebSocket, JsValue> {
-    let address = Url::new_with_base("ws", &window().location().href()?)?;
-    address.set_protocol(if address.protocol() == "https:" { "wss:" } else { "ws:" });
-    WebSocket::new(&address.href())
 }

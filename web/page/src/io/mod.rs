@@ -3,6 +3,7 @@
 mod address;
 mod agent;
 mod downloads;
+mod storage;
 mod store;
 mod workers;
 
@@ -13,6 +14,7 @@ pub(crate) use store::Store;
 #[wasm_bindgen]
 extern "C" {
     /// What `web/js/boot.js` provides.
+    #[derive(Clone)]
     pub type Platform;
     #[wasm_bindgen(method, getter)]
     fn manifest(this: &Platform) -> String;
@@ -20,6 +22,10 @@ extern "C" {
     fn has_simd(this: &Platform) -> bool;
     #[wasm_bindgen(method, js_name = probeWebGpu)]
     async fn probe_webgpu(this: &Platform) -> JsValue;
+    #[wasm_bindgen(method)]
+    async fn diagnose(this: &Platform, address: &str) -> JsValue;
+    #[wasm_bindgen(method, js_name = saveFile)]
+    fn save_file(this: &Platform, name: &str, json: &str);
     #[wasm_bindgen(method, js_name = keepAwake)]
     fn keep_awake(this: &Platform, wanted: bool);
 }

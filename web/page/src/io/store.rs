@@ -1,7 +1,7 @@
 //! Holds the state, outside Yew: a race must go on in a hidden tab, whether or not anything is drawn.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 
 use derby_protocol::wire::Reply;
@@ -11,12 +11,14 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use yew::Callback;
 
-use super::agent::AgentLink;
+use super::agent::Line;
 use super::downloads::Downloads;
 use super::workers::Workers;
-use super::{Platform, address, random_id, window};
+use super::{Platform, address, random_id, storage, window};
+use crate::model::action::{Action, AgentAction, Effect};
+use crate::model::memory::{Recalled, Slot};
 use crate::model::offer::WebGpu;
-use crate::model::state::{Action, Effect, State};
+use crate::model::state::State;
 
 /// A stream of events is drawn at most this often.
 const DRAW_MS: u32 = 80;
@@ -29,7 +31,9 @@ pub(crate) struct Store {
     draw: RefCell<Callback<()>>,
     draw_is_due: Cell<bool>,
     platform: Platform,
-    agent: Rc<AgentLink>,
+    /// By address.
+    agents: RefCell<BTreeMap<String, Rc<Line>>>,
+    dispatch: Callback<Action>,
     workers: Workers,
     downloads: Downloads,
 }
@@ -49,21 +53,22 @@ impl Store {
                 store.upgrade().expect_throw("the store outlives the page").dispatch(action)
             });
             Self {
-                state: RefCell::new(State::new(random_id(), platform.has_simd())),
+                state: RefCell::new(State::new(address::base(), random_id(), platform.has_simd())),
                 pending: RefCell::default(),
                 reducing: Cell::new(false),
                 draw: RefCell::default(),
                 draw_is_due: Cell::new(false),
                 platform,
-                agent: AgentLink::new(dispatch.clone()),
+                agents: RefCell::default(),
+                dispatch: dispatch.clone(),
                 workers: Workers::new(dispatch),
                 downloads,
             }
         });
-        store.open_link(address::remembered_token());
-        store.listen("hashchange", |store| store.open_link(None));
-        // A page that is gone could not stop its runs, and they would hold up the agent's device.
-        store.listen("pagehide", |store| store.dispatch(Action::Stop));
+        let recalled = Recalled { agents: storage::recall(Slot::Agents), race: storage::recall(Slot::Race) };
+        store.dispatch(Action::OpenLink(address::read(), Some(recalled)));
+        store.listen("hashchange", |store| store.dispatch(Action::OpenLink(address::read(), None)));
+        store.listen("pagehide", |store| store.dispatch(Action::Leave));
         spawn_local(Rc::clone(&store).probe_webgpu());
         Ok(store)
     }
@@ -78,10 +83,10 @@ impl Store {
     }
 
     pub(crate) fn dispatch(self: &Rc<Self>, action: Action) {
-        let streaming = matches!(
-            action,
-            Action::Downloading { .. } | Action::WorkerEvent { .. } | Action::AgentReplied(Reply::Event { .. })
-        );
+        let streaming = match &action {
+            Action::Agent(AgentAction::Replied { reply, .. }) => matches!(**reply, Reply::Event { .. }),
+            other => matches!(other, Action::Downloading { .. } | Action::WorkerEvent { .. }),
+        };
         self.pending.borrow_mut().push_back(action);
         if self.reducing.replace(true) {
             return;
@@ -125,17 +130,26 @@ impl Store {
             }
             Effect::StopWorker { run } => self.workers.stop(run),
             Effect::KeepWorkers(runs) => self.workers.keep(&runs),
-            Effect::Send(request) => self.agent.send(&request),
+            Effect::Connect(link) => {
+                self.perform(Effect::Disconnect(link.address.clone()));
+                self.agents
+                    .borrow_mut()
+                    .insert(link.address.clone(), Line::open(link, self.platform.clone(), self.dispatch.clone()));
+            }
+            Effect::Disconnect(agent) => {
+                self.agents.borrow_mut().remove(&agent).into_iter().for_each(|line| line.close())
+            }
+            Effect::Send(agent, request) => {
+                self.agents.borrow().get(&agent).into_iter().for_each(|line| line.send(&request))
+            }
+            Effect::Remember(slot, values) => {
+                if !values.iter().any(|value| storage::remember(slot, value)) {
+                    self.dispatch(Action::StorageRefused);
+                }
+            }
+            Effect::SaveFile { name, json } => self.platform.save_file(&name, &json),
             Effect::SetFragment(fragment) => address::set_fragment(&fragment),
             Effect::KeepAwake(wanted) => self.platform.keep_awake(wanted),
-        }
-    }
-
-    fn open_link(self: &Rc<Self>, known_token: Option<String>) {
-        let (link, token) = address::read();
-        self.dispatch(Action::OpenLink(Box::new(link)));
-        if let Some(token) = token.or(known_token) {
-            self.agent.connect(token);
         }
     }
 

@@ -14,8 +14,8 @@ use yew::Callback;
 
 use super::describe;
 use super::downloads::{Downloads, File, Manifest};
+use crate::model::action::Action;
 use crate::model::offer::BrowserEngine;
-use crate::model::state::Action;
 
 /// How long a worker has to stop by itself. One that is compiling, or deep in a long step, does not answer.
 const GRACE_MS: u32 = 500;

@@ -45,6 +45,11 @@ impl Choice {
     }
 }
 
+/// For a spec that was stored, here or on an agent.
+pub(crate) fn plan_of(spec: &serde_json::Value) -> Option<Plan> {
+    Plan::among(Spec::parse(spec.to_string()).ok()?, derby_dataset::BUILT_IN).ok()
+}
+
 fn on_subset(spec: Spec, subset: Option<(usize, usize)>) -> Spec {
     let (train, test) = subset.unwrap_or_default();
     spec.with_limits(NonZeroUsize::new(train), NonZeroUsize::new(test))

@@ -6,12 +6,13 @@ use derby_spec::Spec;
 use percent_encoding::percent_decode_str;
 
 /// More lanes than this in a link are ignored.
-const MOST_LANES: usize = 16;
+const MOST_LANES: usize = 256;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Link {
     pub spec: Option<Result<Spec, String>>,
     pub lanes: Option<Vec<String>>,
+    pub token: Option<String>,
 }
 
 impl Link {
@@ -19,6 +20,7 @@ impl Link {
         Self {
             spec: field(fragment, "spec").map(|text| spec(&text)),
             lanes: field(fragment, "lanes").map(|text| lanes(&text)),
+            token: field(fragment, "token"),
         }
     }
 }
@@ -29,10 +31,12 @@ pub(crate) fn write(spec: Option<&Spec>, lanes: Option<&[String]>) -> String {
     spec.into_iter().chain(lanes).collect::<Vec<_>>().join("&")
 }
 
-/// The token, and the fragment without it.
-pub(crate) fn take_token(fragment: &str) -> Option<(String, String)> {
-    let rest: Vec<_> = fields(fragment).filter(|field| !field.starts_with("token=")).collect();
-    Some((field(fragment, "token")?, rest.join("&")))
+/// Without the parts of an agent's link, which must not stay in the address bar.
+pub(crate) fn without_token(fragment: &str) -> String {
+    fields(fragment)
+        .filter(|field| !field.starts_with("token=") && !field.starts_with("fingerprint="))
+        .collect::<Vec<_>>()
+        .join("&")
 }
 
 fn fields(fragment: &str) -> impl Iterator<Item = &str> {

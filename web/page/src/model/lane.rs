@@ -2,7 +2,15 @@
 
 use derby_protocol::{Device, Event, EventKind, Record};
 
-use super::offer::{Offer, Place, Venue};
+use super::offer::{BrowserEngine, Place, Venue};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Launch {
+    Waiting,
+    /// The submission may have been lost on the way.
+    Sent,
+    Accepted,
+}
 
 pub(crate) struct Lane {
     pub name: String,
@@ -12,8 +20,9 @@ pub(crate) struct Lane {
     pub run: String,
     /// `None` for a lane that could not run at all.
     pub venue: Option<Venue>,
+    pub events: Vec<Event>,
     pub record: Record,
-    pub launched: bool,
+    pub launch: Launch,
     /// Its agent is out of reach.
     pub disconnected: bool,
     /// It trained while another lane used the same processor.
@@ -21,20 +30,40 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn new(offer: Offer, run: String) -> Self {
-        let Offer { lane: name, index, venue } = offer;
-        let mut record = Record::default();
-        let venue = venue.map_err(|problem| record.apply(Event::new(0, EventKind::failed(problem)))).ok();
-        Self { name, index, run, venue, record, launched: false, disconnected: false, shared: false }
+    pub(crate) fn new(name: String, index: usize, run: String, venue: Option<Venue>) -> Self {
+        Self {
+            name,
+            index,
+            run,
+            venue,
+            events: Vec::new(),
+            record: Record::default(),
+            launch: Launch::Waiting,
+            disconnected: false,
+            shared: false,
+        }
+    }
+
+    /// Ignores an event that it has already, and any after the end.
+    pub(crate) fn apply(&mut self, event: Event) {
+        if event.seq == self.record.next_seq && !self.has_ended() {
+            self.record.apply(event.clone());
+            self.events.push(event);
+        }
     }
 
     /// Ends a run that can no longer speak for itself.
     pub(crate) fn close(&mut self, closing: EventKind) {
-        self.record.apply(Event::new(self.record.next_seq, closing));
+        self.apply(Event::new(self.record.next_seq, closing));
     }
 
-    pub(crate) fn place(&self) -> Option<Place> {
-        self.venue.as_ref().map(|venue| venue.place)
+    pub(crate) fn engine(&self) -> Option<BrowserEngine> {
+        if let Place::Browser(engine) = self.venue.as_ref()?.place { Some(engine) } else { None }
+    }
+
+    /// Its agent's address.
+    pub(crate) fn agent(&self) -> Option<&str> {
+        if let Place::Agent(address) = &self.venue.as_ref()?.place { Some(address) } else { None }
     }
 
     /// What the run says that it runs on, or until then what was offered.
@@ -51,24 +80,26 @@ impl Lane {
         !self.has_ended() && !self.disconnected
     }
 
+    pub(crate) fn is_at_work(&self) -> bool {
+        self.is_live() && self.launch != Launch::Waiting
+    }
+
     /// Whether `other` is at work on the processor that this lane needs.
     pub(crate) fn is_blocked_by(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|lane| lane.venue.as_ref().map(|venue| &venue.processor));
-        self.run != other.run && other.launched && other.is_live() && ours == theirs
+        let compete =
+            self.venue.as_ref().zip(other.venue.as_ref()).is_some_and(|(ours, theirs)| ours.competes_with(theirs));
+        self.run != other.run && other.is_at_work() && compete
     }
 
     /// The value of `data-state`.
     pub(crate) fn state(&self) -> &'static str {
-        match &self.record.closing {
-            Some(EventKind::Finished(_)) => "finished",
-            Some(EventKind::Diverged(_)) => "diverged",
-            Some(EventKind::Cancelled(_)) => "cancelled",
-            Some(_) => "failed",
+        match self.record.closing.as_ref().and_then(EventKind::closing_type) {
+            Some(closing) => closing,
             None if self.disconnected => "disconnected",
             None if self.record.started.is_some() => "running",
-            None if self.record.queued => "queued",
-            None if self.launched => "starting",
-            None => "waiting",
+            None if self.record.position.is_some() => "queued",
+            None if self.launch == Launch::Waiting => "waiting",
+            None => "starting",
         }
     }
 }

@@ -1,22 +1,24 @@
 //! The lanes that a race could have, and why some cannot run.
 
 use derby_protocol::Device;
-use derby_protocol::wire::Welcome;
-use serde::Deserialize;
+use derby_protocol::wire::Queue;
+use serde::{Deserialize, Serialize};
 
-/// The host of the browser's devices, and of an agent's on the same machine.
-const THIS_MACHINE: &str = "browser";
+use super::agent::{Agent, Contact, HOME};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum BrowserEngine {
     Cpu,
     Burn,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Place {
     Browser(BrowserEngine),
-    Agent,
+    /// With its address.
+    Agent(String),
 }
 
 /// What `web/js/webgpu.js` found.
@@ -27,24 +29,14 @@ pub(crate) enum WebGpu {
     Missing { problem: String },
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum AgentStatus {
-    /// The page was opened without a token.
-    Absent,
-    Connecting,
-    Connected,
-    Unreachable,
-    Refused(String),
-}
-
-/// What is known about the browser and the agent.
+/// What is known about the browser and the agents.
 pub(crate) struct Hardware {
+    /// The page's own, up to its final `/`.
+    pub address: String,
     pub has_simd: bool,
     /// `None` until the browser has answered.
     pub webgpu: Option<WebGpu>,
-    pub agent: AgentStatus,
-    /// The agent's latest, kept while it is out of reach.
-    pub welcome: Welcome,
+    pub agents: Vec<Agent>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,40 +47,69 @@ pub(crate) struct Offer {
     pub index: usize,
     /// Or why the lane cannot run.
     pub venue: Result<Venue, String>,
+    pub queue: Option<Queue>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Venue {
     pub place: Place,
     pub device: Device,
-    /// Equal for lanes that would compete.
-    pub processor: String,
+    /// The device is in the browser's machine, or may be.
+    pub is_here: bool,
+}
+
+impl Venue {
+    pub(crate) fn on(agent: &Agent, device: Device) -> Self {
+        let is_here = agent.welcome.same_machine && device.host == agent.welcome.host;
+        Self { place: Place::Agent(agent.link.address.clone()), device, is_here }
+    }
+
+    /// Whether the page must keep the two apart. An agent does so itself for its own lanes, even with the page closed.
+    pub(crate) fn competes_with(&self, other: &Self) -> bool {
+        match (&self.place, &other.place) {
+            (Place::Agent(ours), Place::Agent(theirs)) => {
+                ours != theirs && self.device.processor() == other.device.processor()
+            }
+            _ => self.is_here && other.is_here && self.device.hardware == other.device.hardware,
+        }
+    }
 }
 
 impl Hardware {
     pub(crate) fn is_known(&self) -> bool {
-        self.webgpu.is_some() && self.agent != AgentStatus::Connecting
+        self.webgpu.is_some() && self.agents.iter().all(|agent| agent.contact != Contact::Connecting)
     }
 
-    /// The browser's lanes, the agent's, and then those of `named` that nothing offers.
+    pub(crate) fn origin(&self) -> String {
+        self.address.split('/').take(3).collect::<Vec<_>>().join("/")
+    }
+
+    pub(crate) fn agent_mut(&mut self, address: &str) -> Option<&mut Agent> {
+        self.agents.iter_mut().find(|agent| agent.link.address == address)
+    }
+
+    /// The browser's lanes, the agents', and then those of `named` that nothing offers.
     pub(crate) fn offers(&self, named: &[String]) -> Vec<Offer> {
-        let mut offers =
-            vec![("browser/cpu".to_owned(), self.browser_cpu()), ("browser/burn".to_owned(), self.browser_burn())];
-        for device in &self.welcome.devices {
-            let host = if self.welcome.same_machine { THIS_MACHINE } else { &device.host };
-            let venue =
-                Venue { place: Place::Agent, device: device.clone(), processor: format!("{host}/{}", device.hardware) };
-            offers.push((format!("agent/{}", device.id), self.agent_problem().map_or(Ok(venue), Err)));
-        }
-        if self.welcome.devices.is_empty() {
-            offers.push(("agent/cpu".to_owned(), Err(self.missing("agent/cpu"))));
-        }
-        for lane in named {
-            if !offers.iter().any(|(offered, _)| offered == lane) {
-                offers.push((lane.clone(), Err(self.missing(lane))));
+        let mut offers: Vec<Offer> = Vec::new();
+        let mut offer = |lane: String, venue, queue| {
+            if offers.iter().all(|offer| offer.lane != lane) {
+                offers.push(Offer { lane, index: offers.len(), venue, queue });
+            }
+        };
+        offer("browser/cpu".into(), self.browser_cpu(), None);
+        offer("browser/burn".into(), self.browser_burn(), None);
+        for agent in &self.agents {
+            for (index, device) in agent.devices().iter().enumerate() {
+                let venue = agent.problem(&self.origin()).map_or_else(|| Ok(Venue::on(agent, device.clone())), Err);
+                offer(agent.lane_name(&device.id), venue, agent.welcome.status.queues.get(index).copied());
             }
         }
-        offers.into_iter().enumerate().map(|(index, (lane, venue))| Offer { lane, index, venue }).collect()
+        // Shows a visitor what an agent would add.
+        let placeholder = self.agents.iter().all(|agent| agent.welcome.version == 0).then(|| format!("{HOME}/cpu"));
+        for lane in placeholder.iter().chain(named) {
+            offer(lane.clone(), Err(self.missing(lane)), None);
+        }
+        offers
     }
 
     fn browser_cpu(&self) -> Result<Venue, String> {
@@ -112,27 +133,20 @@ impl Hardware {
         }
     }
 
-    fn agent_problem(&self) -> Option<String> {
-        Some(match &self.agent {
-            AgentStatus::Connected => return None,
-            AgentStatus::Absent => {
+    fn missing(&self, lane: &str) -> String {
+        let owner = lane.split('/').next().unwrap_or_default();
+        match self.agents.iter().find(|agent| agent.name == owner) {
+            None if owner == HOME => {
                 "No agent. For native speed, run digit-derby serve and open the link that it prints.".into()
             }
-            AgentStatus::Connecting => "Connecting to the agent…".into(),
-            AgentStatus::Unreachable => {
-                "The agent is out of reach. Start it again, and this page will reconnect.".into()
-            }
-            AgentStatus::Refused(message) => message.clone(),
-        })
-    }
-
-    fn missing(&self, lane: &str) -> String {
-        let problem = self.agent_problem().filter(|_| lane.starts_with("agent/"));
-        problem.unwrap_or_else(|| "The link names this lane, but there is no such device here. Untick it.".into())
+            agent => agent.and_then(|agent| agent.problem(&self.origin())).unwrap_or_else(|| {
+                "No such device is on offer. Add its agent, let its node join, or untick it.".into()
+            }),
+        }
     }
 }
 
 fn in_browser(engine: BrowserEngine, mut device: Device, hardware: &str) -> Venue {
-    (device.host, device.hardware) = (THIS_MACHINE.into(), hardware.into());
-    Venue { place: Place::Browser(engine), device, processor: format!("{THIS_MACHINE}/{hardware}") }
+    (device.host, device.hardware) = ("browser".into(), hardware.into());
+    Venue { place: Place::Browser(engine), device, is_here: true }
 }

@@ -7,9 +7,10 @@ use derby_spec::Plan;
 use yew::prelude::*;
 
 use super::{format, lane_class, swatch};
+use crate::model::action::Action;
 use crate::model::lane::Lane;
 use crate::model::plot::{self, Along, Axis};
-use crate::model::state::{Action, State};
+use crate::model::state::State;
 
 /// A curve with at most this many points shows each as a dot.
 const MOST_DOTS: usize = 40;

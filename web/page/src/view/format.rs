@@ -1,6 +1,7 @@
 //! Numbers as people read them.
 
 use derby_protocol::Device;
+use derby_protocol::wire::Queue;
 
 /// `1234567` as `1,234,567`.
 pub(super) fn count(number: u64) -> String {
@@ -27,7 +28,15 @@ pub(super) fn tick(value: f64) -> String {
 }
 
 pub(super) fn engine(device: &Device) -> String {
-    format!("{} · {}", device.engine, device.detail)
+    if device.engine.is_empty() { String::new() } else { format!("{} · {}", device.engine, device.detail) }
+}
+
+pub(super) fn queue(queue: Queue) -> String {
+    match (queue.busy, queue.waiting) {
+        (false, 0) => "Free".into(),
+        (true, 0) => "Busy, none waiting".into(),
+        (_, waiting) => format!("Busy, {waiting} waiting"),
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Draws the state. Each part borrows it for one call, so long series are never copied.
 
+mod agents;
 mod charts;
 mod format;
 mod results;
@@ -11,10 +12,10 @@ use std::rc::Rc;
 use yew::prelude::*;
 
 use crate::io::Store;
-use crate::model::state::Action;
+use crate::model::action::Action;
 
 /// Lanes' colours and dashes repeat after this many; `assets/style.css` has them.
-const LANE_STYLES: usize = 4;
+const LANE_STYLES: usize = 6;
 
 #[derive(PartialEq, Properties)]
 pub(crate) struct AppProps {
@@ -38,7 +39,7 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
                 <div class="race">
                     { status::view(&state, &send) }
                     { charts::view(&state, &send) }
-                    { results::view(&state) }
+                    { results::view(&state, &send) }
                 </div>
             </main>
             <footer>

@@ -1,12 +1,14 @@
 //! The table with a row for each lane.
 
+use derby_protocol::race::Standing;
 use derby_protocol::{Device, EventKind};
 use yew::prelude::*;
 
 use super::{format, lane_class, swatch};
+use crate::model::action::Action;
 use crate::model::lane::Lane;
 use crate::model::offer::Offer;
-use crate::model::race::{Agreement, Race};
+use crate::model::race::Race;
 use crate::model::state::State;
 
 /// Each figure's heading, and what it means.
@@ -21,7 +23,7 @@ const COLUMNS: [(&str, &str); 6] = [
 
 const NOTHING: &str = "–";
 
-pub(super) fn view(state: &State) -> Html {
+pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     html! {
         <section class="card" aria-label="Results">
             <table>
@@ -35,7 +37,9 @@ pub(super) fn view(state: &State) -> Html {
                     </tr>
                 </thead>
                 { match &state.race {
-                    Some(race) => race.lanes.iter().map(|lane| rows(race, lane)).collect::<Html>(),
+                    Some(race) => race.lanes.iter().zip(race.standings()).map(|(lane, standing)| {
+                        rows(race, lane, &standing, state.can_run_again(lane).then_some(send))
+                    }).collect::<Html>(),
                     None => state.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
                 } }
             </table>
@@ -59,21 +63,23 @@ fn idle_row(offer: &Offer) -> Html {
     }
 }
 
-fn rows(race: &Race, lane: &Lane) -> Html {
+/// With `again`, the lane offers to run again.
+fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<Action>>) -> Html {
     let record = &lane.record;
-    let place = race.ranking().iter().position(|ranked| ranked.run == lane.run);
+    let run = lane.run.clone();
     let figures = [
         record.started.as_ref().map(|started| format::seconds(started.setup_seconds)),
         record.images_per_second().map(|speed| format::count(speed.round() as u64)),
         (record.seconds() > 0.0).then(|| format::seconds(record.seconds())),
         time_to_target(race, lane),
         record.accuracy().map(format::percent),
-        agreement(race, lane),
+        standing.agreement.in_words(|other| &race.lanes[other].name),
     ];
     html! {
         <tbody
             class={lane_class(lane.index)}
             data-lane={lane.name.clone()}
+            data-run={lane.run.clone()}
             data-state={lane.state()}
             data-loss={record.losses.last().map(|loss| loss.to_string())}
             data-images-per-second={record.images_per_second().map(|speed| speed.to_string())}
@@ -81,8 +87,8 @@ fn rows(race: &Race, lane: &Lane) -> Html {
             <tr>
                 <th scope="row">
                     { swatch(lane.index) }{ &lane.name }
-                    if let Some(place) = place {
-                        <span class={classes!("place", (place == 0).then_some("first"))}>{ format!("#{}", place + 1) }</span>
+                    if let Some(rank) = standing.rank {
+                        <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
                     }
                 </th>
                 { device_cell(lane.device()) }
@@ -91,9 +97,12 @@ fn rows(race: &Race, lane: &Lane) -> Html {
             <tr class="standing">
                 <td colspan={(2 + COLUMNS.len()).to_string()}>
                     <progress aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
-                    <span class="state">{ standing(race, lane) }</span>
+                    <span class="state">{ in_words(race, lane) }</span>
                     if lane.shared {
                         <span class="caution">{ " Shared its processor with another lane." }</span>
+                    }
+                    if let Some(send) = again {
+                        <button class="small" onclick={send.reform(move |_| Action::RunAgain { run: run.clone() })}>{ "Run again" }</button>
                     }
                     if record.slept {
                         <span class="caution">{ " Its device slept, so it is not ranked." }</span>
@@ -133,16 +142,7 @@ fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
     }
 }
 
-fn agreement(race: &Race, lane: &Lane) -> Option<String> {
-    match race.agreement(lane) {
-        Agreement::Unknown => None,
-        Agreement::Agrees => Some("agree".into()),
-        Agreement::Differs(others) => Some(format!("differ from {}", others.join(", "))),
-        Agreement::OtherSpecOrData => Some("other spec or data: not ranked".into()),
-    }
-}
-
-fn standing(race: &Race, lane: &Lane) -> String {
+fn in_words(race: &Race, lane: &Lane) -> String {
     let steps = || {
         format!(
             "{} of {}",
@@ -159,7 +159,7 @@ fn standing(race: &Race, lane: &Lane) -> String {
             format!("Disconnected at step {}. The page keeps trying to reach the agent.", steps())
         }
         (None, "running") => format!("Step {}", steps()),
-        (None, "queued") => "Queued: another run is using the agent's device.".into(),
+        (None, "queued") => format!("Queued at position {}.", lane.record.position.unwrap_or_default()),
         (None, "starting") => "Setting up…".into(),
         (None, _) if race.download.is_some() => "Waiting for the download…".into(),
         (None, _) => "Waiting for its turn on the processor…".into(),

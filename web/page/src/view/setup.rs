@@ -4,10 +4,11 @@ use derby_spec::{LayerKind, Plan, presets};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
-use super::{format, swatch};
+use super::{agents, format, swatch};
+use crate::model::action::Action;
 use crate::model::choice::{Choice, SUBSETS};
 use crate::model::offer::Offer;
-use crate::model::state::{Action, State};
+use crate::model::state::State;
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     let racing = state.is_racing();
@@ -39,6 +40,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                     </span>
                 </label>
             </fieldset>
+            { agents::view(state, send) }
         </div>
     }
 }
@@ -145,6 +147,9 @@ fn lane(offer: &Offer, ticked: bool, send: &Callback<Action>) -> Html {
                     Ok(venue) => html! {
                         <>
                             <small>{ format!("{} · {}", venue.device.name, venue.device.detail) }</small>
+                            if let Some(queue) = offer.queue {
+                                <small>{ format::queue(queue) }</small>
+                            }
                             if venue.device.software {
                                 <small class="caution">{ "Software GPU: the CPU emulates it, very slowly. Try it on the first 2,000 images." }</small>
                             }

@@ -3,16 +3,20 @@
 use yew::prelude::*;
 
 use super::format;
+use crate::model::action::Action;
 use crate::model::race::Race;
-use crate::model::state::{Action, State};
+use crate::model::state::State;
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     let download = state.race.as_ref().filter(|race| race.is_live()).and_then(|race| race.download);
     html! {
         <div class="controls">
             <button class="start" disabled={!state.can_start()} onclick={send.reform(|_| Action::Start)}>{ "Start" }</button>
-            <button disabled={!state.is_racing()} onclick={send.reform(|_| Action::Stop)}>{ "Stop" }</button>
+            <button disabled={!state.can_stop()} onclick={send.reform(|_| Action::Stop)}>{ "Stop" }</button>
             <p role="status">{ sentence(state) }</p>
+            if state.race.is_some() && !state.is_racing() {
+                <button class="small" onclick={send.reform(|_| Action::SaveRace)}>{ "Save race" }</button>
+            }
             if let Some(fraction) = download {
                 <progress aria-label="Download" value={format!("{fraction:.3}")} />
             }
@@ -38,9 +42,8 @@ fn under_way(race: &Race) -> String {
     if race.download.is_some() {
         return "Downloading the images and engines…".into();
     }
-    let working: Vec<_> =
-        race.lanes.iter().filter(|lane| lane.launched && lane.is_live()).map(|lane| lane.name.as_str()).collect();
-    let waiting = race.lanes.iter().any(|lane| lane.is_live() && !lane.launched);
+    let working: Vec<_> = race.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.name.as_str()).collect();
+    let waiting = race.lanes.iter().any(|lane| lane.state() == "waiting");
     format!("Training on {}.{}", working.join(", "), if waiting { " Lanes on one processor take turns." } else { "" })
 }
 
@@ -55,6 +58,7 @@ fn outcome(race: &Race) -> String {
             second.name,
             if first.shared || second.shared { ", on a shared processor" } else { "" }
         ),
+        _ if race.lanes.iter().any(|lane| !lane.has_ended()) => "Waiting for an agent that is out of reach.".into(),
         _ if race.stopping => "Stopped.".into(),
         _ if finished == race.lanes.len() => "Finished.".into(),
         _ if finished == 0 => "No lane finished. The table says why.".into(),

@@ -1,0 +1,104 @@
+//! What the page knows about one agent, and what to tell the user when it is out of reach.
+
+use derby_protocol::wire::{RunSummary, Welcome};
+use derby_protocol::{AgentLink, Device};
+use serde::Deserialize;
+
+/// The name of the agent that served the page.
+pub(crate) const HOME: &str = "agent";
+
+/// Why a connection failed, as `web/js/diagnose.js` found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    Unreachable,
+    MixedContent,
+    Certificate,
+    CertificateOrUnreachable,
+    LocalNetwork,
+    OriginRefused,
+    HostRefused,
+    NoSocket,
+    NoAgent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Contact {
+    Connecting,
+    Connected,
+    Failed(Cause),
+    /// By the agent itself, in its words.
+    Refused(String),
+}
+
+pub(crate) struct Agent {
+    pub link: AgentLink,
+    /// Empty until the agent has told its machine's.
+    pub name: String,
+    pub contact: Contact,
+    /// The latest, kept while it is out of reach.
+    pub welcome: Welcome,
+    /// Newest first.
+    pub runs: Vec<RunSummary>,
+    /// Runs to cancel when it is back.
+    pub abandoned: Vec<String>,
+}
+
+impl Agent {
+    pub(crate) fn new(link: AgentLink, name: String) -> Self {
+        Self {
+            link,
+            name,
+            contact: Contact::Connecting,
+            welcome: Welcome::default(),
+            runs: Vec::new(),
+            abandoned: Vec::new(),
+        }
+    }
+
+    pub(crate) fn label(&self) -> &str {
+        if self.name.is_empty() { self.link.authority() } else { &self.name }
+    }
+
+    /// A node that has joined the page's own agent goes by its host's name alone.
+    pub(crate) fn lane_name(&self, device: &str) -> String {
+        if self.name == HOME && device.contains('/') { device.to_owned() } else { format!("{}/{device}", self.label()) }
+    }
+
+    pub(crate) fn devices(&self) -> &[Device] {
+        &self.welcome.status.devices
+    }
+
+    /// The cause and the cure. `origin` is the page's.
+    pub(crate) fn problem(&self, origin: &str) -> Option<String> {
+        let address = &self.link.address;
+        Some(match &self.contact {
+            Contact::Connected => return None,
+            Contact::Connecting => "Connecting…".into(),
+            Contact::Refused(message) => message.clone(),
+            Contact::Failed(Cause::Unreachable) => {
+                "The agent is unreachable. Check that it is running, and its --bind, firewall or tunnel. This page keeps trying.".into()
+            }
+            Contact::Failed(Cause::MixedContent) => {
+                "Mixed content: an https page may not connect to plain http. Start the agent with --tls, or reach it through ssh -L.".into()
+            }
+            Contact::Failed(Cause::Certificate) => {
+                format!("The browser does not trust the agent's certificate. Open {address} once and accept it, or give the agent a --cert.")
+            }
+            Contact::Failed(Cause::CertificateOrUnreachable) => {
+                format!("The agent is unreachable, or its certificate is not trusted. Open {address} to see which, and accept the certificate there.")
+            }
+            Contact::Failed(Cause::LocalNetwork) => {
+                "The browser's local-network permission is denied. Allow it in this site's settings, or open the agent's own link.".into()
+            }
+            Contact::Failed(Cause::OriginRefused) => format!("The agent does not admit this page. Start it with --allow-origin {origin}"),
+            Contact::Failed(Cause::HostRefused) => format!("The agent does not know itself by this name. Start it with --public-url {address}"),
+            Contact::Failed(Cause::NoSocket) => {
+                "The agent answers, but its WebSocket does not open. Have any proxy pass on the Upgrade header.".into()
+            }
+            Contact::Failed(Cause::NoAgent) => {
+                "A server answers there, but the agent is unreachable through it. Check the link's path, http or https, and any proxy.".into()
+            }
+        })
+    }
+}

@@ -1,0 +1,265 @@
+//! The agent's runs: who may do what, which goes next, and their events. Runs belong to the hub, not to a socket.
+//!
+//! The hub lives on a thread of its own, with the database, so that a slow disk never stalls a socket.
+//! It is the one writer of `seq`, and it stores an event before any subscriber can see it.
+
+mod feed;
+mod nodes;
+mod queue;
+mod requests;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use derby_protocol::event::Queued;
+use derby_protocol::wire::{self, Refusal, Reply, Status};
+use derby_protocol::{Event, EventKind};
+use tokio::sync::{mpsc, oneshot, watch};
+use tracing::{error, info};
+
+pub(crate) use self::feed::Feed;
+use self::feed::Tail;
+use self::nodes::Node;
+pub(crate) use self::nodes::THIS_MACHINE;
+use self::queue::FairQueue;
+pub(crate) use self::requests::Caller;
+use crate::cli::Limits;
+use crate::state::store::{Store, StoreError, StoredRun};
+
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+
+type Job = Box<dyn FnOnce(&mut Hub) + Send>;
+
+#[derive(Clone)]
+pub(crate) struct HubHandle {
+    /// Unbounded, but every caller waits for its answer before it asks again.
+    jobs: mpsc::UnboundedSender<Job>,
+    pub status: watch::Receiver<Status>,
+}
+
+impl HubHandle {
+    pub(crate) async fn call<R: Send + 'static>(&self, job: impl FnOnce(&mut Hub) -> R + Send + 'static) -> R {
+        let (answer, answered) = oneshot::channel();
+        self.tell(move |hub| drop(answer.send(job(hub))));
+        answered.await.expect("the hub's thread outlives its handles")
+    }
+
+    pub(crate) fn tell(&self, job: impl FnOnce(&mut Hub) + Send + 'static) {
+        let _ = self.jobs.send(Box::new(job));
+    }
+}
+
+/// A run that has no stored closing event.
+struct OpenRun {
+    client: String,
+    device: String,
+    processor: String,
+    spec: serde_json::Value,
+    tail: watch::Sender<Tail>,
+    phase: Phase,
+}
+
+enum Phase {
+    /// With the position that its subscribers last heard of.
+    Queued(Option<usize>),
+    Running {
+        first_seq: usize,
+        since: Instant,
+        node_lost: Option<Instant>,
+    },
+    /// Over, but the disk would not take this closing event. It is tried again and again.
+    Closing(Box<EventKind>),
+}
+
+impl OpenRun {
+    fn next_seq(&self) -> usize {
+        self.tail.borrow().next_seq()
+    }
+}
+
+pub(crate) struct Hub {
+    store: Store,
+    limits: Limits,
+    open: BTreeMap<String, OpenRun>,
+    /// By processor.
+    queues: BTreeMap<String, FairQueue>,
+    /// By name.
+    nodes: BTreeMap<String, Node>,
+    status: watch::Sender<Status>,
+    pruned: Option<Instant>,
+}
+
+impl Hub {
+    /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
+    pub(crate) fn start(store: Store, limits: Limits) -> Result<HubHandle, StoreError> {
+        let (status, (jobs, mut inbox)) = (watch::Sender::default(), mpsc::unbounded_channel::<Job>());
+        let handle = HubHandle { jobs, status: status.subscribe() };
+        let mut hub = Self {
+            store,
+            limits,
+            open: BTreeMap::new(),
+            queues: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            status,
+            pruned: None,
+        };
+        hub.store.unfinished()?.into_iter().for_each(|run| hub.admit(run));
+        hub.interrupt_own_runs();
+        hub.tick(None);
+        std::thread::spawn(move || {
+            let serve = std::panic::AssertUnwindSafe(|| {
+                std::iter::from_fn(|| inbox.blocking_recv()).for_each(|job| job(&mut hub))
+            });
+            // An agent without its hub would look alive and do nothing. One that exits gets restarted.
+            std::panic::catch_unwind(serve).unwrap_or_else(|_| std::process::exit(1));
+        });
+        Ok(handle)
+    }
+
+    /// Once a second: time limits, retries and retention.
+    pub(crate) fn tick(&mut self, load: Option<f64>) {
+        let due = self.open.iter().filter_map(|(id, run)| Some((id.clone(), self.overdue(run)?)));
+        for (id, closing) in due.collect::<Vec<_>>() {
+            self.close(&id, closing);
+        }
+        if self.pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY.min(self.limits.keep)) {
+            self.pruned = Some(Instant::now());
+            match self.store.prune(self.limits.keep) {
+                Ok(0) => {}
+                Ok(runs) => info!(runs, "removed runs that were past their retention"),
+                Err(error) => error!("{error}"),
+            }
+        }
+        self.status.send_if_modified(|status| std::mem::replace(&mut status.load, load) != load);
+        self.schedule();
+    }
+
+    fn overdue(&self, run: &OpenRun) -> Option<EventKind> {
+        let (Limits { max_run_time, node_grace, .. }, time) = (self.limits, humantime::format_duration);
+        match &run.phase {
+            Phase::Closing(closing) => Some((**closing).clone()),
+            Phase::Running { since, .. } if since.elapsed() > max_run_time => Some(EventKind::failed(format!(
+                "The run reached the agent's time limit of {}. Use fewer epochs, or raise --max-run-time.",
+                time(max_run_time)
+            ))),
+            Phase::Running { node_lost: Some(lost), .. } if lost.elapsed() > node_grace => Some(EventKind::failed(
+                format!("The node was out of reach for {}. Run it again once the node has joined.", time(node_grace)),
+            )),
+            _ => None,
+        }
+    }
+
+    fn admit(&mut self, run: StoredRun) {
+        let StoredRun { summary, client, processor, first_seq } = run;
+        let queue = self.queues.entry(processor.clone()).or_default();
+        let phase = match first_seq {
+            None => {
+                queue.push(&client, &summary.run);
+                Phase::Queued(None)
+            }
+            Some(first_seq) => {
+                queue.begin(&client, &summary.run);
+                Phase::Running { first_seq, since: Instant::now(), node_lost: Some(Instant::now()) }
+            }
+        };
+        let tail = watch::Sender::new(Tail::starting_at(summary.events));
+        self.open.insert(
+            summary.run,
+            OpenRun { client, device: summary.device, processor, spec: summary.spec, tail, phase },
+        );
+    }
+
+    /// Gives each free processor its next run, and tells the others where they stand. What the disk refuses waits for a tick.
+    fn schedule(&mut self) {
+        let mut moves = Vec::new();
+        for processor in self.queues.keys().cloned().collect::<Vec<_>>() {
+            let queue = &self.queues[&processor];
+            if let Some(id) =
+                queue.order().into_iter().find(|id| !queue.is_busy() && self.is_offered(&self.open[id].device))
+            {
+                self.begin(&id);
+            }
+            let order = self.queues[&processor].order().into_iter().zip(1..);
+            moves.extend(order.filter(
+                |(id, position)| !matches!(self.open[id].phase, Phase::Queued(Some(told)) if told == *position),
+            ));
+        }
+        let events = moves.iter().map(|(id, position)| {
+            (id.clone(), Event::new(self.open[id].next_seq(), EventKind::Queued(Queued::new(*position))))
+        });
+        if !moves.is_empty() && self.record(events.collect(), None).is_ok() {
+            for (id, position) in moves {
+                self.open.entry(id).and_modify(|run| run.phase = Phase::Queued(Some(position)));
+            }
+        }
+        self.queues.retain(|_, queue| queue.is_busy() || !queue.order().is_empty());
+        self.publish_status();
+    }
+
+    fn begin(&mut self, id: &str) {
+        let Some(run) = self.open.get_mut(id) else { return };
+        let first_seq = run.next_seq();
+        if self.store.begin(id, first_seq).is_ok() {
+            run.phase = Phase::Running { first_seq, since: Instant::now(), node_lost: None };
+            self.queues.entry(run.processor.clone()).or_default().begin(&run.client, id);
+            info!(run = id, device = run.device, "run started");
+            self.assign(id);
+        }
+    }
+
+    /// Stores events, and only then shows them. A closing one ends its run.
+    fn record(&mut self, events: Vec<(String, Event)>, weights: Option<&[u8]>) -> Result<(), StoreError> {
+        self.store.append(&events, weights)?;
+        for (id, event) in events {
+            if let Some(run) = self.open.get(&id) {
+                run.tail.send_modify(|tail| {
+                    tail.push(event.to_json());
+                    tail.trouble = None;
+                });
+            }
+            if let Some(state) = event.kind.closing_type() {
+                info!(run = id, state, reason = event.kind.closing_message(), "run ended");
+                self.vacate(&id);
+                self.open.remove(&id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a run from outside. It stops even if the disk will not take the event.
+    fn close(&mut self, id: &str, closing: EventKind) {
+        let Some(seq) = self.open.get(id).map(OpenRun::next_seq) else { return };
+        let Err(error) = self.record(vec![(id.to_owned(), Event::new(seq, closing.clone()))], None) else { return };
+        self.vacate(id);
+        if let Some(run) = self.open.get_mut(id).filter(|run| !matches!(run.phase, Phase::Closing(_))) {
+            error!(run = id, "{error}");
+            run.phase = Phase::Closing(Box::new(closing));
+            run.tail.send_modify(|tail| tail.trouble = Some(Refusal::from(error)));
+        }
+    }
+
+    /// Takes a run off its queue and its device.
+    fn vacate(&mut self, id: &str) {
+        let Some(run) = self.open.get(id) else { return };
+        if let Some(queue) = self.queues.get_mut(&run.processor) {
+            queue.remove(id);
+        }
+        if matches!(run.phase, Phase::Running { .. }) {
+            self.order(&run.device, Reply::release(id));
+        }
+    }
+
+    fn publish_status(&self) {
+        let devices = self.devices();
+        let queues = devices.iter().map(|device| {
+            let mut shown = wire::Queue::default();
+            if let Some(queue) = self.queues.get(&device.processor()) {
+                (shown.busy, shown.waiting) = (queue.is_busy(), queue.order().len());
+            }
+            shown
+        });
+        let mut latest = self.status.borrow().clone();
+        (latest.queues, latest.devices) = (queues.collect(), devices);
+        self.status.send_if_modified(|status| std::mem::replace(status, latest) != *status);
+    }
+}

@@ -1,0 +1,181 @@
+//! A race's lanes, here and on agents, and how each one runs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use derby_protocol::wire::{Hello, Refusal, Reply, Request};
+use derby_protocol::{AgentLink, Device, EventKind};
+use derby_spec::Plan;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::cli::RaceOptions;
+use crate::exit::BadInput;
+use crate::remote::{self, BackOff, Connection};
+use crate::runner::Runner;
+use crate::{devices, machine, state};
+
+/// How long an interrupted race tries to cancel a remote run.
+const CANCEL_WITHIN: Duration = Duration::from_secs(3);
+
+pub(super) struct Lane {
+    pub name: String,
+    pub device: Device,
+    run: String,
+    /// With this user's identity; `None` for this machine.
+    agent: Option<(AgentLink, String)>,
+}
+
+/// Finds every lane's device before any starts, so that a typing error costs nothing.
+pub(super) async fn resolve(options: &RaceOptions) -> Result<Vec<Lane>> {
+    let mut agents = Vec::new();
+    for argument in &options.agent {
+        let named = argument.split_once('=').filter(|(name, _)| machine::is_identifier(name));
+        let (name, link) = named
+            .ok_or_else(|| BadInput("write --agent as NAME=LINK, with letters, digits, `-` or `_` in NAME".into()))?;
+        let (link, client) =
+            (remote::read_link(link).with_context(|| format!("agent {name}"))?, state::client_identity());
+        let (_, welcome) =
+            Connection::open(&link, Hello::new(&link.token, &client)).await.with_context(|| format!("agent {name}"))?;
+        agents.push((name, (link, client), welcome.status.devices));
+    }
+    let (race, mut lanes) = (machine::random_hex::<6>(), Vec::<Lane>::new());
+    for (index, name) in options.lane.iter().enumerate() {
+        let of_agent = |(agent, ..): &&(&str, _, _)| name.split_once('/').is_some_and(|(first, _)| first == *agent);
+        let of_node = |(.., devices): &&(_, _, Vec<Device>)| {
+            name.contains('/') && devices.iter().any(|device| device.id == *name)
+        };
+        let (agent, device) = match (agents.iter().find(of_agent), agents.iter().find(of_node)) {
+            (Some((agent, access, devices)), _) => {
+                (Some(access.clone()), devices::find(devices, &name[agent.len() + 1..]))
+            }
+            (None, Some((_, access, devices))) => (Some(access.clone()), devices::find(devices, name)),
+            (None, None) if name.contains('/') => {
+                (None, Err(BadInput("no agent or joined node has that name; add --agent NAME=LINK".into())))
+            }
+            (None, None) => (None, devices::find(&devices::all(), name)),
+        };
+        if lanes.iter().any(|lane| lane.name == *name) {
+            return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
+        }
+        lanes.push(Lane {
+            name: name.clone(),
+            device: device.with_context(|| format!("lane {name}"))?,
+            run: format!("{race}-{index}"),
+            agent,
+        });
+    }
+    Ok(lanes)
+}
+
+impl Lane {
+    /// If both started at once. One agent never runs two on a processor.
+    pub(super) fn would_share_with(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|(link, _)| &link.address));
+        self.run != other.run
+            && self.device.processor() == other.device.processor()
+            && (ours.is_none() || ours != theirs)
+    }
+
+    /// Emits the run's events, which end with a closing one whatever happens.
+    pub(super) async fn run(
+        &self,
+        plan: &Plan,
+        patience: Duration,
+        mut stop: watch::Receiver<bool>,
+        mut emit: impl FnMut(EventKind),
+    ) {
+        let mut launched = false;
+        let work = async {
+            launched = true;
+            match &self.agent {
+                Some(agent) => self.run_on(agent, plan, patience, &mut emit).await,
+                None => self.run_here(plan, &mut emit).await,
+            }
+        };
+        let closing = tokio::select! {
+            biased;
+            _ = stop.wait_for(|stop| *stop) => None,
+            closing = work => Some(closing.unwrap_or_else(|error| EventKind::failed(format!("{error:#}")))),
+        };
+        emit(match (closing, &self.agent) {
+            (Some(closing), _) => closing,
+            (None, Some((link, client))) if launched => {
+                let cancel = async {
+                    Connection::open(link, Hello::new(&link.token, client))
+                        .await?
+                        .0
+                        .demand(&Request::cancel(&self.run))
+                        .await
+                };
+                match timeout(CANCEL_WITHIN, cancel).await {
+                    Ok(Ok(())) => EventKind::cancelled("Stopped."),
+                    _ => EventKind::cancelled(format!(
+                        "Stopped here, but the agent did not confirm it. Its run is {}.",
+                        self.run
+                    )),
+                }
+            }
+            (None, _) => EventKind::cancelled("Stopped."),
+        });
+    }
+
+    /// Emits all but the closing event, which it returns.
+    async fn run_here(&self, plan: &Plan, emit: &mut impl FnMut(EventKind)) -> Result<EventKind> {
+        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()])?;
+        runner.start(self.run.clone(), self.device.id.clone(), &plan.spec().to_value());
+        loop {
+            for event in reports.recv().await.context("the run vanished")?.events {
+                if event.kind.is_closing() {
+                    runner.shut_down().await;
+                    return Ok(event.kind);
+                }
+                emit(event.kind);
+            }
+        }
+    }
+
+    /// The same on an agent. After a lost connection it goes on from the next event.
+    async fn run_on(
+        &self,
+        (link, client): &(AgentLink, String),
+        plan: &Plan,
+        patience: Duration,
+        emit: &mut impl FnMut(EventKind),
+    ) -> Result<EventKind> {
+        let (mut seq, mut reached, mut back_off) = (0, Instant::now(), BackOff::new());
+        loop {
+            let mut connected = false;
+            let attempt = async {
+                let (mut connection, _) = Connection::open(link, Hello::new(&link.token, client)).await?;
+                connected = true;
+                if seq == 0 {
+                    connection.demand(&Request::submit(&self.run, &self.device.id, plan.spec().to_value())).await?;
+                }
+                connection.send(&Request::subscribe(&self.run, seq)).await?;
+                loop {
+                    match connection.receive().await? {
+                        Reply::Event { event, .. } if event.kind.is_closing() => return anyhow::Ok(event.kind),
+                        Reply::Event { event, .. } => emit(event.kind),
+                        _ => continue,
+                    }
+                    seq += 1;
+                }
+            };
+            let error = match attempt.await {
+                Err(error) if remote::may_pass(&error) && !(connected && error.is::<Refusal>()) => error,
+                outcome => return outcome,
+            };
+            if connected {
+                (reached, back_off) = (Instant::now(), BackOff::new());
+            }
+            if reached.elapsed() > patience {
+                return Err(error.context(format!(
+                    "Gave up on the agent; `digit-derby runs show {}` there has the rest of this run",
+                    self.run
+                )));
+            }
+            back_off.wait().await;
+        }
+    }
+}

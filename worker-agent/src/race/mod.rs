@@ -1,0 +1,86 @@
+//! `digit-derby race` and `merge`: a table and a race file, from lanes that run now or from logs.
+
+mod lanes;
+mod logs;
+mod results;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use derby_protocol::race::{LaneLog, RaceFile};
+use derby_protocol::{Event, EventKind};
+use futures_util::future::join_all;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tokio::sync::{Mutex, watch};
+
+use self::lanes::Lane;
+use self::results::Output;
+pub(crate) use self::results::table;
+use crate::cli::{MergeOptions, RaceOptions};
+use crate::exit::Exit;
+use crate::{input, service};
+
+pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
+    let plan = input::plan_from(&options.spec)?;
+    let output = Output::new(&options.output)?;
+    let lanes = lanes::resolve(&options).await?;
+    let (signal, stop) = (service::stop_signal()?, watch::Sender::new(false));
+    let turns: HashMap<_, _> = lanes.iter().map(|lane| (lane.device.processor(), Mutex::new(()))).collect();
+    let (bars, style) =
+        (MultiProgress::new(), ProgressStyle::with_template("{prefix:20} {wide_bar} {pos}/{len} {msg:12}")?);
+
+    let run = async |lane: &Lane| {
+        let bar = bars
+            .add(ProgressBar::new(plan.total_steps() as u64).with_style(style.clone()).with_prefix(lane.name.clone()));
+        let _turn = if options.all_at_once { None } else { Some(turns[&lane.device.processor()].lock().await) };
+        let mut events = Vec::new();
+        let emit = |kind: EventKind| {
+            match &kind {
+                EventKind::Queued(queued) => bar.set_message(format!("queued: {}", queued.position)),
+                EventKind::Started(_) => bar.set_message(""),
+                EventKind::Progress(progress) => bar.inc(progress.losses.len() as u64),
+                _ => {}
+            }
+            let event = Event::new(events.len(), kind);
+            // The race file is still worth finishing after standard output has gone.
+            let _ = bars.suspend(|| output.event(&lane.name, &event));
+            events.push(event);
+        };
+        lane.run(&plan, options.patience, stop.subscribe(), emit).await;
+        bar.finish_and_clear();
+        let shared = options.all_at_once && lanes.iter().any(|other| lane.would_share_with(other));
+        LaneLog::new(&lane.name, shared, events)
+    };
+    let mut racing = std::pin::pin!(join_all(lanes.iter().map(run)));
+    let logs = tokio::select! {
+        logs = &mut racing => logs,
+        () = signal => {
+            stop.send_replace(true);
+            racing.await
+        }
+    };
+    let race = RaceFile::new(logs);
+    output.finish(&race)?;
+    Ok(if *stop.borrow() { Exit::Interrupted } else { worst_exit(&race) })
+}
+
+pub(crate) fn merge(options: &MergeOptions) -> Result<Exit> {
+    let output = Output::new(&options.output)?;
+    let race = RaceFile::new(logs::read(&options.logs, output.path())?);
+    for lane in &race.lanes {
+        lane.events.iter().try_for_each(|event| output.event(&lane.lane, event))?;
+    }
+    output.finish(&race)?;
+    Ok(Exit::Finished)
+}
+
+/// A lane that someone else cancelled counts as failed.
+fn worst_exit(race: &RaceFile) -> Exit {
+    let exits: Vec<_> =
+        race.lanes.iter().filter_map(|lane| lane.events.last()).map(|event| Exit::of_run(&event.kind)).collect();
+    match () {
+        () if exits.iter().any(|exit| matches!(exit, Exit::Failed | Exit::Interrupted)) => Exit::Failed,
+        () if exits.contains(&Exit::Diverged) => Exit::Diverged,
+        () => Exit::Finished,
+    }
+}

@@ -1,0 +1,112 @@
+//! Sees one run through: starts its process, passes on its events, and makes sure that they end with a closing one.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use derby_protocol::{Event, EventKind};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use super::Report;
+use super::child::WEIGHTS_MARK;
+
+/// Of a dead process's standard error.
+const SHOWN_BYTES: u64 = 600;
+
+/// All that a pipe holds, so that a slow disk gets large batches.
+const READ_BYTES: usize = 64 << 10;
+
+pub(super) struct Supervisor {
+    pub run: String,
+    pub program: PathBuf,
+    pub device: String,
+    pub spec: String,
+    pub reports: mpsc::Sender<Report>,
+    pub seq: usize,
+}
+
+/// A closing event, with the weights if it is `finished`.
+type Ending = (EventKind, Option<Vec<u8>>);
+
+impl Supervisor {
+    pub(super) async fn see_through(mut self, turn: Arc<Mutex<()>>, mut released: oneshot::Receiver<()>) {
+        let _turn = tokio::select! {
+            biased;
+            _ = &mut released => return,
+            turn = turn.lock() => turn,
+        };
+        let mut command = Command::new(&self.program);
+        command.args(["child", "--", &self.device]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.kill_on_drop(true).spawn();
+        let work = async {
+            let ending = match &mut child {
+                Ok(child) => self.relay(child).await.map_err(|error| error.to_string()),
+                Err(error) => Err(error.to_string()),
+            };
+            let (closing, weights) = ending.unwrap_or_else(|error| {
+                (EventKind::failed(format!("The training process could not run: {error}.")), None)
+            });
+            self.report(vec![closing], weights).await;
+        };
+        tokio::select! {
+            () = work => {}
+            _ = released => {}
+        }
+        if let Ok(child) = &mut child {
+            let _ = child.kill().await;
+        }
+    }
+
+    /// Reports the process's events up to the closing one, which it returns.
+    async fn relay(&mut self, child: &mut Child) -> io::Result<Ending> {
+        let (Some(mut input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let errors = tokio::spawn(first_words(errors));
+        // A process that is dead already is reported below. `input` stays open: its end tells the child to exit.
+        let _ = input.write_all(format!("{}\n", self.spec).as_bytes()).await;
+        let (mut output, mut line) = (BufReader::with_capacity(READ_BYTES, output), String::new());
+        let (mut batch, mut weights, mut closing) = (Vec::new(), None, None);
+        while closing.is_none() && output.read_line(&mut line).await? > 0 {
+            if let Some(length) = line.strip_prefix(WEIGHTS_MARK).and_then(|length| length.trim().parse().ok()) {
+                (&mut output).take(length).read_to_end(weights.insert(Vec::new())).await?;
+            }
+            match serde_json::from_str::<Event>(&line) {
+                Ok(event) if event.kind.is_closing() => closing = Some(event.kind),
+                Ok(event) => batch.push(event.kind),
+                // A process that is killed can leave half a line.
+                Err(_) => {}
+            }
+            line.clear();
+            if !batch.is_empty() && (closing.is_some() || !output.buffer().contains(&b'\n')) {
+                self.report(std::mem::take(&mut batch), None).await;
+            }
+        }
+        if let Some(closing) = closing {
+            return Ok((closing, weights));
+        }
+        let status = child.wait().await?;
+        let words = errors.await.unwrap_or_default();
+        let cause = if words.is_empty() { "If memory ran out, use a smaller net or batch." } else { &words };
+        Ok((EventKind::failed(format!("The training process ended early ({status}). {cause}")), None))
+    }
+
+    async fn report(&mut self, kinds: Vec<EventKind>, weights: Option<Vec<u8>>) {
+        let events: Vec<_> = (self.seq..).zip(kinds).map(|(seq, kind)| Event::new(seq, kind)).collect();
+        self.seq += events.len();
+        let _ = self.reports.send(Report { run: self.run.clone(), events, weights }).await;
+    }
+}
+
+/// The start of a stream, where a panic's message is. The rest is drained, so that the writer never blocks.
+async fn first_words(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut start = Vec::new();
+    let _ = (&mut stream).take(SHOWN_BYTES).read_to_end(&mut start).await;
+    let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
+    String::from_utf8_lossy(&start).trim().to_owned()
+}

@@ -1,0 +1,131 @@
+//! A client's conversation: its requests, and the runs that it follows.
+
+use std::collections::HashMap;
+
+use derby_protocol::wire::{Reason, Refusal, Reply, Request, Welcome};
+use tokio::sync::mpsc;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::socket::{self, Over, Socket};
+use crate::hub::{Caller, Feed, HubHandle};
+use crate::input;
+
+/// To runs that have not been sent to their end.
+const MOST_SUBSCRIPTIONS: usize = 64;
+
+pub(super) async fn converse(
+    hub: &HubHandle,
+    socket: &mut Socket,
+    mut welcome: Welcome,
+    caller: Caller,
+) -> Result<(), Over> {
+    let mut status = hub.status.clone();
+    welcome.status = status.borrow_and_update().clone();
+    socket.send(&Reply::Welcome(welcome)).await?;
+    // One message waits here. While the client takes nothing, its subscriptions stand still, and catch up later.
+    let (outbox, mut outgoing) = mpsc::channel(1);
+    let mut client = Client { hub, caller, outbox, tasks: JoinSet::new(), following: HashMap::new() };
+    let mut heartbeat = socket::heartbeat();
+    loop {
+        tokio::select! {
+            request = socket.receive() => {
+                let answer = match request? {
+                    Ok(request) => client.handle(request).await,
+                    Err(refusal) => Err(refusal),
+                };
+                if let Some(reply) = answer.unwrap_or_else(|refusal| Some(Reply::Refused(refusal))) {
+                    socket.send(&reply).await?;
+                }
+            }
+            Some(json) = outgoing.recv() => socket.send_json(json).await?,
+            Ok(()) = status.changed() => {
+                let latest = status.borrow_and_update().clone();
+                socket.send(&Reply::Status(latest)).await?;
+            }
+            Some(_) = client.tasks.join_next() => {}
+            _ = heartbeat.tick() => socket.send(&Reply::Heartbeat).await?,
+        }
+    }
+}
+
+struct Client<'a> {
+    hub: &'a HubHandle,
+    caller: Caller,
+    outbox: mpsc::Sender<String>,
+    /// One for each subscription. They end with the client.
+    tasks: JoinSet<()>,
+    following: HashMap<String, AbortHandle>,
+}
+
+impl Client<'_> {
+    async fn handle(&mut self, request: Request) -> Result<Option<Reply>, Refusal> {
+        let (hub, caller) = (self.hub, self.caller.clone());
+        let (run, outcome) = match request {
+            Request::Submit { run, device, spec, .. } => match input::plan(spec.to_string()) {
+                Ok(plan) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, &plan)).await),
+                Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
+            },
+            Request::Cancel { run, .. } => (run.clone(), hub.call(move |hub| hub.cancel(&caller, &run)).await),
+            Request::Remove { run, .. } => (run.clone(), hub.call(move |hub| hub.remove(&caller, &run)).await),
+            Request::Subscribe { run, from, .. } => {
+                return self.subscribe(&run, from).await.map(|()| None).map_err(|refusal| refusal.about(run));
+            }
+            Request::List { before, .. } => {
+                return Ok(Some(Reply::runs(hub.call(move |hub| hub.list(&caller, before.as_deref())).await?)));
+            }
+            Request::Describe { run, .. } => {
+                let summary = hub.call(move |hub| hub.describe(&run).map_err(|refusal| refusal.about(run))).await?;
+                return Ok(Some(Reply::runs(vec![summary])));
+            }
+            Request::Fetch { digest, part, .. } => {
+                return Ok(Some(Reply::Blob(hub.call(move |hub| hub.fetch(&digest, part)).await?)));
+            }
+            Request::Heartbeat => return Ok(None),
+            _ => {
+                return Err(Refusal::new(
+                    Reason::Malformed,
+                    "After the hello, send `submit`, `subscribe`, `cancel`, `remove`, `list`, `describe` or `fetch`.",
+                ));
+            }
+        };
+        match outcome {
+            Ok(()) => Ok(Some(Reply::accepted(run))),
+            Err(refusal) => Err(refusal.about(run)),
+        }
+    }
+
+    /// Replaces an earlier subscription to the same run.
+    async fn subscribe(&mut self, run: &str, from: usize) -> Result<(), Refusal> {
+        self.following.remove(run).inspect(AbortHandle::abort);
+        self.following.retain(|_, task| !task.is_finished());
+        if self.following.len() >= MOST_SUBSCRIPTIONS {
+            return Err(Refusal::new(
+                Reason::Busy,
+                format!("A connection may follow {MOST_SUBSCRIPTIONS} runs at once. Wait for one to end."),
+            ));
+        }
+        let feed = Feed::open(self.hub, run, from).await?;
+        self.following.insert(run.to_owned(), self.tasks.spawn(forward(run.to_owned(), feed, self.outbox.clone())));
+        Ok(())
+    }
+}
+
+async fn forward(run: String, mut feed: Feed, outbox: mpsc::Sender<String>) {
+    loop {
+        let events = match feed.next().await {
+            Ok(events) if events.is_empty() => return,
+            Ok(events) => events,
+            Err(refusal) => {
+                let _ =
+                    outbox.send(serde_json::to_string(&Reply::Refused(refusal.about(run))).unwrap_or_default()).await;
+                return;
+            }
+        };
+        for event in events {
+            // The event goes out as it was stored. A stored run's ID has no character that JSON escapes.
+            if outbox.send(format!(r#"{{"type":"event","run":"{run}","event":{event}}}"#)).await.is_err() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The conversation with a node that has joined: orders go out, and reports come in.
+
+use std::time::{Duration, Instant};
+
+use derby_protocol::EventKind;
+use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Welcome};
+use tokio::sync::mpsc;
+use tracing::info;
+
+use super::socket::{self, Over, Socket};
+use crate::blob::Assembly;
+use crate::hub::HubHandle;
+use crate::machine;
+use crate::runner::Report;
+
+/// A node sends a heartbeat every second.
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+
+const MOST_DEVICES: usize = 256;
+
+pub(super) async fn converse(
+    hub: &HubHandle,
+    socket: &mut Socket,
+    welcome: Welcome,
+    instance: String,
+    join: Join,
+) -> Result<(), Over> {
+    let name = machine::parse_name(&join.name)
+        .map_err(|cure| Refusal::new(Reason::Malformed, format!("As a node's name, {cure}.")))?;
+    if join.devices.len() > MOST_DEVICES {
+        return Err(Refusal::new(Reason::Limit, format!("A node may offer {MOST_DEVICES} devices at most.")).into());
+    }
+    let orders = hub.call(|hub| hub.join(instance, join)).await?;
+    info!(node = name, "node joined");
+    let mut member = Member { hub: hub.clone(), name, orders };
+    socket.send(&Reply::Welcome(welcome)).await?;
+
+    let (mut heartbeat, mut heard) = (socket::heartbeat(), Instant::now());
+    let (mut upload, mut weights) = (Assembly::default(), None);
+    loop {
+        tokio::select! {
+            request = socket.receive() => {
+                match request?? {
+                    Request::Upload(part) => weights = upload.add(&part)?,
+                    Request::Report { run, events, .. } => {
+                        let finishes = events.iter().any(|event| matches!(event.kind, EventKind::Finished(_)));
+                        let (name, report) = (member.name.clone(), Report { run, events, weights: weights.take_if(|_| finishes) });
+                        hub.call(move |hub| hub.report(&name, report)).await;
+                    }
+                    Request::Retire => {
+                        let name = member.name.clone();
+                        hub.call(move |hub| hub.retire(&name)).await;
+                    }
+                    _ => {}
+                }
+                heard = Instant::now();
+            }
+            order = member.orders.recv() => socket.send(&order.ok_or(Over::Gone)?).await?,
+            _ = heartbeat.tick() => {
+                if heard.elapsed() > LONGEST_SILENCE {
+                    return Err(Over::Gone);
+                }
+                socket.send(&Reply::Heartbeat).await?;
+            }
+        }
+    }
+}
+
+/// Leaves the hub however the conversation ends.
+struct Member {
+    hub: HubHandle,
+    name: String,
+    orders: mpsc::UnboundedReceiver<Reply>,
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        info!(node = self.name, "node left");
+        self.orders.close();
+        let name = std::mem::take(&mut self.name);
+        self.hub.tell(move |hub| hub.leave(&name));
+    }
+}
