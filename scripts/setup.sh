@@ -104,10 +104,11 @@ need_chromium() {
 
 find_servers() {
   local PATH=$tools/servers/bin:$PATH:/usr/sbin
-  NGINX=$(command -v nginx) && SSH=$(command -v ssh) && SSHD=$(command -v sshd) && export NGINX SSH SSHD
+  DERBY_TEST_NGINX=$(command -v nginx) && DERBY_TEST_SSH=$(command -v ssh) && DERBY_TEST_SSHD=$(command -v sshd) &&
+    export DERBY_TEST_NGINX DERBY_TEST_SSH DERBY_TEST_SSHD
 }
 
-# Exports $NGINX, $SSH and $SSHD. conda comes first, because Debian's packages also start their services.
+# Exports the paths of nginx, ssh and sshd. conda comes first, because Debian's packages also start their services.
 need_servers() {
   find_servers && return
   conda_env "$tools/servers" nginx openssh || apt_install nginx openssh-client openssh-server || true

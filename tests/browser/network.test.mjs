@@ -37,8 +37,9 @@ test("behind nginx under a sub-path, with the manual's configuration", async (t)
   const [, location] = (await readFile("docs/agents.md", "utf8")).match(/```nginx\n(.*?)```/s);
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${folder}/${name};`).join(" ");
   const server = `server { listen 127.0.0.1:${port}; ${location.replace("8728", agentPort)} }`;
-  await writeFile(join(folder, "nginx.conf"), `daemon off; master_process off; pid ${folder}/pid; events {} http { access_log off; ${paths} ${server} }`);
-  startProcess(t, process.env.NGINX, ["-e", "stderr", "-p", folder, "-c", join(folder, "nginx.conf")]);
+  const main = `daemon off; master_process off; pid ${folder}/pid; ${process.getuid() === 0 ? "user root;" : ""}`;
+  await writeFile(join(folder, "nginx.conf"), `${main} events {} http { access_log off; ${paths} ${server} }`);
+  startProcess(t, process.env.DERBY_TEST_NGINX, ["-e", "stderr", "-p", folder, "-c", join(folder, "nginx.conf")]);
   await untilListening(port);
   assert.ok(link.startsWith(`http://lab.test:${port}/derby/#token=`));
   await racesOnThePage(t, link, [NAMES]);
@@ -48,14 +49,14 @@ test("behind nginx under a sub-path, with the manual's configuration", async (t)
 test("with TLS through ssh -L, on another port", async (t) => {
   const [folder, port, agent] = [await temporaryFolder(t), await freePort(), await startAgent(t, { options: ["--tls"] })];
   const key = join(folder, "key");
-  execFileSync(`${process.env.SSH}-keygen`, ["-q", "-t", "ed25519", "-N", "", "-f", key]);
+  execFileSync(`${process.env.DERBY_TEST_SSH}-keygen`, ["-q", "-t", "ed25519", "-N", "", "-f", key]);
   // Root's sshd needs a system account that only its service has, so it gets to see itself as nobody.
   const [user, asUser] = process.getuid() === 0 ? ["nobody", "unshare --map-user=nobody --map-group=65534"] : [userInfo().username, ""];
   // The server runs on the client's pipe, so it listens on no port.
-  const sshd = `${asUser} ${process.env.SSHD} -i -f /dev/null -h ${key} -o AuthorizedKeysFile=${key}.pub -o StrictModes=no`;
+  const sshd = `${asUser} ${process.env.DERBY_TEST_SSHD} -i -f /dev/null -h ${key} -o AuthorizedKeysFile=${key}.pub -o StrictModes=no`;
   const settings = [`ProxyCommand=${sshd}`, "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "BatchMode=yes", "IdentitiesOnly=yes"];
   const tunnel = ["-F", "/dev/null", "-N", "-i", key, "-L", `127.0.0.1:${port}:127.0.0.1:${agent.port}`];
-  startProcess(t, process.env.SSH, [...tunnel, ...settings.flatMap((setting) => ["-o", setting]), `${user}@localhost`], "SIGTERM");
+  startProcess(t, process.env.DERBY_TEST_SSH, [...tunnel, ...settings.flatMap((setting) => ["-o", setting]), `${user}@localhost`], "SIGTERM");
   await untilListening(port);
   const link = agent.link.replace(`127.0.0.1:${agent.port}`, `localhost:${port}`);
   await racesOnThePage(t, link, TRUSTING);

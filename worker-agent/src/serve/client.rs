@@ -13,6 +13,9 @@ use crate::input;
 /// To runs that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
 
+/// Events that wait to be written.
+const BACKLOG: usize = 16;
+
 pub(super) async fn converse(
     hub: &HubHandle,
     socket: &mut Socket,
@@ -22,10 +25,10 @@ pub(super) async fn converse(
     let mut status = hub.status.clone();
     welcome.status = status.borrow_and_update().clone();
     socket.send(&Reply::Welcome(welcome)).await?;
-    // One message waits here. While the client takes nothing, its subscriptions stand still, and catch up later.
-    let (outbox, mut outgoing) = mpsc::channel(1);
+    // While the client takes nothing, its subscriptions stand still, and catch up later.
+    let (outbox, mut outgoing) = mpsc::channel(BACKLOG);
     let mut client = Client { hub, caller, outbox, tasks: JoinSet::new(), following: HashMap::new() };
-    let mut heartbeat = socket::heartbeat();
+    let (mut heartbeat, mut ready) = (socket::heartbeat(), Vec::new());
     loop {
         tokio::select! {
             request = socket.receive() => {
@@ -37,7 +40,7 @@ pub(super) async fn converse(
                     socket.send(&reply).await?;
                 }
             }
-            Some(json) = outgoing.recv() => socket.send_json(json).await?,
+            1.. = outgoing.recv_many(&mut ready, BACKLOG) => socket.send_json(ready.drain(..)).await?,
             Ok(()) = status.changed() => {
                 let latest = status.borrow_and_update().clone();
                 socket.send(&Reply::Status(latest)).await?;

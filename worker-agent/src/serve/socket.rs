@@ -9,6 +9,7 @@ use axum::extract::{ConnectInfo, State, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use derby_protocol::wire::{self, Hello, Reason, Refusal, Reply, Request, Role, Welcome};
+use futures_util::{SinkExt, StreamExt, stream};
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 use tracing::{debug, warn};
 
@@ -16,6 +17,7 @@ use super::{Agent, client, guard, node};
 use crate::hub::Caller;
 
 const LARGEST_MESSAGE: usize = 1 << 20;
+const BUFFER_BYTES: usize = 4 << 10;
 const HELLO_WITHIN: Duration = Duration::from_secs(5);
 
 /// A client that takes nothing for this long is dropped. It loses nothing: it can subscribe again.
@@ -40,7 +42,11 @@ pub(super) async fn upgrade(
     upgrade: WebSocketUpgrade,
 ) -> Response {
     let same_machine = guard::is_same_machine(peer.ip(), &headers);
-    let upgrade = upgrade.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE).read_buffer_size(4 << 10);
+    let upgrade = upgrade
+        .max_message_size(LARGEST_MESSAGE)
+        .max_frame_size(LARGEST_MESSAGE)
+        .read_buffer_size(BUFFER_BYTES)
+        .write_buffer_size(BUFFER_BYTES);
     upgrade.on_upgrade(move |socket| async move {
         let mut socket = Socket(socket);
         match converse(&agent, &mut socket, same_machine).await {
@@ -141,11 +147,13 @@ impl Socket {
     }
 
     pub(super) async fn send(&mut self, reply: &Reply) -> Result<(), Over> {
-        self.send_json(serde_json::to_string(reply).expect("a reply has only string keys")).await
+        self.send_json([serde_json::to_string(reply).expect("a reply has only string keys")]).await
     }
 
-    pub(super) async fn send_json(&mut self, json: String) -> Result<(), Over> {
-        timeout(SEND_WITHIN, self.0.send(Message::text(json))).await.ok().and_then(Result::ok).ok_or(Over::Gone)
+    /// Several messages go out in one write.
+    pub(super) async fn send_json(&mut self, messages: impl IntoIterator<Item = String>) -> Result<(), Over> {
+        let mut messages = stream::iter(messages).map(|json| Ok(Message::text(json)));
+        timeout(SEND_WITHIN, self.0.send_all(&mut messages)).await.ok().and_then(Result::ok).ok_or(Over::Gone)
     }
 
     /// Lingers, since closing with unread input resets the connection, and the client might never see the refusal.
