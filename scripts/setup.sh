@@ -79,7 +79,7 @@ need_node() {
   fi
   cmp -s package-lock.json node_modules/.installed && return
   say "Installing the npm packages"
-  npm ci --no-audit --no-fund >&2
+  npm ci --no-audit --no-fund --loglevel=error >&2
   cp package-lock.json node_modules/.installed
 }
 

@@ -126,7 +126,8 @@ impl Node<'_> {
         loop {
             let Err(error) = self.converse(&mut back_off).await;
             // After a rotation the link's file gets the new token, and the next try reads it.
-            if !remote::may_pass(&error) && !(self.has_joined && self.options.link.starts_with('@')) {
+            let may_get_new_link = self.has_joined && self.options.link.starts_with('@');
+            if !remote::may_pass(&error) && !may_get_new_link {
                 return error;
             }
             warn!("{}; trying again", crate::terminal::printable(format!("{error:#}").trim_end_matches('.')));

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use derby_protocol::race::{LaneLog, RaceFile};
 use derby_protocol::wire::{BlobPart, Hello, Refusal, Reply, Request, RunSummary};
 use derby_protocol::{Event, EventKind};
@@ -18,8 +18,16 @@ use crate::state::{self, StateDir};
 use crate::{files, race, terminal};
 
 pub(crate) async fn runs(options: RunsOptions) -> Result<Exit> {
-    let mut source = Source::open(&options).await?;
-    match options.action.unwrap_or(RunsAction::List) {
+    let source = Source::open(&options).await;
+    let action = options.action.unwrap_or(RunsAction::List);
+    if let (Err(error), RunsAction::List) = (&source, &action)
+        && error.is::<NoDatabase>()
+    {
+        eprintln!("note: {error}");
+        return list(&[], options.json).map(|()| Exit::Finished);
+    }
+    let mut source = source?;
+    match action {
         RunsAction::List => list(&source.list().await?, options.json)?,
         RunsAction::Show { run, save } => {
             show(&mut source, &run, save.as_deref(), options.json).await.with_context(|| format!("run {run}"))?
@@ -81,6 +89,10 @@ async fn show(source: &mut Source, run: &str, save: Option<&Path>, json: bool) -
     Ok(writeln!(out, "{}", race::table(&RaceFile::new(vec![LaneLog::new(run, false, events)])))?)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("there is no database")]
+struct NoDatabase;
+
 enum Source {
     Agent(Box<Connection>),
     Database(Store),
@@ -92,7 +104,12 @@ impl Source {
             Some(link) => remote::read_link(link)?,
             None => {
                 let state = StateDir::locate(&options.state)?;
-                state.create()?;
+                if !state.database().exists() {
+                    return Err(anyhow!(NoDatabase).context(BadInput(format!(
+                        "no agent has kept runs in {:?}; check --state-dir",
+                        state.path()
+                    ))));
+                }
                 match state.try_lock()? {
                     Some(lock) => return Ok(Self::Database(state.open_store(lock)?)),
                     None => state.local_link()?,

@@ -65,7 +65,7 @@ fn data(value: &Value) -> Result<Data, SpecError> {
     let data = Fields::of(value, "data")?;
     data.allow(&["dataset", "mean", "std", "train_limit", "test_limit"])?;
     Ok(Data {
-        dataset: data.or("dataset", TEXT, "mnist".into())?,
+        dataset: data.or("dataset", TEXT, "mnist".into())?.trim().to_lowercase(),
         mean: data.or("mean", NUMBER, 0.1307)?,
         std: data.or("std", POSITIVE, 0.3081)?,
         train_limit: data.optional("train_limit", COUNT)?,

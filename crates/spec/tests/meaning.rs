@@ -44,7 +44,10 @@ fn a_spec_reads_the_same_however_it_was_saved() {
 #[test]
 fn the_digest_ignores_the_name_and_spelt_out_defaults() {
     let digest = Spec::parse(PLAIN).unwrap().digest();
-    assert_eq!(with(r#""name": "http://x", "seed": 0, "version": 1, "data": {"mean": 0.1307}"#).digest(), digest);
+    assert_eq!(
+        with(r#""name": "http://x", "seed": 0, "version": 1, "data": {"dataset": "MNIST", "mean": 0.1307}"#).digest(),
+        digest
+    );
     assert_ne!(with(r#""seed": 1"#).digest(), digest);
 }
 

@@ -57,23 +57,27 @@ fn race_file(text: &str) -> Result<Option<RaceFile>, String> {
         format: String,
         version: u32,
     }
-    match serde_json::from_str::<Head>(text).ok().filter(|head| head.format == race::FORMAT) {
-        None => Ok(None),
-        Some(head) if head.version > race::VERSION => {
+    let damaged = |error| format!("the race file is damaged: {error}; save it again, or merge its logs");
+    match serde_json::from_str::<Head>(text) {
+        Ok(head) if head.format != race::FORMAT => Ok(None),
+        Ok(head) if head.version > race::VERSION => {
             Err(format!("its version {} is newer than this build reads; upgrade Digit Derby", head.version))
         }
-        Some(_) => serde_json::from_str(text).map(Some).map_err(|error| format!("the race file is damaged: {error}")),
+        Ok(_) => serde_json::from_str(text).map(Some).map_err(damaged),
+        Err(error) if text.contains(&format!("\"{}\"", race::FORMAT)) && text.contains("\"lanes\"") => {
+            Err(damaged(error))
+        }
+        Err(_) => Ok(None),
     }
 }
 
 fn runs(text: &str, default_name: &str) -> Result<Vec<LaneLog>, String> {
     let (mut lanes, mut latest) = (Vec::<LaneLog>::new(), HashMap::new());
-    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-        let Some(value) = object_in(line).filter(|value| value["seq"].is_u64() && value["type"].is_string()) else {
-            continue;
-        };
+    for (at, value) in objects_in(text).filter(|(_, value)| value["seq"].is_u64() && value["type"].is_string()) {
+        let line = || 1 + text[..at].matches('\n').count();
         let name = value["lane"].as_str().unwrap_or(default_name).to_owned();
-        let event = Event::deserialize(&value).map_err(|error| format!("line {number} is a damaged event: {error}"))?;
+        let event =
+            Event::deserialize(&value).map_err(|error| format!("line {} is a damaged event: {error}", line()))?;
         if event.seq == 0 {
             latest.insert(name.clone(), lanes.len());
             lanes.push(LaneLog::new(&name, false, Vec::new()));
@@ -83,7 +87,8 @@ fn runs(text: &str, default_name: &str) -> Result<Vec<LaneLog>, String> {
             events => {
                 let expected = events.map_or(0, |events| events.len());
                 return Err(format!(
-                    "line {number} has event {}, where {expected} should be; give each job a log of its own, whole",
+                    "line {} has event {}, where {expected} should be; give each job a log of its own, whole",
+                    line(),
                     event.seq
                 ));
             }
@@ -102,7 +107,18 @@ fn runs(text: &str, default_name: &str) -> Result<Vec<LaneLog>, String> {
     }
 }
 
-/// The first JSON object in a line, whatever stands around it.
-fn object_in(line: &str) -> Option<Value> {
-    serde_json::Deserializer::from_str(&line[line.find('{')?..]).into_iter().next()?.ok()
+/// Each JSON object and where it starts, whatever stands between them.
+fn objects_in(text: &str) -> impl Iterator<Item = (usize, Value)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let at = next + text[next..].find('{')?;
+            let mut values = serde_json::Deserializer::from_str(&text[at..]).into_iter();
+            next = at + 1;
+            if let Some(Ok(value)) = values.next() {
+                next = at + values.byte_offset();
+                return Some((at, value));
+            }
+        }
+    })
 }

@@ -18,6 +18,7 @@ use crate::hub::Caller;
 
 const LARGEST_MESSAGE: usize = 1 << 20;
 const BUFFER_BYTES: usize = 4 << 10;
+const MOST_PINGS_AT_ONCE: usize = 256;
 const HELLO_WITHIN: Duration = Duration::from_secs(5);
 
 /// A client that takes nothing for this long is dropped. It loses nothing: it can subscribe again.
@@ -127,7 +128,8 @@ impl Socket {
     /// The next request, or what is wrong with it.
     pub(super) async fn receive(&mut self) -> Result<Result<Request, Refusal>, Over> {
         let malformed = |message: String| Refusal::new(Reason::Malformed, message);
-        loop {
+        // Each ping queues a pong, so a flood from a client that never reads would grow memory.
+        for _ in 0..MOST_PINGS_AT_ONCE {
             return match self.0.recv().await.ok_or(Over::Gone)? {
                 Ok(Message::Text(text)) => Ok(serde_json::from_str(&text)
                     .map_err(|error| malformed(format!("Not a request: {error:.200}.", error = error.to_string())))),
@@ -144,6 +146,7 @@ impl Socket {
                 },
             };
         }
+        Err(Over::Gone)
     }
 
     pub(super) async fn send(&mut self, reply: &Reply) -> Result<(), Over> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
@@ -76,8 +77,10 @@ fn self_signed(options: &ServeOptions, state: &StateDir) -> Result<PathBuf> {
             .chain(machine::host_name())
             .chain(public)
             .chain(bound);
-        let made = rcgen::generate_simple_self_signed(names.filter(|name| name.is_ascii()).collect::<Vec<_>>())?;
-        let pem = made.signing_key.serialize_pem() + &made.cert.pem();
+        let (mut params, key) =
+            (CertificateParams::new(names.filter(|name| name.is_ascii()).collect::<Vec<_>>())?, KeyPair::generate()?);
+        params.distinguished_name.push(DnType::CommonName, format!("Digit Derby on {}", options.state.name.get()));
+        let pem = key.serialize_pem() + &params.self_signed(&key)?.pem();
         files::create_if_missing(&path, Readers::Owner, pem.as_bytes())
             .with_context(|| format!("cannot write {path:?}"))?;
     }

@@ -98,7 +98,7 @@ impl StateDir {
         }
     }
 
-    fn database(&self) -> PathBuf {
+    pub(crate) fn database(&self) -> PathBuf {
         self.0.join("runs.sqlite")
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::agent::{Agent, submission};
+use crate::agent::{Agent, Process, submission};
 use crate::{assert_says, assert_whole, derby, endless, expect_exit, lenet, losses, wait_until};
 
 fn listed(agent: &Agent) -> Vec<(String, String)> {
@@ -93,7 +93,10 @@ fn a_second_agent_is_refused_but_another_host_may_share_the_folder() {
     agent.connect().submit("a", "cpu", endless());
     assert_says(expect_exit(&mut agent.command(&["serve", "--port", "0"]), 1), "another agent is using");
     assert_eq!(listed(&agent), [("a".into(), "running".into())]);
-    assert_eq!(expect_exit(&mut agent.command(&["runs", "--json", "--name", "other-host"]), 0), "[]\n");
+    assert_eq!(agent.command(&["runs", "--json", "--name", "other-host"]).output().unwrap().stdout, b"[]\n");
+    let mut other = agent.command(&["serve", "--port", "0", "--name", "other-host", "--link-file", "link"]);
+    let _other = Process(other.env("DERBY_LOG", "off").spawn().unwrap());
+    wait_until("the other host's agent is up", || agent.folder.path().join("link").exists());
     assert_eq!(fs::read(agent.state("runs.sqlite")).unwrap()[18..20], [1, 1], "a rollback journal, not WAL");
 }
 

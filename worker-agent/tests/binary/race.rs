@@ -104,10 +104,11 @@ fn the_exit_status_tells_what_went_wrong() {
 #[cfg(unix)]
 #[test]
 fn an_interrupted_race_cancels_its_remote_run_and_keeps_its_file() {
+    use std::process::Stdio;
     let (agent, laptop) = (Agent::start(&[]), Laptop::new(crate::endless()));
     let mut race =
         laptop.race(&["--agent", &format!("lab={}", agent.link.reveal()), "--lane", "lab/cpu", "--lane", "cpu"]);
-    let mut race = crate::agent::Process(race.stdout(std::process::Stdio::null()).spawn().unwrap());
+    let mut race = crate::agent::Process(race.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     let state = || agent.connect().ask(json!({"type": "list"}))["runs"][0]["state"].clone();
     crate::wait_until("the run is going", || state() == "running");
     crate::signal("INT", race.0.id());
@@ -145,6 +146,7 @@ fn a_log_reads_the_same_however_the_batch_system_left_it() {
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         [b"Loading {modules} \xff\n{\"job\": 7}\n", clean.as_bytes(), b"== Resource usage =="].concat(),
         prefixed("0: ").into_bytes(),
+        serde_json::to_vec_pretty(&expected).unwrap(),
         prefixed("[1,0]<stdout>:").into_bytes(),
     ] {
         laptop.write("job.o123", log);
@@ -168,6 +170,7 @@ fn a_bad_log_is_named_and_nothing_is_written() {
         ("Finished at 98.25%".into(), "bad.log: it has no events; make it with"),
         (clean.replace(r#"{"seq":2,"#, "{"), "bad.log: line 4 has event 3, where 2 should be"),
         (clean.replace(r#""losses":["#, r#""losses":["x","#), "bad.log: line 2 is a damaged event"),
+        (include_str!("../../../tests/formats/race-v1.json")[..5000].into(), "the race file is damaged"),
         (r#"{"format": "digit-derby-race", "version": 2}"#.into(), "upgrade Digit Derby"),
     ] {
         laptop.write("bad.log", log);

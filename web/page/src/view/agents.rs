@@ -15,9 +15,11 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     html! {
         <section class="card agents" aria-labelledby="agents">
             <h2 id="agents">{ "Agents" }</h2>
-            for agent in &state.hardware.agents {
-                { entry(state, agent, &send) }
-            }
+            <div class="agent-list">
+                for agent in &state.hardware.agents {
+                    { entry(state, agent, &send) }
+                }
+            </div>
             <AddForm add={send} />
             if let Some(problem) = &state.add_problem {
                 <p class="problem" role="alert">{ problem }</p>

@@ -41,6 +41,7 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
                     { charts::view(&state, &send) }
                     { results::view(&state, &send) }
                 </div>
+                { agents::view(&state, &send) }
             </main>
             <footer>
                 { "MNIST is by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, under CC BY-SA 3.0. " }

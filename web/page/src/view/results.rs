@@ -158,7 +158,7 @@ fn in_words(race: &Race, lane: &Lane) -> String {
         (None, "disconnected") => {
             format!("Disconnected at step {}. The page keeps trying to reach the agent.", steps())
         }
-        (None, "running") => format!("Step {}", steps()),
+        (None, "running") => format!("Step {}.", steps()),
         (None, "queued") => format!("Queued at position {}.", lane.record.position.unwrap_or_default()),
         (None, "starting") => "Setting up…".into(),
         (None, _) if race.download.is_some() => "Waiting for the download…".into(),

@@ -4,7 +4,7 @@ use derby_spec::{LayerKind, Plan, presets};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
-use super::{agents, format, swatch};
+use super::{format, swatch};
 use crate::model::action::Action;
 use crate::model::choice::{Choice, SUBSETS};
 use crate::model::offer::Offer;
@@ -40,7 +40,6 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                     </span>
                 </label>
             </fieldset>
-            { agents::view(state, send) }
         </div>
     }
 }

@@ -44,7 +44,7 @@ fn under_way(race: &Race) -> String {
     }
     let working: Vec<_> = race.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.name.as_str()).collect();
     let waiting = race.lanes.iter().any(|lane| lane.state() == "waiting");
-    format!("Training on {}.{}", working.join(", "), if waiting { " Lanes on one processor take turns." } else { "" })
+    format!("Racing on {}.{}", working.join(", "), if waiting { " Lanes on one processor take turns." } else { "" })
 }
 
 fn outcome(race: &Race) -> String {
