@@ -15,7 +15,7 @@ async function savedRace(derby) {
 
 test("close the laptop during a race on a compute node, and the results are there next morning", async (t) => {
   const login = await startAgent(t, { options: ["--no-devices"] });
-  const spec = await preset("lenet", 20_000, { epochs: 4 });
+  const spec = await preset("lenet", 20_000, { epochs: 12 });
   const evening = await Derby.open(t, withRace(login.link, spec, ["node7/cpu", "node8/cpu"]));
   await evening.agentShows("agent", /No devices until a node joins/);
   for (const name of ["node7", "node8"]) startProcess(t, process.env.DERBY_BINARY, ["join", login.link, "--name", name]);

@@ -114,11 +114,12 @@ impl<C: Offsets, K: Offsets> Product<'_, C, K> {
             let (multiplications, loads) = (rows * columns, rows + columns);
             self.rows.count.div_ceil(rows) * self.columns.count().div_ceil(columns) * (4 * multiplications + loads)
         };
-        // Without fused multiply-add, which 128-bit targets tend to lack, twelve accumulators overflow sixteen registers.
-        let twelve = if S::f32s::LEN > 4 { cost(4, 3) } else { usize::MAX };
+        // Twelve sums as 4×3 would need all sixteen registers, and the compiler then spills one. So does 6×2
+        // without fused multiply-add, which 128-bit targets tend to lack.
+        let twelve = if S::f32s::LEN > 4 { cost(6, 2) } else { usize::MAX };
         let least = twelve.min(cost(5, 2)).min(cost(4, 2)).min(cost(8, 1));
         if S::f32s::LEN > 4 && least == twelve {
-            self.in_blocks::<S, 4, 3, VECTORS>(simd, sink);
+            self.in_blocks::<S, 6, 2, VECTORS>(simd, sink);
         } else if least == cost(5, 2) {
             self.in_blocks::<S, 5, 2, VECTORS>(simd, sink);
         } else if least == cost(4, 2) {
@@ -153,10 +154,15 @@ impl<C: Offsets, K: Offsets> Product<'_, C, K> {
                     if VECTORS { (outer * ROWS, inner * COLUMNS) } else { (inner * ROWS, outer * COLUMNS) };
                 #[expect(unsafe_code, reason = "bounds checks would double the inner loop")]
                 // SAFETY: the two assertions above are what `block` asks for.
-                let block = unsafe { self.block::<S, ROWS, COLUMNS, VECTORS>(simd, row, column) };
-                for (r, sums) in block.into_iter().enumerate() {
-                    for (c, sum) in sums.into_iter().enumerate() {
-                        if row + r < rows && column + c < columns {
+                let block = apart(
+                    simd,
+                    #[inline(always)]
+                    || unsafe { self.block::<S, ROWS, COLUMNS, VECTORS>(simd, row, column) },
+                );
+                let is_inside = row + ROWS <= rows && column + COLUMNS <= columns;
+                for (r, sums) in block.iter().enumerate() {
+                    for (c, &sum) in sums.iter().enumerate() {
+                        if is_inside || row + r < rows && column + c < columns {
                             sink(row + r, column + c, sum);
                         }
                     }
@@ -206,4 +212,10 @@ impl<C: Offsets, K: Offsets> Product<'_, C, K> {
         }
         sums
     }
+}
+
+/// Keeps `work` in a function of its own. Inlined among its callers' variables, a block's sums spill from their registers.
+#[inline(never)]
+fn apart<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
 }

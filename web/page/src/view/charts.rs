@@ -104,7 +104,7 @@ fn chart(title: &'static str, note: &str, curves: &[Curve], [x, y]: [&Axis; 2], 
                 }
                 if let Some(target) = target {
                     <line class="target" x1="0" x2="100%" y1={top(target)} y2={top(target)} />
-                    <text x="4" y={top(target)} dy="-5">{ "target" }</text>
+                    <text class="y" x="100%" y={top(target)} dy="10">{ "target" }</text>
                 }
                 for curve in curves {
                     <g class={lane_class(curve.lane.index)} data-curve={curve.lane.name.clone()}>
