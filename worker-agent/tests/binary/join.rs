@@ -163,3 +163,21 @@ fn cancel_reaches_a_node_and_a_node_that_is_told_to_stop_says_so() {
     wait_for_devices(&agent, &[]);
     assert_eq!(agent.connect().ask(json!({"type": "describe", "run": "c"}))["runs"][0]["state"], "queued");
 }
+
+#[test]
+fn a_node_with_a_link_file_follows_a_rotation_and_keeps_its_run() {
+    let mut agent = Agent::start(&["--no-devices"]);
+    let link_file = agent.folder.path().join("link");
+    fs::write(&link_file, agent.link.reveal()).unwrap();
+    let _node = join(&format!("@{}", link_file.display()), "node", &[]);
+    wait_for_devices(&agent, &["node/cpu"]);
+    let mut client = agent.connect();
+    client.submit("a", "node/cpu", endless());
+    let fresh = expect_exit(&mut agent.command(&["link", "--rotate"]), 0);
+    assert_eq!(client.reply()["reason"], "token");
+    agent.link = fresh.parse().unwrap();
+    wait_for_devices(&agent, &[]);
+    let stored = agent.stored_events("a").len();
+    fs::write(&link_file, fresh).unwrap();
+    assert!(!agent.connect().follow("a", stored).events_until("progress").is_empty());
+}

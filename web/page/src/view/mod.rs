@@ -45,7 +45,7 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
             </main>
             <footer>
                 { "MNIST is by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, under CC BY-SA 3.0. " }
-                { "The WebGPU lane has been tested on a software GPU only, never on a real one." }
+                { "The WebGPU lane has been tested on a software GPU only, and the CPU engine not on AVX-512 or Arm." }
             </footer>
         </>
     }
