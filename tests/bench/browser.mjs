@@ -1,0 +1,37 @@
+// The browser's benchmarks, on the real page in Chromium. Prints Markdown tables.
+import { parseArgs } from "node:util";
+import { startAgent } from "../browser/harness.mjs";
+import { agentTable } from "./browser/agent.mjs";
+import { cpuTable } from "./browser/cpu.mjs";
+import { downloadsTable } from "./browser/downloads.mjs";
+import { firstLossTable } from "./browser/first-loss.mjs";
+import { gpuTable } from "./browser/gpu.mjs";
+import { scoped } from "./browser/runs.mjs";
+
+const PARTS = { cpu: cpuTable, gpu: gpuTable, "first-loss": firstLossTable, downloads: downloadsTable, agent: agentTable };
+const ENVIRONMENT = ["DERBY_BINARY", "DERBY_SITE", "CHROMIUM", "DERBY_TEST_PYTHON"];
+
+function refuse(problem) {
+  console.error(`${problem}\nusage: node browser.mjs [--rounds N] [${Object.keys(PARTS).join(" | ")}]...`);
+  process.exit(2);
+}
+
+function readArguments() {
+  try {
+    return parseArgs({ options: { rounds: { type: "string", default: "3" } }, allowPositionals: true });
+  } catch (error) {
+    return refuse(error.message);
+  }
+}
+
+const { values, positionals } = readArguments();
+if (!/^[1-9]\d*$/.test(values.rounds)) refuse("--rounds takes a whole number of at least 1.");
+for (const name of positionals) if (!Object.hasOwn(PARTS, name)) refuse(`There is no part '${name}'.`);
+for (const name of ENVIRONMENT) if (!process.env[name]) refuse(`${name} is not set. ./dev bench sets it.`);
+
+await scoped(async (scope) => {
+  const agent = await startAgent(scope);
+  for (const name of positionals.length ? positionals : Object.keys(PARTS)) {
+    await PARTS[name]({ agent, rounds: Number(values.rounds) });
+  }
+});

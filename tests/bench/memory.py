@@ -1,0 +1,18 @@
+"""A process's resident memory, in bytes."""
+
+import resource
+import sys
+from pathlib import Path
+
+
+def peak(usage: resource.struct_rusage) -> int:
+    """Linux starts a child's peak at its parent's size, so a process that measures others must not import PyTorch."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def resident(pid: int) -> int | None:
+    """None once the process has ended, and where there is no /proc."""
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() or None
+    except OSError:
+        return None
