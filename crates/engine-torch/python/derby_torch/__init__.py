@@ -1,0 +1,4 @@
+"""Executes the training loop's chunks on PyTorch. `serve` describes the protocol.
+
+Only `trainer` and what it uses import PyTorch at the top: a probe for an absent kind of device must not pay for it.
+"""

@@ -1,0 +1,117 @@
+"""What the trainer asks of a device. A vendor's adapter overrides only what differs."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
+
+from .errors import Failure, brief
+from .report import Card
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+T = TypeVar("T")
+
+# Device work whose course does not depend on its inputs' values, so that it can be recorded once and replayed.
+Work = Callable[[Sequence["Tensor"]], Optional["Tensor"]]
+
+
+class Claim(NamedTuple):
+    """A rank's request for a card."""
+
+    kind: str
+    number: int
+    wrap: bool
+    ranks: int
+    ve_offload: str
+
+    def choose(self, visible: Sequence[T]) -> T:
+        number = self.number % len(visible) if self.wrap else self.number
+        if number >= len(visible):
+            names = ", ".join(f"{self.kind}:{each}" for each in range(len(visible)))
+            raise Failure(f"There is no {self.kind}:{number} here. Choose from {names}.")
+        return visible[number]
+
+    def refused(self, card: Card, error: Exception, tool: str) -> Failure:
+        return Failure(
+            f"{self.kind}:{card.number} is busy or cannot be opened ({brief(error)}). "
+            f"See what is using it with {tool}, then wait for that job or choose another card."
+        )
+
+
+class Usage(NamedTuple):
+    utilisation: float | None = None
+    memory_bytes: int | None = None
+    memory_total_bytes: int | None = None
+
+
+class Adapter:
+    backend = "gloo"
+    # Whether the parameters may be views of one buffer, which one update then covers.
+    flat = True
+    channels_last = False
+    # About how many input and mask values to prepare at once; always at least one step's.
+    block_values = 1 << 20
+    advice = "Run `digit-derby doctor` to check this host."
+
+    def __init__(self, card: Card, device: str) -> None:
+        import torch
+
+        self.card = card
+        # The net and its optimizer.
+        self.device = torch.device(device)
+        # The samples, the loss, and the optimizer's step-dependent scalars.
+        self.data_device = self.device
+        self.mask_device = self.device
+        self._communication_seconds = 0.0
+
+    def detail(self) -> str:
+        return self.card.detail
+
+    def place(self, tensor: Tensor) -> str:
+        """Where a tensor is, by the user's numbering: a process pinned to one card calls it 0."""
+        return "cpu" if tensor.device.type == "cpu" else f"{tensor.device.type}:{self.card.number}"
+
+    def place_of_net(self, parameter: Tensor) -> str:
+        return self.place(parameter)
+
+    def compile(self, net: nn.Module) -> nn.Module:
+        """Readies a net, built on the host, to run on the device."""
+        return net.to(self.device)
+
+    def capture(self, work: Work) -> Work:
+        """Something that does the same as `work`, and will always be given inputs of the same shapes."""
+        return work
+
+    def upload(self, tensor: Tensor) -> Tensor:
+        """Sends a small host tensor to `data_device` from inside a chunk."""
+        return tensor.to(self.data_device)
+
+    def end_stage(self) -> None:
+        """Called after the backward pass, after the update, and after an evaluation pass."""
+
+    def synchronize(self) -> None:
+        """Waits until the device has finished."""
+
+    def read(self, losses: list[Tensor]) -> list[float]:
+        return [loss.item() for loss in losses]
+
+    @contextlib.contextmanager
+    def communicating(self) -> Iterator[None]:
+        """Times a collective, and none of the arithmetic queued before it."""
+        self.synchronize()
+        began = time.perf_counter()
+        yield
+        self.synchronize()
+        self._communication_seconds += time.perf_counter() - began
+
+    def take_communication_seconds(self) -> float:
+        """The time in collectives since the last call. The device has finished."""
+        seconds, self._communication_seconds = self._communication_seconds, 0.0
+        return seconds
+
+    def usage(self) -> Usage:
+        return Usage()

@@ -1,0 +1,46 @@
+"""The host's own processor."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from .adapter import Adapter, Claim, Usage
+from .report import Card, Report, check_torch, is_installed
+
+
+def probe(report: Report, ve_offload: str) -> None:
+    report.installed = is_installed("torch")
+    report.cards = [Card(0, "", "cpu", check_torch(report))]
+
+
+def acquire(claim: Claim) -> Adapter:
+    return Cpu(Card(claim.number, "", "cpu", check_torch(Report())))
+
+
+class Cpu(Adapter):
+    # oneDNN's convolutions and PyTorch's pooling vectorise over channels.
+    channels_last = True
+
+    def __init__(self, card: Card) -> None:
+        super().__init__(card, "cpu")
+        self._clocks = time.process_time(), time.perf_counter()
+
+    def detail(self) -> str:
+        import torch
+
+        threads = torch.get_num_threads()
+        return f"{self.card.detail}, {threads} thread{'s' * (threads != 1)}"
+
+    def usage(self) -> Usage:
+        before, self._clocks = self._clocks, (time.process_time(), time.perf_counter())
+        busy, elapsed = (now - then for now, then in zip(self._clocks, before))
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        utilisation = min(1.0, busy / (elapsed * cores)) if elapsed > 0 else None
+        try:
+            with open("/proc/self/statm") as statm:
+                resident_pages = int(statm.read().split()[1])
+        except OSError:
+            return Usage(utilisation)
+        page = os.sysconf("SC_PAGE_SIZE")
+        return Usage(utilisation, resident_pages * page, os.sysconf("SC_PHYS_PAGES") * page)

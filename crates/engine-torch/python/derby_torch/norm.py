@@ -1,0 +1,81 @@
+"""Batch norm over a batch that several ranks share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .team import Team
+
+EPSILON = 1e-5
+MOMENTUM = 0.1
+
+
+class TeamSum(torch.autograd.Function):
+    """A sum over the ranks. Every rank's loss depends on it, so its gradient is such a sum too."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Tensor, team: Team) -> Tensor:
+        context.team = team
+        total = tensor.clone(memory_format=torch.contiguous_format)
+        team.add_up(total)
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return TeamSum.forward(context, gradient, context.team), None
+
+
+class Split:
+    """How the ranks share a batch of one size."""
+
+    def __init__(self, team: Team, batch_size: int, device: torch.device) -> None:
+        seats = [team.seat._replace(rank=rank) for rank in range(team.seat.ranks)]
+        self.team, self.batch_size = team, batch_size
+        # [rank, 1]
+        self.shares = torch.tensor([[len(seat.part(batch_size)) / batch_size] for seat in seats]).to(device)
+        # [rank, 1, 1]: a sum of tensors that are zero outside their rank's row is a gather.
+        self.own_row = torch.tensor([[[float(seat == team.seat)]] for seat in seats]).to(device)
+
+
+class SharedBatchNorm(nn.Module):
+    """Pools the ranks' means and variances, in one collective each way.
+
+    variance = Σ share·(rank's variance + (rank's mean − mean)²), which unlike E[x²] − E[x]² cancels nothing.
+    A rank with no share has no effect on the figures, and gets no gradient from them.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+    # Set by the trainer before each step.
+    split: Split
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+        self.register_buffer("running_mean", torch.zeros(channels))
+        self.register_buffer("running_var", torch.ones(channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=EPSILON)
+        split, others = self.split, [0, *range(2, x.dim())]
+        per_channel = [-1] + [1] * (x.dim() - 2)
+        own_mean = x.mean(others)
+        centred = x - own_mean.view(per_channel)
+        own = torch.stack([own_mean, (centred * centred).mean(others)])
+        means, variances = TeamSum.apply(split.own_row * own, split.team).unbind(1)  # type: ignore[no-untyped-call]
+        mean = (split.shares * means).sum(0)
+        variance = (split.shares * (variances + (means - mean) ** 2)).sum(0)
+
+        values = split.batch_size * x.shape[2:].numel()
+        with torch.no_grad():
+            self.running_mean.mul_(1 - MOMENTUM).add_(mean, alpha=MOMENTUM)
+            self.running_var.mul_(1 - MOMENTUM).add_(variance, alpha=MOMENTUM * values / (values - 1))
+        scale = self.weight * torch.rsqrt(variance + EPSILON)
+        shift = self.bias + (own_mean - mean) * scale
+        return torch.addcmul(shift.view(per_channel), centred, scale.view(per_channel))

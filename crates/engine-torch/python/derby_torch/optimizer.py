@@ -1,0 +1,80 @@
+"""The spec's update rules.
+
+torch.optim will not do. Its step-dependent scalars are Python numbers, which a recorded graph would freeze, and it
+uses operations that veda-pytorch lacks, such as `lerp`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Union
+
+import torch
+from torch import Tensor
+
+from .channel import Json
+from .errors import Failure
+
+Scalar = Union[float, Tensor]
+
+
+class Optimizer:
+    def __init__(self, config: Json, weights: list[Tensor]) -> None:
+        rules = {"sgd": self._sgd, "adam": self._adam, "adamw": self._adam, "adadelta": self._adadelta}
+        self._config, self._kind, self.weights = config, config["type"], weights
+        if self._kind not in rules:
+            raise Failure(f"The PyTorch engine has no optimizer '{self._kind}'. Train this spec on another device.")
+        self._direction = rules[self._kind]
+        slots = int(config["momentum"] > 0) if self._kind == "sgd" else 2
+        self._state = [[torch.zeros_like(tensor) for _ in range(slots)] for tensor in weights]
+
+    def reset(self) -> None:
+        for state in self._state:
+            for tensor in state:
+                tensor.zero_()
+
+    def scalars(self, step: int, rate: float) -> list[float]:
+        """All that changes from step to step: the step's length, Adam's ε, and what AdamW's decay leaves."""
+        if "betas" not in self._config:
+            return [rate, 0.0, 1.0]
+        # Both bias corrections move out of the tensors' arithmetic and into the first two.
+        first, second = (1 - beta ** (step + 1) for beta in self._config["betas"])
+        root = math.sqrt(second)
+        return [rate * root / first, self._config["eps"] * root, 1 - rate * self._config["weight_decay"]]
+
+    @torch.no_grad()
+    def update(self, gradients: Sequence[Tensor], scalars: Tensor) -> None:
+        values: Sequence[Scalar] = scalars.tolist() if scalars.device.type == "cpu" else scalars.unbind()
+        length, eps, kept = values
+        decay = self._config["weight_decay"]
+        for weight, gradient, state in zip(self.weights, gradients, self._state):
+            if decay and self._kind == "adamw":
+                weight.mul_(kept)
+            elif decay:
+                gradient = gradient.add(weight, alpha=decay)
+            direction = self._direction(gradient, state, eps)
+            if isinstance(length, Tensor):
+                weight.addcmul_(direction, length, value=-1)
+            else:
+                weight.add_(direction, alpha=-length)
+
+    def _sgd(self, gradient: Tensor, state: list[Tensor], eps: Scalar) -> Tensor:
+        if not state:
+            return gradient
+        momentum = self._config["momentum"]
+        velocity = state[0].mul_(momentum).add_(gradient)
+        return gradient.add(velocity, alpha=momentum) if self._config["nesterov"] else velocity
+
+    def _adam(self, gradient: Tensor, state: list[Tensor], eps: Scalar) -> Tensor:
+        (mean, square), (beta1, beta2) = state, self._config["betas"]
+        mean.mul_(beta1).add_(gradient, alpha=1 - beta1)
+        square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
+        return mean.div(square.sqrt().add_(eps))
+
+    def _adadelta(self, gradient: Tensor, state: list[Tensor], _: Scalar) -> Tensor:
+        (square, moved), rho, eps = state, self._config["rho"], self._config["eps"]
+        square.mul_(rho).addcmul_(gradient, gradient, value=1 - rho)
+        direction = moved.add(eps).sqrt_().div_(square.add(eps).sqrt_()).mul_(gradient)
+        moved.mul_(rho).addcmul_(direction, direction, value=1 - rho)
+        return direction

@@ -1,0 +1,45 @@
+"""The data set, normalised once and kept where the adapter wants it."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from .adapter import Adapter
+from .channel import Json
+
+SIDE = 28
+PIXELS = SIDE * SIDE
+
+
+class Samples:
+    def __init__(self, request: Json, payload: bytearray, adapter: Adapter) -> None:
+        train, test = request["train"], request["test"]
+        parts = torch.frombuffer(payload, dtype=torch.uint8).split([train * PIXELS, train, test * PIXELS])
+        values = torch.tensor(request["pixel_values"], dtype=torch.float32)
+        self.train_images = normalised(parts[0], values).to(adapter.data_device)
+        self.labels = parts[1].long().to(adapter.data_device)
+        self.test_images = normalised(parts[2], values).to(adapter.data_device)
+        self._channels_last = adapter.channels_last
+
+    def batches(self, positions: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        """Images as `[step, sample, 1, row, column]`, and labels as `[step, sample]`."""
+        images = self._as_images(self.train_images.index_select(0, positions), steps)
+        return images, self.labels.index_select(0, positions).view(steps, -1)
+
+    def test_batch(self, positions: Tensor) -> Tensor:
+        return self._as_images(self.test_images.index_select(0, positions), 1)[0]
+
+    def _as_images(self, rows: Tensor, steps: int) -> Tensor:
+        # With one channel both layouts are the same bytes, but the strides choose that of every later layer.
+        if self._channels_last:
+            return rows.view(steps, -1, SIDE, SIDE, 1).permute(0, 1, 4, 2, 3)
+        return rows.view(steps, -1, 1, SIDE, SIDE)
+
+
+def normalised(pixels: Tensor, values: Tensor) -> Tensor:
+    """`[sample, pixel]`. Looked up in pieces, because each index takes four times the room of its pixel."""
+    images = torch.empty(len(pixels))
+    for piece, out in zip(pixels.split(1 << 18), images.split(1 << 18)):
+        torch.index_select(values, 0, piece.int(), out=out)
+    return images.view(-1, PIXELS)

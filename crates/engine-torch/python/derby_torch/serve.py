@@ -1,0 +1,150 @@
+"""Answers the binary's requests.
+
+A frame, in either direction, is a line `@derby {JSON object}`. If the object has `"bytes": N`, exactly N bytes follow,
+whose numbers are little-endian. Other lines are noise. Each request names its `op` and gets one reply; that of a
+failure is `{"error": cause and cure}`, and its traceback goes to standard error.
+
+    probe    kind (hpu, cuda, ve or cpu), ve_offload
+          -> python, installed, checks [{layer, status, finding, cure}] in the layers' order, and
+             devices [{index, name, hardware, detail, caution, stand_in, problem}]. Takes no card.
+    copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
+    acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
+          -> the device as in `probe`, and from rank 0 of several the port of its store. A busy card fails here.
+    load     spec, layers (each with its input and output shape), pixel_values (the input for each byte), train and
+             test (counts), batch_size, address and port (of the store); bytes: train pixels, labels, test pixels (u8)
+          -> placement [{stage, device}]. Joins the other ranks.
+    reset    bytes: each layer's weight, bias, running mean and running variance, as far as it has them (f32)
+          -> nothing. Also clears the optimizer's state and the communication clock.
+    weights
+          -> bytes, as for `reset`.
+    train    steps [[index, learning rate, global batch size]]; bytes: the global batches' sample positions (u32)
+          -> communication_seconds (since `reset`), detail; bytes: for each step, the sum of this rank's losses over
+             the global batch size (f32). Every rank gets the same request, and replies once its device has finished.
+             The first step of each batch size compiles or captures, so a warm-up should take one of each.
+    predict  first, count
+          -> bytes: the logits of those test samples as [sample, class] (f32). Involves no other rank.
+    usage -> utilisation (0 to 1), memory_bytes, memory_total_bytes; each null if unknown.
+    close -> nothing, and the process ends.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import traceback
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from .adapter import Adapter, Claim, Usage
+from .channel import Channel, Json
+from .errors import Failure, Unavailable, brief, explain
+from .report import Report
+
+if TYPE_CHECKING:
+    from .team import Team
+    from .trainer import Trainer
+
+# Each is a module with `probe` and `acquire`.
+KINDS = ("hpu", "cuda", "ve", "cpu")
+OPERATIONS = ("probe", "copy", "acquire", "load", "reset", "weights", "train", "predict", "usage", "close")
+
+
+def vendor(kind: str) -> Any:
+    if kind not in KINDS:
+        raise Failure(f"PyTorch has no kind of device '{kind}'. Use one of {', '.join(KINDS)}.")
+    return importlib.import_module(f".{kind}", __package__)
+
+
+class Server:
+    """Has a method for each operation."""
+
+    _adapter: Adapter
+    _team: Team
+    _trainer: Trainer
+
+    def answer(self, request: Json, payload: bytearray) -> Json:
+        try:
+            if request["op"] not in OPERATIONS:
+                raise Failure(f"The PyTorch engine has no operation '{request['op']}'.")
+            reply: Json = getattr(self, request["op"])(request, payload)
+        except Exception as error:
+            traceback.print_exc()
+            return {"error": explain(error, getattr(self, "_adapter", Adapter).advice)}
+        return reply
+
+    def probe(self, request: Json, payload: bytearray) -> Json:
+        report, kind = Report(), vendor(request["kind"])
+        try:
+            kind.probe(report, request.get("ve_offload", "native"))
+        except Unavailable as failure:
+            report.fail(failure)
+        except Exception as error:
+            traceback.print_exc()
+            cure = "Reinstall it, in a release that matches the driver and PyTorch."
+            report.fail(Unavailable("bridge", f"The vendor's software failed ({brief(error)}).", cure))
+        return report.json()
+
+    def copy(self, request: Json, payload: bytearray) -> Json:
+        vendor("cuda").copy_between_cards()
+        return {}
+
+    def acquire(self, request: Json, payload: bytearray) -> Json:
+        from .team import Seat, Team
+
+        seat = Seat(request["rank"], request["ranks"], request["local_rank"], request["one_host"])
+        seat.export()
+        claim = Claim(request["kind"], request["index"], request["wrap"], seat.ranks, request["ve_offload"])
+        self._adapter = vendor(claim.kind).acquire(claim)
+        if request.get("threads"):
+            importlib.import_module("torch").set_num_threads(request["threads"])
+        self._team = Team(seat, self._adapter)
+        device = self._adapter.card._replace(detail=self._adapter.detail()).json()
+        return {**device, "port": self._team.open()} if seat.rank == 0 and seat.ranks > 1 else device
+
+    def load(self, request: Json, payload: bytearray) -> Json:
+        from .trainer import Trainer
+
+        if self._team.seat.ranks > 1:
+            self._team.join(request["address"], request["port"])
+        self._trainer = Trainer(request, payload, self._adapter, self._team)
+        return {"placement": self._trainer.placement()}
+
+    def reset(self, request: Json, payload: bytearray) -> Json:
+        self._trainer.reset(payload)
+        return {}
+
+    def weights(self, request: Json, payload: bytearray) -> Json:
+        return {"bytes": self._trainer.read_weights()}
+
+    def train(self, request: Json, payload: bytearray) -> Json:
+        losses = self._trainer.train(request["steps"], payload)
+        seconds = self._trainer.communication_seconds
+        return {"communication_seconds": seconds, "detail": self._adapter.detail(), "bytes": losses}
+
+    def predict(self, request: Json, payload: bytearray) -> Json:
+        return {"bytes": self._trainer.predict(request["first"], request["count"])}
+
+    def usage(self, request: Json, payload: bytearray) -> Json:
+        # A gauge that breaks must not cost the run.
+        with contextlib.suppress(Exception):
+            return self._adapter.usage()._asdict()
+        return Usage()._asdict()
+
+    def close(self, request: Json, payload: bytearray) -> Json:
+        # The others may be gone already.
+        with contextlib.suppress(Exception):
+            self._team.leave()
+        return {}
+
+
+def serve(read_ahead: bytes, requests: int, replies: int) -> None:
+    # Otherwise `import torch` loads every vendor's package: a broken one would spoil all kinds of device, and
+    # veda-pytorch would take every card.
+    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+    warnings.filterwarnings("ignore", "Failed to initialize NumPy")
+    channel, server = Channel(read_ahead, requests, replies), Server()
+    while (frame := channel.receive()) is not None:
+        channel.send(server.answer(*frame))
+        if frame[0]["op"] == "close":
+            return

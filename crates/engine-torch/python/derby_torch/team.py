@@ -1,0 +1,102 @@
+"""The ranks that share each batch."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .adapter import Adapter
+from .errors import Failure, brief
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+LOOPBACK = "127.0.0.1"
+TIMEOUT = timedelta(seconds=300)
+
+
+class Seat(NamedTuple):
+    """A process's place among the ranks."""
+
+    rank: int
+    ranks: int
+    local_rank: int
+    one_host: bool
+
+    def part(self, batch_size: int) -> range:
+        """This rank's places in a batch. The first ranks take what does not divide evenly."""
+        each, extra = divmod(batch_size, self.ranks)
+        first = self.rank * each + min(self.rank, extra)
+        return range(first, first + each + (self.rank < extra))
+
+    def export(self) -> None:
+        """Replaces a launcher's variables, which vendors' libraries read and which may describe other ranks."""
+        os.environ.update(RANK=str(self.rank), WORLD_SIZE=str(self.ranks), LOCAL_RANK=str(self.local_rank))
+        os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
+        if self.one_host and os.name == "posix":
+            for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+                os.environ.setdefault(variable, "lo" if sys.platform == "linux" else "lo0")
+
+
+class Team:
+    def __init__(self, seat: Seat, adapter: Adapter) -> None:
+        import torch.distributed
+
+        self.seat, self._adapter = seat, adapter
+        self._distributed: Any = torch.distributed
+        self._store: Any = None
+        if seat.ranks > 1 and not self._distributed.is_available():
+            raise Failure("This PyTorch was built without torch.distributed. Install another, or use one device.")
+
+    def open(self) -> int:
+        """On rank 0, opens the store at which the ranks will meet, and returns its port."""
+
+        def store(port: int, **options: int) -> Any:
+            ranks = self.seat.ranks
+            return self._distributed.TCPStore(LOOPBACK, port, ranks, True, TIMEOUT, wait_for_workers=False, **options)
+
+        if self.seat.one_host and os.name == "posix":
+            # Left to itself, the store listens on every interface.
+            listener = socket.create_server((LOOPBACK, 0))
+            try:
+                self._store = store(listener.getsockname()[1], master_listen_fd=listener.fileno())
+                listener.detach()
+            except TypeError:
+                # PyTorch 2.0 cannot be handed a socket.
+                listener.close()
+        if self._store is None:
+            self._store = store(0)
+        return int(self._store.port)
+
+    def join(self, address: str, port: int) -> None:
+        rank, ranks, backend = self.seat.rank, self.seat.ranks, self._adapter.backend
+        address = LOOPBACK if self.seat.one_host else address
+        try:
+            if self._store is None:
+                self._store = self._distributed.TCPStore(address, port, ranks, False, TIMEOUT)
+            self._distributed.init_process_group(
+                backend, store=self._store, rank=rank, world_size=ranks, timeout=TIMEOUT
+            )
+        except RuntimeError as error:
+            raise Failure(
+                f"Rank {rank} could not join the others over {backend} at {address} ({brief(error)}). Check that the "
+                f"hosts reach each other on any port, and name their network in {backend.upper()}_SOCKET_IFNAME."
+            ) from error
+
+    def add_up(self, tensor: Tensor) -> None:
+        """Replaces a tensor with its sum over the ranks."""
+        with self._adapter.communicating():
+            try:
+                self._distributed.all_reduce(tensor)
+            except RuntimeError as error:
+                raise Failure(
+                    f"Rank {self.seat.rank} lost touch with the others ({brief(error)}). "
+                    "One of them has died or stalled: see its last output, and run `digit-derby doctor` on its host."
+                ) from error
+
+    def leave(self) -> None:
+        if self.seat.ranks > 1 and self._distributed.is_initialized():
+            self._distributed.destroy_process_group()

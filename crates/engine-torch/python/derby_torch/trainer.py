@@ -1,0 +1,177 @@
+"""One spec on one rank: the code that every device runs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .adapter import Adapter, Work
+from .channel import Json
+from .masks import Masks
+from .net import Net, drops
+from .norm import SharedBatchNorm, Split
+from .optimizer import Optimizer
+from .samples import PIXELS, Samples
+from .team import Team
+from .weights import Weights
+
+
+def encode(values: Tensor) -> bytearray:
+    payload = bytearray(4 * values.numel())
+    torch.frombuffer(payload, dtype=torch.float32).copy_(values.reshape(-1))
+    return payload
+
+
+class Trainer:
+    def __init__(self, request: Json, payload: bytearray, adapter: Adapter, team: Team) -> None:
+        self.adapter, self.team, self.shared = adapter, team, team.seat.ranks > 1
+        self.seed: int = request["spec"]["seed"]
+        self.layers: list[Json] = request["layers"]
+        self.samples = Samples(request, payload, adapter)
+        self.weights = Weights(Net(self.layers, self.shared), adapter, self.shared)
+        self.optimizer = Optimizer(request["spec"]["optimizer"], self.weights.groups)
+        self.communication_seconds = 0.0
+        self._full_batch = Stepper(self, request["batch_size"])
+        self._steppers = {request["batch_size"]: self._full_batch}
+        adapter.synchronize()
+
+    def placement(self) -> list[Json]:
+        place, net = self.adapter.place, self.adapter.place_of_net(self.weights.parameters[0])
+        stages = [("data", place(self.samples.train_images))]
+        stages += [("dropout masks", place(masks.counters)) for masks in self._full_batch.masks[:1]]
+        stages += [("forward and backward", net), ("loss", place(self.samples.labels))]
+        if self.shared and self.weights.gathered is not None:
+            stages += [(f"gradient sum ({self.adapter.backend})", place(self.weights.gathered))]
+        stages += [("optimizer", place(self.weights.groups[0])), ("evaluation", net)]
+        return [{"stage": stage, "device": device} for stage, device in stages]
+
+    def reset(self, payload: bytearray) -> None:
+        self.weights.write(torch.frombuffer(payload, dtype=torch.float32))
+        self.optimizer.reset()
+        self.adapter.synchronize()
+        self.communication_seconds = 0.0
+
+    def read_weights(self) -> bytearray:
+        return encode(self.weights.read())
+
+    def train(self, steps: list[tuple[int, float, int]], payload: bytearray) -> bytearray:
+        """Returns this rank's part of each step's loss."""
+        if not steps:
+            return bytearray()
+        self._set_training(True)
+        positions = torch.frombuffer(payload, dtype=torch.int32)
+        sums: list[Tensor] = []
+        scales: list[float] = []
+        for size, group in itertools.groupby(steps, key=lambda step: step[2]):
+            alike = [(index, rate) for index, rate, _ in group]
+            batches, positions = positions[: len(alike) * size].view(-1, size), positions[len(alike) * size :]
+            if size not in self._steppers:
+                self._steppers[size] = Stepper(self, size)
+            sums += self._steppers[size].run(alike, batches)
+            scales += [self._steppers[size].scale] * len(alike)
+        self.adapter.synchronize()
+        self.communication_seconds += self.adapter.take_communication_seconds()
+        return encode(torch.tensor([total * scale for total, scale in zip(self.adapter.read(sums), scales)]))
+
+    def predict(self, first: int, count: int) -> bytearray:
+        self._set_training(False)
+        with torch.no_grad():
+            # Gathered rather than sliced: an offset would be a constant in a compiled graph.
+            images = self.samples.test_batch(self.adapter.upload(torch.arange(first, first + count)))
+            logits = self.weights.model(images.to(self.adapter.device))
+        self.adapter.end_stage()
+        return encode(logits.cpu())
+
+    def _set_training(self, training: bool) -> None:
+        if self.weights.model.training != training:
+            self.weights.model.train(training)
+
+
+class Stepper:
+    """Takes the steps of one global batch size.
+
+    A step is a fixed function of `[scalars, images, labels, *masks]`, so a device can record or compile it once.
+    Those inputs are prepared for a block of steps at a time, which spreads the cost of their many small operations.
+    """
+
+    def __init__(self, trainer: Trainer, size: int) -> None:
+        self._trainer, adapter = trainer, trainer.adapter
+        part = trainer.team.seat.part(size)
+        # A rank with no share must still take part in every collective. It runs one sample, and gives it no weight.
+        self._places = part or range(1)
+        self.scale = 1 / size if part else 0.0
+        self._loss_gradient = torch.tensor(self.scale).to(adapter.data_device)
+        self.masks = [
+            Masks(trainer.seed, position, layer, self._places, adapter.mask_device, adapter.channels_last)
+            for position, layer in enumerate(trainer.layers)
+            if drops(layer)
+        ]
+        values = len(self._places) * PIXELS + sum(masks.counters.numel() for masks in self.masks)
+        self._block_steps = max(1, adapter.block_values // values)
+
+        self._norms = [layer for layer in trainer.weights.model.modules() if isinstance(layer, SharedBatchNorm)]
+        self._split = Split(trainer.team, size, adapter.device) if self._norms else None
+        self._step = self._plan()
+
+    def run(self, steps: list[tuple[int, float]], batches: Tensor) -> Iterator[Tensor]:
+        """Queues steps, given as index and learning rate, and yields each one's sum of losses."""
+        if self._split is not None:
+            for norm in self._norms:
+                norm.split = self._split
+        own = batches[:, self._places.start : self._places.stop]
+        for first in range(0, len(steps), self._block_steps):
+            block = slice(first, first + self._block_steps)
+            for inputs in zip(*(tensor.unbind() for tensor in self._prepare(steps[block], own[block]))):
+                loss = self._step(inputs)
+                assert loss is not None
+                yield loss
+
+    def _prepare(self, steps: list[tuple[int, float]], positions: Tensor) -> list[Tensor]:
+        trainer, upload = self._trainer, self._trainer.adapter.upload
+        scalars = torch.tensor([trainer.optimizer.scalars(index, rate) for index, rate in steps], dtype=torch.float32)
+        inputs = [upload(scalars), *trainer.samples.batches(upload(positions.reshape(-1)), len(steps))]
+        for masks in self.masks:
+            keys = masks.keys([index for index, _ in steps])
+            inputs.append(masks.draw(keys if masks.counters.device == keys.device else upload(keys)))
+        return inputs
+
+    def _plan(self) -> Work:
+        """Puts a step together. Collectives stay outside of what a device may record."""
+        trainer, capture = self._trainer, self._trainer.adapter.capture
+        gathered = trainer.weights.gathered
+
+        def alone(inputs: Sequence[Tensor]) -> Tensor:
+            loss = self._differentiate(inputs[1:])
+            self._update(inputs[:1])
+            return loss
+
+        if not trainer.shared or gathered is None:
+            return capture(alone)
+        differentiate: Work = self._differentiate if self._norms else capture(self._differentiate)
+        update: Work = self._update if self._norms else capture(self._update)
+
+        def together(inputs: Sequence[Tensor]) -> Tensor | None:
+            loss = differentiate(inputs[1:])
+            trainer.team.add_up(gathered)
+            update(inputs[:1])
+            return loss
+
+        return together
+
+    def _differentiate(self, inputs: Sequence[Tensor]) -> Tensor:
+        adapter, weights = self._trainer.adapter, self._trainer.weights
+        images, labels, *masks = inputs
+        logits = weights.model(*(tensor.to(adapter.device) for tensor in (images, *masks)))
+        loss = F.cross_entropy(logits.to(adapter.data_device), labels, reduction="sum")
+        weights.keep_gradients(torch.autograd.grad(loss, weights.parameters, self._loss_gradient))
+        loss = loss.detach()
+        adapter.end_stage()
+        return loss
+
+    def _update(self, inputs: Sequence[Tensor]) -> None:
+        self._trainer.optimizer.update(self._trainer.weights.gradients(), inputs[0])
+        self._trainer.adapter.end_stage()

@@ -1,0 +1,69 @@
+"""A net's tensors on its device, and their gradients in the form that the optimizer and the team take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .adapter import Adapter
+from .errors import Failure
+
+# In values. Vendors' fastest kernels want a tensor to start where a fresh allocation would.
+ALIGNMENT = 64
+
+
+class Weights:
+    def __init__(self, net: nn.Module, adapter: Adapter, shared: bool) -> None:
+        names, trained = list(net.state_dict()), [name for name, _ in net.named_parameters()]
+        sizes = [parameter.numel() for parameter in net.parameters()]
+        self.model = adapter.compile(net)
+        self._padding = [torch.zeros(-size % ALIGNMENT).to(adapter.device) for size in sizes if adapter.flat]
+        self._sizes = [size + -size % ALIGNMENT * adapter.flat for size in sizes]
+        flat = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat else None
+        if flat is not None:
+            for name, size, piece in zip(trained, sizes, flat.split(self._sizes)):
+                path, _, field = name.rpartition(".")
+                layer = self.model.get_submodule(path)
+                setattr(layer, field, nn.Parameter(piece[:size].view_as(getattr(layer, field))))
+
+        # A vendor's compiler may have wrapped the net, and so lengthened the names.
+        state = self.model.state_dict(keep_vars=True)
+        tensors = {name: next(state[theirs] for theirs in state if theirs.endswith(name)) for name in names}
+        self._all: list[Tensor] = list(tensors.values())
+        self.parameters: list[Tensor] = [tensors[name] for name in trained]
+        # What the optimizer updates.
+        self.groups = self.parameters if flat is None else [flat]
+        # Where the gradients are put together, if anything needs them together.
+        self.gathered = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat or shared else None
+        self._loose: Sequence[Tensor] = []
+
+    def keep_gradients(self, gradients: Sequence[Tensor]) -> None:
+        if self.gathered is None:
+            self._loose = gradients
+            return
+        pieces = [gradient.reshape(-1) for gradient in gradients]
+        if self._padding:
+            pieces = [piece for pair in zip(pieces, self._padding) for piece in pair if piece.numel()]
+        torch.cat(pieces, out=self.gathered)
+
+    def gradients(self) -> Sequence[Tensor]:
+        """One for each of `groups`."""
+        if self.gathered is None:
+            return self._loose
+        if self.groups is not self.parameters:
+            return [self.gathered]
+        return [piece.view_as(like) for piece, like in zip(self.gathered.split(self._sizes), self.parameters)]
+
+    @torch.no_grad()
+    def write(self, values: Tensor) -> None:
+        """In place, since recorded graphs hold the tensors' addresses."""
+        sizes = [tensor.numel() for tensor in self._all]
+        if len(values) != sum(sizes):
+            raise Failure(f"The net has {sum(sizes)} values, and {len(values)} came. Use weights of the same net.")
+        for tensor, piece in zip(self._all, values.split(sizes)):
+            tensor.copy_(piece.view(tensor.shape))
+
+    def read(self) -> Tensor:
+        return torch.cat([tensor.detach().cpu().reshape(-1) for tensor in self._all])
