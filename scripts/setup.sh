@@ -114,3 +114,17 @@ need_servers() {
   conda_env "$tools/servers" nginx openssh || apt_install nginx openssh-client openssh-server || true
   find_servers || die "The network tests need nginx and OpenSSH's client and server. Install them, or micromamba."
 }
+
+# Exports the path of Open MPI's mpirun.
+need_mpi() {
+  local PATH=$tools/servers/bin:$tools/mpi/bin:$PATH
+  have mpirun || conda_env "$tools/mpi" openmpi || apt_install openmpi-bin || true
+  DERBY_TEST_MPIRUN=$(command -v mpirun) || die "The tests of several ranks need Open MPI. Install it, or micromamba."
+  export DERBY_TEST_MPIRUN
+}
+
+# The GPU engine's tests take any adapter. Under Linux, Mesa's software one serves where there is no card.
+need_vulkan() {
+  [[ $OSTYPE != linux* ]] || compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null && return
+  apt_install mesa-vulkan-drivers libvulkan1 || say "Mesa's Vulkan drivers are missing, so the GPU tests need a real card."
+}

@@ -4,7 +4,7 @@
 const PATIENCE_MS = 10_000;
 
 /**
- * @returns {Promise<{name: string, software: boolean} | {problem: string}>}
+ * @returns {Promise<{name: string, software: boolean, timestamps: boolean} | {problem: string}>}
  */
 export async function probeWebGpu() {
   if (!isSecureContext) {
@@ -20,11 +20,9 @@ export async function probeWebGpu() {
   if (!adapter) {
     return { problem: "WebGPU found no adapter. Switch on the browser's hardware acceleration, or update the graphics driver." };
   }
-  if (!adapter.features.has("timestamp-query")) {
-    return { problem: "This WebGPU adapter lacks timestamp-query, which Burn needs to start. Try a current Chrome or Edge." };
-  }
   const info = adapter.info ?? {};
   const name = info.description || [info.vendor, info.architecture, info.device].filter(Boolean).join(" ") || "Unnamed GPU";
   const emulated = /swiftshader|llvmpipe|lavapipe|basic render|\bwarp\b/i.test(`${name} ${info.architecture}`);
-  return { name, software: Boolean(info.isFallbackAdapter || adapter.isFallbackAdapter || emulated) };
+  const software = Boolean(info.isFallbackAdapter || adapter.isFallbackAdapter || emulated);
+  return { name, software, timestamps: adapter.features.has("timestamp-query") };
 }

@@ -15,10 +15,12 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use crate::cli::JoinOptions;
+use crate::engines::Setup;
 use crate::exit::Exit;
+use crate::launch::{self, Role};
 use crate::remote::{self, BackOff, Connection};
 use crate::runner::{Report, Runner};
-use crate::{blob, devices, machine, service};
+use crate::{blob, devices, machine, service, train};
 
 /// Few enough that a report stays within the agent's limit on a message.
 const EVENTS_IN_A_REPORT: usize = 8;
@@ -41,12 +43,25 @@ impl Held {
 /// By run.
 type Holdings = BTreeMap<String, Held>;
 
-pub(crate) async fn join(options: JoinOptions) -> Result<Exit> {
-    let stop = service::stop_signal()?;
+pub(crate) fn join(options: JoinOptions) -> Result<Exit> {
+    let role = options.device.as_ref().map(|id| launch::role(id, &options.devices, &options.probe));
+    let leader = match role.transpose()? {
+        Some(Role::Follower) => return Ok(Exit::Finished),
+        Some(Role::Leader(leader)) => Some(leader),
+        Some(Role::Alone) | None => None,
+    };
     remote::read_link(&options.link)?;
-    let (devices, holdings) = (devices::all(), watch::Sender::default());
+    let id = options.device.as_deref().unwrap_or("cpu");
+    let (mut choice, setup) = train::prepare(id, false, &options.devices, &options.probe, leader.as_deref())?;
+    let devices =
+        if options.device.is_some() { vec![choice.candidates.remove(0)] } else { devices::all(&options.probe) };
+    service::block_on(offer(options, devices, setup))
+}
+
+async fn offer(options: JoinOptions, devices: Vec<Device>, setup: Setup) -> Result<Exit> {
+    let (stop, holdings) = (service::stop_signal()?, watch::Sender::default());
     let is_leaving = Cell::new(false);
-    let (runner, reports) = Runner::new(devices.clone())?;
+    let (runner, reports) = Runner::new(devices.clone(), setup)?;
     let mut node = Node {
         options: &options,
         instance: machine::random_hex::<16>(),
@@ -169,7 +184,7 @@ impl Node<'_> {
                 if !self.holdings.borrow().contains_key(&run) {
                     info!(run, device, "run started");
                     self.holdings.send_modify(|holdings| drop(holdings.insert(run.clone(), Held::default())));
-                    self.runner.start(run.clone(), device, &spec);
+                    self.runner.start(run.clone(), &device, spec);
                 }
                 sent.insert(run, from);
             }

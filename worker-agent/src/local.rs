@@ -1,15 +1,16 @@
 //! One run in this process.
 
-use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
-use derby_engine_cpu::CpuEngine;
-use derby_protocol::{Device, Event, EventKind};
+use derby_dataset::Dataset;
+use derby_protocol::{Event, EventKind};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, Host};
+use derby_training::{Engine, EngineError, Host};
 
+use crate::devices::Choice;
+use crate::engines::{NativeEngine, Setup};
 use crate::input;
 
 pub(crate) struct Outcome {
@@ -19,37 +20,64 @@ pub(crate) struct Outcome {
 }
 
 /// Trains until the end, or until `stop` is set. `emit` gets every event, a failure to start included.
-pub(crate) fn run(
-    plan: &Plan,
-    device: Device,
-    threads: NonZeroUsize,
-    stop: &AtomicBool,
-    emit: impl FnMut(Event),
-) -> Outcome {
-    let mut host = LocalHost { stop, emit };
-    pollster::block_on(set_up_and_run(plan, device, threads, &mut host)).unwrap_or_else(|error| {
+pub(crate) fn run(plan: &Plan, choice: Choice, setup: &Setup, stop: &AtomicBool, emit: impl FnMut(Event)) -> Outcome {
+    let mut host = LocalHost { stop, emit, choice: None, finished: None };
+    pollster::block_on(set_up_and_run(plan, choice, setup, &mut host)).unwrap_or_else(|error| {
         let closing = EventKind::failed(format!("{error:#}"));
-        host.emit(Event::new(0, closing.clone()));
+        (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
         Outcome { closing, weights: None }
     })
 }
 
-async fn set_up_and_run(plan: &Plan, device: Device, threads: NonZeroUsize, host: &mut impl Host) -> Result<Outcome> {
+async fn set_up_and_run(
+    plan: &Plan,
+    mut choice: Choice,
+    setup: &Setup,
+    host: &mut LocalHost<'_, impl FnMut(Event)>,
+) -> Result<Outcome> {
     let began = Instant::now();
     let data = input::data(plan)?;
-    let mut engine = CpuEngine::new(plan, &data, device, threads)?;
+    let mut engine = open_first(plan, &data, &mut choice, setup).await?;
+    host.choice = choice.explain(&engine.device());
     let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
-    let weights = if matches!(closing, EventKind::Finished(_)) { engine.weights().await.ok() } else { None };
+    let weights = if host.finished.is_some() { Some(engine.weights().await?) } else { None };
+    // Whoever hears of the end may want the card at once.
+    drop(engine);
+    host.finished.take().map(&mut host.emit);
     Ok(Outcome { closing, weights })
+}
+
+pub(crate) async fn open_first<'a>(
+    plan: &'a Plan,
+    data: &'a Dataset,
+    choice: &mut Choice,
+    setup: &Setup,
+) -> Result<NativeEngine<'a>, EngineError> {
+    loop {
+        let device = choice.candidates.remove(0);
+        match NativeEngine::open(plan, data, device.clone(), setup).await {
+            Err(error) if !choice.candidates.is_empty() => choice.pass_over(&device, &error.to_string()),
+            opened => return opened,
+        }
+    }
 }
 
 struct LocalHost<'a, F> {
     stop: &'a AtomicBool,
     emit: F,
+    /// For the `started` event.
+    choice: Option<String>,
+    /// Held back until the weights are safe, since a device can still fail while it hands them over.
+    finished: Option<Event>,
 }
 
 impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
-    fn emit(&mut self, event: Event) {
+    fn emit(&mut self, mut event: Event) {
+        match &mut event.kind {
+            EventKind::Started(started) => started.choice = self.choice.take(),
+            EventKind::Finished(_) => return self.finished = Some(event),
+            _ => {}
+        }
         (self.emit)(event);
     }
 

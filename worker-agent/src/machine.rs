@@ -1,7 +1,7 @@
 //! Names and random IDs.
 
 use sha2::{Digest, Sha256};
-use sysinfo::System;
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 const LONGEST_NAME: usize = 64;
 
@@ -10,6 +10,12 @@ const RESERVED: [&str; 2] = ["browser", "agent"];
 
 pub(crate) fn host_name() -> Option<String> {
     System::host_name().ok()
+}
+
+/// Whether or not this process may use them.
+pub(crate) fn all_cores() -> usize {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    system.map_or(1, |system| system.cpus().len())
 }
 
 /// Without the domain, which changes with the network.

@@ -1,13 +1,17 @@
 //! The `digit-derby` binary: the command line, and the agent that serves the page.
 
+mod bench;
 mod blob;
 mod cli;
 mod devices;
+mod doctor;
+mod engines;
 mod exit;
 mod files;
 mod hub;
 mod input;
 mod join;
+mod launch;
 mod link;
 mod local;
 mod machine;
@@ -20,6 +24,7 @@ mod service;
 mod state;
 mod terminal;
 mod train;
+mod usage;
 mod weights_file;
 
 use std::process::ExitCode;
@@ -36,10 +41,13 @@ fn main() -> ExitCode {
         Command::Race(options) => service::block_on(race::race(options)),
         Command::Merge(options) => race::merge(&options),
         Command::Runs(options) => service::block_on(runs::runs(options)),
-        Command::Join(options) => service::block_on(join::join(options)),
+        Command::Join(options) => join::join(options),
         Command::Link(options) => link::link(&options),
-        Command::Devices { json } => devices::list(json),
-        Command::Child { device } => runner::child::run(&device),
+        Command::Devices(options) => devices::list(&options),
+        Command::Doctor(options) => doctor::doctor(&options),
+        Command::Bench(command) => bench::bench(&command),
+        Command::Child => runner::child::run(),
+        Command::Adapters => devices::gpu::print_adapters(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no failure.

@@ -1,8 +1,11 @@
-//! What the commands that talk over the network have in common: a runtime, logs and stop signals.
+//! What the commands that run for long have in common: a runtime, logs and stop signals.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use tracing::level_filters::LevelFilter;
 
 use crate::exit::Exit;
@@ -22,6 +25,16 @@ pub(crate) fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Ex
     // A name look-up can hang for long after nobody wants its answer.
     runtime.shutdown_background();
     exit
+}
+
+/// The first signal lets the run close its events. A second one ends the process at once.
+pub(crate) fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, Arc::clone(&stop))?;
+        signal_hook::flag::register(signal, Arc::clone(&stop))?;
+    }
+    Ok(stop)
 }
 
 /// Listens from now on, and resolves at the first SIGINT or SIGTERM.

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use derby_protocol::{Event, EventKind, Record};
+use derby_protocol::event::Started;
+use derby_protocol::{Device, Event, EventKind, Record};
 use derby_spec::Plan;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
@@ -17,6 +18,39 @@ pub(crate) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+/// A device's name, how it is used, and what to know about it.
+pub(crate) fn hardware(device: &Device) -> String {
+    let (emulated, stop) =
+        (if device.software { "software GPU, " } else { "" }, if device.caution.is_empty() { "" } else { ". " });
+    format!("{} ({emulated}{}){stop}{}", device.name, device.detail, device.caution.trim_end_matches('.'))
+}
+
+fn introduction(started: &Started) -> String {
+    let run = format!(
+        "{}: {}. {} parameters, {} steps, set up in {:.2} s.",
+        started.device.id,
+        hardware(&started.device),
+        HumanCount(started.parameters),
+        HumanCount(started.total_steps as u64),
+        started.setup_seconds
+    );
+    let ranks = started.ranks.iter().map(|rank| {
+        format!(
+            "rank {}: {} on {}, {}, {} samples of a batch",
+            rank.rank, rank.device, rank.host, rank.name, rank.share
+        )
+    });
+    started
+        .choice
+        .clone()
+        .into_iter()
+        .chain([run])
+        .chain(ranks)
+        .map(|line| printable(&line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub(crate) struct Terminal {
@@ -40,18 +74,14 @@ impl Terminal {
             self.bar.finish_and_clear();
         }
         let line = match kind {
-            EventKind::Started(started) => format!(
-                "{}: {} ({}). {} parameters, {} steps, set up in {:.2} s.",
-                started.device.id,
-                started.device.name,
-                started.device.detail,
-                HumanCount(started.parameters),
-                HumanCount(started.total_steps as u64),
-                started.setup_seconds
-            ),
+            EventKind::Started(started) => introduction(&started),
             EventKind::Progress(progress) => {
                 let mean = progress.losses.iter().sum::<f32>() / progress.losses.len() as f32;
-                self.bar.set_message(format!("loss {mean:.4}  {} images/s", self.speed()));
+                self.bar.set_message(format!(
+                    "loss {mean:.4}  {} images/s  {}",
+                    self.speed(),
+                    self.record.usage_in_words().unwrap_or_default()
+                ));
                 self.bar.set_position(self.record.losses.len() as u64);
                 return Ok(());
             }
@@ -65,7 +95,13 @@ impl Terminal {
             ),
             EventKind::Finished(_) => self.summary(),
             EventKind::Diverged(notice) => return writeln!(io::stderr(), "diverged: {}", notice.message),
-            EventKind::Failed(notice) => return writeln!(io::stderr(), "failed: {}", notice.message),
+            EventKind::Failed(notice) => {
+                return writeln!(
+                    io::stderr(),
+                    "failed: {}",
+                    notice.message.lines().map(printable).collect::<Vec<_>>().join("\n")
+                );
+            }
             EventKind::Cancelled(notice) | EventKind::Slept(notice) => {
                 return self.bar.suspend(|| writeln!(io::stderr(), "{}", notice.message));
             }
@@ -86,12 +122,16 @@ impl Terminal {
                 (Some(target), None) => format!(" It did not reach {:.2}%.", 100.0 * target),
                 (None, _) => String::new(),
             };
+        let communication = record
+            .communication_seconds()
+            .map(|seconds| format!(" The ranks spent {seconds:.2} s of the training communicating."));
         format!(
-            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}",
+            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}{}",
             100.0 * record.accuracy().unwrap_or_default(),
             record.train_seconds,
             self.speed(),
-            record.eval_seconds
+            record.eval_seconds,
+            communication.unwrap_or_default()
         )
     }
 }

@@ -1,26 +1,38 @@
 //! `digit-derby train`.
 
 use std::io::{self, ErrorKind, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use derby_protocol::EventKind;
 
-use crate::cli::TrainOptions;
-use crate::exit::Exit;
-use crate::terminal::Terminal;
-use crate::{devices, files, input, local, weights_file};
+use crate::cli::{DeviceOptions, ProbeOptions, TrainOptions};
+use crate::devices::{self, Choice};
+use crate::engines::Setup;
+use crate::exit::{BadInput, Exit};
+use crate::launch::{self, Leader, Role};
+use crate::terminal::{self, Terminal};
+use crate::{files, input, local, service, weights_file};
 
 pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
+    let leader = match launch::role(&options.device, &options.devices, &options.probe)? {
+        Role::Follower => return Ok(Exit::Finished),
+        Role::Leader(leader) => Some(leader),
+        Role::Alone => None,
+    };
     let plan = input::plan_from(&options.spec)?;
-    let device = devices::find(&devices::all(), &options.device)?;
     if let Some(path) = &options.save {
         files::check_output(path, "--save")?;
     }
-    let stop = stop_on_signal()?;
+    let (choice, setup) =
+        prepare(&options.device, options.allow_fallback, &options.devices, &options.probe, leader.as_deref())?;
+    let stop = service::stop_flag()?;
     let (mut terminal, mut output) = (Terminal::new(&plan), Ok(()));
-    let outcome = local::run(&plan, device, options.threads.unwrap_or_else(devices::cores), &stop, |event| {
+    let outcome = local::run(&plan, choice, &setup, &stop, |event| {
+        if let (EventKind::Started(started), true) = (&event.kind, options.log_placement) {
+            let rows = started.placement.iter().map(|placed| vec![placed.stage.clone(), placed.device.clone()]);
+            eprintln!("{}", terminal::table(&["STAGE", "RUNS ON"], rows));
+        }
         if output.is_ok() {
             output = if options.json { writeln!(io::stdout(), "{}", event.to_json()) } else { terminal.show(event) };
         }
@@ -40,12 +52,18 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
     }
 }
 
-/// The first signal lets the run close its events. A second one ends the process at once.
-fn stop_on_signal() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, Arc::clone(&stop))?;
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    Ok(stop)
+/// Which devices the run may have, and how to open them.
+pub(crate) fn prepare(
+    id: &str,
+    allow_fallback: bool,
+    options: &DeviceOptions,
+    probe: &ProbeOptions,
+    leader: Option<&Leader>,
+) -> Result<(Choice, Setup), BadInput> {
+    let choice = match leader {
+        Some(leader) => Choice::only(leader.device.clone()),
+        None => devices::choose(id, allow_fallback, probe)?,
+    };
+    let launched = leader.map(|leader| leader.launched.clone());
+    Ok((choice, Setup { python: probe.python(), threads: options.threads, launched }))
 }

@@ -55,6 +55,20 @@ impl Dataset {
         Ok(Self { train, test })
     }
 
+    /// Noise with arbitrary labels, the same on every machine: for checks and benchmarks that need no real data.
+    pub fn synthetic(plan: &Plan) -> Self {
+        let size = plan.data();
+        let scrambled = |index: usize| {
+            let spread = (index as u32).wrapping_mul(0x9E37_79B9);
+            ((spread ^ (spread >> 15)).wrapping_mul(0x85EB_CA6B) >> 24) as u8
+        };
+        let part = |count: usize| Samples {
+            pixels: (0..count * PIXELS).map(scrambled).collect(),
+            labels: (0..count).map(|sample| (sample % size.classes) as u8).collect(),
+        };
+        Self { train: part(size.train), test: part(size.test) }
+    }
+
     pub fn train(&self) -> &Samples {
         &self.train
     }

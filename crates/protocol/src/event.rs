@@ -28,12 +28,15 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a run has a few events a second")]
 pub enum EventKind {
     /// The device is busy, and the run waits for it. Sent again whenever its position changes.
     Queued(Queued),
     Started(Started),
     Progress(Progress),
     Evaluated(Evaluated),
+    /// How hard the run's devices are working. About once a second, where they can tell.
+    Usage(Usage),
     /// The device slept or was frozen, so the run's times are not to be trusted.
     Slept(Notice),
     Finished(Finished),
@@ -107,6 +110,64 @@ pub struct Started {
     /// With its defaults filled in, so that a log stands on its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<Box<Value>>,
+    /// Why this device, when the user asked for `auto` or for another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<String>,
+    /// Of a run on several devices.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<Rank>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub placement: Vec<Placement>,
+}
+
+/// One of the devices that split a run's batches.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Rank {
+    pub rank: usize,
+    /// Its machine's name.
+    pub host: String,
+    /// Its ID there.
+    pub device: String,
+    pub name: String,
+    /// Its samples of a full batch.
+    pub share: usize,
+}
+
+/// Where one stage of the work runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Placement {
+    pub stage: String,
+    pub device: String,
+}
+
+impl Placement {
+    pub fn new(stage: impl Into<String>, device: impl Into<String>) -> Self {
+        Self { stage: stage.into(), device: device.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// One for each rank.
+    pub devices: Vec<DeviceUsage>,
+}
+
+/// A figure that the device does not give is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct DeviceUsage {
+    pub device: String,
+    /// From 0 to 1. On a CPU, the run's share of all the cores that it may use.
+    pub utilisation: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub memory_total_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,6 +223,9 @@ pub struct Finished {
     /// The race clock when an evaluation first reached the spec's target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_seconds: Option<f64>,
+    /// Of a run on several devices: the part of `train_seconds` that a rank spent exchanging figures, on average.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub communication_seconds: Option<f64>,
     /// On an agent, the digest by which to fetch the final weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,

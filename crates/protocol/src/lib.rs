@@ -10,7 +10,7 @@ pub mod race;
 mod record;
 pub mod wire;
 
-pub use device::Device;
+pub use device::{Device, DeviceId, SelectError};
 pub use event::{Event, EventKind};
 pub use link::{AgentLink, LinkError};
 pub use record::Record;

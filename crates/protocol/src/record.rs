@@ -1,4 +1,4 @@
-use crate::event::{Evaluated, Started};
+use crate::event::{DeviceUsage, Evaluated, Started};
 use crate::{Event, EventKind};
 
 /// What a run's events add up to so far.
@@ -18,6 +18,8 @@ pub struct Record {
     pub samples: u64,
     pub train_seconds: f64,
     pub eval_seconds: f64,
+    /// The latest, for each rank.
+    pub usage: Vec<DeviceUsage>,
     pub slept: bool,
     /// The event that ended the run.
     pub closing: Option<EventKind>,
@@ -50,6 +52,7 @@ impl Record {
                 self.eval_seconds = evaluated.eval_seconds;
                 self.evaluations.push(evaluated);
             }
+            EventKind::Usage(usage) => self.usage = usage.devices,
             EventKind::Slept(_) => self.slept = true,
             kind if kind.is_closing() => self.closing = Some(kind),
             _ => {}
@@ -75,6 +78,24 @@ impl Record {
     pub fn time_to_target(&self) -> Option<f64> {
         let target = self.started.as_ref()?.target_accuracy?;
         self.evaluations.iter().find(|evaluation| evaluation.accuracy() >= target).map(Evaluated::seconds)
+    }
+
+    /// Such as `93% busy, 1.2 GB`: the ranks' mean utilisation, and their memory together.
+    pub fn usage_in_words(&self) -> Option<String> {
+        let busy: Vec<_> = self.usage.iter().filter_map(|usage| usage.utilisation).collect();
+        let busy =
+            (!busy.is_empty()).then(|| format!("{:.0}% busy", 100.0 * busy.iter().sum::<f64>() / busy.len() as f64));
+        let memory = self.usage.iter().filter_map(|usage| usage.memory_bytes).reduce(u64::saturating_add);
+        let memory = memory.map(|bytes| match bytes as f64 / 1e6 {
+            megabytes @ ..1000.0 => format!("{megabytes:.0} MB"),
+            megabytes => format!("{:.1} GB", megabytes / 1000.0),
+        });
+        busy.into_iter().chain(memory).reduce(|busy, memory| format!("{busy}, {memory}"))
+    }
+
+    /// Of a run on several devices that has finished.
+    pub fn communication_seconds(&self) -> Option<f64> {
+        if let Some(EventKind::Finished(finished)) = &self.closing { finished.communication_seconds } else { None }
     }
 
     /// Whether both runs had the same spec and samples; `None` until both have started.

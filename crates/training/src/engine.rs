@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use derby_protocol::Device;
+use derby_protocol::event::{DeviceUsage, Placement, Rank};
 use derby_spec::Weights;
 
 /// One optimizer step.
@@ -49,4 +50,28 @@ pub trait Engine {
 
     /// Replaces the weights with others of the same net, and clears the optimizer's state.
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError>;
+
+    /// Whether one small batch warms the engine up for all sizes, since it compiles and allocates nothing for each.
+    fn is_warm_at_any_size(&self) -> bool {
+        false
+    }
+
+    /// The devices that split each batch, if there are several.
+    fn ranks(&self) -> Vec<Rank> {
+        Vec::new()
+    }
+
+    fn placement(&self) -> Vec<Placement> {
+        Vec::new()
+    }
+
+    /// What the ranks have spent on exchanging figures since the last [`reset`](Self::reset).
+    fn communication_seconds(&self) -> Option<f64> {
+        None
+    }
+
+    /// Asked about once a second, with the clocks stopped.
+    async fn usage(&mut self) -> Result<Vec<DeviceUsage>, EngineError> {
+        Ok(Vec::new())
+    }
 }

@@ -8,6 +8,8 @@ mod pace;
 mod run;
 mod score;
 mod stopwatch;
+mod trial;
 
 pub use engine::{Engine, EngineError, Step};
 pub use run::{Host, Order, run};
+pub use trial::Trial;

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
-use derby_protocol::event::{Finished, Notice, Progress, Started};
+use derby_protocol::event::{Finished, Notice, Progress, Started, Usage};
 use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 
@@ -12,6 +12,9 @@ use crate::{Engine, EngineError, Step};
 
 /// A loss above this ends the run as diverged.
 const LARGEST_LOSS: f64 = 1e6;
+
+/// Seconds of training between two `usage` events.
+const USAGE_EVERY: f64 = 1.0;
 
 /// What the loop is to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +84,7 @@ struct Run<'a, E, H> {
 impl<E: Engine, H: Host> Run<'_, E, H> {
     async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
         self.start(setup_seconds).await?;
-        let mut pace = Pace::new();
+        let (mut pace, mut usage_seconds) = (Pace::new(), 0.0);
         for epoch in 0..self.plan.spec().epochs() {
             let shuffling = Stopwatch::start();
             let order = self.plan.sample_order(epoch);
@@ -99,19 +102,27 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                     .map(|(index, samples)| Step::new(index, samples, self.plan.learning_rate(index)))
                     .collect();
                 self.train(&chunk, &mut pace).await?;
+                // A run that is shorter than the period still reports once.
+                let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == 0.0;
+                if self.totals.train_seconds >= usage_seconds + USAGE_EVERY || is_last_chance {
+                    usage_seconds = self.totals.train_seconds;
+                    self.report_usage().await?;
+                }
                 if self.steps == evaluation {
                     self.evaluate().await?;
                 }
             }
         }
+        self.totals.communication_seconds = self.engine.communication_seconds();
         Ok(())
     }
 
     async fn start(&mut self, setup_seconds: f64) -> Result<(), Ended> {
         let watch = Stopwatch::start();
-        self.warm_up().await?;
+        warm_up(self.plan, self.engine).await?;
         let (spec, mut started) = (self.plan.spec(), Started::default());
         started.device = self.engine.device();
+        (started.ranks, started.placement) = (self.engine.ranks(), self.engine.placement());
         started.parameters = spec.parameters();
         started.total_steps = self.plan.total_steps();
         started.spec_digest = spec.digest();
@@ -121,23 +132,6 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         started.setup_seconds = setup_seconds + watch.lap().seconds;
         self.emit(EventKind::Started(started));
         Ok(())
-    }
-
-    /// Takes every batch size of the run through the engine once, so that no compilation is on the race clock.
-    async fn warm_up(&mut self) -> Result<(), EngineError> {
-        let weights = self.engine.weights().await?;
-        let samples: Vec<u32> = (0..self.plan.batch_size() as u32).collect();
-        let mut sizes = vec![samples.len(), self.plan.last_batch_size()];
-        sizes.dedup();
-        let steps: Vec<_> =
-            sizes.iter().enumerate().map(|(index, &size)| Step::new(index, &samples[..size], 0.0)).collect();
-        self.engine.train(&steps).await?;
-        let mut sizes: Vec<_> = test_batches(self.plan).map(|batch| batch.len()).collect();
-        sizes.dedup();
-        for size in sizes {
-            self.engine.predict(0..size).await?;
-        }
-        self.engine.reset(&weights).await
     }
 
     async fn train(&mut self, chunk: &[Step<'_>], pace: &mut Pace) -> Result<(), Ended> {
@@ -196,6 +190,15 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         Ok(())
     }
 
+    async fn report_usage(&mut self) -> Result<(), EngineError> {
+        let mut usage = Usage::default();
+        usage.devices = self.engine.usage().await?;
+        if !usage.devices.is_empty() {
+            self.emit(EventKind::Usage(usage));
+        }
+        Ok(())
+    }
+
     fn report_sleep(&mut self, lap: &Lap, expected_seconds: Option<f64>) {
         if let Some(seconds) = lap.sleep(expected_seconds) {
             let message =
@@ -223,6 +226,25 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         self.host.emit(Event::new(self.seq, kind));
         self.seq += 1;
     }
+}
+
+/// Takes every batch size of the run through the engine once, so that no compilation is on the race clock.
+async fn warm_up(plan: &Plan, engine: &mut impl Engine) -> Result<(), EngineError> {
+    let weights = engine.weights().await?;
+    // Batch norm needs two samples.
+    let most = if engine.is_warm_at_any_size() { 2 } else { usize::MAX };
+    let samples: Vec<u32> = (0..plan.batch_size().min(most) as u32).collect();
+    let mut sizes = vec![samples.len(), plan.last_batch_size().min(most)];
+    sizes.dedup();
+    let steps: Vec<_> =
+        sizes.iter().enumerate().map(|(index, &size)| Step::new(index, &samples[..size], 0.0)).collect();
+    engine.train(&steps).await?;
+    let mut sizes: Vec<_> = test_batches(plan).map(|batch| batch.len().min(most)).collect();
+    sizes.dedup();
+    for size in sizes {
+        engine.predict(0..size).await?;
+    }
+    engine.reset(&weights).await
 }
 
 fn test_batches(plan: &Plan) -> impl Iterator<Item = Range<usize>> + use<> {

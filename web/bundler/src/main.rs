@@ -23,6 +23,7 @@ fn main() -> Result<()> {
     // The page itself has no SIMD, so that an old browser can still race the agent.
     let page = wasm::build(&target, "derby-page", false)?;
     let cpu = wasm::build(&target, "derby-worker-cpu", true)?;
+    let gpu = wasm::build(&target, "derby-worker-gpu", true)?;
     let burn = wasm::build(&target, "derby-worker-burn", false)?;
 
     site.add("page.js", &page.glue)?;
@@ -33,6 +34,7 @@ fn main() -> Result<()> {
     let manifest = json!({
         "worker": site.add_source("web/js/worker.js")?["url"],
         "cpu": {"glue": site.add("cpu.js", &cpu.glue)?["url"], "wasm": site.add("cpu.wasm", &cpu.wasm)?},
+        "gpu": {"glue": site.add("gpu.js", &gpu.glue)?["url"], "wasm": site.add("gpu.wasm", &gpu.wasm)?},
         "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},
         "piece_samples": mnist::PIECE_SAMPLES,
         "train": mnist::add_pieces(&target, &mut site, "train")?,

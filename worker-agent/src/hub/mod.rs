@@ -54,6 +54,8 @@ struct OpenRun {
     client: String,
     device: String,
     processor: String,
+    /// Counts the runs in the order in which they came.
+    arrival: usize,
     spec: serde_json::Value,
     tail: watch::Sender<Tail>,
     phase: Phase,
@@ -162,10 +164,11 @@ impl Hub {
                 Phase::Running { first_seq, since: Instant::now(), node_lost: Some(Instant::now()) }
             }
         };
+        let arrival = self.open.values().map(|run| run.arrival + 1).max().unwrap_or_default();
         let tail = watch::Sender::new(Tail::starting_at(summary.events));
         self.open.insert(
             summary.run,
-            OpenRun { client, device: summary.device, processor, spec: summary.spec, tail, phase },
+            OpenRun { client, device: summary.device, processor, arrival, spec: summary.spec, tail, phase },
         );
     }
 
@@ -173,10 +176,7 @@ impl Hub {
     fn schedule(&mut self) {
         let mut moves = Vec::new();
         for processor in self.queues.keys().cloned().collect::<Vec<_>>() {
-            let queue = &self.queues[&processor];
-            if let Some(id) =
-                queue.order().into_iter().find(|id| !queue.is_busy() && self.is_offered(&self.open[id].device))
-            {
+            if let Some(id) = self.next_on(&processor).filter(|id| self.may_begin(id)) {
                 self.begin(&id);
             }
             let order = self.queues[&processor].order().into_iter().zip(1..);
@@ -194,6 +194,19 @@ impl Hub {
         }
         self.queues.retain(|_, queue| queue.is_busy() || !queue.order().is_empty());
         self.publish_status();
+    }
+
+    fn next_on(&self, processor: &str) -> Option<String> {
+        self.queues[processor].order().into_iter().find(|id| self.is_offered(&self.open[id].device))
+    }
+
+    /// A team has a queue of its own, which shares processors with others. Among those, the run that came first goes first.
+    fn may_begin(&self, id: &str) -> bool {
+        let run = &self.open[id];
+        let mut rivals = self.queues.iter().filter(|(processor, _)| queue::overlap(processor, &run.processor));
+        rivals.all(|(processor, queue)| {
+            !queue.is_busy() && self.next_on(processor).is_none_or(|next| self.open[&next].arrival >= run.arrival)
+        })
     }
 
     fn begin(&mut self, id: &str) {
@@ -253,8 +266,9 @@ impl Hub {
         let devices = self.devices();
         let queues = devices.iter().map(|device| {
             let mut shown = wire::Queue::default();
-            if let Some(queue) = self.queues.get(&device.processor()) {
-                (shown.busy, shown.waiting) = (queue.is_busy(), queue.order().len());
+            for (_, queue) in self.queues.iter().filter(|(processor, _)| queue::overlap(processor, &device.processor()))
+            {
+                (shown.busy, shown.waiting) = (shown.busy || queue.is_busy(), shown.waiting + queue.order().len());
             }
             shown
         });

@@ -117,7 +117,7 @@ impl Hub {
     }
 
     pub(super) fn is_offered(&self, device: &str) -> bool {
-        self.nodes.get(split(device).0).is_some_and(|node| node.devices.iter().any(|offered| offered.id == device))
+        self.nodes.get(split(device).0).is_some_and(|node| Device::select(&node.devices, device).is_ok())
     }
 
     pub(super) fn assign(&self, id: &str) {

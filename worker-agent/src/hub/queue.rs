@@ -2,6 +2,12 @@
 
 use std::collections::VecDeque;
 
+/// Whether two values of `Device::processor` have a member in common.
+pub(super) fn overlap(a: &str, b: &str) -> bool {
+    let [(host_a, a), (host_b, b)] = [a, b].map(|processor| processor.split_once('/').unwrap_or((processor, "")));
+    host_a == host_b && a.split('+').any(|member| b.split('+').any(|other| member == other))
+}
+
 #[derive(Default)]
 pub(super) struct FairQueue {
     /// The client and the run that have the processor.

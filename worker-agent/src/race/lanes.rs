@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::cli::RaceOptions;
+use crate::engines::Setup;
 use crate::exit::BadInput;
 use crate::remote::{self, BackOff, Connection};
 use crate::runner::Runner;
@@ -53,7 +54,9 @@ pub(super) async fn resolve(options: &RaceOptions) -> Result<Vec<Lane>> {
             (None, None) if name.contains('/') => {
                 (None, Err(BadInput("no agent or joined node has that name; add --agent NAME=LINK".into())))
             }
-            (None, None) => (None, devices::find(&devices::all(), name)),
+            (None, None) => {
+                (None, devices::choose(name, false, &options.probe).map(|mut choice| choice.candidates.remove(0)))
+            }
         };
         if lanes.iter().any(|lane| lane.name == *name) {
             return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
@@ -72,16 +75,14 @@ impl Lane {
     /// If both started at once. One agent never runs two on a processor.
     pub(super) fn would_share_with(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|(link, _)| &link.address));
-        self.run != other.run
-            && self.device.processor() == other.device.processor()
-            && (ours.is_none() || ours != theirs)
+        self.run != other.run && self.device.competes_with(&other.device) && (ours.is_none() || ours != theirs)
     }
 
     /// Emits the run's events, which end with a closing one whatever happens.
     pub(super) async fn run(
         &self,
         plan: &Plan,
-        patience: Duration,
+        options: &RaceOptions,
         mut stop: watch::Receiver<bool>,
         mut emit: impl FnMut(EventKind),
     ) {
@@ -89,8 +90,8 @@ impl Lane {
         let work = async {
             launched = true;
             match &self.agent {
-                Some(agent) => self.run_on(agent, plan, patience, &mut emit).await,
-                None => self.run_here(plan, &mut emit).await,
+                Some(agent) => self.run_on(agent, plan, options.patience, &mut emit).await,
+                None => self.run_here(plan, Setup::new(options.probe.python()), &mut emit).await,
             }
         };
         let closing = tokio::select! {
@@ -121,9 +122,9 @@ impl Lane {
     }
 
     /// Emits all but the closing event, which it returns.
-    async fn run_here(&self, plan: &Plan, emit: &mut impl FnMut(EventKind)) -> Result<EventKind> {
-        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()])?;
-        runner.start(self.run.clone(), self.device.id.clone(), &plan.spec().to_value());
+    async fn run_here(&self, plan: &Plan, setup: Setup, emit: &mut impl FnMut(EventKind)) -> Result<EventKind> {
+        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup)?;
+        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value());
         loop {
             for event in reports.recv().await.context("the run vanished")?.events {
                 if event.kind.is_closing() {

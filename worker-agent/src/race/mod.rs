@@ -4,20 +4,19 @@ mod lanes;
 mod logs;
 mod results;
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 use derby_protocol::race::{LaneLog, RaceFile};
 use derby_protocol::{Event, EventKind};
 use futures_util::future::join_all;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 use self::lanes::Lane;
 use self::results::Output;
 pub(crate) use self::results::table;
 use crate::cli::{MergeOptions, RaceOptions};
 use crate::exit::Exit;
+use crate::runner::Turns;
 use crate::{input, service};
 
 pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
@@ -25,14 +24,14 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
     let output = Output::new(&options.output)?;
     let lanes = lanes::resolve(&options).await?;
     let (signal, stop) = (service::stop_signal()?, watch::Sender::new(false));
-    let turns: HashMap<_, _> = lanes.iter().map(|lane| (lane.device.processor(), Mutex::new(()))).collect();
+    let turns = Turns::default();
     let (bars, style) =
         (MultiProgress::new(), ProgressStyle::with_template("{prefix:20} {wide_bar} {pos}/{len} {msg:12}")?);
 
     let run = async |lane: &Lane| {
         let bar = bars
             .add(ProgressBar::new(plan.total_steps() as u64).with_style(style.clone()).with_prefix(lane.name.clone()));
-        let _turn = if options.all_at_once { None } else { Some(turns[&lane.device.processor()].lock().await) };
+        let _turn = if options.all_at_once { None } else { Some(turns.wait_for(&lane.device).await) };
         let mut events = Vec::new();
         let emit = |kind: EventKind| {
             match &kind {
@@ -46,7 +45,7 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
             let _ = bars.suspend(|| output.event(&lane.name, &event));
             events.push(event);
         };
-        lane.run(&plan, options.patience, stop.subscribe(), emit).await;
+        lane.run(&plan, &options, stop.subscribe(), emit).await;
         bar.finish_and_clear();
         let shared = options.all_at_once && lanes.iter().any(|other| lane.would_share_with(other));
         LaneLog::new(&lane.name, shared, events)

@@ -84,6 +84,16 @@ pub(crate) fn table(race: &RaceFile) -> String {
     let notes = lanes.iter().flat_map(|((lane, record), _)| {
         let notes = [
             record.closing.as_ref().and_then(EventKind::closing_message),
+            record
+                .started
+                .as_ref()
+                .map(|started| started.device.caution.as_str())
+                .filter(|caution| !caution.is_empty()),
+            record
+                .started
+                .as_ref()
+                .filter(|started| started.device.software)
+                .map(|_| "A software GPU, which the CPU emulates."),
             lane.shared.then_some("Shared its processor with another lane."),
             record.slept.then_some("Its device slept, so it is not ranked."),
         ];

@@ -2,18 +2,21 @@
 
 pub(crate) mod child;
 mod supervisor;
+mod turns;
 
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use derby_protocol::{Device, Event};
-use serde_json::Value;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use derby_protocol::{Device, Event, EventKind};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use self::child::Job;
 use self::supervisor::Supervisor;
+pub(crate) use self::turns::Turns;
+use crate::engines::Setup;
 
 /// Some of a run's events, in order and numbered from 0.
 pub(crate) struct Report {
@@ -26,36 +29,40 @@ pub(crate) struct Report {
 pub(crate) struct Runner {
     program: PathBuf,
     devices: Vec<Device>,
+    setup: Setup,
     reports: mpsc::Sender<Report>,
-    /// For each processor. A released run holds it until its process is gone.
-    turns: HashMap<String, Arc<Mutex<()>>>,
+    /// A released run holds its turn until its process is gone.
+    turns: Turns,
     /// Dropping one stops its run.
     leashes: HashMap<String, oneshot::Sender<()>>,
     tasks: JoinSet<()>,
 }
 
 impl Runner {
-    pub(crate) fn new(devices: Vec<Device>) -> io::Result<(Self, mpsc::Receiver<Report>)> {
+    pub(crate) fn new(devices: Vec<Device>, setup: Setup) -> io::Result<(Self, mpsc::Receiver<Report>)> {
         let (reports, receiver) = mpsc::channel(4);
-        let (turns, leashes, tasks) = (HashMap::new(), HashMap::new(), JoinSet::new());
-        Ok((Self { program: std::env::current_exe()?, devices, reports, turns, leashes, tasks }, receiver))
+        let (turns, leashes, tasks) = (Turns::default(), HashMap::new(), JoinSet::new());
+        Ok((Self { program: std::env::current_exe()?, devices, setup, reports, turns, leashes, tasks }, receiver))
     }
 
     /// Unless it is released first, the run's reports end with a closing event.
-    pub(crate) fn start(&mut self, run: String, device: String, spec: &Value) {
-        let processor = self.devices.iter().find(|known| known.id == device).map(Device::processor);
-        let turn = Arc::clone(self.turns.entry(processor.unwrap_or_default()).or_default());
+    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value) {
+        while self.tasks.try_join_next().is_some() {}
+        let device = match Device::select(&self.devices, device) {
+            Ok(device) => device,
+            Err(error) => {
+                let events =
+                    vec![Event::new(0, EventKind::failed(format!("On this machine {error}. Choose another.")))];
+                let reports = self.reports.clone();
+                self.tasks.spawn(async move { drop(reports.send(Report { run, events, weights: None }).await) });
+                return;
+            }
+        };
+        let turn = self.turns.wait_for(&device);
         let (leash, released) = oneshot::channel();
         self.leashes.insert(run.clone(), leash);
-        let supervisor = Supervisor {
-            run,
-            program: self.program.clone(),
-            device,
-            spec: spec.to_string(),
-            reports: self.reports.clone(),
-            seq: 0,
-        };
-        while self.tasks.try_join_next().is_some() {}
+        let job = json!(Job { spec, device, setup: self.setup.clone() }).to_string();
+        let supervisor = Supervisor { run, program: self.program.clone(), job, reports: self.reports.clone(), seq: 0 };
         self.tasks.spawn(supervisor.see_through(turn, released));
     }
 

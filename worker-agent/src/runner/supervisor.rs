@@ -3,12 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
 
 use derby_protocol::{Event, EventKind};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Report;
 use super::child::WEIGHTS_MARK;
@@ -22,8 +21,8 @@ const READ_BYTES: usize = 64 << 10;
 pub(super) struct Supervisor {
     pub run: String,
     pub program: PathBuf,
-    pub device: String,
-    pub spec: String,
+    /// As JSON.
+    pub job: String,
     pub reports: mpsc::Sender<Report>,
     pub seq: usize,
 }
@@ -32,14 +31,14 @@ pub(super) struct Supervisor {
 type Ending = (EventKind, Option<Vec<u8>>);
 
 impl Supervisor {
-    pub(super) async fn see_through(mut self, turn: Arc<Mutex<()>>, mut released: oneshot::Receiver<()>) {
+    pub(super) async fn see_through(mut self, turn: impl Future, mut released: oneshot::Receiver<()>) {
         let _turn = tokio::select! {
             biased;
             _ = &mut released => return,
-            turn = turn.lock() => turn,
+            turn = turn => turn,
         };
         let mut command = Command::new(&self.program);
-        command.args(["child", "--", &self.device]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.arg("child").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn();
         let work = async {
             let ending = match &mut child {
@@ -69,7 +68,7 @@ impl Supervisor {
         };
         let errors = tokio::spawn(first_words(errors));
         // A process that is dead already is reported below. `input` stays open: its end tells the child to exit.
-        let _ = input.write_all(format!("{}\n", self.spec).as_bytes()).await;
+        let _ = input.write_all(format!("{}\n", self.job).as_bytes()).await;
         let (mut output, mut line) = (BufReader::with_capacity(READ_BYTES, output), String::new());
         let (mut batch, mut weights, mut closing) = (Vec::new(), None, None);
         while closing.is_none() && output.read_line(&mut line).await? > 0 {

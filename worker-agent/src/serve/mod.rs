@@ -23,6 +23,7 @@ use tracing::{info, warn};
 use self::guard::Guard;
 use self::tls::Tls;
 use crate::cli::ServeOptions;
+use crate::engines::Setup;
 use crate::exit::Exit;
 use crate::files::{self, Readers};
 use crate::hub::{Hub, HubHandle, THIS_MACHINE};
@@ -60,8 +61,9 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
     let hub = Hub::start(state.open_store(lock)?, options.limits)?;
 
     let mut own = Join::default();
-    (own.name, own.devices) = (THIS_MACHINE.into(), if options.no_devices { Vec::new() } else { devices::all() });
-    let (runner, reports) = Runner::new(own.devices.clone())?;
+    (own.name, own.devices) =
+        (THIS_MACHINE.into(), if options.no_devices { Vec::new() } else { devices::all(&options.probe) });
+    let (runner, reports) = Runner::new(own.devices.clone(), Setup::new(options.probe.python()))?;
     let orders = hub.call(|hub| hub.join(String::new(), own)).await?;
     let training = tokio::spawn(train(hub.clone(), runner, orders, reports));
 
@@ -184,7 +186,7 @@ async fn train(
         tokio::select! {
             biased;
             order = orders.recv() => match order {
-                Some(Reply::Assign { run, device, spec, .. }) => runner.start(run, device, &spec),
+                Some(Reply::Assign { run, device, spec, .. }) => runner.start(run, &device, spec),
                 Some(Reply::Release { run, .. }) => runner.release(&run),
                 Some(_) => {}
                 None => return runner.shut_down().await,

@@ -18,8 +18,10 @@ use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_digit-derby");
 
-/// Keeps the tests out of the user's data folder.
-const ENVIRONMENT: [(&str, &str); 3] = [
+/// Keeps the tests out of the user's data folder, and leaves every machine only its CPU.
+const ENVIRONMENT: [(&str, &str); 5] = [
+    ("DERBY_PYTHON", "no-such-python"),
+    ("WGPU_BACKEND", "noop"),
     ("DERBY_NAME", "test-host"),
     ("HOME", env!("CARGO_TARGET_TMPDIR")),
     ("XDG_DATA_HOME", env!("CARGO_TARGET_TMPDIR")),

@@ -19,6 +19,7 @@ use crate::model::offer::BrowserEngine;
 pub(super) struct Manifest {
     pub worker: String,
     cpu: EngineFiles,
+    gpu: EngineFiles,
     burn: EngineFiles,
     piece_samples: usize,
     train: Vec<File>,
@@ -43,6 +44,7 @@ impl Manifest {
     pub(super) fn engine(&self, engine: BrowserEngine) -> &EngineFiles {
         match engine {
             BrowserEngine::Cpu => &self.cpu,
+            BrowserEngine::Gpu => &self.gpu,
             BrowserEngine::Burn => &self.burn,
         }
     }

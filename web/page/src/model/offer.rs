@@ -10,6 +10,7 @@ use super::agent::{Agent, Contact, HOME};
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BrowserEngine {
     Cpu,
+    Gpu,
     Burn,
 }
 
@@ -25,7 +26,7 @@ pub(crate) enum Place {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum WebGpu {
-    Adapter { name: String, software: bool },
+    Adapter { name: String, software: bool, timestamps: bool },
     Missing { problem: String },
 }
 
@@ -50,6 +51,15 @@ pub(crate) struct Offer {
     pub queue: Option<Queue>,
 }
 
+impl Offer {
+    /// Burn and PyTorch on a CPU are second opinions, and a team would wait for its own members.
+    pub(crate) fn is_ticked_by_default(&self) -> bool {
+        self.venue.as_ref().is_ok_and(|Venue { device, .. }| {
+            !device.software && device.engine != "burn" && !device.id.contains("torch-cpu") && !device.id.contains('+')
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Venue {
     pub place: Place,
@@ -67,10 +77,9 @@ impl Venue {
     /// Whether the page must keep the two apart. An agent does so itself for its own lanes, even with the page closed.
     pub(crate) fn competes_with(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
-            (Place::Agent(ours), Place::Agent(theirs)) => {
-                ours != theirs && self.device.processor() == other.device.processor()
-            }
-            _ => self.is_here && other.is_here && self.device.hardware == other.device.hardware,
+            (Place::Agent(ours), Place::Agent(theirs)) => ours != theirs && self.device.competes_with(&other.device),
+            // A browser does not say which card it uses, so it may be any of its machine's.
+            _ => self.is_here && other.is_here && (self.device.hardware == "cpu") == (other.device.hardware == "cpu"),
         }
     }
 }
@@ -97,7 +106,8 @@ impl Hardware {
             }
         };
         offer("browser/cpu".into(), self.browser_cpu(), None);
-        offer("browser/burn".into(), self.browser_burn(), None);
+        offer("browser/gpu".into(), self.browser_gpu(BrowserEngine::Gpu), None);
+        offer("browser/burn".into(), self.browser_gpu(BrowserEngine::Burn), None);
         for agent in &self.agents {
             for (index, device) in agent.devices().iter().enumerate() {
                 let venue = agent.problem(&self.origin()).map_or_else(|| Ok(Venue::on(agent, device.clone())), Err);
@@ -107,7 +117,7 @@ impl Hardware {
         // Shows a visitor what an agent would add.
         let placeholder = self.agents.iter().all(|agent| agent.welcome.version == 0).then(|| format!("{HOME}/cpu"));
         for lane in placeholder.iter().chain(named) {
-            offer(lane.clone(), Err(self.missing(lane)), None);
+            offer(lane.clone(), self.team(lane).ok_or_else(|| self.missing(lane)), None);
         }
         offers
     }
@@ -121,16 +131,29 @@ impl Hardware {
         Ok(in_browser(BrowserEngine::Cpu, device, "cpu"))
     }
 
-    fn browser_burn(&self) -> Result<Venue, String> {
+    fn browser_gpu(&self, engine: BrowserEngine) -> Result<Venue, String> {
         match &self.webgpu {
             None => Err("Looking for a GPU…".into()),
             Some(WebGpu::Missing { problem }) => Err(problem.clone()),
-            Some(WebGpu::Adapter { name, software }) => {
-                let mut device = Device::new("burn", name, "burn");
+            Some(WebGpu::Adapter { timestamps: false, .. }) if engine == BrowserEngine::Burn => {
+                Err("This WebGPU adapter lacks timestamp-query, which Burn needs to start. Use browser/gpu.".into())
+            }
+            Some(WebGpu::Adapter { name, software, .. }) => {
+                let (id, driver) = if engine == BrowserEngine::Burn { ("burn", "burn") } else { ("gpu", "derby-gpu") };
+                let mut device = Device::new(id, name, driver);
                 (device.detail, device.software) = ("WebGPU".into(), *software);
-                Ok(in_browser(BrowserEngine::Burn, device, if *software { "cpu" } else { "gpu" }))
+                Ok(in_browser(engine, device, if *software { "cpu" } else { "gpu" }))
             }
         }
+    }
+
+    /// A lane such as `agent/cuda:0+2`, which an agent does not list but can put together.
+    fn team(&self, lane: &str) -> Option<Venue> {
+        self.agents.iter().filter(|agent| agent.contact == Contact::Connected).find_map(|agent| {
+            let id = lane.strip_prefix(agent.label()).and_then(|rest| rest.strip_prefix('/'));
+            let id = id.or((agent.name == HOME && lane.contains('/')).then_some(lane))?;
+            Some(Venue::on(agent, Device::select(agent.devices(), id).ok()?))
+        })
     }
 
     fn missing(&self, lane: &str) -> String {

@@ -54,7 +54,7 @@ impl State {
     pub(crate) fn is_ticked(&self, offer: &Offer) -> bool {
         match &self.ticked {
             Some(lanes) => lanes.contains(&offer.lane),
-            None => offer.venue.as_ref().is_ok_and(|venue| !venue.device.software),
+            None => offer.is_ticked_by_default(),
         }
     }
 

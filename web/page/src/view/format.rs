@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
-use derby_protocol::Device;
 use derby_protocol::wire::Queue;
+use derby_protocol::{Device, Record};
 
 /// `1234567` as `1,234,567`.
 pub(super) fn count(number: u64) -> String {
@@ -29,6 +29,23 @@ pub(super) fn tick(value: f64) -> String {
 
 pub(super) fn engine(device: &Device) -> String {
     if device.engine.is_empty() { String::new() } else { format!("{} · {}", device.engine, device.detail) }
+}
+
+/// Of a run on several devices: each one's share, and what they spent on communicating.
+pub(super) fn ranks(record: &Record) -> Option<String> {
+    let ranks = record
+        .started
+        .as_ref()?
+        .ranks
+        .iter()
+        .map(|rank| format!("{} on {} takes {}", rank.device, rank.host, rank.share));
+    let communication =
+        record.communication_seconds().map(|time| format!(" They spent {} communicating.", seconds(time)));
+    Some(format!(
+        " Of each batch, {}.{}",
+        ranks.reduce(|all, rank| format!("{all}, {rank}"))?,
+        communication.unwrap_or_default()
+    ))
 }
 
 pub(super) fn queue(queue: Queue) -> String {

@@ -98,6 +98,12 @@ fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<A
                 <td colspan={(2 + COLUMNS.len()).to_string()}>
                     <progress aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
                     <span class="state">{ in_words(race, lane) }</span>
+                    if let Some(usage) = record.usage_in_words() {
+                        <span class="usage">{ format!(" {usage}.") }</span>
+                    }
+                    if let Some(ranks) = format::ranks(record) {
+                        <span>{ ranks }</span>
+                    }
                     if lane.shared {
                         <span class="caution">{ " Shared its processor with another lane." }</span>
                     }
@@ -122,6 +128,9 @@ fn device_cell(device: Option<&Device>) -> Html {
                     <span class="caution">{ " (software GPU)" }</span>
                 }
                 <small>{ format::engine(device) }</small>
+                if !device.caution.is_empty() {
+                    <small class="caution">{ &device.caution }</small>
+                }
             }
         </td>
     }

@@ -149,6 +149,9 @@ fn lane(offer: &Offer, ticked: bool, send: &Callback<Action>) -> Html {
                             if let Some(queue) = offer.queue {
                                 <small>{ format::queue(queue) }</small>
                             }
+                            if !venue.device.caution.is_empty() {
+                                <small class="caution">{ &venue.device.caution }</small>
+                            }
                             if venue.device.software {
                                 <small class="caution">{ "Software GPU: the CPU emulates it, very slowly. Try it on the first 2,000 images." }</small>
                             }

@@ -32,7 +32,11 @@ impl Page {
             storage: Recalled::default(),
         };
         page.act(Action::OpenLink(Box::new(Link::parse(link)), Some(storage)));
-        page.act(Action::WebGpuProbed(WebGpu::Adapter { name: "GPU".into(), software: software_gpu }));
+        page.act(Action::WebGpuProbed(WebGpu::Adapter {
+            name: "GPU".into(),
+            software: software_gpu,
+            timestamps: true,
+        }));
         page
     }
 

@@ -1,3 +1,7 @@
+//! The command line.
+
+mod devices;
+
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
@@ -6,6 +10,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use derby_protocol::AgentLink;
 
+pub(crate) use self::devices::*;
 use crate::machine;
 
 #[derive(Parser)]
@@ -32,14 +37,18 @@ pub(crate) enum Command {
     /// Print the link of this machine's agent, or change its token
     Link(LinkOptions),
     /// List what can train on this machine
-    Devices {
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-    },
+    Devices(DevicesOptions),
+    /// Check each layer between this machine's cards and a run, and say how to mend what fails
+    Doctor(DoctorOptions),
+    /// Measure this machine's devices
+    #[command(subcommand)]
+    Bench(BenchCommand),
     /// One run for the process that started this one
     #[command(hide = true)]
-    Child { device: String },
+    Child,
+    /// The GPUs, for the process that started this one
+    #[command(hide = true)]
+    Adapters,
 }
 
 #[derive(Args)]
@@ -97,6 +106,8 @@ pub(crate) struct ServeOptions {
     pub allow_origin: Vec<AgentLink>,
     #[command(flatten)]
     pub limits: Limits,
+    #[command(flatten)]
+    pub probe: ProbeOptions,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -140,6 +151,8 @@ pub(crate) struct RaceOptions {
     pub patience: Duration,
     #[command(flatten)]
     pub output: RaceOutput,
+    #[command(flatten)]
+    pub probe: ProbeOptions,
 }
 
 #[derive(Args)]
@@ -207,6 +220,13 @@ pub(crate) struct JoinOptions {
     /// Exit after this long without a run [default when given: 5m]
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "5m", value_parser = duration)]
     pub exit_when_idle: Option<Duration>,
+    /// Offer only this device. Under mpirun, srun or torchrun, all ranks are then offered as one
+    #[arg(long, value_name = "ID")]
+    pub device: Option<String>,
+    #[command(flatten)]
+    pub devices: DeviceOptions,
+    #[command(flatten)]
+    pub probe: ProbeOptions,
 }
 
 #[derive(Args)]
@@ -219,24 +239,6 @@ pub(crate) struct LinkOptions {
     /// Replace the owner's and the guests' tokens first. A running agent drops every client within seconds
     #[arg(long)]
     pub rotate: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct TrainOptions {
-    #[arg(help = format!("A spec's JSON file, or a preset: {}", crate::input::preset_names()))]
-    pub spec: PathBuf,
-    /// A device from `digit-derby devices`, or `auto` for the best one
-    #[arg(long, value_name = "ID", default_value = "auto")]
-    pub device: String,
-    /// The most CPU threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<NonZeroUsize>,
-    /// Write the trained weights to this safetensors file
-    #[arg(long, value_name = "FILE")]
-    pub save: Option<PathBuf>,
-    /// Print the run's events, one JSON object a line
-    #[arg(long)]
-    pub json: bool,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -1,0 +1,157 @@
+//! The kernels of a step, in order, and how many workgroups each needs.
+
+use derby_dataset::PIXELS;
+use derby_spec::{BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM, LayerKind, Spec};
+use derby_training::EngineError;
+
+use crate::layout::{Layout, Stage, THREADS};
+use crate::source::Source;
+use crate::tiling::Tiling;
+
+/// Workgroups for a slice: `fixed + each × ⌈quads × items / per_group⌉`.
+#[derive(Clone, Copy)]
+pub(crate) struct Groups {
+    fixed: usize,
+    each: usize,
+    items: usize,
+    per_group: usize,
+}
+
+impl Groups {
+    pub(crate) fn count(self, quads: usize) -> usize {
+        self.fixed + self.each * (quads * self.items).div_ceil(self.per_group)
+    }
+
+    fn fixed(fixed: usize) -> Self {
+        Self { fixed, each: 0, items: 0, per_group: 1 }
+    }
+
+    /// A thread for each item of each quad.
+    fn threads(items: usize) -> Self {
+        Self { fixed: 0, each: 1, items, per_group: THREADS }
+    }
+
+    /// A product for each pixel, with the quads as its columns.
+    fn products(pixels: usize, tiling: Tiling) -> Self {
+        Self { fixed: 0, each: pixels * tiling.row_groups, items: 1, per_group: tiling.columns }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// In evaluation too.
+    Forward,
+    /// For each slice of a training batch.
+    Training,
+    /// After a batch's last slice.
+    Update,
+}
+
+pub(crate) struct Kernel {
+    pub wgsl: String,
+    pub entry: &'static str,
+    pub phase: Phase,
+    pub groups: Groups,
+}
+
+fn kernel(source: Source, entry: &'static str, phase: Phase, groups: Groups) -> Kernel {
+    Kernel { wgsl: source.finish(), entry, phase, groups }
+}
+
+pub(crate) fn all(spec: &Spec, layout: &Layout) -> Result<Vec<Kernel>, EngineError> {
+    let lacking = |what: &str| EngineError::new(format!("The GPU engine lacks this {what}. Use another device."));
+    let (stages, last) = (&layout.stages, layout.last());
+    let fetch = Source::stage(spec, &stages[0], &stages[0]).text(include_str!("wgsl/fetch.wgsl"));
+    let (mut kernels, mut returning) =
+        (vec![kernel(fetch, "fetch", Phase::Forward, Groups::threads(PIXELS / 4))], Vec::new());
+    for (before, stage) in stages.iter().zip(&stages[1..]) {
+        let builder = Builder { spec, stage, before, quads: layout.training_quads };
+        let (forward, backward) = match stage.kind() {
+            Some(LayerKind::Conv2d { .. } | LayerKind::Linear { .. }) => builder.weighted(),
+            Some(LayerKind::MaxPool { .. } | LayerKind::AvgPool { .. }) => builder.pool(),
+            Some(LayerKind::BatchNorm) => builder.norm(),
+            _ => return Err(lacking("layer")),
+        };
+        kernels.extend(forward);
+        returning.push(backward);
+    }
+    let loss = Source::stage(spec, last, last).sizes(&[("LOSSES", layout.losses)]);
+    let loss = loss.text(include_str!("wgsl/reduce.wgsl")).text(include_str!("wgsl/loss.wgsl"));
+    kernels.push(kernel(loss, "loss", Phase::Training, Groups::fixed(1)));
+    kernels.extend(returning.into_iter().rev().flatten());
+    let update = Source::update(layout, spec.optimizer()).ok_or_else(|| lacking("optimizer"))?;
+    kernels.push(kernel(update, "update", Phase::Update, Groups::fixed(layout.trained.div_ceil(THREADS))));
+    Ok(kernels)
+}
+
+/// Each method gives a stage's kernels on the way forward, and those on the way back.
+struct Builder<'a> {
+    spec: &'a Spec,
+    stage: &'a Stage,
+    before: &'a Stage,
+    quads: usize,
+}
+
+impl Builder<'_> {
+    fn source(&self) -> Source {
+        Source::stage(self.spec, self.stage, self.before)
+    }
+
+    /// A linear layer is a convolution on a single pixel.
+    fn weighted(&self) -> (Vec<Kernel>, Vec<Kernel>) {
+        let (&Stage { input, output, parts, .. }, row_size) = (self.stage, self.stage.row_size());
+        let with_products = |products: &[(&str, Tiling)]| {
+            let most =
+                |of: fn(&Tiling) -> usize| products.iter().map(|(_, tiling)| of(tiling)).max().unwrap_or_default();
+            let sizes = [("PRODUCT_THREADS", most(Tiling::threads)), ("SHARED_BLOCKS", most(Tiling::shared_blocks))];
+            let source = self.source().sizes(&sizes).text(include_str!("wgsl/conv.wgsl"));
+            products.iter().fold(source, |source, &(name, tiling)| source.product(name, tiling))
+        };
+        let tiling = Tiling::new(output.channels().div_ceil(4), self.quads, row_size, output.area());
+        let forward = with_products(&[("forward", tiling)]).text(include_str!("wgsl/conv_forward.wgsl"));
+        let forward = kernel(forward, "forward", Phase::Forward, Groups::products(output.area(), tiling));
+
+        let weights = self.stage.weights_tiling(self.quads);
+        let fixed = parts * weights.row_groups * row_size.div_ceil(weights.columns);
+        let backward = if self.before.needs_gradient {
+            let taps = match self.stage.kind() {
+                Some(LayerKind::Conv2d { kernel, stride, .. }) => kernel.div_ceil(stride).min(output.side()).pow(2),
+                _ => 1,
+            };
+            let inputs = Tiling::new(
+                input.channels().div_ceil(4),
+                self.quads,
+                taps * output.channels().div_ceil(4),
+                input.area(),
+            );
+            let source =
+                with_products(&[("weights", weights), ("inputs", inputs)]).text(include_str!("wgsl/conv_inputs.wgsl"));
+            (source, "both_gradients", Groups { fixed, ..Groups::products(input.area(), inputs) })
+        } else {
+            (with_products(&[("weights", weights)]), "weights_gradient", Groups::fixed(fixed))
+        };
+        let (source, entry, groups) = backward;
+        let source = source.sizes(&[("WEIGHTS_GROUPS", fixed)]).text(include_str!("wgsl/conv_weights.wgsl"));
+        (vec![forward], vec![kernel(source, entry, Phase::Training, groups)])
+    }
+
+    fn pool(&self) -> (Vec<Kernel>, Vec<Kernel>) {
+        let is_max = matches!(self.stage.kind(), Some(LayerKind::MaxPool { .. }));
+        let source = || self.source().sizes(&[("IS_MAX", is_max.into())]).text(include_str!("wgsl/pool.wgsl"));
+        let forward = kernel(source(), "forward", Phase::Forward, Groups::threads(self.stage.output.size()));
+        let backward = kernel(source(), "backward", Phase::Training, Groups::threads(self.stage.input.size()));
+        (vec![forward], self.before.needs_gradient.then_some(backward).into_iter().collect())
+    }
+
+    fn norm(&self) -> (Vec<Kernel>, Vec<Kernel>) {
+        let pass = |entry, phase| {
+            let source = self.source().numbers(&[("EPSILON", BATCH_NORM_EPSILON), ("MOMENTUM", BATCH_NORM_MOMENTUM)]);
+            let source = source.text(include_str!("wgsl/reduce.wgsl")).text(include_str!("wgsl/norm.wgsl"));
+            kernel(source, entry, phase, Groups::fixed(self.stage.output.channels() * self.stage.parts))
+        };
+        (
+            vec![pass("measure", Phase::Training), pass("forward", Phase::Forward)],
+            vec![pass("measure_gradient", Phase::Training), pass("backward", Phase::Training)],
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! Trains any spec on a GPU, with WGSL that is generated for it and run by wgpu: WebGPU, Vulkan, Metal or DX12.
+//!
+//! - A *quad* is four samples in a `vec4f`. Activations are `[feature][quad]`, so every load is a whole
+//!   vector and neighbouring threads read neighbouring memory, whatever a layer's stride and padding.
+//! - A *stage* is a layer that moves values about, with the pointwise layers after it fused in.
+//! - Convolutions and linear layers, forward and backward, are all one tiled product.
+//! - All kernels share one bind group. What differs between steps is a record in a uniform buffer, so the
+//!   host does little more than name each kernel.
+//!
+//! No kernel uses atomics, so a run repeats bit for bit on one adapter.
+
+mod adapter;
+mod control;
+mod engine;
+mod kernels;
+mod layout;
+mod machine;
+mod source;
+mod tiling;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub use adapter::adapters;
+pub use engine::GpuEngine;

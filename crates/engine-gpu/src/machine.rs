@@ -1,0 +1,256 @@
+//! A plan's buffers and compiled kernels on one adapter.
+
+use derby_dataset::{Dataset, PIXELS};
+use derby_spec::Plan;
+use derby_training::EngineError;
+use wgpu::{Buffer, BufferUsages};
+
+use crate::adapter::Gpu;
+use crate::control::{self, Slice};
+use crate::kernels::{self, Groups, Kernel, Phase};
+use crate::layout::{Layout, SLOTS};
+
+/// The width of a dispatch's grid, as in `wgsl/bindings.wgsl`.
+const GRID_WIDTH: usize = 32_768;
+
+/// `pixels` starts with the net's input for each byte.
+const TABLE_BYTES: usize = 256 * 4;
+
+pub(crate) struct Machine<'a> {
+    plan: &'a Plan,
+    data: &'a Dataset,
+    gpu: Gpu,
+    pub layout: Layout,
+    /// A data set that fits a binding stays on the device. Of a larger one, each submission brings its own images.
+    is_resident: bool,
+    /// The most slices in a submission.
+    slots: usize,
+    control: Buffer,
+    pixels: Buffer,
+    order: Buffer,
+    values: Buffer,
+    parameters: Buffer,
+    state: [Buffer; 2],
+    readable: Buffer,
+    bind_group: wgpu::BindGroup,
+    pipelines: Vec<(wgpu::ComputePipeline, Phase, Groups)>,
+}
+
+impl<'a> Machine<'a> {
+    /// The images take at most `data_bytes` on the device, or one slice's if that is more.
+    pub(crate) async fn new(
+        plan: &'a Plan,
+        data: &'a Dataset,
+        gpu: &Gpu,
+        layout: Layout,
+        data_bytes: usize,
+    ) -> Result<Self, EngineError> {
+        let kernels = kernels::all(plan.spec(), &layout)?;
+        gpu.checked(|| Self::build(plan, data, gpu.clone(), layout, kernels, data_bytes)).await
+    }
+
+    fn build(
+        plan: &'a Plan,
+        data: &'a Dataset,
+        gpu: Gpu,
+        layout: Layout,
+        kernels: Vec<Kernel>,
+        data_bytes: usize,
+    ) -> Self {
+        let images = [data.train(), data.test()].map(|part| part.images().as_flattened());
+        let (all_images, room) = (images[0].len() + images[1].len(), data_bytes - TABLE_BYTES);
+        let is_resident = all_images <= room;
+        let slots = if is_resident { SLOTS } else { (room / (4 * layout.quads * PIXELS)).clamp(1, SLOTS) };
+        let samples = slots * 4 * layout.quads;
+
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
+        let storage = |bytes: usize| buffer(&gpu, bytes, usage);
+        let control = buffer(&gpu, slots * control::STRIDE, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
+        let (pixels, order) =
+            (storage(TABLE_BYTES + if is_resident { all_images } else { samples * PIXELS }), storage(4 * samples));
+        let [values, slopes, parameters, gradients, first, second] =
+            [layout.values, layout.slopes, layout.parameters, layout.gradients, layout.trained, layout.trained]
+                .map(|size| storage(16 * size));
+        let (bind_layout, bind_group) =
+            bind(&gpu, &control, [&pixels, &order, &values, &slopes, &parameters, &gradients, &first, &second]);
+        let pipelines = compile(&gpu, &bind_layout, kernels);
+
+        gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(&plan.spec().pixel_values()));
+        if is_resident {
+            gpu.queue.write_buffer(&pixels, TABLE_BYTES as u64, images[0]);
+            gpu.queue.write_buffer(&pixels, (TABLE_BYTES + images[0].len()) as u64, images[1]);
+        }
+        let (readable, state) = (readable(&gpu, 16), [first, second]);
+        Self {
+            plan,
+            data,
+            gpu,
+            layout,
+            is_resident,
+            slots,
+            control,
+            pixels,
+            order,
+            values,
+            parameters,
+            state,
+            readable,
+            bind_group,
+            pipelines,
+        }
+    }
+
+    /// For each slice, in `vec4f`s: its share of its step's loss in `x`; or in evaluation its logits, as `[class][quad]`.
+    pub(crate) async fn run(&mut self, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
+        let bytes = self.submit_all(slices);
+        self.gpu.read(&self.readable, bytes).await
+    }
+
+    pub(crate) async fn parameters(&self) -> Result<Vec<f32>, EngineError> {
+        let bytes = self.parameters.size();
+        let (copy, mut encoder) =
+            (readable(&self.gpu, bytes as usize), self.gpu.device.create_command_encoder(&Default::default()));
+        encoder.copy_buffer_to_buffer(&self.parameters, 0, &copy, 0, bytes);
+        self.gpu.queue.submit([encoder.finish()]);
+        self.gpu.read(&copy, bytes).await
+    }
+
+    /// Also clears the optimizer's state. Returns when the device has done both.
+    pub(crate) async fn set_parameters(&self, packed: &[f32]) -> Result<(), EngineError> {
+        self.gpu.queue.write_buffer(&self.parameters, 0, bytemuck::cast_slice(packed));
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        self.state.iter().for_each(|state| encoder.clear_buffer(state, 0, None));
+        encoder.copy_buffer_to_buffer(&self.parameters, 0, &self.readable, 0, 16);
+        self.gpu.queue.submit([encoder.finish()]);
+        self.gpu.read(&self.readable, 16).await.map(drop)
+    }
+
+    /// Returns the bytes of results.
+    fn submit_all(&mut self, slices: &[Slice<'_>]) -> u64 {
+        let classes = self.layout.last().output.size();
+        let result_bytes = |slice: &Slice| 16 * if slice.step.is_some() { 1 } else { classes * slice.quads() };
+        let bytes: usize = slices.iter().map(result_bytes).sum();
+        if self.readable.size() < bytes as u64 {
+            self.readable = readable(&self.gpu, bytes.next_power_of_two());
+        }
+        // Each slice of an evaluation overwrites the logits of the one before.
+        let is_training = slices.iter().all(|slice| slice.step.is_some());
+        let (together, source) =
+            if is_training { (self.slots, self.layout.losses) } else { (1, self.layout.last().at) };
+        let mut done = 0;
+        for submission in slices.chunks(together) {
+            self.upload(submission);
+            let (mut encoder, bytes) =
+                (self.encode(submission), submission.iter().map(result_bytes).sum::<usize>() as u64);
+            encoder.copy_buffer_to_buffer(&self.values, 16 * source as u64, &self.readable, done, bytes);
+            self.gpu.queue.submit([encoder.finish()]);
+            done += bytes;
+        }
+        done
+    }
+
+    fn upload(&self, slices: &[Slice<'_>]) {
+        let (mut records, mut order, mut images) = (Vec::new(), Vec::new(), Vec::new());
+        for (slot, slice) in slices.iter().enumerate() {
+            records.push(slice.record(self.plan.spec().optimizer(), order.len(), slot));
+            for place in slice.part.clone() {
+                let (part, sample, skipped) = match slice.step {
+                    Some(step) => (self.data.train(), step.samples[place] as usize, 0),
+                    None => (self.data.test(), place, self.data.train().len()),
+                };
+                let position = if self.is_resident { skipped + sample } else { images.len() };
+                order.push((position as u32) << 8 | u32::from(part.labels()[sample]));
+                if !self.is_resident {
+                    images.push(part.images()[sample]);
+                }
+            }
+        }
+        self.gpu.queue.write_buffer(&self.control, 0, bytemuck::cast_slice(records.as_flattened()));
+        self.gpu.queue.write_buffer(&self.order, 0, bytemuck::cast_slice(&order));
+        if !self.is_resident {
+            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, images.as_flattened());
+        }
+    }
+
+    fn encode(&self, slices: &[Slice<'_>]) -> wgpu::CommandEncoder {
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for (slot, slice) in slices.iter().enumerate() {
+            pass.set_bind_group(0, &self.bind_group, &[(slot * control::STRIDE) as u32]);
+            let is_due = |phase: Phase| match phase {
+                Phase::Forward => true,
+                Phase::Training => slice.step.is_some(),
+                Phase::Update => slice.ends_a_step(),
+            };
+            for (pipeline, _, groups) in self.pipelines.iter().filter(|(_, phase, _)| is_due(*phase)) {
+                let groups = groups.count(slice.quads());
+                pass.set_pipeline(pipeline);
+                pass.dispatch_workgroups(groups.min(GRID_WIDTH) as u32, groups.div_ceil(GRID_WIDTH) as u32, 1);
+            }
+        }
+        drop(pass);
+        encoder
+    }
+}
+
+fn buffer(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
+    gpu.device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: bytes as u64,
+        usage,
+        mapped_at_creation: false,
+    })
+}
+
+fn readable(gpu: &Gpu, bytes: usize) -> Buffer {
+    buffer(gpu, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+}
+
+/// In the order of `wgsl/bindings.wgsl`, where the first two of `storage` are read-only.
+fn bind(gpu: &Gpu, control: &Buffer, storage: [&Buffer; 8]) -> (wgpu::BindGroupLayout, wgpu::BindGroup) {
+    let (mut kinds, mut entries) = (Vec::new(), Vec::new());
+    for (binding, buffer) in (0..).zip([control].into_iter().chain(storage)) {
+        let (ty, size) = match binding {
+            0 => (wgpu::BufferBindingType::Uniform, wgpu::BufferSize::new(control::STRIDE as u64)),
+            _ => (wgpu::BufferBindingType::Storage { read_only: binding <= 2 }, wgpu::BufferSize::new(buffer.size())),
+        };
+        // With its size in the layout, a binding is checked once, and not at every dispatch.
+        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: size };
+        kinds.push(wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None });
+        entries.push(wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size }),
+        });
+    }
+    let layout = gpu.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &kinds });
+    let group =
+        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries });
+    (layout, group)
+}
+
+fn compile(
+    gpu: &Gpu,
+    bind_layout: &wgpu::BindGroupLayout,
+    kernels: Vec<Kernel>,
+) -> Vec<(wgpu::ComputePipeline, Phase, Groups)> {
+    let layout =
+        wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(bind_layout)], immediate_size: 0 };
+    let layout = gpu.device.create_pipeline_layout(&layout);
+    let compiled = kernels.into_iter().map(|Kernel { wgsl, entry, phase, groups }| {
+        let module = wgpu::ShaderModuleDescriptor { label: Some(entry), source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
+        let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(entry),
+            layout: Some(&layout),
+            module: &gpu.device.create_shader_module(module),
+            entry_point: Some(entry),
+            // Every kernel writes its shared memory before it reads it.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        (pipeline, phase, groups)
+    });
+    compiled.collect()
+}

@@ -1,0 +1,89 @@
+//! How a product is shared among workgroups and their threads. Sizes count blocks of 4×4.
+
+const MOST_THREADS: usize = 128;
+
+/// 12 of the 16 KiB that a workgroup may share.
+const MOST_SHARED_BLOCKS: usize = 192;
+
+/// Enough to give each of a large GPU's multiprocessors some.
+const WANTED_GROUPS: usize = 128;
+
+/// With fewer, a GPU cannot hide the wait for memory.
+const WANTED_THREADS: usize = 16_384;
+
+/// A thread that has fewer blocks to multiply spends longer on its sum's way out than on the sum.
+const LEAST_DEPTH: usize = 8;
+
+/// A workgroup has `rows × columns × layers` threads. Each layer takes its share of the depth.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tiling {
+    pub rows: usize,
+    pub columns: usize,
+    pub layers: usize,
+    /// What a workgroup loads at once.
+    pub depth: usize,
+    /// Workgroups down the result.
+    pub row_groups: usize,
+}
+
+impl Tiling {
+    /// For `copies` products of one shape.
+    pub(crate) fn new(all_rows: usize, all_columns: usize, all_depth: usize, copies: usize) -> Self {
+        let mut columns = even(all_columns, 16);
+        let mut rows = even(all_rows, (MOST_THREADS / columns).min(16));
+        let groups = |rows: usize, columns: usize| copies * all_rows.div_ceil(rows) * all_columns.div_ceil(columns);
+        let most_layers = (all_depth / LEAST_DEPTH).max(1);
+        // A small, deep product has few tiles. Smaller ones spread it out, and layers fill their workgroups again.
+        while groups(rows, columns) < WANTED_GROUPS
+            && rows.max(columns) > 4
+            && rows * columns * most_layers > MOST_THREADS
+        {
+            let larger = if rows > columns { &mut rows } else { &mut columns };
+            *larger = larger.div_ceil(2);
+        }
+        let tile = rows * columns;
+        let wanted_layers = WANTED_THREADS.div_ceil(groups(rows, columns) * tile).max(32usize.div_ceil(tile));
+        let room = MOST_SHARED_BLOCKS / (rows + columns);
+        let layers = wanted_layers.min(MOST_THREADS / tile).min(most_layers).min(room);
+        let depth = layers * even(all_depth.div_ceil(layers), (room / layers).min(LEAST_DEPTH));
+        Self { rows, columns, layers, depth, row_groups: all_rows.div_ceil(rows) }
+    }
+
+    /// Into how many separate sums to cut a deep product whose result is small.
+    pub(crate) fn parts(rows: usize, columns: usize, depth: usize) -> usize {
+        WANTED_THREADS.div_ceil(rows * columns).min(depth / (2 * LEAST_DEPTH)).clamp(1, WANTED_GROUPS)
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.rows * self.columns * self.layers
+    }
+
+    pub(crate) fn shared_blocks(&self) -> usize {
+        (self.depth * (self.rows + self.columns)).max(if self.layers > 1 { self.threads() } else { 0 })
+    }
+}
+
+/// The smallest size that cuts `whole` into as few pieces as `most` does.
+fn even(whole: usize, most: usize) -> usize {
+    whole.div_ceil(whole.div_ceil(most))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_stays_within_a_workgroups_limits() {
+        let sizes = [1, 2, 3, 5, 13, 16, 17, 33, 200, 2305, 100_000];
+        for (rows, columns) in sizes.into_iter().flat_map(|rows| sizes.map(|columns| (rows, columns))) {
+            for (depth, copies) in sizes.into_iter().flat_map(|depth| [1, 9, 576].map(|copies| (depth, copies))) {
+                let tiling = Tiling::new(rows, columns, depth, copies);
+                assert!((1..=MOST_THREADS).contains(&tiling.threads()), "{tiling:?}");
+                assert!(
+                    tiling.shared_blocks() <= MOST_SHARED_BLOCKS && tiling.depth.is_multiple_of(tiling.layers),
+                    "{tiling:?}"
+                );
+            }
+        }
+    }
+}

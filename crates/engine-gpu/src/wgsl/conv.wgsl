@@ -1,0 +1,61 @@
+// What the three products of a convolution or linear layer share. No patch matrix is ever stored.
+
+const TAPS = WINDOW * WINDOW;
+const FAN_IN = IN_CHANNELS * TAPS;
+const OUT_BLOCKS = (OUT_CHANNELS + 3u) / 4u;
+
+// A block's vectors lie in four planes, so that neighbouring threads use different banks.
+var<workgroup> tiles: array<vec4f, 4u * SHARED_BLOCKS>;
+
+fn share(slot: u32, block: mat4x4f) {
+    tiles[slot] = block[0];
+    tiles[slot + SHARED_BLOCKS] = block[1];
+    tiles[slot + 2u * SHARED_BLOCKS] = block[2];
+    tiles[slot + 3u * SHARED_BLOCKS] = block[3];
+}
+
+fn shared_block(slot: u32) -> mat4x4f {
+    return mat4x4f(tiles[slot], tiles[slot + SHARED_BLOCKS], tiles[slot + 2u * SHARED_BLOCKS], tiles[slot + 3u * SHARED_BLOCKS]);
+}
+
+// Four output channels from `4 · block` on. Past the last channel it repeats the last.
+fn channels_of(block: u32) -> vec4u {
+    return min(4u * block + LANES, vec4u(OUT_CHANNELS - 1u));
+}
+
+// Those channels' rows, each with four weights from `4 · k` on.
+fn weights_block(block: u32, k: u32) -> mat4x4f {
+    let at = ROWS + channels_of(block) * ROW_SIZE + k;
+    return mat4x4f(parameters[at.x], parameters[at.y], parameters[at.z], parameters[at.w]);
+}
+
+// The gradients of those channels at a pixel, or zero past the last channel.
+fn gradient_block(block: u32, pixel: u32, quad: u32) -> mat4x4f {
+    let at = OUTPUT + (channels_of(block) * OUT_AREA + pixel) * control.quads + quad;
+    let is_channel = 4u * block + LANES < vec4u(OUT_CHANNELS);
+    let zero = vec4f(0.0);
+    return mat4x4f(
+        slopes[at.x],
+        select(zero, slopes[at.y], is_channel.y),
+        select(zero, slopes[at.z], is_channel.z),
+        select(zero, slopes[at.w], is_channel.w),
+    );
+}
+
+// What four weights from `4 · k` on multiply at an output pixel: inputs, then 1 for the bias, then zeros.
+fn patch_block(pixel: u32, k: u32, quad: u32) -> mat4x4f {
+    let weight = 4u * k + LANES;
+    // A position in the padding before the image wraps around to a large one.
+    let y = pixel / OUT_SIDE * STRIDE + weight % TAPS / WINDOW - PADDING;
+    let x = pixel % OUT_SIDE * STRIDE + weight % WINDOW - PADDING;
+    let is_input = (weight < vec4u(FAN_IN)) & (y < vec4u(IN_SIDE)) & (x < vec4u(IN_SIDE));
+    let at = INPUT + select(vec4u(0u), weight / TAPS * IN_AREA + y * IN_SIDE + x, is_input) * control.quads + quad;
+    let other = vec4f(weight == vec4u(FAN_IN));
+    return mat4x4f(
+        select(other.xxxx, values[at.x], is_input.x),
+        select(other.yyyy, values[at.y], is_input.y),
+        select(other.zzzz, values[at.z], is_input.z),
+        select(other.wwww, values[at.w], is_input.w),
+    );
+}
+

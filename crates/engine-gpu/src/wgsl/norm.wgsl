@@ -1,0 +1,135 @@
+// Batch norm. Each channel is cut into PARTS workgroups: one kernel sums each part, and the next joins the sums.
+// A channel's values are contiguous, so an item counts its quads across all pixels.
+
+struct Part {
+    channel: u32,
+    index: u32,
+    // Items, counted from the tensor's start.
+    first: u32,
+    end: u32,
+}
+
+fn part_of(group: u32) -> Part {
+    let items = OUT_AREA * control.quads;
+    let each = (items + PARTS - 1u) / PARTS;
+    let start = group / PARTS * items;
+    let index = group % PARTS;
+    return Part(group / PARTS, index, start + min(index * each, items), start + min((index + 1u) * each, items));
+}
+
+fn masked(item: u32, value: vec4f) -> vec4f {
+    return select(vec4f(0.0), value, is_sample(item % control.quads));
+}
+
+fn values_in_a_channel() -> f32 {
+    return f32(OUT_AREA * control.samples);
+}
+
+// Notes the part's count, mean, and squares about that mean, which loses nothing when the mean is large.
+@compute @workgroup_size(THREADS)
+fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let part = part_of(unfolded(id));
+    if part.channel >= OUT_CHANNELS {
+        return;
+    }
+    var own = vec2f(0.0);
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        own += vec2f(across(masked(item, vec4f(1.0))), across(masked(item, values[INPUT + item])));
+    }
+    let sums = reduce(thread, own);
+    let mean = sums.y / max(sums.x, 1.0);
+    var squares = 0.0;
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        let distance = masked(item, values[INPUT + item] - mean);
+        squares += dot(distance, distance);
+    }
+    squares = reduce(thread, vec2f(squares, 0.0)).x;
+    if thread == 0u {
+        values[NOTES + 2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
+    }
+}
+
+// The batch's mean and biased variance.
+fn batch_figures(channel: u32) -> vec2f {
+    var mean = 0.0;
+    for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
+        let note = values[NOTES + 2u * part];
+        mean += note.x / values_in_a_channel() * note.y;
+    }
+    var squares = 0.0;
+    for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
+        let note = values[NOTES + 2u * part];
+        squares += note.z + note.x * (note.y - mean) * (note.y - mean);
+    }
+    return vec2f(mean, squares / values_in_a_channel());
+}
+
+fn normalised(item: u32, figures: vec2f) -> vec4f {
+    return (values[INPUT + item] - figures.x) / sqrt(figures.y + EPSILON);
+}
+
+@compute @workgroup_size(THREADS)
+fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let part = part_of(unfolded(id));
+    if part.channel >= OUT_CHANNELS {
+        return;
+    }
+    var figures: vec2f;
+    if control.batch == 0u {
+        figures = parameters[RUNNING + part.channel].xy;
+    } else {
+        figures = batch_figures(part.channel);
+        if part.index == 0u && thread == 0u {
+            let unbiased = vec4f(figures.x, figures.y * values_in_a_channel() / (values_in_a_channel() - 1.0), 0.0, 0.0);
+            parameters[RUNNING + part.channel] += MOMENTUM * (unbiased - parameters[RUNNING + part.channel]);
+        }
+    }
+    let row = parameters[ROWS + part.channel];
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        finish(item / control.quads, item % control.quads, normalised(item, figures) * row.x + row.y);
+    }
+}
+
+// Notes the part's Σ g·x̂ and Σ g, which are also its share of the scale's and the shift's gradients.
+@compute @workgroup_size(THREADS)
+fn measure_gradient(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let part = part_of(unfolded(id));
+    if part.channel >= OUT_CHANNELS {
+        return;
+    }
+    let figures = batch_figures(part.channel);
+    var own = vec2f(0.0);
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        own += vec2f(dot(slopes[OUTPUT + item], normalised(item, figures)), across(slopes[OUTPUT + item]));
+    }
+    let sums = reduce(thread, own);
+    if thread == 0u {
+        values[NOTES + 2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
+    }
+}
+
+// dx = scale / σ · (g − mean(g) − x̂ · mean(g·x̂))
+@compute @workgroup_size(THREADS)
+fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let part = part_of(unfolded(id));
+    if part.channel >= OUT_CHANNELS {
+        return;
+    }
+    var sums = vec4f(0.0);
+    for (var other = part.channel * PARTS; other < (part.channel + 1u) * PARTS; other++) {
+        sums += values[NOTES + 2u * other + 1u];
+    }
+    if part.index == 0u && thread == 0u {
+        gradients[GRADIENTS + part.channel] = sums;
+    }
+    if PASSES_BACK == 0u {
+        return;
+    }
+    let figures = batch_figures(part.channel);
+    let means = sums / values_in_a_channel();
+    let gain = parameters[ROWS + part.channel].x / sqrt(figures.y + EPSILON);
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        let gradient = gain * (slopes[OUTPUT + item] - means.y - normalised(item, figures) * means.x);
+        pass_back(item / control.quads, item % control.quads, masked(item, gradient));
+    }
+}

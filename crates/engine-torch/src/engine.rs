@@ -1,0 +1,251 @@
+use std::ops::Range;
+
+use derby_dataset::Dataset;
+use derby_protocol::Device;
+use derby_protocol::event::{DeviceUsage, Placement, Rank};
+use derby_spec::{Plan, Shape, Weights};
+use derby_training::{Engine, EngineError, Step};
+use serde_json::{Value, json};
+
+use crate::crew::Crew;
+use crate::frame::Frame;
+use crate::{Card, Kind, Launcher, Python, Seat, gang};
+
+/// The PyTorch engine, with one process for each rank.
+pub struct TorchEngine<'a> {
+    plan: &'a Plan,
+    device: Device,
+    crew: Crew,
+    ranks: Vec<Rank>,
+    placement: Vec<Placement>,
+    communication_seconds: f64,
+}
+
+impl<'a> TorchEngine<'a> {
+    /// One rank for each seat, all on this host. `device` gives the lane's ID and host.
+    pub fn new(
+        plan: &'a Plan,
+        data: &Dataset,
+        device: Device,
+        python: &Python,
+        seats: &[Seat],
+    ) -> Result<Self, EngineError> {
+        let mut crew = Crew::new();
+        for (rank, seat) in seats.iter().enumerate() {
+            crew.add_process(rank_name(rank, seat), python)?;
+        }
+        Self::with_crew(plan, data, device, crew, seats, None)
+    }
+
+    /// Rank 0 on `seat`, with the next `ranks − 1` of the launcher's [`Gang`](crate::Gang).
+    pub fn launched(
+        plan: &'a Plan,
+        data: &Dataset,
+        device: Device,
+        python: &Python,
+        seat: Seat,
+        (launcher, ranks): (&Launcher, usize),
+    ) -> Result<Self, EngineError> {
+        let mut crew = Crew::new();
+        crew.add_process(rank_name(0, &seat), python)?;
+        let mut seats = vec![seat];
+        for (seat, stream) in gang::summon(launcher, ranks)? {
+            crew.add_follower(rank_name(seats.len(), &seat), stream)?;
+            seats.push(seat);
+        }
+        let address = Some(launcher.address.as_str()).filter(|_| !launcher.is_on_one_host());
+        Self::with_crew(plan, data, device, crew, &seats, address)
+    }
+
+    /// `address` is rank 0's, if the ranks are on several hosts.
+    fn with_crew(
+        plan: &'a Plan,
+        data: &Dataset,
+        device: Device,
+        mut crew: Crew,
+        seats: &[Seat],
+        address: Option<&str>,
+    ) -> Result<Self, EngineError> {
+        let requests = seats.iter().enumerate().map(|(rank, seat)| {
+            let place = json!({"op": "acquire", "rank": rank, "ranks": seats.len(), "one_host": address.is_none()});
+            merged(json!(seat), place).into()
+        });
+        let replies = crew.ask(requests)?;
+        let cards = replies.iter().map(Frame::parse).collect::<Result<Vec<Card>, _>>()?;
+        let first = cards.first().ok_or_else(|| EngineError::new("A run needs at least one device."))?;
+        refuse_shared_cards(seats, &cards)?;
+        let rendezvous = json!({"address": address.unwrap_or("127.0.0.1"), "port": replies[0].header["port"]});
+        let loaded = crew.ask_all(load_request(plan, data, rendezvous))?;
+
+        let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
+        let ranks = seats.iter().zip(&cards).zip(split(0..plan.batch_size(), seats.len())).enumerate();
+        let ranks = ranks.map(|(index, ((seat, card), share))| {
+            let mut rank = Rank::default();
+            (rank.rank, rank.share, rank.host) = (index, share.len(), seat.host.clone());
+            (rank.device, rank.name) = (seat.kind.device_id(card.index), named(card));
+            rank
+        });
+        let mut shown = device.clone();
+        (shown.name, shown.caution, shown.stand_in) =
+            (named(first), first.device.caution.clone(), first.device.stand_in);
+        let placement = Frame::from(loaded[0].header["placement"].clone()).parse()?;
+        let mut engine =
+            Self { plan, device: shown, crew, ranks: ranks.collect(), placement, communication_seconds: 0.0 };
+        engine.set_detail(&first.device.detail);
+        engine.set_weights(&Weights::initial(plan.spec()))?;
+        Ok(engine)
+    }
+
+    fn set_detail(&mut self, detail: &str) {
+        self.device.detail = match self.ranks.len() {
+            1 => detail.into(),
+            ranks => format!("{detail}, {ranks} ranks"),
+        };
+    }
+
+    fn set_weights(&mut self, weights: &Weights) -> Result<(), EngineError> {
+        let tensors = (0..self.plan.spec().layers().len()).flat_map(|layer| weights.layer(layer));
+        let bytes = tensors.flat_map(|tensor| &tensor.values).flat_map(|value| value.to_le_bytes());
+        self.communication_seconds = 0.0;
+        self.crew.ask_all(Frame::with_payload(json!({"op": "reset"}), bytes.collect())).map(drop)
+    }
+}
+
+impl Engine for TorchEngine<'_> {
+    fn device(&self) -> Device {
+        self.device.clone()
+    }
+
+    async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
+        let listed: Vec<_> = steps.iter().map(|step| (step.index, step.learning_rate, step.samples.len())).collect();
+        let samples = steps.iter().flat_map(|step| step.samples).flat_map(|sample| sample.to_le_bytes());
+        let replies =
+            self.crew.ask_all(Frame::with_payload(json!({"op": "train", "steps": listed}), samples.collect()))?;
+        let mut losses = vec![0.0; steps.len()];
+        for reply in &replies {
+            expect_floats(reply, steps.len())?;
+            losses.iter_mut().zip(reply.floats()).for_each(|(sum, part)| *sum += f64::from(part));
+        }
+        let seconds = replies.iter().filter_map(|reply| reply.header["communication_seconds"].as_f64());
+        self.communication_seconds = seconds.sum::<f64>() / replies.len() as f64;
+        if let Some(detail) = replies[0].header["detail"].as_str() {
+            self.set_detail(detail);
+        }
+        Ok(losses.into_iter().map(|loss| loss as f32).collect())
+    }
+
+    async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
+        let parts = split(samples, self.ranks.len()).filter(|part| !part.is_empty());
+        let replies = self
+            .crew
+            .ask(parts.map(|part| json!({"op": "predict", "first": part.start, "count": part.len()}).into()))?;
+        Ok(replies.iter().flat_map(Frame::floats).collect())
+    }
+
+    async fn weights(&mut self) -> Result<Weights, EngineError> {
+        let (replies, mut weights) =
+            (self.crew.ask([json!({"op": "weights"}).into()])?, Weights::initial(self.plan.spec()));
+        let (mut values, mut count) = (replies[0].floats(), 0);
+        for layer in 0..self.plan.spec().layers().len() {
+            for slot in 0..weights.layer(layer).len() {
+                let tensor = weights.values_mut(layer, slot);
+                count += tensor.len();
+                tensor.iter_mut().zip(&mut values).for_each(|(place, value)| *place = value);
+            }
+        }
+        expect_floats(&replies[0], count).map(|()| weights)
+    }
+
+    async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
+        self.set_weights(weights)
+    }
+
+    fn ranks(&self) -> Vec<Rank> {
+        if self.ranks.len() > 1 { self.ranks.clone() } else { Vec::new() }
+    }
+
+    fn placement(&self) -> Vec<Placement> {
+        self.placement.clone()
+    }
+
+    fn communication_seconds(&self) -> Option<f64> {
+        (self.ranks.len() > 1).then_some(self.communication_seconds)
+    }
+
+    async fn usage(&mut self) -> Result<Vec<DeviceUsage>, EngineError> {
+        let replies = self.crew.ask_all(json!({"op": "usage"}).into())?;
+        let of_rank = |(reply, rank): (&Frame, &Rank)| {
+            let mut usage: DeviceUsage = reply.parse()?;
+            usage.device.clone_from(&rank.device);
+            Ok(usage)
+        };
+        replies.iter().zip(&self.ranks).map(of_rank).collect()
+    }
+}
+
+fn rank_name(rank: usize, seat: &Seat) -> String {
+    format!("Rank {rank} on {}", seat.host)
+}
+
+/// Each rank's part of a batch. The first ranks get one sample more, as in the Python package.
+fn split(whole: Range<usize>, ranks: usize) -> impl Iterator<Item = Range<usize>> {
+    let start = move |rank: usize| whole.start + rank * (whole.len() / ranks) + rank.min(whole.len() % ranks);
+    (0..ranks).map(move |rank| start(rank)..start(rank + 1))
+}
+
+fn refuse_shared_cards(seats: &[Seat], cards: &[Card]) -> Result<(), EngineError> {
+    let card_of = |rank: usize| (&seats[rank].host_id, &cards[rank].device.hardware);
+    for (rank, seat) in seats.iter().enumerate() {
+        if seat.kind != seats[0].kind {
+            return Err(EngineError::new(format!(
+                "Ranks 0 and {rank} have different kinds of device. Give all the same --device."
+            )));
+        }
+        if let Some(other) = (0..rank).find(|&other| seat.kind != Kind::Cpu && card_of(other) == card_of(rank)) {
+            return Err(EngineError::new(format!(
+                "Ranks {other} and {rank} would share one card, {} on {}. Start one rank for each card, with --device {}.",
+                seat.kind.device_id(cards[rank].index),
+                seat.host,
+                seat.kind.stem()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn load_request(plan: &Plan, data: &Dataset, rendezvous: Value) -> Frame {
+    let sides = |shape| match shape {
+        Shape::Image { channels, side } => vec![channels, side, side],
+        Shape::Flat { features } => vec![features],
+    };
+    let (spec, train, test) = (plan.spec(), data.train(), data.test());
+    let layers = spec.layers().iter();
+    let layers = layers
+        .map(|layer| merged(json!(layer.kind), json!({"input": sides(layer.input), "output": sides(layer.output)})));
+    let header = json!({
+        "op": "load",
+        "spec": spec.to_value(),
+        "layers": layers.collect::<Vec<_>>(),
+        // JSON has no infinity, and the largest float makes a run diverge just as well.
+        "pixel_values": spec.pixel_values().map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
+        "train": train.len(),
+        "test": test.len(),
+        "batch_size": plan.batch_size(),
+    });
+    let bytes = [train.images().as_flattened(), train.labels(), test.images().as_flattened()].concat();
+    Frame::with_payload(merged(header, rendezvous), bytes)
+}
+
+fn merged(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut object, more) {
+        fields.extend(more);
+    }
+    object
+}
+
+fn expect_floats(reply: &Frame, wanted: usize) -> Result<(), EngineError> {
+    match reply.floats().len() {
+        got if got == wanted => Ok(()),
+        got => Err(EngineError::new(format!("A rank sent {got} numbers in place of {wanted}."))),
+    }
+}

@@ -1,0 +1,113 @@
+//! A spec's warmed-up training speed on made-up data, with no evaluation.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use anyhow::Result;
+use derby_dataset::Dataset;
+use derby_protocol::Device;
+use derby_spec::Plan;
+use derby_training::{Engine, EngineError, Step};
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use crate::cli::BenchOptions;
+use crate::exit::Exit;
+use crate::launch::Leader;
+use crate::{input, local, terminal, train};
+
+const ROUNDS: usize = 10;
+
+/// Student's t for 95% and `ROUNDS − 1` degrees of freedom.
+const T_95: f64 = 2.262;
+
+const ROUND_SECONDS: f64 = 0.25;
+const MOST_STEPS: usize = 4096;
+
+/// Images a second.
+#[derive(Debug, PartialEq, Serialize)]
+struct Estimate {
+    mean: f64,
+    /// Half the width of the 95% interval.
+    margin: f64,
+}
+
+impl Estimate {
+    fn of(speeds: [f64; ROUNDS]) -> Self {
+        let mean = speeds.iter().sum::<f64>() / ROUNDS as f64;
+        let variance = speeds.iter().map(|speed| (speed - mean).powi(2)).sum::<f64>() / (ROUNDS - 1) as f64;
+        Self { mean, margin: T_95 * (variance / ROUNDS as f64).sqrt() }
+    }
+}
+
+#[derive(Serialize)]
+struct Report {
+    device: Device,
+    devices: usize,
+    batch_size: usize,
+    rounds: usize,
+    per_device: Estimate,
+    total: Estimate,
+}
+
+pub(super) fn synthetic(options: &BenchOptions, leader: Option<&Leader>) -> Result<Exit> {
+    let plan = input::plan_from(&options.spec)?;
+    let (mut choice, setup) = train::prepare(&options.device, false, &options.devices, &options.probe, leader)?;
+    let data = Dataset::synthetic(&plan);
+    let mut engine = pollster::block_on(local::open_first(&plan, &data, &mut choice, &setup))?;
+    let speeds = pollster::block_on(measure(&plan, &mut engine))?;
+    let devices = engine.ranks().len().max(1);
+    let (per_device, total) = (Estimate::of(speeds.map(|speed| speed / devices as f64)), Estimate::of(speeds));
+    let report =
+        Report { device: engine.device(), devices, batch_size: plan.batch_size(), rounds: ROUNDS, per_device, total };
+    let mut out = io::stdout();
+    if options.json {
+        writeln!(out, "{}", serde_json::to_string(&report)?)?;
+        return Ok(Exit::Finished);
+    }
+    writeln!(out, "{}: {}", report.device.id, terminal::printable(&terminal::hardware(&report.device)))?;
+    writeln!(out, "Global batch of {}, {ROUNDS} rounds after a warm-up, 95% interval", report.batch_size)?;
+    for (name, Estimate { mean, margin }) in
+        [("Per device".into(), report.per_device), (format!("Total on {devices}"), report.total)]
+    {
+        writeln!(
+            out,
+            "{name:<12} {} ± {} images/s",
+            HumanCount(mean.round() as u64),
+            HumanCount(margin.ceil() as u64)
+        )?;
+    }
+    Ok(Exit::Finished)
+}
+
+async fn measure(plan: &Plan, engine: &mut impl Engine) -> Result<[f64; ROUNDS], EngineError> {
+    let order = plan.sample_order(0);
+    let mut batches = order.chunks_exact(plan.batch_size()).cycle().enumerate();
+    let mut seconds = async |count: usize| {
+        // Noise has nothing to teach, and a net that diverged on it would time other arithmetic.
+        let steps: Vec<_> = batches.by_ref().take(count).map(|(index, batch)| Step::new(index, batch, 0.0)).collect();
+        let began = Instant::now();
+        engine.train(&steps).await.map(|_| began.elapsed().as_secs_f64())
+    };
+    seconds(1).await?;
+    let mut count = 1;
+    while seconds(count).await? < ROUND_SECONDS && count < MOST_STEPS {
+        count *= 2;
+    }
+    let mut speeds = [0.0; ROUNDS];
+    for speed in &mut speeds {
+        *speed = (count * plan.batch_size()) as f64 / seconds(count).await?;
+    }
+    Ok(speeds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        let Estimate { mean, margin } = Estimate::of([97.0, 103.0].repeat(5).try_into().unwrap());
+        assert_eq!((mean, margin), (100.0, T_95));
+    }
+}
