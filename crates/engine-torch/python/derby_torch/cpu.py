@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import os
+import sys
 import time
 
 from .adapter import Adapter, Claim, Usage
 from .report import Card, Report, check_torch, is_installed
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def probe(report: Report, ve_offload: str) -> None:
@@ -15,7 +20,22 @@ def probe(report: Report, ve_offload: str) -> None:
 
 
 def acquire(claim: Claim) -> Adapter:
-    return Cpu(Card(claim.number, "", "cpu", check_torch(Report())))
+    card = Card(claim.number, "", "cpu", check_torch(Report()))
+    import torch
+
+    # Optimizer state decays into denormal numbers, which some processors handle very slowly.
+    torch.set_flush_denormal(True)
+    keep_freed_memory()
+    return Cpu(card)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands large tensors' pages back after each step, and faults them in again for the next."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(M_MMAP_MAX, 0)
+            mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 class Cpu(Adapter):

@@ -8,16 +8,26 @@ from .channel import Json
 from .errors import Failure
 from .norm import SharedBatchNorm
 
-PLAIN = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "flatten": nn.Flatten}
+PLAIN: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "flatten": nn.Flatten}
 
 
 def drops(layer: Json) -> bool:
     return layer["type"] in ("dropout", "dropout2d") and layer["p"] > 0
 
 
+def pool_first(layers: list[Json]) -> list[Json]:
+    """ReLU and a max pool commute, gradients included, and after the pool there are fewer values to rectify."""
+    layers = list(layers)
+    for at in range(len(layers) - 1):
+        if (layers[at]["type"], layers[at + 1]["type"]) == ("relu", "max_pool"):
+            layers[at], layers[at + 1] = layers[at + 1], layers[at]
+    return layers
+
+
 class Net(nn.Module):
     def __init__(self, layers: list[Json], shared: bool) -> None:
         super().__init__()
+        layers = pool_first(layers)
         self.layers = nn.ModuleList(module_for(layer, shared) for layer in layers)
         self.masked = [drops(layer) for layer in layers]
 

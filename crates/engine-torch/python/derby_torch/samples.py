@@ -15,7 +15,7 @@ PIXELS = SIDE * SIDE
 class Samples:
     def __init__(self, request: Json, payload: bytearray, adapter: Adapter) -> None:
         train, test = request["train"], request["test"]
-        parts = torch.frombuffer(payload, dtype=torch.uint8).split([train * PIXELS, train, test * PIXELS])
+        parts = torch.split(torch.frombuffer(payload, dtype=torch.uint8), [train * PIXELS, train, test * PIXELS])
         values = torch.tensor(request["pixel_values"], dtype=torch.float32)
         self.train_images = normalised(parts[0], values).to(adapter.data_device)
         self.labels = parts[1].long().to(adapter.data_device)
@@ -40,6 +40,6 @@ class Samples:
 def normalised(pixels: Tensor, values: Tensor) -> Tensor:
     """`[sample, pixel]`. Looked up in pieces, because each index takes four times the room of its pixel."""
     images = torch.empty(len(pixels))
-    for piece, out in zip(pixels.split(1 << 18), images.split(1 << 18)):
+    for piece, out in zip(torch.split(pixels, 1 << 18), torch.split(images, 1 << 18)):
         torch.index_select(values, 0, piece.int(), out=out)
     return images.view(-1, PIXELS)

@@ -30,6 +30,7 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import traceback
@@ -144,7 +145,16 @@ def serve(read_ahead: bytes, requests: int, replies: int) -> None:
     os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     warnings.filterwarnings("ignore", "Failed to initialize NumPy")
     channel, server = Channel(read_ahead, requests, replies), Server()
+    # PyTorch's import makes a great many lasting objects. Searching them for cycles would slow the start and the exit,
+    # and later stall a step, so the collector waits until they are frozen.
+    gc.disable()
     while (frame := channel.receive()) is not None:
         channel.send(server.answer(*frame))
-        if frame[0]["op"] == "close":
+        operation = frame[0]["op"]
+        # A data set's payload is large.
+        del frame
+        if operation in ("probe", "acquire", "copy"):
+            gc.freeze()
+            gc.enable()
+        if operation == "close":
             return

@@ -116,6 +116,8 @@ class Stepper:
         self._norms = [layer for layer in trainer.weights.model.modules() if isinstance(layer, SharedBatchNorm)]
         self._split = Split(trainer.team, size, adapter.device) if self._norms else None
         self._step = self._plan()
+        # Keeps these uploads out of the first step's graph, which must be that of all later steps.
+        adapter.end_stage()
 
     def run(self, steps: list[tuple[int, float]], batches: Tensor) -> Iterator[Tensor]:
         """Queues steps, given as index and learning rate, and yields each one's sum of losses."""

@@ -23,7 +23,7 @@ class Weights:
         self._sizes = [size + -size % ALIGNMENT * adapter.flat for size in sizes]
         flat = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat else None
         if flat is not None:
-            for name, size, piece in zip(trained, sizes, flat.split(self._sizes)):
+            for name, size, piece in zip(trained, sizes, torch.split(flat, self._sizes)):
                 path, _, field = name.rpartition(".")
                 layer = self.model.get_submodule(path)
                 setattr(layer, field, nn.Parameter(piece[:size].view_as(getattr(layer, field))))
@@ -54,7 +54,7 @@ class Weights:
             return self._loose
         if self.groups is not self.parameters:
             return [self.gathered]
-        return [piece.view_as(like) for piece, like in zip(self.gathered.split(self._sizes), self.parameters)]
+        return [piece.view_as(like) for piece, like in zip(torch.split(self.gathered, self._sizes), self.parameters)]
 
     @torch.no_grad()
     def write(self, values: Tensor) -> None:
@@ -62,7 +62,7 @@ class Weights:
         sizes = [tensor.numel() for tensor in self._all]
         if len(values) != sum(sizes):
             raise Failure(f"The net has {sum(sizes)} values, and {len(values)} came. Use weights of the same net.")
-        for tensor, piece in zip(self._all, values.split(sizes)):
+        for tensor, piece in zip(self._all, torch.split(values, sizes)):
             tensor.copy_(piece.view(tensor.shape))
 
     def read(self) -> Tensor:

@@ -1,0 +1,73 @@
+"""Stands in for Gaudi's PyTorch bridge. Faults: `ImportError`, `AssertionError` and `OSError`, raised on import."""
+
+import builtins
+import os
+
+import standin_device as device
+import torch
+
+if device.FAULT.endswith("Error"):
+    raise getattr(builtins, device.FAULT)("libhabana_pytorch_plugin.so does not match this PyTorch")
+
+LAZY = os.environ.get("PT_HPU_LAZY_MODE", "0") != "0"
+print(f"===== HABANA PT BRIDGE CONFIGURATION (stand-in) =====\n PT_HPU_LAZY_MODE = {int(LAZY)}")
+
+
+def visible_modules():
+    present = os.environ["STANDIN_HPU_MODULES"].split(",")
+    return [
+        module for module in os.environ.get("HABANA_VISIBLE_MODULES", ",".join(present)).split(",") if module in present
+    ]
+
+
+def describe(value):
+    """What a graph compiler treats as a constant: everything but the values in device tensors."""
+    if isinstance(value, device.OnDevice):
+        return (tuple(value.shape), value.stride(), value.storage_offset())
+    if isinstance(value, torch.Tensor):
+        return value.item() if value.dim() == 0 else tuple(value.shape)
+    return tuple(map(describe, value)) if isinstance(value, (list, tuple)) else value
+
+
+class Rules(device.Rules):
+    """Computes at once, but keeps the graph that lazy mode would have gathered since the last `mark_step`."""
+
+    name = "hpu"
+
+    def __init__(self):
+        self.compiled = set()
+        self.graph, self.stage = [], None
+
+    def open(self, index):
+        if index != 0:
+            raise RuntimeError("a process has one card, which is hpu:0")
+        module = os.environ.get("HLS_MODULE_ID", visible_modules()[0])
+        if module not in visible_modules():
+            raise RuntimeError(f"device acquire failed: module {module} not found")
+        device.take(f"hpu-{module}")
+
+    def operate(self, op, args, kwargs, written):
+        if LAZY and not op.is_view:
+            updates = op is not device.aten.copy_.default and any(tensor.requires_grad for tensor in written)
+            uses_weights = any(isinstance(argument, torch.Tensor) and argument.requires_grad for argument in args)
+            if self.stage == "backward" and updates:
+                raise RuntimeError("mark_step is missing between the backward pass and the optimizer")
+            if self.stage == "update" and uses_weights and torch.is_grad_enabled():
+                raise RuntimeError("mark_step is missing after the optimizer's step")
+            self.stage = "backward" if device.in_backward() else "update" if updates else self.stage
+            self.graph.append((op, describe(args), describe(list(kwargs.values()))))
+        return super().operate(op, args, kwargs, written)
+
+    def download(self):
+        if self.graph:
+            raise RuntimeError("mark_step is missing before a result is read")
+
+    def mark_step(self):
+        if self.graph and tuple(self.graph) not in self.compiled:
+            self.compiled.add(tuple(self.graph))
+            device.note("compile")
+        self.graph, self.stage = [], None
+
+
+rules = Rules()
+device.install(rules)

@@ -1,0 +1,3 @@
+from . import rules
+
+mark_step = rules.mark_step

@@ -1,0 +1,20 @@
+from . import rules, visible_modules
+
+DERBY_STAND_IN = True
+
+
+def device_count():
+    return len(visible_modules())
+
+
+def is_available():
+    return device_count() > 0
+
+
+def get_device_name():
+    rules.open(0)
+    return "GAUDI2"
+
+
+def synchronize():
+    rules.open(0)

@@ -1,0 +1,5 @@
+from .. import LAZY
+
+
+def is_lazy():
+    return LAZY

@@ -1,0 +1,59 @@
+"""SOL's front end for PyTorch."""
+
+import copy
+import os
+import subprocess
+
+import standin_device
+import standin_ve
+import torch
+
+from . import RELEASE
+
+if RELEASE == "old":
+    standin_ve.install("hip")
+
+
+class device:
+    """The target of transparent offloading."""
+
+    index = None
+
+    @classmethod
+    def set(cls, kind, index):
+        if kind != "ve":
+            raise ValueError(f"unknown device {kind}")
+        cls.index = index
+
+
+class Optimized(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        # A copy, so that training the original's parameters gets nowhere.
+        self.model = copy.deepcopy(model)
+        self.compiled = set()
+
+    def forward(self, *inputs):
+        native = [isinstance(tensor, standin_device.OnDevice) for tensor in (*inputs, *self.parameters())]
+        if device.index is None and not all(native):
+            raise RuntimeError("SOL would run this on the host: move it to the VE, or call sol.device.set")
+        if device.index is not None:
+            if any(native):
+                raise RuntimeError("transparent offloading takes host tensors")
+            standin_ve.take_visible_cards(device.index)
+        signature = (self.training, *(tensor.shape for tensor in inputs))
+        if signature not in self.compiled:
+            self.compiled.add(signature)
+            standin_device.note("compile")
+            subprocess.run(
+                [os.environ.get("NCXX", f"{os.environ['DERBY_SYSTEM_ROOT']}/opt/nec/ve/bin/nc++")], check=True
+            )
+        standin_ve.Rules.inside_sol = True
+        try:
+            return self.model(*inputs)
+        finally:
+            standin_ve.Rules.inside_sol = False
+
+
+def optimize(model):
+    return Optimized(model)
