@@ -41,15 +41,18 @@ def probe(report: Report, ve_offload: str) -> None:
     report.passed("bridge", f"{detail} was built for CUDA {torch.version.cuda}.")
 
     detail += f", CUDA {torch.version.cuda}"
+    mismatches = []
     for number in range(torch.cuda.device_count()):
         properties = torch.cuda.get_device_properties(number)
         card = Card(number, properties.name, f"pci-{driver.address(number)}", detail, UNTESTED).through(torch.cuda)
         finding, cure = mismatch(card, (properties.major, properties.minor), torch.cuda.get_arch_list())
         report.cards.append(card._replace(problem=f"{finding} {cure}".strip()))
-        if finding and number + 1 == torch.cuda.device_count() and all(each.problem for each in report.cards):
-            raise Unavailable("bridge", finding, cure)
         if finding:
-            report.warn("bridge", finding, cure)
+            mismatches.append((finding, cure))
+    if mismatches and len(mismatches) == len(report.cards):
+        raise Unavailable("bridge", *mismatches[0])
+    for finding, cure in mismatches:
+        report.warn("bridge", finding, cure)
 
 
 def mismatch(card: Card, capability: tuple[int, int], architectures: list[str]) -> tuple[str, str]:

@@ -33,16 +33,16 @@ class Graphs:
             nonlocal replay
             if replay is not None:
                 return replay(inputs)
-            # The first call runs for real, so that cuDNN and cuBLAS choose and allocate outside the capture.
-            # Capturing executes nothing, and so leaves the weights as this call has left them.
-            output = work(inputs)
-            replay = self._capture(work, inputs) if self._enabled else work
+            # The first call runs for real, and on the very tensors of the capture, so that cuDNN and cuBLAS choose
+            # and allocate beforehand. Capturing executes nothing, and so leaves the weights as this call has.
+            slots = [tensor.clone() for tensor in inputs]
+            output = work(slots)
+            replay = self._capture(work, slots) if self._enabled else work
             return output
 
         return run
 
-    def _capture(self, work: Work, example: Sequence[Tensor]) -> Work:
-        slots = [tensor.clone() for tensor in example]
+    def _capture(self, work: Work, slots: Sequence[Tensor]) -> Work:
         torch.cuda.synchronize()
         try:
             graph: Any = torch.cuda.CUDAGraph()

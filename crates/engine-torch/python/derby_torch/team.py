@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import sys
@@ -41,6 +42,18 @@ class Seat(NamedTuple):
                 os.environ.setdefault(variable, "lo" if sys.platform == "linux" else "lo0")
 
 
+def stop_preempting() -> None:
+    """Keeps this thread, and those that it starts, from taking a core from another as they wake.
+
+    gloo's socket thread spins while another thread holds its lock. When all cores are busy it tends to displace that
+    very thread, and a collective then lasts a whole time slice.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 class Team:
     def __init__(self, seat: Seat, adapter: Adapter) -> None:
         import torch.distributed
@@ -74,6 +87,8 @@ class Team:
     def join(self, address: str, port: int) -> None:
         rank, ranks, backend = self.seat.rank, self.seat.ranks, self._adapter.backend
         address = LOOPBACK if self.seat.one_host else address
+        if backend == "gloo":
+            stop_preempting()
         try:
             if self._store is None:
                 self._store = self._distributed.TCPStore(address, port, ranks, False, TIMEOUT)

@@ -19,8 +19,9 @@ class Weights:
         names, trained = list(net.state_dict()), [name for name, _ in net.named_parameters()]
         sizes = [parameter.numel() for parameter in net.parameters()]
         self.model = adapter.compile(net)
-        self._padding = [torch.zeros(-size % ALIGNMENT).to(adapter.device) for size in sizes if adapter.flat]
-        self._sizes = [size + -size % ALIGNMENT * adapter.flat for size in sizes]
+        gaps = [-size % ALIGNMENT if adapter.flat else 0 for size in sizes]
+        self._padding = [torch.zeros(gap, device=adapter.device) for gap in gaps] if adapter.flat else []
+        self._sizes = [size + gap for size, gap in zip(sizes, gaps)]
         flat = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat else None
         if flat is not None:
             for name, size, piece in zip(trained, sizes, torch.split(flat, self._sizes)):

@@ -1,0 +1,199 @@
+"""The Python package without the binary: its start-up, and promises that events do not show."""
+
+import ast
+import contextlib
+import json
+import struct
+import subprocess
+import sys
+
+import pytest
+import reference
+import torch
+from derby_torch import cuda, hpu, ve_host
+from derby_torch.masks import Masks
+from derby_torch.report import Card
+from hosts import TESTS, wait_until
+
+SOURCES = TESTS.parent / "crates/engine-torch/python"
+START = "exec(eval(__import__('sys').stdin.buffer.readline()))"
+LAYERS = [
+    {"type": "flatten", "input": [1, 28, 28], "output": [784]},
+    {"type": "dropout", "p": 0.5, "input": [784], "output": [784]},
+    {"type": "linear", "units": 10, "input": [784], "output": [10]},
+]
+ADAMW = {"type": "adamw", "lr": 0.1, "betas": [0.9, 0.999], "eps": 1e-8, "weight_decay": 0.01}
+
+
+class Child:
+    def __init__(self, process):
+        self.process = process
+
+    def send(self, op, payload=b"", **fields):
+        self.process.stdin.write(f"\n@derby {json.dumps({'op': op, 'bytes': len(payload), **fields})}\n".encode())
+        self.process.stdin.write(payload)
+        self.process.stdin.flush()
+
+    def ask(self, op, payload=b"", **fields):
+        self.send(op, payload, **fields)
+        reply = json.loads(next(line for line in self.process.stdout if line.startswith(b"@derby "))[7:])
+        return reply | {"payload": self.process.stdout.read(reply.get("bytes", 0))}
+
+    def warm_up(self, kind):
+        seat = {"rank": 0, "ranks": 1, "local_rank": 0, "threads": 1, "one_host": True}
+        self.ask("acquire", kind=kind, index=0, wrap=False, ve_offload="native", **seat)
+        data = {"train": 8, "test": 8, "pixel_values": [byte / 255 for byte in range(256)], "batch_size": 4}
+        self.ask(
+            "load",
+            (bytes(range(10)) * 1256)[: 16 * 784 + 8],
+            spec={"seed": 0, "optimizer": ADAMW},
+            layers=LAYERS,
+            **data,
+        )
+        self.ask("reset", bytes(4 * 7850))
+        self.train([[0, 0.0, 4], [1, 0.0, 3]])
+        self.ask("predict", first=0, count=4)
+        self.ask("reset", bytes(4 * 7850))
+
+    def train(self, steps):
+        positions = [(index + place) % 8 for index, _, size in steps for place in range(size)]
+        reply = self.ask("train", struct.pack(f"<{len(positions)}I", *positions), steps=steps)
+        assert "error" not in reply
+        return reply["payload"]
+
+
+@contextlib.contextmanager
+def child(host, prelude=""):
+    modules = {path.stem: path.read_text() for path in (SOURCES / "derby_torch").glob("*.py")}
+    options = {"stdin": subprocess.PIPE, "stderr": None, "text": False, "process_group": 0}
+    with host.spawn(sys.executable, "-c", prelude + START, **options) as process:
+        process.stdin.write(f"{json.dumps((SOURCES / 'boot.py').read_text())}\n{json.dumps(modules)}\n".encode())
+        yield Child(process)
+
+
+def steps(first, count):
+    return [[index, 0.01 / (1 + index), 3 if index % 5 == 4 else 4] for index in range(first, first + count)]
+
+
+def test_the_sources_parse_on_old_pythons():
+    ast.parse((SOURCES / "boot.py").read_text(encoding="ascii"), feature_version=(3, 4))
+    for path in (SOURCES / "derby_torch").glob("*.py"):
+        ast.parse(path.read_text(), feature_version=(3, 9))
+        assert "import numpy" not in path.read_text()
+
+
+def test_an_old_python_says_so(host):
+    with child(host, "import sys, json, linecache, signal; sys.version_info = (3, 8, 10); ") as python:
+        assert "is Python 3.8, and PyTorch devices need 3.9" in python.ask("probe", kind="cpu")["error"]
+
+
+def test_a_probe_for_an_absent_kind_imports_neither_pytorch_nor_the_working_folder(host):
+    host.with_package("torch", "import os; os._exit(9)").write("linecache.py", "raise SystemExit(9)")
+    with child(host) as python:
+        for kind in ("hpu", "cuda", "ve"):
+            reply = python.ask("probe", kind=kind, ve_offload="native")
+            assert (reply["devices"], [check["status"] for check in reply["checks"]]) == ([], ["failed"])
+        assert "no operation 'dance'" in python.ask("dance")["error"]
+        python.ask("close")
+        assert python.process.wait(60) == 0
+
+
+def test_a_child_stuck_with_the_gil_dies_with_its_input_and_takes_its_helpers(host):
+    stuck = "import ctypes, subprocess\nsubprocess.Popen(['sleep', '600'])\nopen('stuck', 'w').close()\n"
+    host.with_package("torch", stuck + "ctypes.PyDLL(None).sleep(600)")
+    with child(host) as python:
+        python.send("probe", kind="cpu", ve_offload="native")
+        wait_until((host.folder / "stuck").exists, "the child never got stuck")
+        assert len(host.processes()) == 3
+        python.process.stdin.close()
+        host.expect_no_process()
+
+
+def test_cuda_replays_each_step_and_waits_only_at_the_end_of_a_chunk(host):
+    with child(host.with_nvidia()) as python:
+        python.warm_up("cuda")
+        assert host.journal().count("capture") == 2
+        python.train(steps(0, 30))
+        assert host.journal() == ["replay"] * 30 + ["wait"] * 2
+
+
+@pytest.mark.parametrize("kind", ["hpu", "ve"])
+def test_nothing_compiles_after_the_warm_up(host, kind):
+    with child(host.with_gaudi(lazy=True) if kind == "hpu" else host.with_aurora()) as python:
+        python.warm_up(kind)
+        assert "compile" in host.journal()
+        python.train(steps(0, 7))
+        assert len(python.ask("predict", first=4, count=4)["payload"]) == 4 * 4 * 10
+        python.train(steps(7, 12))
+        assert host.journal() == []
+
+
+def test_the_size_of_chunks_changes_no_result(host):
+    with child(host) as python:
+        python.warm_up("cpu")
+        whole = python.train(steps(0, 12)), python.ask("weights")
+        python.ask("reset", bytes(4 * 7850))
+        assert (b"".join(python.train(steps(index, 1)) for index in range(12)), python.ask("weights")) == whole
+
+
+@pytest.mark.parametrize("p", [2**-33, 0.25, 0.5, 0.9])
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_masks_are_the_oracles(p, channels_last):
+    layer, seed = {"type": "dropout", "p": p, "input": [3, 5, 7]}, 2**32 - 1
+    masks = Masks(seed, 4, layer, range(2, 6), torch.device("cpu"), channels_last)
+    oracle = reference.Dropout(seed, 4, p, whole_channels=False)
+    for oracle.step, mask in zip([0, 70_000], masks.draw(masks.keys([0, 70_000])), strict=True):
+        torch.testing.assert_close(mask, oracle(torch.ones(6, 3, 5, 7))[2:])
+
+
+@pytest.mark.parametrize(
+    ("capability", "build", "verdict"),
+    [
+        ((8, 6), "sm_70 sm_75", "newer"),
+        ((8, 6), "sm_70 sm_80", ""),
+        ((8, 0), "sm_70 sm_86", "newer"),
+        ((12, 0), "sm_80 sm_90", "newer"),
+        ((12, 0), "sm_80 compute_90", ""),
+        ((12, 0), "compute_90a", "newer"),
+        ((9, 0), "sm_90a", ""),
+        ((10, 3), "sm_100", ""),
+        ((6, 1), "sm_70 compute_90", "older"),
+    ],
+)
+def test_a_card_is_compared_with_the_builds_kernels(capability, build, verdict):
+    finding, _ = cuda.mismatch(Card(0, "", ""), capability, build.split())
+    assert f"is {verdict} than" in finding if verdict else finding == ""
+
+
+@pytest.mark.parametrize(
+    ("variables", "slots"),
+    [
+        ({}, [(0, "0"), (2, "2"), (5, "5")]),
+        ({"VEDA_VISIBLE_DEVICES": ""}, [(0, "0"), (2, "2"), (5, "5")]),
+        ({"VEDA_VISIBLE_DEVICES": "5,7,0"}, [(0, "0"), (5, "5")]),
+        ({"VEDA_VISIBLE_DEVICES": "2.1"}, [(2, "2.1")]),
+        ({"VE_NODE_NUMBER": "5"}, [(5, "5")]),
+        ({"_VENODELIST": "5 2"}, [(2, "1"), (5, "0")]),
+        ({"_VENODELIST": "2 5", "VEDA_VISIBLE_DEVICES": "1"}, [(5, "1")]),
+        ({"_VENODELIST": ""}, []),
+    ],
+)
+def test_vector_engines_are_numbered_as_veda_does(host, monkeypatch, variables, slots):
+    monkeypatch.setattr(ve_host, "ROOT", str(host.with_aurora(slots=[0, 2, 5]).root))
+    monkeypatch.setattr("os.environ", variables)
+    assert ve_host.visible_slots() == slots
+
+
+@pytest.mark.parametrize(
+    ("variables", "listed", "modules"),
+    [
+        ({}, [4, 6], [4, 6]),
+        ({}, [], [0, 1]),
+        ({"HABANA_VISIBLE_MODULES": "6,1,4"}, [4, 6], [6, 4]),
+        ({"HABANA_VISIBLE_MODULES": "4,6", "HLS_MODULE_ID": "6"}, [], [6]),
+        ({"HLS_MODULE_ID": "-1"}, [4, 6], [4, 6]),
+    ],
+)
+def test_gaudi_cards_are_those_that_the_job_may_use(monkeypatch, variables, listed, modules):
+    monkeypatch.setattr("os.environ", variables)
+    assert hpu.visible_modules(listed, 2) == modules
