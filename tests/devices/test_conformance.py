@@ -105,6 +105,13 @@ def test_batch_norm_with_a_rank_that_has_no_sample(host):
     assert_conforms(host.train(path, "torch-cpu:0+1+2"), reference.train(json.loads(path.read_text())))
 
 
+@pytest.mark.parametrize("device", ["torch-cpu", "torch-cpu:0+1"])
+def test_a_net_too_large_for_one_flat_buffer(host, device):
+    layers = [{"type": "flatten"}, {"type": "linear", "units": 150}, {"type": "tanh"}, {"type": "linear", "units": 10}]
+    path = host.spec("short-last-batch", layers=layers)
+    assert_conforms(host.train(path, device), reference.train(json.loads(path.read_text())))
+
+
 def test_random_specs(tmp_path):
     specs = {seed: random_spec(seed) for seed in range(8)}
     expected = {seed: reference.train(spec) for seed, spec in specs.items()}

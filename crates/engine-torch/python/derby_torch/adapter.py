@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
@@ -50,8 +51,8 @@ class Usage(NamedTuple):
 
 class Adapter:
     backend = "gloo"
-    # Whether the parameters may be views of one buffer, which one update then covers.
-    flat = True
+    # A net with up to so many parameters keeps them as views of one buffer, which one update then covers.
+    most_flat_parameters = math.inf
     channels_last = False
     # About how many input and mask values to prepare at once; always at least one step's.
     block_values = 1 << 20

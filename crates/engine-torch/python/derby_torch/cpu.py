@@ -41,6 +41,8 @@ def keep_freed_memory() -> None:
 class Cpu(Adapter):
     # oneDNN's convolutions and PyTorch's pooling vectorise over channels.
     channels_last = True
+    # Beyond this, copying the gradients together costs more than the calls that it saves.
+    most_flat_parameters = 100_000
 
     def __init__(self, card: Card) -> None:
         super().__init__(card, "cpu")

@@ -84,7 +84,7 @@ def acquire(claim: Claim) -> Adapter:
 class Hpu(Adapter):
     backend = "hccl"
     # The graph compiler fuses the updates anyway, and writes through views cost it copies.
-    flat = False
+    most_flat_parameters = 0
     # Each new shape or offset would compile a new graph, so steps are prepared singly.
     block_values = 0
 

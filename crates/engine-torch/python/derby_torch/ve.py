@@ -132,7 +132,7 @@ def acquire(claim: Claim) -> Adapter:
 
 class Ve(Adapter):
     # SOL owns its model's parameters.
-    flat = False
+    most_flat_parameters = 0
 
     def __init__(self, card: Card, bridge: Bridge) -> None:
         import torch

@@ -19,10 +19,11 @@ class Weights:
         names, trained = list(net.state_dict()), [name for name, _ in net.named_parameters()]
         sizes = [parameter.numel() for parameter in net.parameters()]
         self.model = adapter.compile(net)
-        gaps = [-size % ALIGNMENT if adapter.flat else 0 for size in sizes]
-        self._padding = [torch.zeros(gap, device=adapter.device) for gap in gaps] if adapter.flat else []
+        is_flat = sum(sizes) <= adapter.most_flat_parameters
+        gaps = [-size % ALIGNMENT if is_flat else 0 for size in sizes]
+        self._padding = [torch.zeros(gap, device=adapter.device) for gap in gaps] if is_flat else []
         self._sizes = [size + gap for size, gap in zip(sizes, gaps)]
-        flat = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat else None
+        flat = torch.zeros(sum(self._sizes), device=adapter.device) if is_flat else None
         if flat is not None:
             for name, size, piece in zip(trained, sizes, torch.split(flat, self._sizes)):
                 path, _, field = name.rpartition(".")
@@ -37,7 +38,7 @@ class Weights:
         # What the optimizer updates.
         self.groups = self.parameters if flat is None else [flat]
         # Where the gradients are put together, if anything needs them together.
-        self.gathered = torch.zeros(sum(self._sizes), device=adapter.device) if adapter.flat or shared else None
+        self.gathered = torch.zeros(sum(self._sizes), device=adapter.device) if is_flat or shared else None
         self._loose: Sequence[Tensor] = []
 
     def keep_gradients(self, gradients: Sequence[Tensor]) -> None:
