@@ -64,6 +64,18 @@ def random_image_layers(rng: random.Random) -> list[Json]:
     return layers
 
 
+def random_pooled_layers(seed: int) -> list[Json]:
+    """Two convolutions with max pools, which the CPU engine fuses. They are wide enough for its sparse way back."""
+    rng = random.Random(seed)
+    layers: list[Json] = []
+    for kernel, stride in [(rng.randint(4, 7), rng.choice([1, 1, 2])), (rng.randint(1, 3), rng.choice([1, 1, 2]))]:
+        channels = rng.choice([7, 8, 16, 21])
+        layers.append({"type": "conv2d", "channels": channels, "kernel": kernel, "stride": stride, "padding": 2})
+        layers += rng.choice([[], [{"type": "relu"}], [{"type": "tanh"}, {"type": "dropout2d", "p": 0.3}]])
+        layers.append({"type": "max_pool", "size": rng.randint(2, 3), "stride": rng.choice([2, 2, 3])})
+    return [*layers, {"type": "flatten"}, {"type": "linear", "units": 10}]
+
+
 def random_flat_layers(rng: random.Random) -> list[Json]:
     layers = [random_elementwise(rng) for _ in range(rng.randint(0, 1))]
     for units in [*(rng.randint(1, 70) for _ in range(rng.randint(0, 2))), 10]:

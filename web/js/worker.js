@@ -28,6 +28,18 @@ function stopped() {
 }
 
 /**
+ * The browser unzips several times as fast as wasm. What it cannot unzip is left to the engine, which says why.
+ * @param {Uint8Array} piece
+ */
+async function unzipped(piece) {
+  try {
+    return new Uint8Array(await new Response(new Response(piece).body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer());
+  } catch {
+    return piece;
+  }
+}
+
+/**
  * @param {{wasm: Uint8Array, spec: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[]}} job
  */
 async function run({ wasm, gpu, ...job }) {
@@ -43,6 +55,9 @@ async function run({ wasm, gpu, ...job }) {
   await module.run({
     ...job,
     stopped,
+    async unzip() {
+      [this.train, this.test] = await Promise.all([this.train, this.test].map((pieces) => Promise.all(pieces.map(unzipped))));
+    },
     emit: (event) => postMessage(event),
     secondsSoFar: () => (performance.now() - began) / 1000,
   });

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use derby_dataset::Dataset;
 use derby_engine_cpu::CpuEngine;
-use derby_engine_gpu::GpuEngine;
+use derby_engine_gpu::{Compiling, GpuEngine};
 use derby_engine_torch::{Kind, Python, Seat, TorchEngine, VeOffload};
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
 use derby_protocol::{Device, DeviceId};
@@ -57,7 +57,9 @@ impl<'a> NativeEngine<'a> {
         let Some(kind) = family.and_then(Family::torch) else {
             let meter = Meter::new(&device);
             return Ok(match family {
-                Some(Family::Gpu) => Self::Gpu(Box::new(GpuEngine::new(plan, data, device, indices[0]).await?), meter),
+                Some(Family::Gpu) => {
+                    Self::Gpu(Box::new(Compiling::start(plan, device, indices[0]).await?.load(data).await?), meter)
+                }
                 _ => Self::Cpu(Box::new(CpuEngine::new(plan, data, device, threads)?), meter),
             });
         };

@@ -14,6 +14,9 @@ const LABELS: &str = "labels";
 const IMAGES_MAGIC: usize = 0x803;
 const LABELS_MAGIC: usize = 0x801;
 
+/// Taken on a header's word, which saves copying as the samples grow. It holds MNIST.
+const RESERVED_BYTES: u64 = 48 << 20;
+
 impl Samples {
     /// Reads at most `limit` samples from a pair of IDX files, gzipped or not. The rest is not decoded.
     pub fn from_idx(images: &[u8], labels: &[u8], limit: usize) -> Result<Self, DataError> {
@@ -32,10 +35,12 @@ impl Samples {
 
     /// Joins pieces that [`Samples::piece`] made.
     pub fn from_pieces(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, DataError> {
-        let mut samples = Self::default();
-        for piece in pieces {
+        let (mut samples, mut pieces) = (Self::default(), pieces.into_iter());
+        while let Some(piece) = pieces.next() {
             let mut piece = unzipped(piece.as_ref());
             let count = label_count(&mut piece)?;
+            let expected = (count as u64 * PIXELS as u64).saturating_mul(1 + pieces.size_hint().0 as u64);
+            samples.pixels.reserve(expected.min(RESERVED_BYTES) as usize);
             append(&mut piece, LABELS, count, 1, &mut samples.labels)?;
             expect_images(&mut piece, count)?;
             append(&mut piece, IMAGES, count, PIXELS, &mut samples.pixels)?;
@@ -87,7 +92,7 @@ fn expect_images(file: &mut impl Read, labels: usize) -> Result<(), DataError> {
     }
 }
 
-/// Memory grows with the bytes that are really there, whatever count the header claims.
+/// Past `RESERVED_BYTES`, memory grows with the bytes that are really there, whatever count the header claims.
 fn append(
     file: &mut impl Read,
     what: &'static str,
@@ -96,6 +101,7 @@ fn append(
     to: &mut Vec<u8>,
 ) -> Result<(), DataError> {
     let wanted = count as u64 * size as u64;
+    to.reserve(wanted.min(RESERVED_BYTES) as usize);
     match file.take(wanted).read_to_end(to) {
         Ok(read) if read as u64 == wanted => Ok(()),
         Ok(read) => Err(DataError::Damaged { what, cause: io::Error::other(format!("{} of {count}", read / size)) }),

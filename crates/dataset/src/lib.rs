@@ -37,6 +37,7 @@ pub enum DataError {
 pub struct Dataset {
     train: Samples,
     test: Samples,
+    digest: String,
 }
 
 impl Dataset {
@@ -52,7 +53,7 @@ impl Dataset {
                 return Err(DataError::Label { part, sample, label: samples.labels()[sample], classes: size.classes });
             }
         }
-        Ok(Self { train, test })
+        Ok(Self::new(train, test))
     }
 
     /// Noise with arbitrary labels, the same on every machine: for checks and benchmarks that need no real data.
@@ -66,7 +67,7 @@ impl Dataset {
             pixels: (0..count * PIXELS).map(scrambled).collect(),
             labels: (0..count).map(|sample| (sample % size.classes) as u8).collect(),
         };
-        Self { train: part(size.train), test: part(size.test) }
+        Self::new(part(size.train), part(size.test))
     }
 
     pub fn train(&self) -> &Samples {
@@ -79,12 +80,17 @@ impl Dataset {
 
     /// SHA-256 in hex of each part's count (64 bits, little-endian), pixels and labels; training part first.
     pub fn digest(&self) -> String {
+        self.digest.clone()
+    }
+
+    fn new(train: Samples, test: Samples) -> Self {
         let mut hash = Sha256::new();
-        for part in [&self.train, &self.test] {
+        for part in [&train, &test] {
             hash.update((part.len() as u64).to_le_bytes());
-            hash.update(&part.pixels);
+            // A browser switches to its optimised code only between calls.
+            part.pixels.chunks(1 << 16).for_each(|pixels| hash.update(pixels));
             hash.update(&part.labels);
         }
-        hex::encode(hash.finalize())
+        Self { digest: hex::encode(hash.finalize()), train, test }
     }
 }

@@ -16,8 +16,9 @@ impl Buffer {
     /// Zeros. The length is 64 bits wide so that a product of sizes cannot wrap on wasm.
     pub(crate) fn new(len: u64) -> Result<Self, EngineError> {
         let mut storage = Vec::new();
-        let padded =
-            usize::try_from(len + 2 * LINE as u64).ok().filter(|&padded| storage.try_reserve_exact(padded).is_ok());
+        let padded = usize::try_from(len.saturating_add(2 * LINE as u64))
+            .ok()
+            .filter(|&padded| storage.try_reserve_exact(padded).is_ok());
         let padded =
             padded.ok_or_else(|| EngineError::new("Out of memory. Use a smaller net or a smaller `batch_size`."))?;
         storage.resize(padded, 0.0);

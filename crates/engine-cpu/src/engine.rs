@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use derby_dataset::Dataset;
 use derby_protocol::Device;
-use derby_spec::{Plan, Weights};
+use derby_spec::{Layer, LayerKind, Plan, Weights};
 use derby_training::{Engine, EngineError, Step};
 use fearless_simd::{Level, dispatch};
 
@@ -19,7 +19,7 @@ use crate::worker::{Pass, Worker};
 const LEAST_FLOPS_A_THREAD: u64 = 1_000_000;
 
 /// Floats of gradient in all workers together, which bounds the memory that many threads add to a large net.
-const MOST_SUMS: usize = 1 << 28;
+const MOST_SUMS: u64 = 1 << 28;
 
 /// The CPU engine, built for one plan and its data.
 pub struct CpuEngine<'a> {
@@ -59,11 +59,14 @@ impl<'a> CpuEngine<'a> {
         device: Device,
         threads: usize,
     ) -> Result<Self, EngineError> {
-        let program = Program::new(plan, dispatch!(level, simd => lanes(simd)))?;
-        let tiles = plan.batch_size().div_ceil(program.lanes);
-        let most = threads.min(Team::MOST_THREADS).min(MOST_SUMS / program.sum_count().max(1));
+        let lanes = dispatch!(level, simd => lanes(simd));
+        let tiles = plan.batch_size().div_ceil(lanes);
+        let summed = plan.spec().layers().iter().filter(|layer| !matches!(layer.kind, LayerKind::Linear { .. }));
+        let sums: u64 = summed.map(Layer::parameters).sum();
+        let most = threads.min(Team::MOST_THREADS).min((MOST_SUMS / sums.max(1)) as usize);
         let tiles_each = tiles.div_ceil(most.max(1));
         let threads = NonZeroUsize::new(tiles.div_ceil(tiles_each)).unwrap_or(NonZeroUsize::MIN);
+        let program = Program::new(plan, lanes, tiles_each)?;
         let mut model = Model::new(&program)?;
         model.import(&program, &Weights::initial(plan.spec()));
         Ok(Self {
@@ -72,8 +75,8 @@ impl<'a> CpuEngine<'a> {
             device: Self::describe(device, threads),
             level,
             model,
-            workers: (0..threads.get()).map(|_| Worker::new(&program, tiles_each)).collect::<Result<_, _>>()?,
-            shards: Shard::all(&program)?,
+            workers: (0..threads.get()).map(|_| Worker::new(&program)).collect::<Result<_, _>>()?,
+            shards: Shard::all(&program, threads.get())?,
             team: Team::new(threads.get())?,
             program,
         })

@@ -5,14 +5,15 @@ use std::ops::Range;
 use derby_spec::{Layer, LayerKind, Plan, Shape};
 use derby_training::EngineError;
 
-use crate::buffer::LINE;
 use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
+use crate::kernels::conv_pool::ConvPool;
 use crate::kernels::dropout::Dropout;
 use crate::kernels::linear::Linear;
 use crate::kernels::norm::Norm;
 use crate::kernels::pad::Pad;
 use crate::kernels::pool::Pool;
+use crate::kernels::sparse::Sparse;
 
 /// More tiles than this in a group no longer speed up a linear layer.
 const MOST_GROUPED_TILES: usize = 12;
@@ -44,18 +45,25 @@ pub(crate) struct Node {
     pub row_length: usize,
     /// Its place among the gradients that each worker sums for itself, which is all but linear layers'.
     pub sums: Range<usize>,
+    /// Of a convolution whose next node is a max pool: the forward pass of both, and the backward pass of both.
+    pub fused: Option<ConvPool>,
+    pub sparse: Option<Sparse>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Task {
     Gather,
     Forward(usize),
+    /// Of a node that has a `ConvPool`.
+    FusedForward(usize),
     /// Sums a batch norm's input. Ends a stage.
     Measure(usize),
     Loss,
     /// Ends a stage if the node is a batch norm.
     ParameterGradient(usize),
     InputGradient(usize),
+    /// Both gradients of a node that has a `Sparse`.
+    SparseGradients(usize),
     Scatter,
 }
 
@@ -63,11 +71,15 @@ pub(crate) struct Program {
     pub lanes: usize,
     pub classes: usize,
     pub seed: u32,
-    pub pixel_values: [f32; 256],
+    /// The slope and the offset that take a pixel's byte to the net's input.
+    pub pixel_line: [f32; 2],
     pub nodes: Vec<Node>,
     /// Values for each sample in each buffer. The input is the first.
     pub buffers: Vec<usize>,
-    pub ledger_row: usize,
+    /// The most that one worker takes of a batch.
+    pub worker_tiles: usize,
+    /// Floats in each worker's ledger.
+    pub ledger: usize,
     pub norm_channels: usize,
     /// The workers meet after each stage.
     pub training: Vec<Vec<Task>>,
@@ -75,26 +87,27 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub(crate) fn new(plan: &Plan, lanes: usize) -> Result<Self, EngineError> {
+    pub(crate) fn new(plan: &Plan, lanes: usize, worker_tiles: usize) -> Result<Self, EngineError> {
+        let [black, .., white] = plan.spec().pixel_values();
         let mut program = Self {
             lanes,
             classes: plan.data().classes,
             seed: plan.spec().seed(),
-            pixel_values: plan.spec().pixel_values(),
+            pixel_line: [((f64::from(white) - f64::from(black)) / 255.0) as f32, black],
             nodes: Vec::new(),
             buffers: vec![Shape::INPUT.size()],
-            ledger_row: 0,
+            worker_tiles,
+            ledger: 0,
             norm_channels: 0,
             training: Vec::new(),
             prediction: Vec::new(),
         };
-        for (index, layer) in plan.spec().layers().iter().enumerate() {
-            program.add_layer(index, layer)?;
+        let mut before = None;
+        for (index, layer) in pools_first(plan.spec().layers()) {
+            program.add_layer(index, &layer, before.replace(layer))?;
         }
-        // An odd number of cache lines spreads a column of the ledger over all of the cache's sets.
-        program.ledger_row |= LINE;
         program.training = program.training_stages();
-        let forward = (0..program.nodes.len()).map(Task::Forward);
+        let forward = (0..program.nodes.len()).filter_map(|index| program.forward_task(index));
         program.prediction = [Task::Gather].into_iter().chain(forward).chain([Task::Scatter]).collect();
         Ok(program)
     }
@@ -114,7 +127,8 @@ impl Program {
 
     /// How many of a worker's tiles go through the net together. Activations want few, to stay in
     /// cache. Linear layers want many, to use each weight more than once. Batch norm needs all.
-    pub(crate) fn group_tiles(&self, worker_tiles: usize) -> usize {
+    pub(crate) fn group_tiles(&self) -> usize {
+        let worker_tiles = self.worker_tiles;
         if self.training.len() > 1 {
             return worker_tiles;
         }
@@ -124,7 +138,7 @@ impl Program {
         worker_tiles.div_ceil(worker_tiles.div_ceil(wanted))
     }
 
-    fn add_layer(&mut self, index: usize, layer: &Layer) -> Result<(), EngineError> {
+    fn add_layer(&mut self, index: usize, layer: &Layer, before: Option<Layer>) -> Result<(), EngineError> {
         let (lanes, mut input, output) = (self.lanes, layer.input, layer.output);
         let dropout = |p, span| Operation::Dropout(Dropout { layer: index, p, draws: output.size() / span, span });
         let operation = match layer.kind {
@@ -138,14 +152,28 @@ impl Program {
                 Operation::Conv(Conv::new(input, output, kernel, stride, lanes))
             }
             LayerKind::MaxPool { size, stride } => {
-                Operation::MaxPool(Pool::new(input, output, size, stride, lanes), self.add_buffer(output))
+                let mut pool = Pool::new(input, output, size, stride, lanes);
+                if let (
+                    Some(Layer { kind: LayerKind::Conv2d { kernel, stride: step, padding, .. }, input, .. }),
+                    Some(conv),
+                ) = (before, self.nodes.last_mut())
+                {
+                    let padded = Shape::Image { channels: input.channels(), side: input.side() + 2 * padding };
+                    conv.fused = ConvPool::new(padded, (kernel, step), (size, stride), output, lanes);
+                    conv.sparse =
+                        Sparse::new(padded, (kernel, step), (size, stride), output, lanes, conv.parameters.start > 0);
+                    if let Some(sparse) = &conv.sparse {
+                        pool.labels = sparse.shifts.iter().map(|&shift| f32::from_bits(shift)).collect();
+                    }
+                }
+                Operation::MaxPool(pool, self.add_buffer(output))
             }
             LayerKind::AvgPool { size, stride } => {
                 Operation::AveragePool(Pool::new(input, output, size, stride, lanes))
             }
             LayerKind::Linear { units } => {
-                let linear = Linear::new(input.size(), units, self.ledger_row);
-                self.ledger_row = linear.ledger_end();
+                let linear = Linear::new(input.size(), units, lanes, self.worker_tiles * lanes, self.ledger);
+                self.ledger = linear.ledger_end();
                 Operation::Linear(linear)
             }
             LayerKind::Relu => Operation::Activation(Activation::Relu),
@@ -175,12 +203,30 @@ impl Program {
         let summed = if matches!(operation, Operation::Linear(_)) { 0 } else { count };
         let (parameters, sums) = (self.parameter_count(), self.sum_count());
         let (parameters, sums) = (parameters..parameters + count, sums..sums + summed);
-        self.nodes.push(Node { operation, layer, input, output, parameters, row_length, sums });
+        self.nodes.push(Node {
+            operation,
+            layer,
+            input,
+            output,
+            parameters,
+            row_length,
+            sums,
+            fused: None,
+            sparse: None,
+        });
     }
 
     fn add_buffer(&mut self, shape: Shape) -> usize {
         self.buffers.push(shape.size());
         self.buffers.len() - 1
+    }
+
+    fn forward_task(&self, index: usize) -> Option<Task> {
+        match &self.nodes[..=index] {
+            [.., Node { fused: Some(_), .. }, _] => None,
+            [.., Node { fused: Some(_), .. }] => Some(Task::FusedForward(index)),
+            _ => Some(Task::Forward(index)),
+        }
     }
 
     fn training_stages(&self) -> Vec<Vec<Task>> {
@@ -191,11 +237,15 @@ impl Program {
                 stage.push(Task::Measure(index));
                 stages.push(std::mem::take(&mut stage));
             }
-            stage.push(Task::Forward(index));
+            stage.extend(self.forward_task(index));
         }
         stage.push(Task::Loss);
         for (index, node) in self.nodes.iter().enumerate().rev() {
-            if !node.parameters.is_empty() {
+            if node.sparse.is_some() {
+                // In place of the pool's own.
+                stage.pop();
+                stage.push(Task::SparseGradients(index));
+            } else if !node.parameters.is_empty() {
                 stage.push(Task::ParameterGradient(index));
             }
             // Nothing before the first parameters needs a gradient.
@@ -205,9 +255,32 @@ impl Program {
             if is_norm(node) {
                 stages.push(std::mem::take(&mut stage));
             }
-            stage.push(Task::InputGradient(index));
+            if node.sparse.is_none() {
+                stage.push(Task::InputGradient(index));
+            }
         }
         stages.push(stage);
         stages
     }
+}
+
+/// The layers with their indices, and each max pool moved ahead of the layers before it that keep a window's order.
+/// That gives the same figures with a fraction of the work, and brings the pool next to its convolution.
+fn pools_first(layers: &[Layer]) -> Vec<(usize, Layer)> {
+    let mut layers: Vec<_> = layers.iter().copied().enumerate().collect();
+    for start in 0..layers.len() {
+        for at in (1..=start).rev() {
+            let (pool, passed) = (layers[at].1, &mut layers[at - 1].1);
+            let keeps_order = matches!(
+                passed.kind,
+                LayerKind::Relu | LayerKind::Tanh | LayerKind::Sigmoid | LayerKind::Dropout2d { .. }
+            );
+            if !keeps_order || !matches!(pool.kind, LayerKind::MaxPool { .. }) {
+                break;
+            }
+            (passed.input, passed.output) = (pool.output, pool.output);
+            layers.swap(at - 1, at);
+        }
+    }
+    layers
 }

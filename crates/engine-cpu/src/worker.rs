@@ -7,7 +7,9 @@ use derby_training::EngineError;
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::buffer::Buffer;
+use crate::kernels::linear::Ledger;
 use crate::kernels::norm::Moments;
+use crate::kernels::sparse::Scratch;
 use crate::kernels::{ends, lanes};
 use crate::model::Model;
 use crate::program::{Node, Operation, Program, Task};
@@ -32,8 +34,10 @@ pub(crate) struct Worker {
     /// Its part of the gradients of convolutions and batch norms.
     pub sums: Buffer,
     pub moments: Vec<Moments>,
-    /// A row for each of its samples, from which linear layers' gradients follow.
+    /// What linear layers' gradients follow from.
     ledger: Buffer,
+    /// For each node.
+    scratch: Vec<Option<Scratch>>,
     group_samples: usize,
     buffers: Vec<Buffer>,
     /// The gradient at the latest node of the backward pass, and room for the one before it.
@@ -42,16 +46,18 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn new(program: &Program, tiles: usize) -> Result<Self, EngineError> {
-        let group_samples = program.group_tiles(tiles) * program.lanes;
+    pub(crate) fn new(program: &Program) -> Result<Self, EngineError> {
+        let group_samples = program.group_tiles() * program.lanes;
         let buffer = |size: usize| Buffer::new(size as u64 * group_samples as u64);
+        let scratch = |node: &Node| node.sparse.as_ref().map(|sparse| sparse.scratch(program.lanes)).transpose();
         let largest = program.buffers.iter().copied().max().unwrap_or(0);
         Ok(Self {
             share: 0..0,
             loss: 0.0,
             sums: Buffer::new(program.sum_count() as u64)?,
             moments: vec![Moments::default(); program.norm_channels],
-            ledger: Buffer::new(program.ledger_row as u64 * (tiles * program.lanes) as u64)?,
+            ledger: Buffer::new(program.ledger as u64)?,
+            scratch: program.nodes.iter().map(scratch).collect::<Result<_, _>>()?,
             group_samples,
             buffers: program.buffers.iter().map(|&size| buffer(size)).collect::<Result<_, _>>()?,
             gradient: buffer(largest)?,
@@ -59,9 +65,8 @@ impl Worker {
         })
     }
 
-    /// The rows that this step has written.
-    pub(crate) fn ledger(&self, program: &Program) -> &[f32] {
-        &self.ledger[..self.share.len() * program.ledger_row]
+    pub(crate) fn ledger(&self) -> Ledger<'_> {
+        Ledger { values: &self.ledger, samples: self.share.len() }
     }
 
     /// Forgets the previous step.
@@ -89,9 +94,10 @@ impl Worker {
         match task {
             Task::Gather => {
                 let images = samples.map(|sample| &data.images()[sample]);
-                ends::gather(lanes(simd), images, &program.pixel_values, &mut self.buffers[0][group.extent(0)]);
+                ends::gather(simd, images, program.pixel_line, &mut self.buffers[0][group.extent(0)]);
             }
             Task::Forward(node) => self.forward(simd, group, &program.nodes[node]),
+            Task::FusedForward(node) => self.fused_forward(simd, group, node),
             Task::Measure(node) => {
                 if let Node { operation: Operation::Norm(norm, channels), input, .. } = &program.nodes[node] {
                     norm.measure(simd, group.places.len(), &self.buffers[*input], &mut self.moments[channels.clone()]);
@@ -111,6 +117,7 @@ impl Worker {
             }
             Task::ParameterGradient(node) => self.parameter_gradient(simd, group, &program.nodes[node]),
             Task::InputGradient(node) => self.input_gradient(simd, group, &program.nodes[node]),
+            Task::SparseGradients(node) => self.sparse_gradients(simd, group, node),
             Task::Scatter => {
                 let rows = &mut logits[group.rows(&self.share, program.classes)];
                 ends::scatter(lanes(simd), program.classes, &self.buffers[last], rows);
@@ -148,21 +155,56 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn parameter_gradient<S: Simd>(&mut self, simd: S, group: &Group, node: &Node) {
+    fn fused_forward<S: Simd>(&mut self, simd: S, group: &Group, index: usize) {
         let Pass { program, model, .. } = group.pass;
+        let (node, next) = (&program.nodes[index], &program.nodes[index + 1]);
+        let (Some(fused), Operation::MaxPool(pool, winners)) = (&node.fused, &next.operation) else { return };
+        let buffers = self.buffers.get_disjoint_mut([node.input, node.output, next.output, *winners]);
+        let [x, room, y, winners] = buffers.expect("neither operation works in place");
+        fused.forward(
+            simd,
+            &model.parameters[node.parameters.clone()],
+            &pool.labels,
+            &x[group.extent(node.input)],
+            [room, y, winners],
+        );
+    }
+
+    #[inline(always)]
+    fn parameter_gradient<S: Simd>(&mut self, simd: S, group: &Group, node: &Node) {
+        let model = group.pass.model;
         let (x, dy) = (&self.buffers[node.input][group.extent(node.input)], &self.gradient[group.extent(node.output)]);
         let sums = &mut self.sums[node.sums.clone()];
         match &node.operation {
             Operation::Conv(conv) => conv.parameter_gradient(simd, x, dy, sums),
             Operation::Linear(linear) => {
-                let rows = &mut self.ledger[group.rows(&self.share, program.ledger_row)];
-                linear.record(simd, x, dy, rows, program.ledger_row);
+                linear.record(simd, x, dy, &mut self.ledger, group.places.start - self.share.start)
             }
             Operation::Norm(norm, channels) => {
                 norm.parameter_gradient(simd, group.places.len(), &model.figures[channels.clone()], x, dy, sums);
             }
             _ => {}
         }
+    }
+
+    #[inline(always)]
+    fn sparse_gradients<S: Simd>(&mut self, simd: S, group: &Group, index: usize) {
+        let Pass { program, model, .. } = group.pass;
+        let (node, pool) = (&program.nodes[index], &program.nodes[index + 1]);
+        let (Some(sparse), Some(scratch), Operation::MaxPool(_, winners)) =
+            (&node.sparse, &mut self.scratch[index], &pool.operation)
+        else {
+            return;
+        };
+        if group.places.start == self.share.start {
+            sparse.begin(&model.parameters[node.parameters.clone()], scratch);
+        }
+        let (sums, dy) = (&mut self.sums[node.sums.clone()], &self.gradient[group.extent(pool.output)]);
+        sparse.backward(simd, [&self.buffers[node.input], &self.buffers[*winners], dy], scratch, sums, &mut self.spare);
+        if group.places.end == self.share.end {
+            sparse.end(scratch, sums);
+        }
+        std::mem::swap(&mut self.gradient, &mut self.spare);
     }
 
     #[inline(always)]

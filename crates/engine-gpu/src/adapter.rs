@@ -5,20 +5,23 @@ use std::sync::{Arc, OnceLock};
 use derby_protocol::Device;
 use derby_training::EngineError;
 
-pub(crate) const ENGINE: &str = "derby-gpu";
+use crate::tiling::Style;
+
+const ENGINE: &str = "derby-gpu";
 
 /// An open adapter.
 #[derive(Clone)]
 pub(crate) struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    pub style: Style,
     /// The first error that the device has reported. No number read after it can be trusted.
     fault: Arc<OnceLock<String>>,
 }
 
 impl Gpu {
     /// Keeps to WebGPU's default limits, unless a buffer of `largest_bytes` is beyond them.
-    pub(crate) async fn open(index: usize, largest_bytes: u64) -> Result<Self, EngineError> {
+    pub(crate) async fn open(index: usize, style: Style, largest_bytes: u64) -> Result<Self, EngineError> {
         let adapter = nth(index)
             .await
             .ok_or_else(|| EngineError::new("The GPU is no longer there. Check its driver, or use the CPU."))?;
@@ -44,22 +47,13 @@ impl Gpu {
         device.set_device_lost_callback(move |_, cause| {
             drop(on_loss.set(format!("The GPU was lost. Start the run again. It said: {cause}")))
         });
-        device.on_uncaptured_error(Arc::new(move |error| drop(on_error.set(refusal(&error)))));
-        Ok(Self { device, queue, fault })
-    }
-
-    /// Does `work`, and waits for the device's verdict on it.
-    pub(crate) async fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T, EngineError> {
-        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let [outer, middle, inner] =
-            [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
-        let made = work();
-        for verdict in [inner.pop(), middle.pop(), outer.pop()] {
-            if let Some(error) = verdict.await {
-                return Err(EngineError::new(refusal(&error)));
-            }
-        }
-        Ok(made)
+        device.on_uncaptured_error(Arc::new(move |error| {
+            drop(
+                on_error
+                    .set(format!("The GPU refused the work. Try a smaller net or batch, or the CPU. It said: {error}")),
+            )
+        }));
+        Ok(Self { device, queue, style, fault })
     }
 
     /// Waits for all that was submitted, and reads the start of a mappable buffer.
@@ -79,10 +73,6 @@ impl Gpu {
             }
         }
     }
-}
-
-fn refusal(error: &wgpu::Error) -> String {
-    format!("The GPU refused the work. Try a smaller net or batch, or the CPU. It said: {error}")
 }
 
 fn instance() -> wgpu::Instance {

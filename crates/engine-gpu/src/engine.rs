@@ -9,36 +9,66 @@ use crate::adapter::{self, Gpu};
 use crate::control::Slice;
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
 use crate::machine::Machine;
+use crate::tiling::Style;
 
-/// The GPU engine, built for one plan and its data.
-pub struct GpuEngine<'a> {
+/// An open adapter that is compiling a plan's kernels. In a browser that goes on while the caller decodes the data.
+pub struct Compiling<'a> {
     plan: &'a Plan,
     device: Device,
-    machine: Machine<'a>,
+    machine: Machine,
+    trial: (Trial, Machine),
+}
+
+impl<'a> Compiling<'a> {
+    /// Opens the adapter at `index` of `adapters`, or in a browser its high-performance one, which `device` describes.
+    ///
+    /// With `DERBY_GPU_STYLE=shared`, a software GPU runs the kernels of a real one.
+    pub async fn start(plan: &'a Plan, device: Device, index: usize) -> Result<Self, EngineError> {
+        let is_forced = std::env::var_os("DERBY_GPU_STYLE").is_some_and(|style| style == "shared");
+        let style = if device.software && !is_forced { Style::Direct } else { Style::Shared };
+        Self::within(plan, device, index, style, [DEFAULT_BINDING_BYTES; 2]).await
+    }
+
+    /// With the most bytes for activations and for images.
+    pub(crate) async fn within(
+        plan: &'a Plan,
+        device: Device,
+        index: usize,
+        style: Style,
+        bytes: [usize; 2],
+    ) -> Result<Self, EngineError> {
+        let (layout, trial) = (Layout::new(plan, bytes[0]), Trial::default());
+        let gpu = Gpu::open(index, style, layout.largest_bytes()).await?;
+        let tried =
+            Machine::new(&trial.plan, &gpu, Layout::new(&trial.plan, DEFAULT_BINDING_BYTES), DEFAULT_BINDING_BYTES)?;
+        Ok(Self {
+            plan,
+            device: adapter::named(device),
+            machine: Machine::new(plan, &gpu, layout, bytes[1])?,
+            trial: (trial, tried),
+        })
+    }
+
+    /// Refuses an adapter that fails a [`Trial`].
+    pub async fn load(self, data: &'a Dataset) -> Result<GpuEngine<'a>, EngineError> {
+        let Self { plan, device, machine, trial: (trial, tried) } = self;
+        trial.verify(&mut GpuEngine::on(tried, &trial.plan, &trial.data, Device::default()).await?).await?;
+        GpuEngine::on(machine, plan, data, device).await
+    }
+}
+
+/// The GPU engine, built for one plan and its data by way of [`Compiling`].
+pub struct GpuEngine<'a> {
+    plan: &'a Plan,
+    data: &'a Dataset,
+    device: Device,
+    machine: Machine,
 }
 
 impl<'a> GpuEngine<'a> {
-    /// Opens the adapter at `index` of `adapters`, or in a browser its high-performance one, which `device` describes.
-    ///
-    /// An adapter that fails a [`Trial`] is refused.
-    pub async fn new(plan: &'a Plan, data: &'a Dataset, device: Device, index: usize) -> Result<Self, EngineError> {
-        let (layout, trial) = (Layout::new(plan), Trial::default());
-        let gpu = Gpu::open(index, layout.largest_bytes()).await?;
-        let mut tried =
-            GpuEngine::on(&gpu, &trial.plan, &trial.data, Layout::new(&trial.plan), DEFAULT_BINDING_BYTES).await?;
-        trial.verify(&mut tried).await?;
-        Ok(Self { device: adapter::named(device), ..Self::on(&gpu, plan, data, layout, DEFAULT_BINDING_BYTES).await? })
-    }
-
-    async fn on(
-        gpu: &Gpu,
-        plan: &'a Plan,
-        data: &'a Dataset,
-        layout: Layout,
-        data_bytes: usize,
-    ) -> Result<Self, EngineError> {
-        let machine = Machine::new(plan, data, gpu, layout, data_bytes).await?;
-        let mut engine = Self { plan, device: Device::default(), machine };
+    async fn on(machine: Machine, plan: &'a Plan, data: &'a Dataset, device: Device) -> Result<Self, EngineError> {
+        machine.load(data);
+        let mut engine = Self { plan, data, device, machine };
         engine.reset(&Weights::initial(plan.spec())).await?;
         Ok(engine)
     }
@@ -52,7 +82,7 @@ impl Engine for GpuEngine<'_> {
     async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
         let quads = self.machine.layout.training_quads;
         let slices: Vec<_> = steps.iter().flat_map(|&step| cut(0..step.samples.len(), quads, Some(step))).collect();
-        let (results, mut losses, mut loss) = (self.machine.run(&slices).await?, Vec::new(), 0.0);
+        let (results, mut losses, mut loss) = (self.machine.run(self.data, &slices).await?, Vec::new(), 0.0);
         for (slice, share) in slices.iter().zip(results.into_iter().step_by(4)) {
             loss += share;
             if slice.ends_a_step() {
@@ -65,7 +95,7 @@ impl Engine for GpuEngine<'_> {
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
         let (classes, slices) =
             (self.plan.data().classes, cut(samples, self.machine.layout.quads, None).collect::<Vec<_>>());
-        let (results, mut logits, mut start) = (self.machine.run(&slices).await?, Vec::new(), 0);
+        let (results, mut logits, mut start) = (self.machine.run(self.data, &slices).await?, Vec::new(), 0);
         for slice in &slices {
             let (width, own) = (4 * slice.quads(), &results[start..]);
             logits.extend(

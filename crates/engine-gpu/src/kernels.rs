@@ -6,7 +6,7 @@ use derby_training::EngineError;
 
 use crate::layout::{Layout, Stage, THREADS};
 use crate::source::Source;
-use crate::tiling::Tiling;
+use crate::tiling::{Style, Tiling};
 
 /// Workgroups for a slice: `fixed + each × ⌈quads × items / per_group⌉`.
 #[derive(Clone, Copy)]
@@ -58,14 +58,14 @@ fn kernel(source: Source, entry: &'static str, phase: Phase, groups: Groups) -> 
     Kernel { wgsl: source.finish(), entry, phase, groups }
 }
 
-pub(crate) fn all(spec: &Spec, layout: &Layout) -> Result<Vec<Kernel>, EngineError> {
+pub(crate) fn all(spec: &Spec, layout: &Layout, style: Style) -> Result<Vec<Kernel>, EngineError> {
     let lacking = |what: &str| EngineError::new(format!("The GPU engine lacks this {what}. Use another device."));
     let (stages, last) = (&layout.stages, layout.last());
     let fetch = Source::stage(spec, &stages[0], &stages[0]).text(include_str!("wgsl/fetch.wgsl"));
     let (mut kernels, mut returning) =
         (vec![kernel(fetch, "fetch", Phase::Forward, Groups::threads(PIXELS / 4))], Vec::new());
     for (before, stage) in stages.iter().zip(&stages[1..]) {
-        let builder = Builder { spec, stage, before, quads: layout.training_quads };
+        let builder = Builder { spec, stage, before, style, quads: layout.training_quads };
         let (forward, backward) = match stage.kind() {
             Some(LayerKind::Conv2d { .. } | LayerKind::Linear { .. }) => builder.weighted(),
             Some(LayerKind::MaxPool { .. } | LayerKind::AvgPool { .. }) => builder.pool(),
@@ -89,6 +89,7 @@ struct Builder<'a> {
     spec: &'a Spec,
     stage: &'a Stage,
     before: &'a Stage,
+    style: Style,
     quads: usize,
 }
 
@@ -107,11 +108,11 @@ impl Builder<'_> {
             let source = self.source().sizes(&sizes).text(include_str!("wgsl/conv.wgsl"));
             products.iter().fold(source, |source, &(name, tiling)| source.product(name, tiling))
         };
-        let tiling = Tiling::new(output.channels().div_ceil(4), self.quads, row_size, output.area());
+        let tiling = Tiling::new(self.style, output.channels().div_ceil(4), self.quads, row_size, output.area());
         let forward = with_products(&[("forward", tiling)]).text(include_str!("wgsl/conv_forward.wgsl"));
         let forward = kernel(forward, "forward", Phase::Forward, Groups::products(output.area(), tiling));
 
-        let weights = self.stage.weights_tiling(self.quads);
+        let weights = self.stage.weights_tiling(self.style, self.quads);
         let fixed = parts * weights.row_groups * row_size.div_ceil(weights.columns);
         let backward = if self.before.needs_gradient {
             let taps = match self.stage.kind() {
@@ -119,6 +120,7 @@ impl Builder<'_> {
                 _ => 1,
             };
             let inputs = Tiling::new(
+                self.style,
                 input.channels().div_ceil(4),
                 self.quads,
                 taps * output.channels().div_ceil(4),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use derby_spec::{Layer, LayerKind, Plan, Shape, Weights};
 
-use crate::tiling::Tiling;
+use crate::tiling::{Style, Tiling};
 
 /// WebGPU's default limit on a binding.
 pub(crate) const DEFAULT_BINDING_BYTES: usize = 128 << 20;
@@ -51,9 +51,9 @@ impl Stage {
     }
 
     /// Of the product that gives the weights' gradient.
-    pub(crate) fn weights_tiling(&self, quads: usize) -> Tiling {
+    pub(crate) fn weights_tiling(&self, style: Style, quads: usize) -> Tiling {
         let depth = (self.output.area() * quads).div_ceil(self.parts);
-        Tiling::new(self.output.channels().div_ceil(4), self.row_size(), depth, self.parts)
+        Tiling::new(style, self.output.channels().div_ceil(4), self.row_size(), depth, self.parts)
     }
 
     fn choose_parts(&self, quads: usize) -> usize {
@@ -87,12 +87,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn new(plan: &Plan) -> Self {
-        Self::within(plan, DEFAULT_BINDING_BYTES)
-    }
-
     /// Keeps the activations under `bytes`, unless one quad needs more, or batch norm the whole batch.
-    pub(crate) fn within(plan: &Plan, bytes: usize) -> Self {
+    pub(crate) fn new(plan: &Plan, bytes: usize) -> Self {
         let layers = plan.spec().layers();
         let batch = plan.batch_size().div_ceil(4);
         let (one, two) = (Self::of(layers, 1, 1).values, Self::of(layers, 2, 1).values);

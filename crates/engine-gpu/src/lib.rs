@@ -16,8 +16,10 @@ mod kernels;
 mod layout;
 mod machine;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tiling;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use adapter::adapters;
-pub use engine::GpuEngine;
+pub use engine::{Compiling, GpuEngine};

@@ -1,7 +1,7 @@
 //! A plan's buffers and compiled kernels on one adapter.
 
 use derby_dataset::{Dataset, PIXELS};
-use derby_spec::Plan;
+use derby_spec::{Optimizer, Plan};
 use derby_training::EngineError;
 use wgpu::{Buffer, BufferUsages};
 
@@ -16,9 +16,8 @@ const GRID_WIDTH: usize = 32_768;
 /// `pixels` starts with the net's input for each byte.
 const TABLE_BYTES: usize = 256 * 4;
 
-pub(crate) struct Machine<'a> {
-    plan: &'a Plan,
-    data: &'a Dataset,
+pub(crate) struct Machine {
+    optimizer: Optimizer,
     gpu: Gpu,
     pub layout: Layout,
     /// A data set that fits a binding stays on the device. Of a larger one, each submission brings its own images.
@@ -36,29 +35,11 @@ pub(crate) struct Machine<'a> {
     pipelines: Vec<(wgpu::ComputePipeline, Phase, Groups)>,
 }
 
-impl<'a> Machine<'a> {
-    /// The images take at most `data_bytes` on the device, or one slice's if that is more.
-    pub(crate) async fn new(
-        plan: &'a Plan,
-        data: &'a Dataset,
-        gpu: &Gpu,
-        layout: Layout,
-        data_bytes: usize,
-    ) -> Result<Self, EngineError> {
-        let kernels = kernels::all(plan.spec(), &layout)?;
-        gpu.checked(|| Self::build(plan, data, gpu.clone(), layout, kernels, data_bytes)).await
-    }
-
-    fn build(
-        plan: &'a Plan,
-        data: &'a Dataset,
-        gpu: Gpu,
-        layout: Layout,
-        kernels: Vec<Kernel>,
-        data_bytes: usize,
-    ) -> Self {
-        let images = [data.train(), data.test()].map(|part| part.images().as_flattened());
-        let (all_images, room) = (images[0].len() + images[1].len(), data_bytes - TABLE_BYTES);
+impl Machine {
+    /// Returns while the device is still compiling. The images will take at most `data_bytes` there, or one slice's if that is more.
+    pub(crate) fn new(plan: &Plan, gpu: &Gpu, layout: Layout, data_bytes: usize) -> Result<Self, EngineError> {
+        let (gpu, kernels) = (gpu.clone(), kernels::all(plan.spec(), &layout, gpu.style)?);
+        let (all_images, room) = ((plan.data().train + plan.data().test) * PIXELS, data_bytes - TABLE_BYTES);
         let is_resident = all_images <= room;
         let slots = if is_resident { SLOTS } else { (room / (4 * layout.quads * PIXELS)).clamp(1, SLOTS) };
         let samples = slots * 4 * layout.quads;
@@ -76,14 +57,10 @@ impl<'a> Machine<'a> {
         let pipelines = compile(&gpu, &bind_layout, kernels);
 
         gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(&plan.spec().pixel_values()));
-        if is_resident {
-            gpu.queue.write_buffer(&pixels, TABLE_BYTES as u64, images[0]);
-            gpu.queue.write_buffer(&pixels, (TABLE_BYTES + images[0].len()) as u64, images[1]);
-        }
         let (readable, state) = (readable(&gpu, 16), [first, second]);
-        Self {
-            plan,
-            data,
+        let optimizer = plan.spec().optimizer();
+        Ok(Self {
+            optimizer,
             gpu,
             layout,
             is_resident,
@@ -97,12 +74,20 @@ impl<'a> Machine<'a> {
             readable,
             bind_group,
             pipelines,
+        })
+    }
+
+    pub(crate) fn load(&self, data: &Dataset) {
+        if self.is_resident {
+            let [train, test] = [data.train(), data.test()].map(|part| part.images().as_flattened());
+            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, train);
+            self.gpu.queue.write_buffer(&self.pixels, (TABLE_BYTES + train.len()) as u64, test);
         }
     }
 
     /// For each slice, in `vec4f`s: its share of its step's loss in `x`; or in evaluation its logits, as `[class][quad]`.
-    pub(crate) async fn run(&mut self, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
-        let bytes = self.submit_all(slices);
+    pub(crate) async fn run(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
+        let bytes = self.submit_all(data, slices);
         self.gpu.read(&self.readable, bytes).await
     }
 
@@ -126,7 +111,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Returns the bytes of results.
-    fn submit_all(&mut self, slices: &[Slice<'_>]) -> u64 {
+    fn submit_all(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> u64 {
         let classes = self.layout.last().output.size();
         let result_bytes = |slice: &Slice| 16 * if slice.step.is_some() { 1 } else { classes * slice.quads() };
         let bytes: usize = slices.iter().map(result_bytes).sum();
@@ -139,7 +124,7 @@ impl<'a> Machine<'a> {
             if is_training { (self.slots, self.layout.losses) } else { (1, self.layout.last().at) };
         let mut done = 0;
         for submission in slices.chunks(together) {
-            self.upload(submission);
+            self.upload(data, submission);
             let (mut encoder, bytes) =
                 (self.encode(submission), submission.iter().map(result_bytes).sum::<usize>() as u64);
             encoder.copy_buffer_to_buffer(&self.values, 16 * source as u64, &self.readable, done, bytes);
@@ -149,14 +134,14 @@ impl<'a> Machine<'a> {
         done
     }
 
-    fn upload(&self, slices: &[Slice<'_>]) {
+    fn upload(&self, data: &Dataset, slices: &[Slice<'_>]) {
         let (mut records, mut order, mut images) = (Vec::new(), Vec::new(), Vec::new());
         for (slot, slice) in slices.iter().enumerate() {
-            records.push(slice.record(self.plan.spec().optimizer(), order.len(), slot));
+            records.push(slice.record(self.optimizer, order.len(), slot));
             for place in slice.part.clone() {
                 let (part, sample, skipped) = match slice.step {
-                    Some(step) => (self.data.train(), step.samples[place] as usize, 0),
-                    None => (self.data.test(), place, self.data.train().len()),
+                    Some(step) => (data.train(), step.samples[place] as usize, 0),
+                    None => (data.test(), place, data.train().len()),
                 };
                 let position = if self.is_resident { skipped + sample } else { images.len() };
                 order.push((position as u32) << 8 | u32::from(part.labels()[sample]));

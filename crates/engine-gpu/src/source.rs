@@ -3,7 +3,7 @@
 use derby_spec::{LayerKind, Optimizer, Spec};
 
 use crate::layout::{Layout, Stage, THREADS};
-use crate::tiling::Tiling;
+use crate::tiling::{Style, Tiling};
 
 pub(crate) struct Source(String);
 
@@ -56,7 +56,7 @@ impl Source {
 
     /// One copy of the tiled product, whose names end in `_{name}`.
     pub(crate) fn product(self, name: &str, tiling: Tiling) -> Self {
-        let Tiling { rows, columns, layers, depth, row_groups } = tiling;
+        let Tiling { style, rows, columns, layers, depth, row_groups } = tiling;
         let sizes = [
             ("TILE_ROWS$", rows),
             ("TILE_COLUMNS$", columns),
@@ -64,7 +64,15 @@ impl Source {
             ("TILE_DEPTH$", depth),
             ("ROW_GROUPS$", row_groups),
         ];
-        let copy = Self(include_str!("wgsl/product.wgsl").into()).sizes(&sizes);
+        let for_rows = |line: &str| match line.contains('#') {
+            true => (0..rows).map(|row| line.replace('#', &row.to_string())).collect(),
+            false => line.to_owned(),
+        };
+        let text = match style {
+            Style::Shared => include_str!("wgsl/product.wgsl").into(),
+            Style::Direct => include_str!("wgsl/product_direct.wgsl").split_inclusive('\n').map(for_rows).collect(),
+        };
+        let copy = Self(text).sizes(&sizes);
         self.text(&copy.0.replace('$', &format!("_{name}")))
     }
 

@@ -14,9 +14,22 @@ const WANTED_THREADS: usize = 16_384;
 /// A thread that has fewer blocks to multiply spends longer on its sum's way out than on the sum.
 const LEAST_DEPTH: usize = 8;
 
-/// A workgroup has `rows × columns × layers` threads. Each layer takes its share of the depth.
+/// Rows of blocks for a thread of a software GPU. More would save loads, but take longer to compile.
+const MOST_DIRECT_ROWS: usize = 1;
+
+/// How a workgroup's threads get their operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// Through shared memory: `wgsl/product.wgsl`.
+    Shared,
+    /// Each for itself: `wgsl/product_direct.wgsl`.
+    Direct,
+}
+
+/// In the shared style, a workgroup has `rows × columns × layers` threads. Each layer takes its share of the depth.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tiling {
+    pub style: Style,
     pub rows: usize,
     pub columns: usize,
     pub layers: usize,
@@ -28,7 +41,11 @@ pub(crate) struct Tiling {
 
 impl Tiling {
     /// For `copies` products of one shape.
-    pub(crate) fn new(all_rows: usize, all_columns: usize, all_depth: usize, copies: usize) -> Self {
+    pub(crate) fn new(style: Style, all_rows: usize, all_columns: usize, all_depth: usize, copies: usize) -> Self {
+        if style == Style::Direct {
+            let (rows, columns) = (even(all_rows, MOST_DIRECT_ROWS), 2 * even(all_columns.div_ceil(2), 16));
+            return Self { style, rows, columns, layers: 1, depth: 1, row_groups: all_rows.div_ceil(rows) };
+        }
         let mut columns = even(all_columns, 16);
         let mut rows = even(all_rows, (MOST_THREADS / columns).min(16));
         let groups = |rows: usize, columns: usize| copies * all_rows.div_ceil(rows) * all_columns.div_ceil(columns);
@@ -46,7 +63,7 @@ impl Tiling {
         let room = MOST_SHARED_BLOCKS / (rows + columns);
         let layers = wanted_layers.min(MOST_THREADS / tile).min(most_layers).min(room);
         let depth = layers * even(all_depth.div_ceil(layers), (room / layers).min(LEAST_DEPTH));
-        Self { rows, columns, layers, depth, row_groups: all_rows.div_ceil(rows) }
+        Self { style, rows, columns, layers, depth, row_groups: all_rows.div_ceil(rows) }
     }
 
     /// Into how many separate sums to cut a deep product whose result is small.
@@ -55,7 +72,7 @@ impl Tiling {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        self.rows * self.columns * self.layers
+        if self.style == Style::Direct { self.columns / 2 } else { self.rows * self.columns * self.layers }
     }
 
     pub(crate) fn shared_blocks(&self) -> usize {
@@ -77,7 +94,7 @@ mod tests {
         let sizes = [1, 2, 3, 5, 13, 16, 17, 33, 200, 2305, 100_000];
         for (rows, columns) in sizes.into_iter().flat_map(|rows| sizes.map(|columns| (rows, columns))) {
             for (depth, copies) in sizes.into_iter().flat_map(|depth| [1, 9, 576].map(|copies| (depth, copies))) {
-                let tiling = Tiling::new(rows, columns, depth, copies);
+                let tiling = Tiling::new(Style::Shared, rows, columns, depth, copies);
                 assert!((1..=MOST_THREADS).contains(&tiling.threads()), "{tiling:?}");
                 assert!(
                     tiling.shared_blocks() <= MOST_SHARED_BLOCKS && tiling.depth.is_multiple_of(tiling.layers),

@@ -31,6 +31,7 @@ pub const DEFAULT: Preset = preset!("quick", "A small convolutional net that pas
 
 pub const ALL: &[Preset] = &[
     DEFAULT,
+    preset!("sprint", "Tuned to reach 99% as soon as it can."),
     preset!("softmax", "One linear layer: the simplest net that learns digits."),
     preset!("gaudi-mlp", "Three dense layers, with momentum and a stepped learning rate."),
     preset!("lenet", "The classic pair of convolutions, with dropout."),

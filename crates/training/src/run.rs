@@ -83,8 +83,8 @@ struct Run<'a, E, H> {
 
 impl<E: Engine, H: Host> Run<'_, E, H> {
     async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
-        self.start(setup_seconds).await?;
-        let (mut pace, mut usage_seconds) = (Pace::new(), 0.0);
+        let call_seconds = self.start(setup_seconds).await?;
+        let (mut pace, mut usage_seconds) = (Pace::new(call_seconds), 0.0);
         for epoch in 0..self.plan.spec().epochs() {
             let shuffling = Stopwatch::start();
             let order = self.plan.sample_order(epoch);
@@ -117,9 +117,16 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         Ok(())
     }
 
-    async fn start(&mut self, setup_seconds: f64) -> Result<(), Ended> {
+    /// Returns what a call to the engine costs by itself.
+    async fn start(&mut self, setup_seconds: f64) -> Result<f64, Ended> {
         let watch = Stopwatch::start();
         warm_up(self.plan, self.engine).await?;
+        let mut call_seconds = 0.0;
+        if self.engine.is_warm_at_any_size() {
+            let call = Stopwatch::start();
+            self.engine.predict(0..1).await?;
+            call_seconds = call.lap().seconds;
+        }
         let (spec, mut started) = (self.plan.spec(), Started::default());
         started.device = self.engine.device();
         (started.ranks, started.placement) = (self.engine.ranks(), self.engine.placement());
@@ -131,7 +138,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         started.spec = Some(Box::new(spec.to_value()));
         started.setup_seconds = setup_seconds + watch.lap().seconds;
         self.emit(EventKind::Started(started));
-        Ok(())
+        Ok(call_seconds)
     }
 
     async fn train(&mut self, chunk: &[Step<'_>], pace: &mut Pace) -> Result<(), Ended> {

@@ -10,6 +10,7 @@ import { median, medians, number, peak, printTable, spread, verdict } from "./ta
 const OURS = "browser/gpu";
 const ON_SOFTWARE = { steps: 10, ratio: 1 };
 const ON_HARDWARE = { steps: 900, ratio: 3 };
+const SINGLE_STEPS = 600;
 const TARGET_HOST_MS = 0.2;
 const TARGET_DISPATCHES = 16;
 
@@ -58,7 +59,15 @@ export async function gpuTable({ agent, rounds }) {
   const { before, after } = results[jax][0].events.at(-1);
   console.log(`\nThe loss of jax-js on its first batch fell from ${number(before, 3)} to ${number(after, 3)}.`);
   if (ours) {
-    const time = verdict(`${TARGET_HOST_MS} ms of host time`, median(metered(ours, "hostMs")) <= TARGET_HOST_MS);
+    let hostMs = metered(ours, "hostMs");
+    if (adapter.software) {
+      // Here a chunk is a step or two, which then bear its whole cost. A batch of one has the same calls, in longer chunks.
+      const single = await preset("lenet", SINGLE_STEPS, { batch_size: 1 });
+      const run = () => trainInLane(agent, single, OURS, { args: adapter.args, prepare: meterWorkers });
+      hostMs = metered((await inTurn({ run }, rounds)).run, "hostMs");
+      console.log(`With a batch of one, and so many steps in a chunk, \`${OURS}\` takes ${spread(hostMs, 2, " ms")} of host time a step.`);
+    }
+    const time = verdict(`${TARGET_HOST_MS} ms of host time`, median(hostMs) <= TARGET_HOST_MS);
     const count = verdict(`${TARGET_DISPATCHES} dispatches`, median(metered(ours, "dispatches")) <= TARGET_DISPATCHES);
     console.log(`Targets for a step of \`${OURS}\`, ${time}; ${count}.`);
   }

@@ -20,7 +20,8 @@ fn construct() {
 #[wasm_bindgen]
 pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
-    let engine = BurnEngine::new(&inputs.plan, &inputs.data, inputs.device.clone(), report_failure).await?;
-    inputs.run(&job, engine).await;
+    let data = inputs.data(&job).await?;
+    let engine = BurnEngine::new(&inputs.plan, &data, inputs.device.clone(), report_failure).await?;
+    inputs.run(&job, &data, engine).await;
     Ok(())
 }

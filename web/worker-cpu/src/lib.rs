@@ -10,7 +10,8 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen]
 pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
-    let engine = CpuEngine::new(&inputs.plan, &inputs.data, inputs.device.clone(), NonZeroUsize::MIN)?;
-    inputs.run(&job, engine).await;
+    let data = inputs.data(&job).await?;
+    let engine = CpuEngine::new(&inputs.plan, &data, inputs.device.clone(), NonZeroUsize::MIN)?;
+    inputs.run(&job, &data, engine).await;
     Ok(())
 }

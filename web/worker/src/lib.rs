@@ -19,6 +19,9 @@ extern "C" {
     fn train(this: &Job) -> Vec<Uint8Array>;
     #[wasm_bindgen(method, getter)]
     fn test(this: &Job) -> Vec<Uint8Array>;
+    /// Has the browser unzip the pieces, where it can.
+    #[wasm_bindgen(method)]
+    async fn unzip(this: &Job);
     #[wasm_bindgen(method, js_name = secondsSoFar)]
     fn seconds_so_far(this: &Job) -> f64;
     #[wasm_bindgen(method)]
@@ -32,11 +35,10 @@ extern "C" {
     pub fn report_failure(message: &str);
 }
 
-/// All that an engine is built from.
+/// All that an engine is built from, but for the data.
 #[non_exhaustive]
 pub struct Inputs {
     pub plan: Plan,
-    pub data: Dataset,
     pub device: Device,
 }
 
@@ -53,14 +55,18 @@ impl Inputs {
             ));
         }));
         let plan = Plan::among(Spec::parse(job.spec())?, derby_dataset::BUILT_IN)?;
+        Ok(Self { plan, device: serde_json::from_str(&job.device())? })
+    }
+
+    pub async fn data(&self, job: &Job) -> Result<Dataset, JsError> {
+        job.unzip().await;
         let samples = |pieces: Vec<Uint8Array>| Samples::from_pieces(pieces.iter().map(Uint8Array::to_vec));
-        let data = Dataset::for_plan(&plan, samples(job.train())?, samples(job.test())?)?;
-        Ok(Self { plan, data, device: serde_json::from_str(&job.device())? })
+        Ok(Dataset::for_plan(&self.plan, samples(job.train())?, samples(job.test())?)?)
     }
 
     /// Trains to the end, and posts every event to the page.
-    pub async fn run(&self, job: &Job, mut engine: impl Engine) {
-        derby_training::run(&self.plan, &self.data, &mut engine, &mut Page(job), job.seconds_so_far()).await;
+    pub async fn run(&self, job: &Job, data: &Dataset, mut engine: impl Engine) {
+        derby_training::run(&self.plan, data, &mut engine, &mut Page(job), job.seconds_so_far()).await;
     }
 }
 

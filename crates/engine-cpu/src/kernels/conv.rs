@@ -4,8 +4,9 @@
 use derby_spec::Shape;
 use fearless_simd::prelude::*;
 
-use super::product::{Offsets, Product, Strided, Table};
-use super::{add_to, lanes, splat, store, sum};
+use super::offsets::{Offsets, Strided, Table};
+use super::product::{Product, Target};
+use super::{lanes, sum};
 
 /// Output positions in one pass of the weight gradient: few enough that their gradients stay in the first-level cache.
 const POSITIONS_AT_ONCE: usize = 192;
@@ -47,13 +48,13 @@ impl Conv {
         let (taps, positions) = (self.windows.taps.all(), self.windows.positions.all());
         let rows = Strided { count: self.output.channels(), stride: taps.count() + 1 };
         for (x, y) in x.chunks_exact(self.input.size() * lanes).zip(y.chunks_exact_mut(self.output.size() * lanes)) {
-            Product { left: parameters, rows, step_stride: 1, right: x, columns: positions, steps: taps }.of_scalars(
-                simd,
-                #[inline(always)]
-                |o, p, sum| {
-                    store(simd, y, (o * area + p) * lanes, sum + splat(simd, parameters[rows.get(o) + taps.count()]))
-                },
-            );
+            let target = Target {
+                values: y,
+                rows: Strided { stride: area * lanes, ..rows },
+                columns: Strided { count: area, stride: lanes },
+            };
+            Product { left: parameters, rows, step_stride: 1, right: x, columns: positions, steps: taps }
+                .store_biased(simd, target);
         }
     }
 
@@ -73,11 +74,7 @@ impl Conv {
                 columns: Strided { count: area, stride: lanes },
                 steps: Strided { count: self.output.channels(), stride: area * lanes },
             };
-            product.of_scalars(
-                simd,
-                #[inline(always)]
-                |tap, p, sum| add_to(simd, dx, taps.get(tap) + positions.get(p), sum),
-            );
+            product.add(simd, Target { values: dx, rows: taps, columns: positions });
         }
     }
 
@@ -96,11 +93,9 @@ impl Conv {
                     columns: taps,
                     steps: self.windows.positions.part(first..area.min(first + at_once)),
                 };
-                product.of_vectors(
-                    simd,
-                    #[inline(always)]
-                    |o, tap, sum| gradient[o * row_length + tap] += sum.reduce_sum(),
-                );
+                let (rows, columns) =
+                    (Strided { stride: row_length, ..product.rows }, Strided { count: taps.count(), stride: 1 });
+                product.add_lanes(simd, Target { values: gradient, rows, columns });
             }
             for (row, dy) in gradient.chunks_exact_mut(row_length).zip(dy.chunks_exact(area * lanes)) {
                 row[taps.count()] += sum(simd, dy).reduce_sum();

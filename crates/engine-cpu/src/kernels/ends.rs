@@ -1,26 +1,43 @@
 //! The two ends of a pass: images into tiles, and logits out of them.
 
 use derby_dataset::PIXELS;
+use fearless_simd::prelude::*;
 
-/// Lanes beyond the last image are zero.
+use super::{MOST_LANES, apart, lanes, splat, store, transpose};
+
+/// `x = byte · slope + offset`. Lanes beyond the last image get a blank one.
 #[inline(always)]
-pub(crate) fn gather<'a>(
-    lanes: usize,
+pub(crate) fn gather<'a, S: Simd>(
+    simd: S,
     mut images: impl Iterator<Item = &'a [u8; PIXELS]>,
-    values: &[f32; 256],
+    [slope, offset]: [f32; 2],
     x: &mut [f32],
 ) {
+    const { assert!(cfg!(target_endian = "little")) };
+    let (lanes, slope, offset) = (lanes(simd), splat(simd, slope), splat(simd, offset));
     for tile in x.chunks_exact_mut(PIXELS * lanes) {
-        for lane in 0..lanes {
-            match images.next() {
-                Some(image) => {
-                    for (pixel, &byte) in tile.chunks_exact_mut(lanes).zip(image) {
-                        pixel[lane] = values[usize::from(byte)];
-                    }
-                }
-                None => tile.chunks_exact_mut(lanes).for_each(|pixel| pixel[lane] = 0.0),
+        let mut own = [&[0; PIXELS]; MOST_LANES];
+        own[..lanes].iter_mut().zip(&mut images).for_each(|(place, image)| *place = image);
+        // A lane carries four pixels through the transposition. The last block overlaps the one before it.
+        apart!(
+            simd,
+            for first in (0..PIXELS).step_by(4 * lanes).map(|first| first.min(PIXELS - 4 * lanes)) {
+                let block = &mut tile[first * lanes..][..4 * lanes * lanes];
+                transpose(
+                    simd,
+                    #[inline(always)]
+                    |sample| S::f32s::from_bytes(S::u8s::from_slice(simd, &own[sample][first..][..4 * lanes])),
+                    #[inline(always)]
+                    |word, pixels| {
+                        for byte in 0..4 {
+                            let grey =
+                                ((pixels.to_bits() >> (8 * byte as u32)) & 255).cast_signed().to_float::<S::f32s>();
+                            store(simd, block, (4 * word + byte) * lanes, grey.mul_add(slope, offset));
+                        }
+                    },
+                );
             }
-        }
+        );
     }
 }
 

@@ -1,108 +1,173 @@
 //! A linear layer. Parameters are `[output][input, then the bias]`.
 //!
 //! With samples in the lanes, each weight's gradient would cost a sum across lanes for every tile.
-//! So the backward pass only writes each sample's input and output gradient into a row of a
-//! *ledger*, and the update takes one product over the whole batch.
+//! So the backward pass only writes its inputs and output gradients into a *ledger*, and the update takes
+//! one product over the whole batch. A ledger is `[panel][sample][lane]`, where a panel is one vector of features.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::product::{Offsets, Product, Strided};
-use super::{add_to, lanes, splat, store};
-use crate::buffer::LINE;
+use super::offsets::{Offsets, Strided, Table};
+use super::product::{Product, Target};
+use super::{apart, lanes, load, splat, store, transpose};
+
+/// Steps in one pass of a product, which keep two columns of its right side in the first-level cache.
+const STEPS_AT_ONCE: usize = 256;
+
+/// Weights that stay in the second-level cache while all of a group's tiles pass them.
+const WEIGHTS_AT_ONCE: usize = 48 * 1024;
+
+/// Rows of weights that the input gradient walks down at once. Each lies on a page of its own.
+const ROWS_AT_ONCE: usize = 64;
+
+/// Fills the product's blocks of 4, 6 and 8 rows.
+pub(crate) const ROW_MULTIPLE: usize = 24;
+
+/// What one worker has recorded in this step.
+#[derive(Clone, Copy)]
+pub(crate) struct Ledger<'a> {
+    pub values: &'a [f32],
+    pub samples: usize,
+}
 
 pub(crate) struct Linear {
     inputs: usize,
     outputs: usize,
-    /// Where this layer's part of a ledger row starts: its inputs, a 1 for the bias, padding, then its output gradients.
-    ledger_at: usize,
+    /// Floats in a panel.
+    panel: usize,
+    /// This layer's part of a ledger: its inputs with a 1 for the bias, then its output gradients.
+    ledger: Range<usize>,
+    /// Where each output's gradient for the first sample lies in a ledger.
+    gradients: Table,
 }
 
 impl Linear {
-    pub(crate) fn new(inputs: usize, outputs: usize, ledger_at: usize) -> Self {
-        Self { inputs, outputs, ledger_at }
+    /// `samples` is the most that a ledger holds.
+    pub(crate) fn new(inputs: usize, outputs: usize, lanes: usize, samples: usize, ledger_at: usize) -> Self {
+        // The odd vector keeps neighbouring panels out of each other's cache sets.
+        let panel = (samples + 2) * lanes;
+        let first = (inputs + 1).div_ceil(lanes).saturating_mul(panel);
+        let end = ledger_at.saturating_add(first).saturating_add(outputs.div_ceil(lanes).saturating_mul(panel));
+        let gradients = Table::new((0..outputs).map(|output| (output / lanes).saturating_mul(panel) + output % lanes));
+        Self { inputs, outputs, panel, ledger: ledger_at..end, gradients }
     }
 
-    /// A row of parameters, padded to whole vectors.
-    pub(crate) fn padded_row(&self) -> usize {
-        (self.inputs + 1).next_multiple_of(LINE)
-    }
-
-    /// Where the next layer's part of a ledger row starts.
+    /// Where the next layer's part of a ledger starts.
     pub(crate) fn ledger_end(&self) -> usize {
-        self.ledger_at + self.padded_row() + self.outputs.next_multiple_of(LINE)
+        self.ledger.end
     }
 
     /// `y[o] = bias[o] + Σ_i w[o][i] · x[i]`
     #[inline(always)]
     pub(crate) fn forward<S: Simd>(&self, simd: S, parameters: &[f32], x: &[f32], y: &mut [f32]) {
         let (lanes, inputs, outputs) = (lanes(simd), self.inputs, self.outputs);
-        let rows = Strided { count: outputs, stride: inputs + 1 };
-        let tiles = Strided { count: x.len() / (inputs * lanes), stride: inputs * lanes };
-        let steps = Strided { count: inputs, stride: lanes };
-        Product { left: parameters, rows, step_stride: 1, right: x, columns: tiles, steps }.of_scalars(
-            simd,
-            #[inline(always)]
-            |o, tile, sum| {
-                store(simd, y, (tile * outputs + o) * lanes, sum + splat(simd, parameters[rows.get(o) + inputs]))
-            },
-        );
+        let tiles = x.len() / (inputs * lanes);
+        let at_once =
+            if tiles > 2 { (WEIGHTS_AT_ONCE / inputs).max(1).next_multiple_of(ROW_MULTIPLE) } else { outputs };
+        for first in (0..outputs).step_by(at_once) {
+            let count = at_once.min(outputs - first);
+            let product = Product {
+                left: &parameters[first * (inputs + 1)..],
+                rows: Strided { count, stride: inputs + 1 },
+                step_stride: 1,
+                right: x,
+                columns: Strided { count: tiles, stride: inputs * lanes },
+                steps: Strided { count: inputs, stride: lanes },
+            };
+            let (rows, columns) = (Strided { count, stride: lanes }, Strided { count: tiles, stride: outputs * lanes });
+            product.store_biased(simd, Target { values: &mut y[first * lanes..], rows, columns });
+        }
     }
 
     /// `dx[i] = Σ_o w[o][i] · dy[o]`
     #[inline(always)]
     pub(crate) fn input_gradient<S: Simd>(&self, simd: S, parameters: &[f32], dy: &[f32], dx: &mut [f32]) {
         let (lanes, inputs, outputs) = (lanes(simd), self.inputs, self.outputs);
-        let rows = Strided { count: inputs, stride: 1 };
-        let tiles = Strided { count: dy.len() / (outputs * lanes), stride: outputs * lanes };
-        let steps = Strided { count: outputs, stride: lanes };
-        Product { left: parameters, rows, step_stride: inputs + 1, right: dy, columns: tiles, steps }.of_scalars(
-            simd,
-            #[inline(always)]
-            |i, tile, sum| store(simd, dx, (tile * inputs + i) * lanes, sum),
-        );
-    }
-
-    /// Writes one row of `ledger` for each of the first samples of the tiles.
-    #[inline(always)]
-    pub(crate) fn record<S: Simd>(&self, simd: S, x: &[f32], dy: &[f32], ledger: &mut [f32], row_length: usize) {
-        let lanes = lanes(simd);
-        for (sample, row) in ledger.chunks_exact_mut(row_length).enumerate() {
-            let (tile, lane) = (sample / lanes, sample % lanes);
-            let (row_x, row_dy) = row[self.ledger_at..].split_at_mut(self.padded_row());
-            row_x[self.inputs] = 1.0;
-            for (to, from, count) in [(row_x, x, self.inputs), (row_dy, dy, self.outputs)] {
-                for (to, from) in to.iter_mut().zip(from[tile * count * lanes..][..count * lanes].chunks_exact(lanes)) {
-                    *to = from[lane];
-                }
+        let (tiles, depth) = (dy.len() / (outputs * lanes), outputs.div_ceil(outputs.div_ceil(ROWS_AT_ONCE)));
+        let at_once = (WEIGHTS_AT_ONCE / 2 / ROWS_AT_ONCE).next_multiple_of(ROW_MULTIPLE);
+        for first in (0..inputs).step_by(at_once) {
+            for top in (0..outputs).step_by(depth) {
+                let count = at_once.min(inputs - first);
+                let product = Product {
+                    left: &parameters[top * (inputs + 1) + first..],
+                    rows: Strided { count, stride: 1 },
+                    step_stride: inputs + 1,
+                    right: &dy[top * lanes..],
+                    columns: Strided { count: tiles, stride: outputs * lanes },
+                    steps: Strided { count: depth.min(outputs - top), stride: lanes },
+                };
+                let (rows, columns) =
+                    (Strided { count, stride: lanes }, Strided { count: tiles, stride: inputs * lanes });
+                let target = Target { values: &mut dx[first * lanes..], rows, columns };
+                if top == 0 { product.store(simd, target) } else { product.add(simd, target) }
             }
         }
     }
 
-    /// `gradient[o][i] += Σ_sample dy[sample][o] · x[sample][i]` for some outputs, in padded rows.
+    /// Writes the tiles into `ledger`, from its sample `first` on.
     #[inline(always)]
-    pub(crate) fn parameter_gradient<S: Simd>(
+    pub(crate) fn record<S: Simd>(&self, simd: S, x: &[f32], dy: &[f32], ledger: &mut [f32], first: usize) {
+        let lanes = lanes(simd);
+        let (inputs, gradients) =
+            ledger[self.ledger.clone()].split_at_mut((self.inputs + 1).div_ceil(lanes) * self.panel);
+        for (panels, tiles, features) in [(inputs, x, self.inputs), (gradients, dy, self.outputs)] {
+            apart!(simd, {
+                for (index, tile) in tiles.chunks_exact(features * lanes).enumerate() {
+                    for (number, panel) in panels.chunks_exact_mut(self.panel).enumerate() {
+                        let (from, to) = (
+                            &tile[number * lanes * lanes..],
+                            &mut panel[(first + index * lanes) * lanes..][..lanes * lanes],
+                        );
+                        transpose(
+                            simd,
+                            #[inline(always)]
+                            |feature| {
+                                if (feature + 1) * lanes <= from.len() {
+                                    load(simd, from, feature * lanes)
+                                } else {
+                                    splat(simd, 1.0)
+                                }
+                            },
+                            #[inline(always)]
+                            |sample, vector| store(simd, to, sample * lanes, vector),
+                        );
+                    }
+                }
+            });
+        }
+    }
+
+    /// `gradient[o][i] = Σ_sample dy[sample][o] · x[sample][i]` for a part of the parameters that starts on a whole
+    /// vector. The rows of `gradient` are padded to whole vectors.
+    #[inline(always)]
+    pub(crate) fn parameter_gradient<'a, S: Simd>(
         &self,
         simd: S,
-        outputs: Range<usize>,
-        ledger: &[f32],
-        row_length: usize,
+        [outputs, inputs]: [Range<usize>; 2],
+        ledgers: impl Iterator<Item = Ledger<'a>>,
         gradient: &mut [f32],
     ) {
-        let (lanes, padded_row) = (lanes(simd), self.padded_row());
-        let product = Product {
-            left: &ledger[self.ledger_at + padded_row + outputs.start..],
-            rows: Strided { count: outputs.len(), stride: 1 },
-            step_stride: row_length,
-            right: &ledger[self.ledger_at..],
-            columns: Strided { count: (self.inputs + 1).div_ceil(lanes), stride: lanes },
-            steps: Strided { count: ledger.len() / row_length, stride: row_length },
-        };
-        product.of_scalars(
-            simd,
-            #[inline(always)]
-            |o, vector, sum| add_to(simd, gradient, o * padded_row + vector * lanes, sum),
-        );
+        let (lanes, mut is_first) = (lanes(simd), true);
+        let panels = inputs.len().div_ceil(lanes);
+        for Ledger { values, samples } in ledgers {
+            for first in (0..samples).step_by(STEPS_AT_ONCE) {
+                let own = &values[self.ledger.start + first * lanes..];
+                let product = Product {
+                    left: &own[(self.inputs + 1).div_ceil(lanes) * self.panel..],
+                    rows: self.gradients.part(outputs.clone()),
+                    step_stride: lanes,
+                    right: &own[inputs.start / lanes * self.panel..],
+                    columns: Strided { count: panels, stride: self.panel },
+                    steps: Strided { count: STEPS_AT_ONCE.min(samples - first), stride: lanes },
+                };
+                let (rows, columns) = (
+                    Strided { count: product.rows.count(), stride: panels * lanes },
+                    Strided { count: panels, stride: lanes },
+                );
+                let target = Target { values: gradient, rows, columns };
+                if std::mem::take(&mut is_first) { product.store(simd, target) } else { product.add(simd, target) }
+            }
+        }
     }
 }

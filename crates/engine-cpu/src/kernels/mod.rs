@@ -5,16 +5,38 @@
 
 pub(crate) mod activation;
 pub(crate) mod conv;
+pub(crate) mod conv_pool;
 pub(crate) mod dropout;
 pub(crate) mod ends;
 pub(crate) mod linear;
 pub(crate) mod norm;
+mod offsets;
 pub(crate) mod optimizer;
 pub(crate) mod pad;
 pub(crate) mod pool;
 mod product;
+pub(crate) mod sparse;
 
 use fearless_simd::prelude::*;
+
+const MOST_LANES: usize = 16;
+
+/// Compiles `work` as a function of its own. Inlined among its callers' variables, a loop's sums spill from their registers.
+macro_rules! apart {
+    ($simd:expr, $work:expr) => {
+        $crate::kernels::not_inlined(
+            $simd,
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+use apart;
+
+#[inline(never)]
+fn not_inlined<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
+}
 
 /// Samples in a tile.
 pub(crate) const fn lanes<S: Simd>(_: S) -> usize {
@@ -34,6 +56,44 @@ fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
 #[inline(always)]
 fn store<S: Simd>(_: S, values: &mut [f32], at: usize, vector: S::f32s) {
     vector.store_slice(&mut values[at..][..S::f32s::LEN]);
+}
+
+/// # Safety
+///
+/// A whole vector can be read at `from`.
+#[inline(always)]
+#[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
+unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f32s {
+    // SAFETY: the caller's promise.
+    S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(from, S::f32s::LEN) })
+}
+
+/// # Safety
+///
+/// A whole vector can be written at `to`.
+#[inline(always)]
+#[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
+unsafe fn store_unchecked<S: Simd>(_: S, to: *mut f32, vector: S::f32s) {
+    // SAFETY: the caller's promise.
+    vector.store_slice(unsafe { std::slice::from_raw_parts_mut(to, S::f32s::LEN) });
+}
+
+/// Reads as many vectors as one has lanes, and writes their columns.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, read: impl Fn(usize) -> S::f32s, mut write: impl FnMut(usize, S::f32s)) {
+    let (lanes, mut rows) = (S::f32s::LEN, [splat(simd, 0.0); MOST_LANES]);
+    for (index, row) in rows[..lanes].iter_mut().enumerate() {
+        *row = read(index);
+    }
+    for _ in 0..lanes.ilog2() {
+        let before = rows;
+        for index in 0..lanes / 2 {
+            (rows[2 * index], rows[2 * index + 1]) = before[index].interleave(before[index + lanes / 2]);
+        }
+    }
+    for (index, &column) in rows[..lanes].iter().enumerate() {
+        write(index, column);
+    }
 }
 
 #[inline(always)]

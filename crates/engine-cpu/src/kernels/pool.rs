@@ -4,8 +4,8 @@ use derby_spec::Shape;
 use fearless_simd::prelude::*;
 
 use super::conv::Windows;
-use super::product::Offsets;
-use super::{add_to, load, splat, store};
+use super::offsets::Offsets;
+use super::{add_to, load, load_unchecked, splat, store};
 
 pub(crate) struct Pool {
     windows: Windows,
@@ -13,6 +13,8 @@ pub(crate) struct Pool {
     output_plane: usize,
     /// Every input lies in exactly one window.
     partitions: bool,
+    /// What a max pool notes about a winner, for each tap: its number, unless a `Sparse` takes over the way back.
+    pub labels: Vec<f32>,
 }
 
 impl Pool {
@@ -22,26 +24,32 @@ impl Pool {
             input_plane: input.area() * lanes,
             output_plane: output.area() * lanes,
             partitions: size == stride && size * output.side() == input.side(),
+            labels: (0..size * size).map(|tap| tap as f32).collect(),
         }
     }
 
-    /// `y[p] = max_tap x[p + tap]`. `winners` gets the first tap that has the maximum.
+    /// `y[p] = max_tap x[p + tap]`. `winners` gets the label of the first tap that has the maximum.
     #[inline(always)]
     pub(crate) fn max<S: Simd>(&self, simd: S, x: &[f32], y: &mut [f32], winners: &mut [f32]) {
-        let (taps, positions) = (self.windows.taps.all(), self.windows.positions.all());
+        let (taps, labels) = (self.windows.taps.all(), &self.labels[..]);
+        let (lanes, positions) = (S::f32s::LEN, self.windows.positions.all());
+        assert!(positions.bound() + taps.bound() + lanes <= self.input_plane && labels.len() == taps.count());
         let outputs = y.chunks_exact_mut(self.output_plane).zip(winners.chunks_exact_mut(self.output_plane));
         for (x, (y, winners)) in x.chunks_exact(self.input_plane).zip(outputs) {
-            for p in 0..positions.count() {
-                let window = &x[positions.get(p)..];
-                let (mut best, mut winner, mut number) = (load(simd, window, 0), splat(simd, 0.0), splat(simd, 0.0));
-                for tap in 1..taps.count() {
-                    let value = load(simd, window, taps.get(tap));
-                    let better = value.simd_gt(best);
-                    number += splat(simd, 1.0);
-                    (best, winner) = (better.select(value, best), better.select(number, winner));
-                }
-                store(simd, y, p * S::f32s::LEN, best);
-                store(simd, winners, p * S::f32s::LEN, winner);
+            for (p, (y, winners)) in
+                (0..positions.count()).zip(y.chunks_exact_mut(lanes).zip(winners.chunks_exact_mut(lanes)))
+            {
+                let window = x.as_ptr().wrapping_add(positions.get(p));
+                #[expect(unsafe_code, reason = "bounds checks would double the inner loop")]
+                let (best, winner) = first_largest(
+                    simd,
+                    labels,
+                    #[inline(always)]
+                    // SAFETY: the assertion above covers every position and tap.
+                    |tap| unsafe { load_unchecked(simd, window.add(taps.get(tap))) },
+                );
+                best.store_slice(y);
+                winner.store_slice(winners);
             }
         }
     }
@@ -107,4 +115,16 @@ impl Pool {
     fn deposit<S: Simd>(&self, simd: S, dx: &mut [f32], at: usize, part: S::f32s) {
         if self.partitions { store(simd, dx, at, part) } else { add_to(simd, dx, at, part) }
     }
+}
+
+/// The largest of a window's values, and the label of the first tap that has it.
+#[inline(always)]
+pub(super) fn first_largest<S: Simd>(simd: S, labels: &[f32], value: impl Fn(usize) -> S::f32s) -> (S::f32s, S::f32s) {
+    let (mut best, mut winner) = (value(0), splat(simd, labels[0]));
+    for (tap, &label) in labels.iter().enumerate().skip(1) {
+        let (value, label) = (value(tap), splat(simd, label));
+        let better = value.simd_gt(best);
+        (best, winner) = (better.select(value, best), better.select(label, winner));
+    }
+    (best, winner)
 }

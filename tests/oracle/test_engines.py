@@ -1,5 +1,6 @@
 """The release binary against real PyTorch."""
 
+import functools
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 import reference
 import torch
 import torch.nn.functional as F
-from random_specs import random_spec
+from random_specs import random_pooled_layers, random_spec
 from safetensors import safe_open
 from safetensors.torch import load_file
 
@@ -34,8 +35,17 @@ def worst_miss(run, expected):
     return max(abs(a - b) / max(1, abs(b)) for a, b in zip(got, want, strict=True))
 
 
-def test_the_conformance_cases():
-    command = [sys.executable, TESTS / "conformance/conform.py", "--", BINARY, "train", "{}", "--device=cpu", "--json"]
+# A software GPU has kernels of its own, and "shared" gives it those of a real one. A GPU's exp and tanh are looser.
+on_each_engine = pytest.mark.parametrize(
+    ("device", "style", "tolerance"), [("cpu", "", 5e-5), ("gpu", "shared", 2e-4), ("gpu", "", 2e-4)]
+)
+
+
+@on_each_engine
+def test_the_conformance_cases(monkeypatch, device, style, tolerance):
+    monkeypatch.setenv("DERBY_GPU_STYLE", style)
+    checker = [sys.executable, TESTS / "conformance/conform.py", f"--tolerance={tolerance}"]
+    command = [*checker, "--", BINARY, "train", "{}", f"--device={device}", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
 
@@ -46,31 +56,48 @@ def test_the_expected_figures_are_the_oracles(case):
     assert worst_miss(reference.train(spec), expected) <= 2e-7
 
 
-def test_random_specs(tmp_path):
+@functools.cache
+def steady_case(seed):
+    """A random spec with the oracle's figures, unless float32 alone makes it drift."""
+    spec = random_spec(seed)
+    expected = reference.train(spec)
+    return (spec, expected) if worst_miss(reference.train(spec, dtype=torch.float32), expected) <= 2e-6 else None
+
+
+@on_each_engine
+def test_random_specs(tmp_path, monkeypatch, device, style, tolerance):
+    monkeypatch.setenv("DERBY_GPU_STYLE", style)
+    # A software GPU takes seconds to compile a spec's kernels.
+    seeds = {"cpu": range(RANDOM_SPECS), "gpu": range(bool(style), RANDOM_SPECS, 4 if style else 12)}[device]
     misses = {}
-    for seed in range(RANDOM_SPECS):
-        spec = random_spec(seed)
-        expected = reference.train(spec)
-        if worst_miss(reference.train(spec, dtype=torch.float32), expected) > 2e-6:
-            continue
+    for seed in filter(steady_case, seeds):
+        spec, expected = steady_case(seed)
         (tmp_path / "spec.json").write_text(json.dumps(spec))
-        run = train(tmp_path / "spec.json", "--threads", str(1 + seed % 3))
+        run = train(tmp_path / "spec.json", "--device", device, "--threads", str(1 + seed % 3))
         assert run["parameters"] == expected["parameters"], seed
         misses[seed] = worst_miss(run, expected)
     print(f"{len(misses)} specs, worst miss {max(misses.values()):.1e}")
-    assert len(misses) >= 0.8 * RANDOM_SPECS, "too many specs were dropped for the test to mean much"
-    assert {seed: miss for seed, miss in misses.items() if miss > 5e-5} == {}
+    assert len(misses) >= 0.8 * len(seeds), "too many specs were dropped for the test to mean much"
+    assert {seed: miss for seed, miss in misses.items() if miss > tolerance} == {}
 
 
-@pytest.mark.parametrize(("preset", "least"), [("lenet", 9790), ("quick", 9800)])
+@pytest.mark.parametrize("seed", range(24))
+def test_pooled_convolutions_whose_gradients_are_sparse(tmp_path, seed):
+    spec = random_spec(seed) | {"layers": random_pooled_layers(seed)}
+    expected = reference.train(spec)
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    assert worst_miss(train(tmp_path / "spec.json", "--device=cpu", f"--threads={1 + seed % 3}"), expected) <= 5e-5
+
+
+@pytest.mark.parametrize(("preset", "least"), [("lenet", 9790), ("quick", 9800), ("sprint", 9900)])
 def test_presets_reach_their_accuracy(preset, least):
-    assert train(preset)["evaluations"][-1]["correct"] >= least
+    assert train(preset, "--device=cpu")["evaluations"][-1]["correct"] >= least
 
 
 @pytest.mark.parametrize("spec", ["formats/spec-v1.json", "conformance/specs/batch-norm-stride-padding.json"])
 def test_saved_weights_load_into_pytorch(tmp_path, spec):
     file = tmp_path / "weights.safetensors"
-    run = train(TESTS / spec, "--save", file)
+    run = train(TESTS / spec, "--device=cpu", "--save", file)
     with safe_open(file, "pt") as saved:
         stored_spec = json.loads(saved.metadata()["spec"])
     model, weights, data = reference.build(stored_spec).eval(), load_file(file), stored_spec["data"]
