@@ -1,6 +1,9 @@
 // Starts the page, and gives it the few browser features that Rust has no stable bindings for.
 import init, { start } from "./page.js";
 import { diagnose } from "./diagnose.js";
+import { copyText, filesOf, saveChart, saveFile, splitRace } from "./files.js";
+import { shelves } from "./shelf.js";
+import { Studio } from "./studio.js";
 import { probeWebGpu } from "./webgpu.js";
 
 /** The smallest module that needs SIMD: one function that returns a vector of zeros. */
@@ -22,14 +25,11 @@ function keepAwake(wanted) {
   renewWakeLock();
 }
 
-/**
- * @param {string} name
- * @param {string} json
- */
-function saveFile(name, json) {
-  const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** Lets the browser draw and take input. Hidden tabs throttle timers, but not messages. */
+function nextTask() {
+  const { port1, port2 } = new MessageChannel();
+  port2.postMessage(null);
+  return new Promise((resolve) => (port1.onmessage = () => resolve(port1.close())));
 }
 
 const root = document.getElementById("app");
@@ -40,6 +40,8 @@ try {
     init({ module_or_path: "./page.wasm" }),
   ]);
   root.replaceChildren();
+  // Reading a large data set must not hold up the drawing pad.
+  const [inspector, importer] = [0, 1].map(() => new Studio(JSON.parse(manifest).studio));
   start(root, {
     manifest,
     hasSimd: WebAssembly.validate(new Uint8Array(SIMD_MODULE)),
@@ -47,6 +49,14 @@ try {
     keepAwake,
     diagnose,
     saveFile,
+    saveChart,
+    copyText,
+    filesOf,
+    splitRace,
+    shelves,
+    inspector,
+    importer,
+    nextTask,
   });
 } catch (error) {
   const message = `Digit Derby did not load (${error.message}). Reload the page, or use a current browser with WebAssembly switched on.`;

@@ -1,10 +1,13 @@
-// One browser lane's run. From the page come `load`, then `run`, and perhaps `stop`. To the page go
-// the run's events as JSON text, or `{failure}` if the run cannot close itself.
+// One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`
+// or `stop`. To the page go the run's events as JSON text, `{digest, weights}` before the last, or `{failure}` if the run cannot close itself.
 import { probeWebGpu } from "./webgpu.js";
 
 /** @type {Promise<{default: Function, run: Function}>} */
 let engine;
 let stopRequested = false;
+/** While paused, the single steps still to take. @type {number | undefined} */
+let steps;
+let wake = () => {};
 
 /** @param {string} message */
 self.reportFailure = (message) => postMessage({ failure: message });
@@ -19,12 +22,20 @@ function crashed(error) {
 // Hidden tabs throttle timers, but not messages.
 const loopback = new MessageChannel();
 
-/** @returns {Promise<boolean>} */
-function stopped() {
-  return new Promise((resolve) => {
-    loopback.port1.onmessage = () => resolve(stopRequested);
+/**
+ * Lets the page's messages in, and gives the training loop its next order.
+ * @param {boolean} mayWait While paused, wait for an order to do something.
+ * @returns {Promise<"stop" | "continue" | "step" | "pause">}
+ */
+async function order(mayWait) {
+  await new Promise((resolve) => {
+    loopback.port1.onmessage = resolve;
     loopback.port2.postMessage(null);
   });
+  while (mayWait && steps === 0 && !stopRequested) await new Promise((resolve) => (wake = resolve));
+  if (stopRequested) return "stop";
+  if (steps === undefined) return "continue";
+  return steps === 0 ? "pause" : "step";
 }
 
 /**
@@ -40,7 +51,7 @@ async function unzipped(piece) {
 }
 
 /**
- * @param {{wasm: Uint8Array, spec: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[]}} job
+ * @param {{wasm: Uint8Array, spec: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
  */
 async function run({ wasm, gpu, ...job }) {
   const module = await engine;
@@ -52,9 +63,14 @@ async function run({ wasm, gpu, ...job }) {
     job.device = JSON.stringify({ ...JSON.parse(job.device), ...adapter, hardware: adapter.software ? "cpu" : "gpu" });
   }
   await module.default({ module_or_path: wasm });
+  const bytes = async (blob) => blob && new Uint8Array(await blob.arrayBuffer());
   await module.run({
     ...job,
-    stopped,
+    pack: await bytes(job.pack),
+    init: await bytes(job.init),
+    order,
+    tookStep: () => (steps &&= steps - 1),
+    keep: (digest, weights) => postMessage({ digest, weights: new Blob([weights]) }),
     async unzip() {
       [this.train, this.test] = await Promise.all([this.train, this.test].map((pieces) => Promise.all(pieces.map(unzipped))));
     },
@@ -69,4 +85,7 @@ self.onmessage = ({ data }) => {
   if (data.type === "load") engine = import(new URL(data.glue, location.href));
   if (data.type === "run") run(data);
   if (data.type === "stop") stopRequested = true;
+  if (data.type === "resume") steps = undefined;
+  if (data.type === "pause" || data.type === "step") steps = (steps ?? 0) + (data.type === "step");
+  wake();
 };

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use derby_protocol::wire::{self, Hello, Join, Reply, Request};
+use derby_protocol::wire::{self, BlobPart, Control, Hello, Join, Refusal, Reply, Request};
 use derby_protocol::{Device, Event, EventKind};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
@@ -18,8 +18,9 @@ use crate::cli::JoinOptions;
 use crate::engines::Setup;
 use crate::exit::Exit;
 use crate::launch::{self, Role};
-use crate::remote::{self, BackOff, Connection};
+use crate::remote::{self, Assignment, BackOff, Connection, Fetcher};
 use crate::runner::{Report, Runner};
+use crate::state::Library;
 use crate::{blob, devices, machine, service, train};
 
 /// Few enough that a report stays within the agent's limit on a message.
@@ -61,12 +62,14 @@ pub(crate) fn join(options: JoinOptions) -> Result<Exit> {
 async fn offer(options: JoinOptions, devices: Vec<Device>, setup: Setup) -> Result<Exit> {
     let (stop, holdings) = (service::stop_signal()?, watch::Sender::default());
     let is_leaving = Cell::new(false);
-    let (runner, reports) = Runner::new(devices.clone(), setup)?;
+    let (runner, reports) = Runner::new(devices.clone(), setup, Library::locate(options.state_dir.clone()))?;
+    runner.library.prune(Library::KEEP);
     let mut node = Node {
         options: &options,
         instance: machine::random_hex::<16>(),
         devices,
         runner,
+        fetcher: Fetcher::default(),
         holdings: &holdings,
         is_leaving: &is_leaving,
         has_joined: false,
@@ -129,6 +132,7 @@ struct Node<'a> {
     instance: String,
     devices: Vec<Device>,
     runner: Runner,
+    fetcher: Fetcher,
     holdings: &'a watch::Sender<Holdings>,
     is_leaving: &'a Cell<bool>,
     has_joined: bool,
@@ -164,11 +168,18 @@ impl Node<'_> {
         let mut sent = BTreeMap::new();
         let mut changes = self.holdings.subscribe();
         let mut heartbeat = std::pin::pin!(sleep(Duration::ZERO));
+        self.fetcher.reconnected();
         loop {
+            if let Some(request) = self.fetcher.request(&self.runner.library) {
+                connection.send(&request).await?;
+            }
             let is_behind = |holdings: &Holdings| next_run(holdings, &sent).is_some();
             tokio::select! {
                 biased;
-                reply = connection.receive() => self.obey(reply?, &mut sent),
+                reply = connection.receive() => match reply.as_ref().err().and_then(anyhow::Error::downcast_ref::<Refusal>) {
+                    Some(refusal) if refusal.digest.is_some() => self.give_up(refusal),
+                    _ => self.obey(reply?, &mut sent),
+                },
                 () = &mut heartbeat => {
                     heartbeat.set(sleep(Duration::from_secs(wire::HEARTBEAT_SECONDS)));
                     connection.send(&Request::Heartbeat).await?;
@@ -184,17 +195,37 @@ impl Node<'_> {
                 if !self.holdings.borrow().contains_key(&run) {
                     info!(run, device, "run started");
                     self.holdings.send_modify(|holdings| drop(holdings.insert(run.clone(), Held::default())));
-                    self.runner.start(run.clone(), &device, spec);
+                    self.fetcher.hold(Assignment { run: run.clone(), device, spec, control: Control::Resume });
                 }
                 sent.insert(run, from);
             }
+            Reply::Control { run, order, .. } => {
+                self.fetcher.note(&run, order);
+                self.runner.control(&run, order);
+            }
+            Reply::Blob(part) => self
+                .fetcher
+                .receive(&self.runner.library, &part)
+                .unwrap_or_else(|refusal| self.give_up(&refusal.for_blob(part.digest))),
             Reply::Release { run, .. } => {
                 info!(run, "run ended");
                 self.runner.release(&run);
+                self.fetcher.release(&run);
                 self.holdings.send_modify(|holdings| drop(holdings.remove(&run)));
                 sent.remove(&run);
             }
             _ => {}
+        }
+        for Assignment { run, device, spec, control } in self.fetcher.ready(&self.runner.library) {
+            self.runner.start(run.clone(), &device, spec);
+            self.runner.control(&run, control);
+        }
+    }
+
+    /// Fails the runs that wait for the blob that was refused.
+    fn give_up(&mut self, refusal: &Refusal) {
+        for Assignment { run, .. } in self.fetcher.give_up(refusal.digest.as_deref().unwrap_or_default()) {
+            self.runner.fail(run, format!("The node could not fetch the run's data set or first weights. {refusal}"));
         }
     }
 
@@ -215,9 +246,9 @@ impl Node<'_> {
             connection.send(&Request::Retire).await?;
         }
         if let Some(weights) = weights {
-            let (digest, parts) = (blob::digest(&weights), weights.chunks(blob::PART_BYTES));
+            let (digest, parts) = (blob::digest(&weights), weights.chunks(BlobPart::BYTES));
             for (index, bytes) in parts.clone().enumerate() {
-                connection.send(&Request::Upload(blob::part(&digest, index, parts.len(), bytes))).await?;
+                connection.send(&Request::Upload(BlobPart::new(&digest, index, parts.len(), bytes))).await?;
                 self.holdings.send_modify(|_| {});
             }
         }

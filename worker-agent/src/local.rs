@@ -7,11 +7,12 @@ use anyhow::Result;
 use derby_dataset::Dataset;
 use derby_protocol::{Event, EventKind};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, Host};
+use derby_training::{Engine, EngineError, Host, Order};
 
 use crate::devices::Choice;
 use crate::engines::{NativeEngine, Setup};
-use crate::input;
+use crate::input::Inputs;
+use crate::runner::Reins;
 
 pub(crate) struct Outcome {
     pub closing: EventKind,
@@ -20,9 +21,15 @@ pub(crate) struct Outcome {
 }
 
 /// Trains until the end, or until `stop` is set. `emit` gets every event, a failure to start included.
-pub(crate) fn run(plan: &Plan, choice: Choice, setup: &Setup, stop: &AtomicBool, emit: impl FnMut(Event)) -> Outcome {
-    let mut host = LocalHost { stop, emit, choice: None, finished: None };
-    pollster::block_on(set_up_and_run(plan, choice, setup, &mut host)).unwrap_or_else(|error| {
+pub(crate) fn run(
+    inputs: &Inputs,
+    choice: Choice,
+    setup: &Setup,
+    (stop, reins): (&AtomicBool, &Reins),
+    emit: impl FnMut(Event),
+) -> Outcome {
+    let mut host = LocalHost { stop, reins, emit, choice: None, finished: None };
+    pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
         let closing = EventKind::failed(format!("{error:#}"));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
         Outcome { closing, weights: None }
@@ -30,14 +37,17 @@ pub(crate) fn run(plan: &Plan, choice: Choice, setup: &Setup, stop: &AtomicBool,
 }
 
 async fn set_up_and_run(
-    plan: &Plan,
+    inputs: &Inputs,
     mut choice: Choice,
     setup: &Setup,
     host: &mut LocalHost<'_, impl FnMut(Event)>,
 ) -> Result<Outcome> {
     let began = Instant::now();
-    let data = input::data(plan)?;
+    let (plan, data, first_weights) = (&inputs.plan, inputs.data()?, inputs.first_weights()?);
     let mut engine = open_first(plan, &data, &mut choice, setup).await?;
+    if let Some(weights) = first_weights {
+        engine.reset(&weights).await?;
+    }
     host.choice = choice.explain(&engine.device());
     let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
     let weights = if host.finished.is_some() { Some(engine.weights().await?) } else { None };
@@ -64,6 +74,7 @@ pub(crate) async fn open_first<'a>(
 
 struct LocalHost<'a, F> {
     stop: &'a AtomicBool,
+    reins: &'a Reins,
     emit: F,
     /// For the `started` event.
     choice: Option<String>,
@@ -83,5 +94,13 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
 
     async fn stopped(&mut self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+
+    async fn order(&mut self) -> Order {
+        if self.stopped().await { Order::Stop } else { self.reins.order(false) }
+    }
+
+    async fn next_order(&mut self) -> Order {
+        self.reins.order(true)
     }
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod blob;
 mod cli;
+mod data;
 mod devices;
 mod doctor;
 mod engines;
@@ -25,7 +26,6 @@ mod state;
 mod terminal;
 mod train;
 mod usage;
-mod weights_file;
 
 use std::process::ExitCode;
 
@@ -44,6 +44,7 @@ fn main() -> ExitCode {
         Command::Join(options) => join::join(options),
         Command::Link(options) => link::link(&options),
         Command::Devices(options) => devices::list(&options),
+        Command::Data(options) => data::data(&options),
         Command::Doctor(options) => doctor::doctor(&options),
         Command::Bench(command) => bench::bench(&command),
         Command::Child => runner::child::run(),

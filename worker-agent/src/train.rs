@@ -10,9 +10,11 @@ use crate::cli::{DeviceOptions, ProbeOptions, TrainOptions};
 use crate::devices::{self, Choice};
 use crate::engines::Setup;
 use crate::exit::{BadInput, Exit};
+use crate::input::Inputs;
 use crate::launch::{self, Leader, Role};
+use crate::runner::Reins;
 use crate::terminal::{self, Terminal};
-use crate::{files, input, local, service, weights_file};
+use crate::{files, local, service};
 
 pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
     let leader = match launch::role(&options.device, &options.devices, &options.probe)? {
@@ -20,15 +22,16 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
         Role::Leader(leader) => Some(leader),
         Role::Alone => None,
     };
-    let plan = input::plan_from(&options.spec)?;
+    let inputs = Inputs::read(&options.input)?;
+    inputs.check_blobs()?;
     if let Some(path) = &options.save {
         files::check_output(path, "--save")?;
     }
     let (choice, setup) =
         prepare(&options.device, options.allow_fallback, &options.devices, &options.probe, leader.as_deref())?;
     let stop = service::stop_flag()?;
-    let (mut terminal, mut output) = (Terminal::new(&plan), Ok(()));
-    let outcome = local::run(&plan, choice, &setup, &stop, |event| {
+    let (mut terminal, mut output) = (Terminal::new(&inputs.plan), Ok(()));
+    let outcome = local::run(&inputs, choice, &setup, (&stop, &Reins::default()), |event| {
         if let (EventKind::Started(started), true) = (&event.kind, options.log_placement) {
             let rows = started.placement.iter().map(|placed| vec![placed.stage.clone(), placed.device.clone()]);
             eprintln!("{}", terminal::table(&["STAGE", "RUNS ON"], rows));
@@ -42,7 +45,7 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
         }
     });
     match (&options.save, outcome.weights) {
-        (Some(path), Some(weights)) => files::save_result(path, &weights_file::encode(&plan, &weights)?)?,
+        (Some(path), Some(weights)) => files::save_result(path, &derby_files::weights::encode(&inputs.plan, &weights))?,
         (Some(path), None) => eprintln!("The run did not finish, so {path:?} was not written."),
         (None, _) => {}
     }

@@ -1,11 +1,13 @@
 //! Labelled 28×28 grey images, read from bytes.
 
 mod idx;
+mod pack;
 mod samples;
 
 use derby_spec::{DataSize, Plan};
 use sha2::{Digest, Sha256};
 
+pub use pack::Pack;
 pub use samples::Samples;
 
 /// Bytes in one image: 28 rows of 28.
@@ -20,6 +22,8 @@ pub const BUILT_IN: &[(&str, DataSize)] = &[("mnist", DataSize::new(60_000, 10_0
 pub enum DataError {
     #[error("the {0} are not in IDX format; check that this is the right file, and not a saved error page")]
     NotIdx(&'static str),
+    #[error("this is no data set that this version has stored; add the set again")]
+    NotPack,
     #[error("the images are {rows}×{columns}; use a set of 28×28 images")]
     ImageSize { rows: usize, columns: usize },
     #[error("the {what} are damaged or cut short ({cause}); fetch the file again")]

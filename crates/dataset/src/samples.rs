@@ -8,6 +8,11 @@ pub struct Samples {
 }
 
 impl Samples {
+    /// `None` unless there is a whole image for each label.
+    pub fn new(pixels: Vec<u8>, labels: Vec<u8>) -> Option<Self> {
+        (labels.len().checked_mul(PIXELS) == Some(pixels.len())).then_some(Self { pixels, labels })
+    }
+
     pub fn len(&self) -> usize {
         self.labels.len()
     }
@@ -30,7 +35,8 @@ impl Samples {
         self.labels.push(label);
     }
 
-    pub(crate) fn truncate(&mut self, count: usize) {
+    /// Keeps at most the first `count`.
+    pub fn truncate(&mut self, count: usize) {
         self.pixels.truncate(count * PIXELS);
         self.labels.truncate(count);
     }

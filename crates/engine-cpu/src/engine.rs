@@ -10,7 +10,7 @@ use fearless_simd::{Level, dispatch};
 use crate::kernels::lanes;
 use crate::kernels::optimizer::Update;
 use crate::model::Model;
-use crate::program::Program;
+use crate::program::{Fusion, Program};
 use crate::shard::Shard;
 use crate::team::Team;
 use crate::worker::{Pass, Worker};
@@ -66,7 +66,7 @@ impl<'a> CpuEngine<'a> {
         let most = threads.min(Team::MOST_THREADS).min((MOST_SUMS / sums.max(1)) as usize);
         let tiles_each = tiles.div_ceil(most.max(1));
         let threads = NonZeroUsize::new(tiles.div_ceil(tiles_each)).unwrap_or(NonZeroUsize::MIN);
-        let program = Program::new(plan, lanes, tiles_each)?;
+        let program = Program::new(plan, lanes, tiles_each, Fusion::On)?;
         let mut model = Model::new(&program)?;
         model.import(&program, &Weights::initial(plan.spec()));
         Ok(Self {
@@ -117,8 +117,10 @@ impl<'a> CpuEngine<'a> {
         model.use_running_figures();
         share_out(workers, batch.len(), program.lanes);
         let pass = Pass { level: *level, program, model, data: data.test(), batch: &batch, step: None };
-        team.each(workers, &mut logits, &|worker| worker.share.len() * program.classes, &|worker, logits| {
-            worker.run(&pass, &program.prediction, logits);
+        team.enter(|| {
+            team.each(workers, &mut logits, &|worker| worker.share.len() * program.classes, &|worker, logits| {
+                worker.run(&pass, &program.prediction, logits);
+            });
         });
         logits
     }

@@ -15,6 +15,7 @@ mod buffer;
 mod engine;
 mod kernels;
 mod model;
+mod predictor;
 mod program;
 mod shard;
 mod team;
@@ -23,3 +24,4 @@ mod tests;
 mod worker;
 
 pub use engine::CpuEngine;
+pub use predictor::Predictor;

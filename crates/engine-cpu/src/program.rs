@@ -67,6 +67,14 @@ pub(crate) enum Task {
     Scatter,
 }
 
+/// Whether layers may be reordered and fused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fusion {
+    On,
+    /// For looking at each layer's own output.
+    Off,
+}
+
 pub(crate) struct Program {
     pub lanes: usize,
     pub classes: usize,
@@ -87,7 +95,7 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub(crate) fn new(plan: &Plan, lanes: usize, worker_tiles: usize) -> Result<Self, EngineError> {
+    pub(crate) fn new(plan: &Plan, lanes: usize, worker_tiles: usize, fusion: Fusion) -> Result<Self, EngineError> {
         let [black, .., white] = plan.spec().pixel_values();
         let mut program = Self {
             lanes,
@@ -102,9 +110,12 @@ impl Program {
             training: Vec::new(),
             prediction: Vec::new(),
         };
-        let mut before = None;
-        for (index, layer) in pools_first(plan.spec().layers()) {
-            program.add_layer(index, &layer, before.replace(layer))?;
+        let (mut layers, mut before) = (plan.spec().layers().iter().copied().enumerate().collect::<Vec<_>>(), None);
+        if fusion == Fusion::On {
+            move_pools_first(&mut layers);
+        }
+        for (index, layer) in layers {
+            program.add_layer(index, &layer, before.replace(layer).filter(|_| fusion == Fusion::On))?;
         }
         program.training = program.training_stages();
         let forward = (0..program.nodes.len()).filter_map(|index| program.forward_task(index));
@@ -264,10 +275,9 @@ impl Program {
     }
 }
 
-/// The layers with their indices, and each max pool moved ahead of the layers before it that keep a window's order.
+/// Moves each max pool ahead of the layers before it that keep a window's order.
 /// That gives the same figures with a fraction of the work, and brings the pool next to its convolution.
-fn pools_first(layers: &[Layer]) -> Vec<(usize, Layer)> {
-    let mut layers: Vec<_> = layers.iter().copied().enumerate().collect();
+fn move_pools_first(layers: &mut [(usize, Layer)]) {
     for start in 0..layers.len() {
         for at in (1..=start).rev() {
             let (pool, passed) = (layers[at].1, &mut layers[at - 1].1);
@@ -282,5 +292,4 @@ fn pools_first(layers: &[Layer]) -> Vec<(usize, Layer)> {
             layers.swap(at - 1, at);
         }
     }
-    layers
 }

@@ -1,5 +1,11 @@
 //! Threads, where the platform has them.
 
+#[cfg(not(target_arch = "wasm32"))]
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, AtomicUsize, Ordering},
+};
+
 use derby_training::EngineError;
 
 pub(crate) struct Team {
@@ -16,19 +22,62 @@ impl Team {
         Ok(Self { pool: pool.map_err(|error| EngineError::new(format!("Cannot start {threads} threads: {error}.")))? })
     }
 
-    /// Runs `work` on one of the team's threads, from where `each` reaches the others without a system call.
+    /// Runs `work` on one of the team's threads, and keeps the others awake for `each` meanwhile.
+    /// Waking a thread takes as long as a small step, and the system may wake it on the waker's own core.
     pub(crate) fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match &self.pool {
-            Some(pool) => pool.install(work),
-            None => work(),
-        }
+        let Some(pool) = &self.pool else { return work() };
+        let (work, arrived, is_over) = (Mutex::new(Some(work)), AtomicUsize::new(0), AtomicBool::new(false));
+        let results = pool.broadcast(|thread| {
+            arrived.fetch_add(1, Ordering::AcqRel);
+            if thread.index() > 0 {
+                help_until(|| is_over.load(Ordering::Acquire));
+                return None;
+            }
+            // A thread that came here from inside a stolen job would never finish that job, so there is none until all are here.
+            help_until(|| arrived.load(Ordering::Acquire) == thread.num_threads());
+            let _over = SetOnDrop(&is_over);
+            work.lock().ok()?.take().map(|work| work())
+        });
+        results.into_iter().flatten().next().expect("the first thread has done the work")
     }
 
+    /// Only inside `enter`.
     fn both(&self, first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
-        match &self.pool {
-            Some(pool) => pool.join(first, second),
-            None => (first(), second()),
-        };
+        let Some(pool) = &self.pool else { return (first(), second()).0 };
+        let is_done = AtomicBool::new(false);
+        pool.join(
+            || {
+                first();
+                help_until(|| is_done.load(Ordering::Acquire));
+            },
+            || {
+                let _done = SetOnDrop(&is_done);
+                second();
+            },
+        );
+    }
+}
+
+/// Takes up the team's jobs, or spins. Now and then it lets another process have the core.
+#[cfg(not(target_arch = "wasm32"))]
+fn help_until(is_done: impl Fn() -> bool) {
+    const SPINS_BETWEEN_YIELDS: usize = 64;
+    for spins in (1..).take_while(|_| !is_done()) {
+        if rayon::yield_now() != Some(rayon::Yield::Executed) && spins % SPINS_BETWEEN_YIELDS == 0 {
+            std::thread::yield_now();
+        }
+        std::hint::spin_loop();
+    }
+}
+
+/// So that a panic ends the wait too.
+#[cfg(not(target_arch = "wasm32"))]
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Release);
     }
 }
 

@@ -69,6 +69,11 @@ impl Worker {
         Ledger { values: &self.ledger, samples: self.share.len() }
     }
 
+    /// A buffer's values for the first sample.
+    pub(crate) fn first_sample(&self, program: &Program, buffer: usize) -> Vec<f32> {
+        self.buffers[buffer].iter().step_by(program.lanes).take(program.buffers[buffer]).copied().collect()
+    }
+
     /// Forgets the previous step.
     pub(crate) fn clear(&mut self) {
         self.loss = 0.0;

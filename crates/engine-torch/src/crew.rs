@@ -16,6 +16,9 @@ use crate::process::{Process, Python};
 /// When a rank dies, its peers complain of a lost connection. The death itself is the better message.
 const WAIT_FOR_A_DEATH: Duration = Duration::from_secs(1);
 
+/// Ranks have equal work, so one that is this far behind another is frozen. The collectives have the same limit.
+const LONGEST_LAG: Duration = Duration::from_secs(300);
+
 struct Member {
     /// How a failure names it.
     name: String,
@@ -30,12 +33,13 @@ pub(crate) struct Crew {
     inbox: Receiver<(usize, Heard)>,
     /// A request is unanswered or has failed, so no rank can be trusted to close by itself.
     is_broken: bool,
+    has_refused: bool,
 }
 
 impl Crew {
     pub(crate) fn new() -> Self {
         let (mouth, inbox) = mpsc::channel();
-        Self { members: Vec::new(), mouth, inbox, is_broken: false }
+        Self { members: Vec::new(), mouth, inbox, is_broken: false, has_refused: false }
     }
 
     pub(crate) fn add_process(&mut self, name: String, python: &Python) -> Result<(), EngineError> {
@@ -64,8 +68,13 @@ impl Crew {
         Ok(self.exchange([Arc::new(request)], Instant::now().checked_add(limit))?.and_then(|mut replies| replies.pop()))
     }
 
-    /// Ends the ranks at once, without asking them to close.
-    pub(crate) fn abandon(mut self) {
+    /// Whether the latest failure was a rank's own answer, and not its death.
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused
+    }
+
+    /// When the crew is dropped, its ranks will be ended at once, without being asked to close.
+    pub(crate) fn abandon(&mut self) {
         self.is_broken = true;
     }
 
@@ -84,17 +93,26 @@ impl Crew {
         deadline: Option<Instant>,
     ) -> Result<Option<Vec<Frame>>, EngineError> {
         self.is_broken = true;
-        let mut replies = Vec::new();
+        let (mut replies, mut lag_deadline) = (Vec::new(), None);
         for (member, request) in self.members.iter().zip(requests) {
             member.link.send(request);
             replies.push(None);
         }
         while replies.iter().any(Option::is_none) {
-            let Some((rank, heard)) = self.hear(deadline) else { return Ok(None) };
+            let Some((rank, heard)) = self.hear(deadline.or(lag_deadline)) else {
+                let frozen = replies.iter().position(Option::is_none).filter(|_| deadline.is_none());
+                let cause =
+                    format!("It fell {} s behind the other ranks. Check its host and its card.", LONGEST_LAG.as_secs());
+                return frozen.map_or(Ok(None), |rank| Err(self.failure(rank, &cause)));
+            };
+            lag_deadline.get_or_insert(Instant::now() + LONGEST_LAG);
             match heard {
                 Heard::Gone(cause) => return Err(self.failure(rank, &cause)),
                 Heard::Frame(reply) => match (reply.header["error"].as_str(), replies.get_mut(rank)) {
-                    (Some(error), _) => return Err(self.first_cause(rank, error)),
+                    (Some(error), _) => {
+                        self.has_refused = true;
+                        return Err(self.first_cause(rank, error));
+                    }
                     (None, Some(place)) => *place = Some(reply),
                     (None, None) => {}
                 },

@@ -104,10 +104,8 @@ impl<'a> TorchEngine<'a> {
     }
 
     fn set_weights(&mut self, weights: &Weights) -> Result<(), EngineError> {
-        let tensors = (0..self.plan.spec().layers().len()).flat_map(|layer| weights.layer(layer));
-        let bytes = tensors.flat_map(|tensor| &tensor.values).flat_map(|value| value.to_le_bytes());
         self.communication_seconds = 0.0;
-        self.crew.ask_all(Frame::with_payload(json!({"op": "reset"}), bytes.collect())).map(drop)
+        self.crew.ask_all(Frame::with_payload(json!({"op": "reset"}), weights.to_bytes())).map(drop)
     }
 }
 
@@ -143,17 +141,9 @@ impl Engine for TorchEngine<'_> {
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        let (replies, mut weights) =
-            (self.crew.ask([json!({"op": "weights"}).into()])?, Weights::initial(self.plan.spec()));
-        let (mut values, mut count) = (replies[0].floats(), 0);
-        for layer in 0..self.plan.spec().layers().len() {
-            for slot in 0..weights.layer(layer).len() {
-                let tensor = weights.values_mut(layer, slot);
-                count += tensor.len();
-                tensor.iter_mut().zip(&mut values).for_each(|(place, value)| *place = value);
-            }
-        }
-        expect_floats(&replies[0], count).map(|()| weights)
+        let replies = self.crew.ask([json!({"op": "weights"}).into()])?;
+        Weights::from_bytes(self.plan.spec(), &replies[0].payload)
+            .ok_or_else(|| EngineError::new("A rank sent the weights of another net."))
     }
 
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {

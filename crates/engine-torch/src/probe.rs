@@ -65,14 +65,15 @@ pub struct Probe {
 impl Python {
     pub fn probe(&self, kind: Kind, limit: Duration) -> Probe {
         let mut crew = Crew::new();
+        let no_interpreter = |error: EngineError| Probe {
+            checks: vec![Check::new("interpreter", Status::Failed, error.to_string(), "")],
+            ..Probe::default()
+        };
         if let Err(error) = crew.add_process(String::new(), self) {
-            return Probe {
-                checks: vec![Check::new("interpreter", Status::Failed, error.to_string(), "")],
-                ..Probe::default()
-            };
+            return no_interpreter(error);
         }
         let request = json!({"op": "probe", "kind": kind, "ve_offload": self.ve_offload});
-        let (finding, cure) = match ask_once(crew, request, limit) {
+        let (finding, cure) = match ask_once(&mut crew, request, limit) {
             Ok(Ok(reply)) => match reply.parse() {
                 Ok(probe) => return probe,
                 Err(error) => (error.to_string(), ""),
@@ -81,6 +82,7 @@ impl Python {
                 format!("The probe hung for {} s.{words}", limit.as_secs()),
                 "Check the driver, or raise --probe-timeout if PyTorch is on a slow disk.",
             ),
+            Err(error) if crew.has_refused() => return no_interpreter(error),
             Err(error) => (
                 format!("The probe crashed. {error}"),
                 "Check that --python names a working interpreter, and that PyTorch and the vendor's package match the driver.",
@@ -93,7 +95,7 @@ impl Python {
     pub fn check_copies(&self, limit: Duration) -> Check {
         let mut crew = Crew::new();
         let started = crew.add_process(String::new(), self);
-        let finding = match started.and_then(|()| ask_once(crew, json!({"op": "copy"}), limit)) {
+        let finding = match started.and_then(|()| ask_once(&mut crew, json!({"op": "copy"}), limit)) {
             Ok(Ok(_)) => return Check::new("copy", Status::Ok, "Copies between the cards arrive intact.", ""),
             Ok(Err(_)) => format!("A copy between two cards hung for {} s.", limit.as_secs()),
             Err(error) => error.to_string(),
@@ -104,7 +106,7 @@ impl Python {
 }
 
 /// The reply, or the last words of a process that gave none in time.
-fn ask_once(mut crew: Crew, request: Value, limit: Duration) -> Result<Result<Frame, String>, EngineError> {
+fn ask_once(crew: &mut Crew, request: Value, limit: Duration) -> Result<Result<Frame, String>, EngineError> {
     let reply = crew.ask_within(request.into(), limit)?.ok_or_else(|| crew.last_words());
     crew.abandon();
     Ok(reply)

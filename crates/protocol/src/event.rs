@@ -35,6 +35,9 @@ pub enum EventKind {
     Started(Started),
     Progress(Progress),
     Evaluated(Evaluated),
+    /// The clocks are stopped until `resumed`. Single steps can come between.
+    Paused,
+    Resumed,
     /// How hard the run's devices are working. About once a second, where they can tell.
     Usage(Usage),
     /// The device slept or was frozen, so the run's times are not to be trusted.

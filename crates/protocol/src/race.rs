@@ -81,6 +81,9 @@ pub fn standings(lanes: &[&Record]) -> Vec<Standing> {
 pub struct RaceFile {
     pub format: String,
     pub version: u32,
+    /// What its user calls it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// That of the ranked lanes; `None` if no lane started.
     pub spec: Option<Value>,
     pub lanes: Vec<LaneLog>,
@@ -116,7 +119,7 @@ impl RaceFile {
             lane.rank = standing.rank;
         }
         let spec = reference(&records).and_then(|record| record.started.as_ref()?.spec.as_deref().cloned());
-        Self { format: FORMAT.into(), version: VERSION, spec, lanes }
+        Self { format: FORMAT.into(), version: VERSION, name: None, spec, lanes }
     }
 
     pub fn to_json(&self) -> String {

@@ -20,6 +20,7 @@ pub struct Record {
     pub eval_seconds: f64,
     /// The latest, for each rank.
     pub usage: Vec<DeviceUsage>,
+    pub paused: bool,
     pub slept: bool,
     /// The event that ended the run.
     pub closing: Option<EventKind>,
@@ -53,6 +54,8 @@ impl Record {
                 self.evaluations.push(evaluated);
             }
             EventKind::Usage(usage) => self.usage = usage.devices,
+            EventKind::Paused => self.paused = true,
+            EventKind::Resumed => self.paused = false,
             EventKind::Slept(_) => self.slept = true,
             kind if kind.is_closing() => self.closing = Some(kind),
             _ => {}

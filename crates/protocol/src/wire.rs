@@ -1,5 +1,7 @@
 //! The JSON messages on an agent's WebSocket at `/ws`.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -35,6 +37,12 @@ pub enum Request {
     Cancel {
         run: String,
     },
+    /// Pauses a run, resumes it, or has it take one step.
+    #[non_exhaustive]
+    Control {
+        run: String,
+        order: Control,
+    },
     /// Deletes a run that has ended.
     #[non_exhaustive]
     Remove {
@@ -63,7 +71,7 @@ pub enum Request {
         run: String,
         events: Vec<Event>,
     },
-    /// From a node: part of the weights of the run that it is about to report as finished.
+    /// From a client: part of a blob that a spec needs. From a node: part of the weights of the run that it is about to report as finished.
     Upload(BlobPart),
     /// From a node that is about to exit: its devices are no longer on offer.
     Retire,
@@ -85,6 +93,10 @@ impl Request {
         Self::Cancel { run: run.into() }
     }
 
+    pub fn control(run: impl Into<String>, order: Control) -> Self {
+        Self::Control { run: run.into(), order }
+    }
+
     pub fn remove(run: impl Into<String>) -> Self {
         Self::Remove { run: run.into() }
     }
@@ -104,6 +116,16 @@ impl Request {
     pub fn report(run: impl Into<String>, events: Vec<Event>) -> Self {
         Self::Report { run: run.into(), events }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Control {
+    Pause,
+    Resume,
+    /// Pauses too.
+    Step,
 }
 
 /// The first message.
@@ -146,7 +168,7 @@ pub enum Reply {
     Welcome(Welcome),
     /// Sent whenever it changes.
     Status(Status),
-    /// A `submit`, `cancel` or `remove` has been carried out and stored.
+    /// A `submit`, `cancel`, `control` or `remove` has been carried out and stored.
     #[non_exhaustive]
     Accepted {
         run: String,
@@ -162,6 +184,12 @@ pub enum Reply {
         runs: Vec<RunSummary>,
     },
     Blob(BlobPart),
+    /// A part of an `upload` has arrived. After the last, the blob is stored.
+    #[non_exhaustive]
+    Received {
+        digest: String,
+        part: usize,
+    },
     Refused(Refusal),
     Heartbeat,
     /// To a node: start this run unless it holds it already, and report its events from `from` on.
@@ -171,6 +199,12 @@ pub enum Reply {
         device: String,
         spec: Value,
         from: usize,
+    },
+    /// To a node: a client's `control`.
+    #[non_exhaustive]
+    Control {
+        run: String,
+        order: Control,
     },
     /// To a node: stop this run if it is still going, and forget it.
     #[non_exhaustive]
@@ -192,6 +226,14 @@ impl Reply {
 
     pub fn assign(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
         Self::Assign { run: run.into(), device: device.into(), spec, from }
+    }
+
+    pub fn received(digest: impl Into<String>, part: usize) -> Self {
+        Self::Received { digest: digest.into(), part }
+    }
+
+    pub fn control(run: impl Into<String>, order: Control) -> Self {
+        Self::Control { run: run.into(), order }
     }
 
     pub fn release(run: impl Into<String>) -> Self {
@@ -286,6 +328,20 @@ pub struct BlobPart {
     pub data: String,
 }
 
+impl BlobPart {
+    /// Of each part but the last.
+    pub const BYTES: usize = 256 << 10;
+
+    pub fn new(digest: &str, part: usize, parts: usize, bytes: &[u8]) -> Self {
+        Self { digest: digest.into(), part, parts, data: STANDARD.encode(bytes) }
+    }
+
+    /// `None` unless `data` is base64 of at most [`Self::BYTES`].
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        STANDARD.decode(&self.data).ok().filter(|bytes| bytes.len() <= Self::BYTES)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
@@ -296,11 +352,18 @@ pub struct Refusal {
     /// The run that the refused request named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// The blob to upload before submitting again, or that could not be sent or stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 impl Refusal {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), run: None }
+        Self { reason, message: message.into(), run: None, digest: None }
+    }
+
+    pub fn for_blob(self, digest: impl Into<String>) -> Self {
+        Self { digest: Some(digest.into()), ..self }
     }
 
     pub fn about(self, run: impl Into<String>) -> Self {
@@ -324,6 +387,8 @@ pub enum Reason {
     Forbidden,
     Conflict,
     UnknownRun,
+    /// The agent lacks the spec's data set or first weights.
+    MissingBlob,
     Storage,
     #[serde(other)]
     Unknown,

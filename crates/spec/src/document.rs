@@ -1,7 +1,9 @@
 //! A spec's fields with every default filled in. Their serialized form is what the digest covers,
 //! so a new field must stay out of it while it has its default.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::DataSize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Document {
@@ -19,6 +21,8 @@ pub(crate) struct Document {
     pub target_accuracy: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eval_every: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -30,6 +34,29 @@ pub(crate) struct Data {
     pub train_limit: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_limit: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+}
+
+/// A user's data set: enough to plan a run on it, and to find its bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// SHA-256 in hex of the set as one blob.
+    pub digest: String,
+    pub train: usize,
+    pub test: usize,
+    pub classes: usize,
+}
+
+impl Source {
+    pub fn new(digest: String, size: DataSize) -> Self {
+        Self { digest, train: size.train, test: size.test, classes: size.classes }
+    }
+
+    pub fn size(&self) -> DataSize {
+        DataSize::new(self.train, self.test, self.classes)
+    }
 }
 
 /// What a layer computes. Each means what its PyTorch namesake means.

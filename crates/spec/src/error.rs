@@ -10,6 +10,16 @@ impl SpecError {
     pub(crate) fn new(place: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { place: place.into(), problem: problem.into() }
     }
+
+    /// The index of the layer that causes it, if one does.
+    pub fn layer(&self) -> Option<usize> {
+        self.place.strip_prefix("layer ")?.split(' ').next()?.parse().ok()
+    }
+
+    /// What is wrong and the cure, without the place.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
 }
 
 /// The place of a problem that belongs to no single field.

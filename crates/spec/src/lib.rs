@@ -25,7 +25,7 @@ pub mod random;
 mod spec;
 mod weights;
 
-pub use document::{LayerKind, Optimizer};
+pub use document::{LayerKind, Optimizer, Source};
 pub use error::SpecError;
 pub use json::decode_text;
 pub use network::{Layer, Shape};
@@ -41,3 +41,8 @@ pub const BATCH_NORM_EPSILON: f64 = 1e-5;
 
 /// How far the running figures of `batch_norm` move toward a batch's in one step.
 pub const BATCH_NORM_MOMENTUM: f64 = 0.1;
+
+/// Whether this is SHA-256 in lower-case hex, and so safe as a file's name.
+pub fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}

@@ -17,3 +17,9 @@ pub(crate) const SMALLEST_COUNTED_BATCH: u64 = 16;
 
 /// Optimizer steps in a run.
 pub const STEPS: u64 = 10_000_000;
+
+/// Images in a data set, training and test together. EMNIST's largest set has 814,255.
+pub const IMAGES: usize = 1_000_000;
+
+/// Classes in a data set, since a label is one byte.
+pub const CLASSES: usize = 256;

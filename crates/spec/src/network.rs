@@ -91,8 +91,19 @@ pub(crate) struct Network {
 }
 
 impl Network {
+    fn empty() -> Self {
+        Self { layers: Vec::new(), parameters: 0, activation_bytes: 4 * Shape::INPUT.size() as u64 }
+    }
+
+    /// The layers before the first that does not fit.
+    pub(crate) fn as_far_as_sound(mut kinds: impl Iterator<Item = LayerKind>) -> Vec<Layer> {
+        let mut network = Self::empty();
+        kinds.all(|kind| network.push(kind).is_ok());
+        network.layers
+    }
+
     pub(crate) fn check(kinds: &[LayerKind]) -> Result<Self, SpecError> {
-        let mut network = Self { layers: Vec::new(), parameters: 0, activation_bytes: 4 * Shape::INPUT.size() as u64 };
+        let mut network = Self::empty();
         for (index, &kind) in kinds.iter().enumerate() {
             network.push(kind).map_err(|problem| SpecError::new(layer_place(index, kind.name()), problem))?;
         }

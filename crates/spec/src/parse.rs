@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::document::{Data, Document, Schedule};
+use crate::document::{Data, Document, Schedule, Source};
 use crate::error::{WHOLE_SPEC, layer_place};
 use crate::fields::{self, BELOW_ONE, COUNT, FLAG, Fields, NOT_NEGATIVE, NUMBER, POSITIVE, Rule, TEXT, WHOLE};
 use crate::{LayerKind, Optimizer, SpecError, VERSION, limits};
@@ -17,6 +17,10 @@ const BETAS: Rule<[f64; 2]> = Rule {
         [first, second] => Some([fields::below_one(first)?, fields::below_one(second)?]),
         _ => None,
     },
+};
+const DIGEST: Rule<String> = Rule {
+    wanted: "a SHA-256 digest of 64 lower-case hex digits",
+    read: |value| value.as_str().filter(|text| crate::is_digest(text)).map(str::to_owned),
 };
 const EPOCHS: Rule<Vec<usize>> = Rule {
     wanted: "a list of whole numbers, such as [10, 15]",
@@ -44,6 +48,7 @@ pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
         "epochs",
         "target_accuracy",
         "eval_every",
+        "init",
     ])?;
     let no_optimizer = || spec.missing("optimizer", r#"an object such as {"type": "sgd", "lr": 0.01}"#);
     Ok(Document {
@@ -58,19 +63,35 @@ pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
         epochs: spec.required("epochs", COUNT)?,
         target_accuracy: spec.optional("target_accuracy", FRACTION)?,
         eval_every: spec.optional("eval_every", COUNT)?,
+        init: spec.optional("init", DIGEST)?,
     })
 }
 
 fn data(value: &Value) -> Result<Data, SpecError> {
     let data = Fields::of(value, "data")?;
-    data.allow(&["dataset", "mean", "std", "train_limit", "test_limit"])?;
+    data.allow(&["dataset", "mean", "std", "train_limit", "test_limit", "source"])?;
     Ok(Data {
         dataset: data.or("dataset", TEXT, "mnist".into())?.trim().to_lowercase(),
         mean: data.or("mean", NUMBER, 0.1307)?,
         std: data.or("std", POSITIVE, 0.3081)?,
         train_limit: data.optional("train_limit", COUNT)?,
         test_limit: data.optional("test_limit", COUNT)?,
+        source: data.raw("source").map(source).transpose()?,
     })
+}
+
+fn source(value: &Value) -> Result<Source, SpecError> {
+    let source = Fields::of(value, "data.source")?;
+    source.allow(&["digest", "train", "test", "classes"])?;
+    let [train, test, classes] = ["train", "test", "classes"].map(|name| source.required(name, COUNT));
+    let (train, test, classes) = (train?, test?, classes?);
+    if train.saturating_add(test) > limits::IMAGES || classes > limits::CLASSES {
+        let (images, classes) = (limits::IMAGES, limits::CLASSES);
+        return Err(
+            source.error(format!("a set has at most {images} images and {classes} classes; choose the set again"))
+        );
+    }
+    Ok(Source { digest: source.required("digest", DIGEST)?, train, test, classes })
 }
 
 fn layers(spec: &Fields) -> Result<Vec<LayerKind>, SpecError> {
@@ -87,7 +108,7 @@ fn layers(spec: &Fields) -> Result<Vec<LayerKind>, SpecError> {
     list.iter().enumerate().map(|(index, value)| layer(index, value)).collect()
 }
 
-fn layer(index: usize, value: &Value) -> Result<LayerKind, SpecError> {
+pub(crate) fn layer(index: usize, value: &Value) -> Result<LayerKind, SpecError> {
     let mut layer = Fields::of(value, format!("layer {index}"))?;
     let kind = layer.kind(&[
         "conv2d",

@@ -2,7 +2,7 @@ use std::f64::consts::PI;
 
 use crate::document::Schedule;
 use crate::error::{WHOLE_SPEC, excerpt, layer_place};
-use crate::{LayerKind, Spec, SpecError, limits, random};
+use crate::{LayerKind, Source, Spec, SpecError, limits, random};
 
 /// How many samples and classes a data set has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,10 +27,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Plans a run on the data set that the spec names, of those that are `known`.
+    /// Plans a run on the data set that the spec names, of those that are `known`, or on its own `source`.
     pub fn among(spec: Spec, known: &[(&str, DataSize)]) -> Result<Self, SpecError> {
-        match known.iter().find(|(name, _)| *name == spec.dataset()) {
-            Some(&(_, available)) => Self::new(spec, available),
+        let named = known.iter().find(|(name, _)| *name == spec.dataset()).map(|&(_, size)| size);
+        match spec.source().map(Source::size).or(named) {
+            Some(available) => Self::new(spec, available),
             None => {
                 let names: Vec<_> = known.iter().map(|(name, _)| format!("\"{name}\"")).collect();
                 let problem = format!("unknown `dataset` \"{}\"; use {}", excerpt(spec.dataset()), names.join(" or "));

@@ -26,7 +26,8 @@ pub(crate) fn first_values(seed: u32, layer: usize, slot: usize, count: usize, f
     (0..count as u32).map(|i| ((2.0 * f64::from(draw(key, i) >> 8) / f64::from(1 << 24) - 1.0) / root) as f32).collect()
 }
 
-pub(crate) fn sample_order(seed: u32, epoch: usize, count: usize) -> Vec<u32> {
+/// `0..count`, shuffled.
+pub fn sample_order(seed: u32, epoch: usize, count: usize) -> Vec<u32> {
     let key = key(seed, &[2, epoch]);
     let mut order: Vec<u32> = (0..count as u32).collect();
     for i in (1..count).rev() {

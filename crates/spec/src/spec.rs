@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::document::Document;
 use crate::network::Network;
-use crate::{Layer, Optimizer, SpecError, json, parse};
+use crate::{Layer, Optimizer, Source, SpecError, json, parse};
 
 /// A spec that is valid in itself. [`Plan`](crate::Plan) checks it against data.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,16 @@ impl Spec {
     pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, SpecError> {
         let document = parse::document(&json::read(text.as_ref())?)?;
         Ok(Self { network: Network::check(&document.layers)?, document })
+    }
+
+    /// The JSON of a file, read as [`Spec::parse`] reads it, but not yet checked as a spec.
+    pub fn read_json(text: impl AsRef<[u8]>) -> Result<serde_json::Value, SpecError> {
+        json::read(text.as_ref())
+    }
+
+    /// For an editor: the shapes of these `layers`, up to the first that is wrong.
+    pub fn outline(layers: &[serde_json::Value]) -> Vec<Layer> {
+        Network::as_far_as_sound(layers.iter().enumerate().map_while(|(index, layer)| parse::layer(index, layer).ok()))
     }
 
     /// Compact JSON with every default filled in, which parses back to an equal spec.
@@ -45,6 +55,21 @@ impl Spec {
 
     pub fn dataset(&self) -> &str {
         &self.document.data.dataset
+    }
+
+    /// `None` for a set that is known by its name alone.
+    pub fn source(&self) -> Option<&Source> {
+        self.document.data.source.as_ref()
+    }
+
+    /// The digest of the [bytes](crate::Weights::to_bytes) of the weights to start from, in place of the seeded ones.
+    pub fn init(&self) -> Option<&str> {
+        self.document.init.as_deref()
+    }
+
+    /// The digests of what a host needs beside the spec.
+    pub fn blobs(&self) -> impl Iterator<Item = &str> {
+        self.source().map(|source| source.digest.as_str()).into_iter().chain(self.init())
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -76,6 +101,18 @@ impl Spec {
     pub fn pixel_values(&self) -> [f32; 256] {
         let data = &self.document.data;
         std::array::from_fn(|byte| ((byte as f64 / 255.0 - data.mean) / data.std) as f32)
+    }
+
+    /// The same spec on a user's data set.
+    pub fn with_source(mut self, name: &str, source: Source) -> Self {
+        (self.document.data.dataset, self.document.data.source) = (name.trim().to_lowercase(), Some(source));
+        self
+    }
+
+    /// The same spec, starting from these weights.
+    pub fn with_init(mut self, weights: &crate::Weights) -> Self {
+        self.document.init = Some(hex::encode(Sha256::digest(weights.to_bytes())));
+        self
     }
 
     /// The same spec on only the first samples of its data; `None` means all.

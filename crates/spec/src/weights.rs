@@ -42,6 +42,21 @@ impl Weights {
         Self { layers: layers.collect() }
     }
 
+    /// Every value as a little-endian float, layer by layer and tensor by tensor.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.layers.iter().flatten().flat_map(|tensor| &tensor.values).flat_map(|value| value.to_le_bytes()).collect()
+    }
+
+    /// `None` unless there are as many values as the spec's net has.
+    pub fn from_bytes(spec: &Spec, bytes: &[u8]) -> Option<Self> {
+        let (mut weights, (values, rest)) = (Self::initial(spec), bytes.as_chunks());
+        let mut values = values.iter();
+        for place in weights.layers.iter_mut().flatten().flat_map(|tensor| &mut tensor.values) {
+            *place = f32::from_le_bytes(*values.next()?);
+        }
+        (values.len() == 0 && rest.is_empty()).then_some(weights)
+    }
+
     /// A layer's tensors: none; or weight and bias; and then, for batch norm, running mean and variance.
     pub fn layer(&self, index: usize) -> &[Tensor] {
         &self.layers[index]

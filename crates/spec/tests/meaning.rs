@@ -20,7 +20,7 @@ fn presets_have_their_names_and_pytorchs_parameter_counts() {
         assert_eq!(plan.spec().name(), Some(preset.name));
         plan.spec().parameters()
     });
-    assert_eq!(found.collect::<Vec<_>>(), [27_690, 7_850, 218_058, 21_840, 111_386, 1_199_882]);
+    assert_eq!(found.collect::<Vec<_>>(), [27_690, 78_024, 7_850, 218_058, 21_840, 111_386, 1_199_882]);
     assert_eq!(presets::find("lenet").unwrap().spec().flops(), 2 * (144_000 + 320_000 + 16_000 + 500));
 }
 

@@ -23,6 +23,8 @@ pub enum Order {
     Continue,
     /// Take a single step, then ask again.
     Step,
+    /// Announce a pause, and wait for [`Host::next_order`].
+    Pause,
     Stop,
 }
 
@@ -38,6 +40,11 @@ pub trait Host {
     async fn order(&mut self) -> Order {
         if self.stopped().await { Order::Stop } else { Order::Continue }
     }
+
+    /// Asked after [`Order::Pause`]. It answers once there is something else to do.
+    async fn next_order(&mut self) -> Order {
+        self.order().await
+    }
 }
 
 /// Trains `plan` on an engine that was built for it and for `data`.
@@ -50,7 +57,17 @@ pub async fn run(
     host: &mut impl Host,
     setup_seconds: f64,
 ) -> EventKind {
-    let mut run = Run { plan, data, engine, host, seq: 0, steps: 0, totals: Finished::default(), test_seconds: None };
+    let mut run = Run {
+        plan,
+        data,
+        engine,
+        host,
+        seq: 0,
+        steps: 0,
+        is_paused: false,
+        totals: Finished::default(),
+        test_seconds: None,
+    };
     let closing = match run.until_finished(setup_seconds).await {
         Ok(()) => EventKind::Finished(run.totals.clone()),
         Err(Ended(closing)) => *closing,
@@ -76,6 +93,7 @@ struct Run<'a, E, H> {
     seq: usize,
     /// Steps done.
     steps: usize,
+    is_paused: bool,
     totals: Finished,
     /// What the latest full batch of test samples took.
     test_seconds: Option<f64>,
@@ -91,9 +109,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             self.totals.train_seconds += shuffling.lap().seconds;
             let mut batches = order.chunks(self.plan.batch_size());
             while batches.len() > 0 {
-                let wanted = match self.host.order().await {
+                let wanted = match self.order().await {
                     Order::Continue => pace.steps(),
                     Order::Step => 1,
+                    Order::Pause => continue,
                     Order::Stop => return Err(self.cancelled()),
                 };
                 let evaluation = self.plan.next_evaluation(self.steps);
@@ -115,6 +134,20 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         }
         self.totals.communication_seconds = self.engine.communication_seconds();
         Ok(())
+    }
+
+    async fn order(&mut self) -> Order {
+        let mut order = self.host.order().await;
+        if order == Order::Pause {
+            if !std::mem::replace(&mut self.is_paused, true) {
+                self.emit(EventKind::Paused);
+            }
+            order = self.host.next_order().await;
+        }
+        if order == Order::Continue && std::mem::take(&mut self.is_paused) {
+            self.emit(EventKind::Resumed);
+        }
+        order
     }
 
     /// Returns what a call to the engine costs by itself.

@@ -24,18 +24,28 @@ fn main() -> Result<()> {
     let page = wasm::build(&target, "derby-page", false)?;
     let cpu = wasm::build(&target, "derby-worker-cpu", true)?;
     let gpu = wasm::build(&target, "derby-worker-gpu", true)?;
+    let studio = wasm::build(&target, "derby-worker-studio", true)?;
     let burn = wasm::build(&target, "derby-worker-burn", false)?;
 
     site.add("page.js", &page.glue)?;
     site.add("page.wasm", &page.wasm)?;
-    for source in ["assets/icon.svg", "assets/style.css", "web/js/diagnose.js", "web/js/webgpu.js"] {
-        site.add_source(source)?;
+    site.add_source("assets/icon.svg")?;
+    for sheet in ["base", "race", "tabs"] {
+        site.add_source(&format!("assets/style/{sheet}.css"))?;
+    }
+    for script in ["diagnose", "files", "shelf", "studio", "webgpu"] {
+        site.add_source(&format!("web/js/{script}.js"))?;
     }
     let manifest = json!({
         "worker": site.add_source("web/js/worker.js")?["url"],
         "cpu": {"glue": site.add("cpu.js", &cpu.glue)?["url"], "wasm": site.add("cpu.wasm", &cpu.wasm)?},
         "gpu": {"glue": site.add("gpu.js", &gpu.glue)?["url"], "wasm": site.add("gpu.wasm", &gpu.wasm)?},
         "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},
+        "studio": {
+            "worker": site.add_source("web/js/studio-worker.js")?["url"],
+            "glue": site.add("inspect.js", &studio.glue)?["url"],
+            "wasm": site.add("inspect.wasm", &studio.wasm)?["url"],
+        },
         "piece_samples": mnist::PIECE_SAMPLES,
         "train": mnist::add_pieces(&target, &mut site, "train")?,
         "test": mnist::add_pieces(&target, &mut site, "t10k")?,

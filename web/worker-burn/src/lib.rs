@@ -22,6 +22,5 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     let data = inputs.data(&job).await?;
     let engine = BurnEngine::new(&inputs.plan, &data, inputs.device.clone(), report_failure).await?;
-    inputs.run(&job, &data, engine).await;
-    Ok(())
+    inputs.run(&job, &data, engine).await
 }

@@ -12,6 +12,5 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     let data = inputs.data(&job).await?;
     let engine = CpuEngine::new(&inputs.plan, &data, inputs.device.clone(), NonZeroUsize::MIN)?;
-    inputs.run(&job, &data, engine).await;
-    Ok(())
+    inputs.run(&job, &data, engine).await
 }

@@ -10,6 +10,5 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     let compiling = Compiling::start(&inputs.plan, inputs.device.clone(), 0).await?;
     let data = inputs.data(&job).await?;
-    inputs.run(&job, &data, compiling.load(&data).await?).await;
-    Ok(())
+    inputs.run(&job, &data, compiling.load(&data).await?).await
 }

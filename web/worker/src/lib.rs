@@ -1,9 +1,10 @@
 //! The training loop in a Web Worker, for any engine. `web/js/worker.js` is its other half.
 
-use derby_dataset::{Dataset, Samples};
-use derby_protocol::{Device, Event};
-use derby_spec::{Plan, Spec};
-use derby_training::{Engine, Host};
+use derby_dataset::{Dataset, Pack, Samples};
+use derby_protocol::event::Finished;
+use derby_protocol::{Device, Event, EventKind};
+use derby_spec::{Plan, Spec, Weights};
+use derby_training::{Engine, Host, Order};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
@@ -26,9 +27,18 @@ extern "C" {
     fn seconds_so_far(this: &Job) -> f64;
     #[wasm_bindgen(method)]
     fn emit(this: &Job, event: &str);
-    /// Lets the worker's messages in, then says whether one of them was a stop.
+    /// A user's data set, in place of the pieces.
+    #[wasm_bindgen(method, getter)]
+    fn pack(this: &Job) -> Option<Vec<u8>>;
+    #[wasm_bindgen(method, getter)]
+    fn init(this: &Job) -> Option<Vec<u8>>;
     #[wasm_bindgen(method)]
-    async fn stopped(this: &Job) -> JsValue;
+    async fn order(this: &Job, may_wait: bool) -> JsValue;
+    #[wasm_bindgen(method, js_name = tookStep)]
+    fn took_step(this: &Job);
+    /// Hands the final weights to the page.
+    #[wasm_bindgen(method)]
+    fn keep(this: &Job, digest: &str, weights: &[u8]);
 
     /// Ends the lane as failed. The page then terminates the worker.
     #[wasm_bindgen(js_name = reportFailure)]
@@ -60,24 +70,70 @@ impl Inputs {
 
     pub async fn data(&self, job: &Job) -> Result<Dataset, JsError> {
         job.unzip().await;
+        if let Some(pack) = job.pack() {
+            return Ok(Pack::read(&pack)?.for_plan(&self.plan)?);
+        }
         let samples = |pieces: Vec<Uint8Array>| Samples::from_pieces(pieces.iter().map(Uint8Array::to_vec));
         Ok(Dataset::for_plan(&self.plan, samples(job.train())?, samples(job.test())?)?)
     }
 
     /// Trains to the end, and posts every event to the page.
-    pub async fn run(&self, job: &Job, data: &Dataset, mut engine: impl Engine) {
-        derby_training::run(&self.plan, data, &mut engine, &mut Page(job), job.seconds_so_far()).await;
+    pub async fn run(&self, job: &Job, data: &Dataset, mut engine: impl Engine) -> Result<(), JsError> {
+        let spec = self.plan.spec();
+        if let Some(bytes) = job.init() {
+            let weights = Weights::from_bytes(spec, &bytes)
+                .ok_or_else(|| JsError::new("The spec's `init` is the weights of another net. Remove it."))?;
+            engine.reset(&weights).await?;
+        }
+        let mut page = Page { job, finished: None };
+        derby_training::run(&self.plan, data, &mut engine, &mut page, job.seconds_so_far()).await;
+        if let Some((seq, mut finished)) = page.finished {
+            let weights = engine.weights().await?;
+            finished.weights = spec.clone().with_init(&weights).init().map(str::to_owned);
+            job.keep(finished.weights.as_deref().unwrap_or_default(), &weights.to_bytes());
+            job.emit(&Event::new(seq, EventKind::Finished(finished)).to_json());
+        }
+        Ok(())
     }
 }
 
-struct Page<'a>(&'a Job);
+struct Page<'a> {
+    job: &'a Job,
+    /// Held back until the weights have gone, since the page ends the worker when it gets this.
+    finished: Option<(usize, Finished)>,
+}
+
+impl Page<'_> {
+    async fn ask(&self, may_wait: bool) -> Order {
+        match self.job.order(may_wait).await.as_string().as_deref() {
+            Some("stop") => Order::Stop,
+            Some("pause") => Order::Pause,
+            Some("step") => {
+                self.job.took_step();
+                Order::Step
+            }
+            _ => Order::Continue,
+        }
+    }
+}
 
 impl Host for Page<'_> {
     fn emit(&mut self, event: Event) {
-        self.0.emit(&event.to_json());
+        match event.kind {
+            EventKind::Finished(finished) => self.finished = Some((event.seq, finished)),
+            _ => self.job.emit(&event.to_json()),
+        }
     }
 
     async fn stopped(&mut self) -> bool {
-        self.0.stopped().await.is_truthy()
+        self.job.order(false).await == "stop"
+    }
+
+    async fn order(&mut self) -> Order {
+        self.ask(false).await
+    }
+
+    async fn next_order(&mut self) -> Order {
+        self.ask(true).await
     }
 }

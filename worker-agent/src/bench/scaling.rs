@@ -5,15 +5,17 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use derby_protocol::{DeviceId, EventKind, Record};
-use derby_spec::Plan;
+use derby_spec::{Plan, Spec};
 use serde::Serialize;
 
 use crate::cli::BenchOptions;
 use crate::devices::{self, Choice, Family};
 use crate::engines::Setup;
 use crate::exit::{BadInput, Exit};
+use crate::input::Inputs;
 use crate::launch::Leader;
-use crate::{input, local, service, terminal};
+use crate::runner::Reins;
+use crate::{local, service, terminal};
 
 const MOST_CPU_RANKS: usize = 16;
 
@@ -39,7 +41,9 @@ struct Row {
 }
 
 pub(super) fn scaling(options: &BenchOptions, leader: Option<&Leader>) -> Result<Exit> {
-    let plan = input::plan_from(&options.spec)?;
+    let mut inputs = Inputs::read(&options.input)?;
+    inputs.check_blobs()?;
+    let plan = inputs.plan.clone();
     let (stem, indices) = members(options, leader)?;
     let doubling = std::iter::successors(Some(1), |count| Some(2 * count)).take_while(|&count| count < indices.len());
     let counts: Vec<_> = doubling.chain([indices.len()]).collect();
@@ -68,8 +72,10 @@ pub(super) fn scaling(options: &BenchOptions, leader: Option<&Leader>) -> Result
             Some(leader) => Choice::only(leader.device.clone()),
             None => devices::choose(&id, false, &options.probe)?,
         };
+        inputs.plan = plan.clone();
         let mut record = Record::default();
-        let closing = local::run(&plan, choice, &setup, &stop, |event| record.apply(event)).closing;
+        let closing =
+            local::run(&inputs, choice, &setup, (&stop, &Reins::default()), |event| record.apply(event)).closing;
         if !matches!(closing, EventKind::Finished(_)) {
             eprintln!("{id}: {}", terminal::printable(closing.closing_message().unwrap_or_default()));
             return show(&rows, options.json).map(|()| Exit::of_run(&closing));
@@ -111,7 +117,8 @@ fn members(options: &BenchOptions, leader: Option<&Leader>) -> Result<(&'static 
 fn with_batches(plan: &Plan, count: usize) -> Result<Plan, BadInput> {
     let mut spec = plan.spec().to_value();
     spec["batch_size"] = (plan.batch_size() * count).into();
-    input::plan(spec.to_string())
+    Spec::parse(spec.to_string())
+        .and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN))
         .map_err(|error| BadInput(format!("with a whole batch on each of {count} devices: {error}")))
 }
 

@@ -13,8 +13,9 @@ use serde::Serialize;
 
 use crate::cli::BenchOptions;
 use crate::exit::Exit;
+use crate::input::Inputs;
 use crate::launch::Leader;
-use crate::{input, local, terminal, train};
+use crate::{local, terminal, train};
 
 const ROUNDS: usize = 10;
 
@@ -51,7 +52,7 @@ struct Report {
 }
 
 pub(super) fn synthetic(options: &BenchOptions, leader: Option<&Leader>) -> Result<Exit> {
-    let plan = input::plan_from(&options.spec)?;
+    let plan = Inputs::read(&options.input)?.plan;
     let (mut choice, setup) = train::prepare(&options.device, false, &options.devices, &options.probe, leader)?;
     let data = Dataset::synthetic(&plan);
     let mut engine = pollster::block_on(local::open_first(&plan, &data, &mut choice, &setup))?;

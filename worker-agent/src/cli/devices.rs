@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand, ValueEnum};
 use derby_engine_torch::{Python, VeOffload};
 
-use super::duration;
+use super::{InputOptions, duration};
 use crate::devices::Family;
 
 #[derive(Args, Clone)]
@@ -52,8 +52,8 @@ pub(crate) struct DeviceOptions {
 
 #[derive(Args)]
 pub(crate) struct TrainOptions {
-    #[arg(help = format!("A spec's JSON file, or a preset: {}", crate::input::preset_names()))]
-    pub spec: PathBuf,
+    #[command(flatten)]
+    pub input: InputOptions,
     /// A device from `digit-derby devices`, several such as cuda:0+1, or `auto` for the best one
     #[arg(long, value_name = "ID", default_value = "auto")]
     pub device: String,
@@ -108,10 +108,10 @@ pub(crate) enum BenchCommand {
 }
 
 #[derive(Args)]
+#[command(mut_arg("spec", |spec| spec.required(false).default_value("lenet")))]
 pub(crate) struct BenchOptions {
-    /// A spec's JSON file, or a preset's name
-    #[arg(default_value = "lenet")]
-    pub spec: PathBuf,
+    #[command(flatten)]
+    pub input: InputOptions,
     /// A device, or several such as cuda:0+1. For `scaling`, a bare kind means all of its devices
     #[arg(long, value_name = "ID", default_value = "auto")]
     pub device: String,

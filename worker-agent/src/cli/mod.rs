@@ -1,5 +1,6 @@
 //! The command line.
 
+mod data;
 mod devices;
 
 use std::net::{IpAddr, Ipv4Addr};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use derby_protocol::AgentLink;
 
+pub(crate) use self::data::*;
 pub(crate) use self::devices::*;
 use crate::machine;
 
@@ -38,6 +40,8 @@ pub(crate) enum Command {
     Link(LinkOptions),
     /// List what can train on this machine
     Devices(DevicesOptions),
+    /// Inspect data sets, and keep them for specs to name
+    Data(DataOptions),
     /// Check each layer between this machine's cards and a run, and say how to mend what fails
     Doctor(DoctorOptions),
     /// Measure this machine's devices
@@ -122,6 +126,9 @@ pub(crate) struct Limits {
     /// Steps in a run
     #[arg(long, value_name = "N", default_value_t = derby_spec::limits::STEPS)]
     pub max_steps: u64,
+    /// Megabytes of data sets and first weights that clients may bring the library to
+    #[arg(long, value_name = "MB", default_value = "10000")]
+    pub max_library: u32,
     /// How long a run may hold its device
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = duration)]
     pub max_run_time: Duration,
@@ -135,8 +142,8 @@ pub(crate) struct Limits {
 
 #[derive(Args)]
 pub(crate) struct RaceOptions {
-    /// A spec's JSON file, or a preset's name
-    pub spec: PathBuf,
+    #[command(flatten)]
+    pub input: InputOptions,
     /// An agent, as NAME=LINK or NAME=@FILE; may be repeated
     #[arg(long, value_name = "NAME=LINK")]
     pub agent: Vec<String>,
@@ -220,6 +227,9 @@ pub(crate) struct JoinOptions {
     /// Exit after this long without a run [default when given: 5m]
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "5m", value_parser = duration)]
     pub exit_when_idle: Option<Duration>,
+    /// Where the data sets that runs bring are kept [default: the platform's data folder]
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
     /// Offer only this device. Under mpirun, srun or torchrun, all ranks are then offered as one
     #[arg(long, value_name = "ID")]
     pub device: Option<String>,

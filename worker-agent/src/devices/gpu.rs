@@ -13,7 +13,7 @@ use crate::exit::Exit;
 
 /// The child's side. A driver may print too, so the list has a line of its own.
 pub(crate) fn print_adapters() -> Result<Exit> {
-    crate::runner::child::exit_with_parent();
+    crate::runner::child::exit_with_parent(drop);
     writeln!(io::stdout(), "\n{}", serde_json::to_string(&pollster::block_on(derby_engine_gpu::adapters()))?)?;
     Ok(Exit::Finished)
 }

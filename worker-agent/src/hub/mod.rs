@@ -24,6 +24,7 @@ pub(crate) use self::nodes::THIS_MACHINE;
 use self::queue::FairQueue;
 pub(crate) use self::requests::Caller;
 use crate::cli::Limits;
+use crate::state::Library;
 use crate::state::store::{Store, StoreError, StoredRun};
 
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
@@ -59,6 +60,8 @@ struct OpenRun {
     spec: serde_json::Value,
     tail: watch::Sender<Tail>,
     phase: Phase,
+    /// Its owner has paused it. A node hears of that with each `assign`.
+    is_paused: bool,
 }
 
 enum Phase {
@@ -81,6 +84,7 @@ impl OpenRun {
 
 pub(crate) struct Hub {
     store: Store,
+    library: Library,
     limits: Limits,
     open: BTreeMap<String, OpenRun>,
     /// By processor.
@@ -93,11 +97,12 @@ pub(crate) struct Hub {
 
 impl Hub {
     /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
-    pub(crate) fn start(store: Store, limits: Limits) -> Result<HubHandle, StoreError> {
+    pub(crate) fn start(store: Store, library: Library, limits: Limits) -> Result<HubHandle, StoreError> {
         let (status, (jobs, mut inbox)) = (watch::Sender::default(), mpsc::unbounded_channel::<Job>());
         let handle = HubHandle { jobs, status: status.subscribe() };
         let mut hub = Self {
             store,
+            library,
             limits,
             open: BTreeMap::new(),
             queues: BTreeMap::new(),
@@ -126,6 +131,7 @@ impl Hub {
         }
         if self.pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY.min(self.limits.keep)) {
             self.pruned = Some(Instant::now());
+            self.library.prune(self.limits.keep);
             match self.store.prune(self.limits.keep) {
                 Ok(0) => {}
                 Ok(runs) => info!(runs, "removed runs that were past their retention"),
@@ -168,7 +174,16 @@ impl Hub {
         let tail = watch::Sender::new(Tail::starting_at(summary.events));
         self.open.insert(
             summary.run,
-            OpenRun { client, device: summary.device, processor, arrival, spec: summary.spec, tail, phase },
+            OpenRun {
+                client,
+                device: summary.device,
+                processor,
+                arrival,
+                spec: summary.spec,
+                tail,
+                phase,
+                is_paused: false,
+            },
         );
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use derby_protocol::wire::{Join, Reason, Refusal, Reply};
+use derby_protocol::wire::{Control, Join, Reason, Refusal, Reply};
 use derby_protocol::{Device, Event, EventKind};
 use tokio::sync::mpsc;
 
@@ -17,7 +17,7 @@ pub(super) struct Node {
     /// Tells the same process on a new connection from another of the same name.
     instance: String,
     devices: Vec<Device>,
-    /// `assign` and `release`: at most two for each run.
+    /// `assign`, `control` and `release`.
     orders: mpsc::UnboundedSender<Reply>,
 }
 
@@ -123,6 +123,7 @@ impl Hub {
     pub(super) fn assign(&self, id: &str) {
         if let Some((run, from)) = self.open.get(id).zip(self.reported(id)) {
             self.order(&run.device, Reply::assign(id, split(&run.device).1, run.spec.clone(), from));
+            self.order(&run.device, Reply::control(id, if run.is_paused { Control::Pause } else { Control::Resume }));
         }
     }
 

@@ -1,12 +1,15 @@
 //! What clients ask of the hub.
 
 use derby_protocol::EventKind;
-use derby_protocol::wire::{BlobPart, Reason, Refusal, Role, RunSummary};
-use derby_spec::Plan;
+use derby_protocol::wire::{BlobPart, Control, Reason, Refusal, Reply, Role, RunSummary};
+use derby_spec::{Plan, Spec};
 use tracing::info;
 
-use super::Hub;
-use crate::{blob, devices, machine};
+use tempfile::NamedTempFile;
+
+use super::{Hub, Phase};
+use crate::blob::Assembly;
+use crate::{blob, devices, input, machine};
 
 /// For all clients together.
 const MOST_UNFINISHED: usize = 256;
@@ -28,7 +31,8 @@ impl Caller {
 }
 
 impl Hub {
-    pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, plan: &Plan) -> Result<(), Refusal> {
+    pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
+        let plan = &input::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         if !machine::is_identifier(id) {
             return Err(Refusal::new(Reason::Malformed, "Use 1 to 64 letters, digits, `-` or `_` as a run's ID."));
         }
@@ -41,6 +45,11 @@ impl Hub {
         }
         let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
         self.check_limits(caller, plan)?;
+        if let Some(digest) = self.library.lacks(plan.spec()) {
+            let message =
+                "The agent lacks the spec's data set or first weights. Load them here, so that they can be sent.";
+            return Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest));
+        }
         let run = self.store.insert(id, &caller.client, &device.id, &device.processor(), &plan.spec().to_json())?;
         info!(run = id, device = device.id, client = &caller.client[..8], steps = plan.total_steps(), "run submitted");
         self.admit(run);
@@ -54,6 +63,21 @@ impl Hub {
         self.close(id, EventKind::cancelled(if by_another { "Stopped by the agent's owner." } else { "Stopped." }));
         self.schedule();
         Ok(())
+    }
+
+    /// A run that is still queued takes no step, but starts paused.
+    pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
+        self.authorise(caller, id)?;
+        self.open.get_mut(id).into_iter().for_each(|run| run.is_paused = control != Control::Resume);
+        if let Some(run) = self.open.get(id).filter(|run| matches!(run.phase, Phase::Running { .. })) {
+            self.order(&run.device, Reply::control(id, control));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn upload(&self, upload: &mut Assembly<NamedTempFile>, part: &BlobPart) -> Result<bool, Refusal> {
+        let most_bytes = 1_000_000 * u64::from(self.limits.max_library);
+        self.library.receive(upload, part, most_bytes).map_err(|refusal| refusal.for_blob(&part.digest))
     }
 
     pub(crate) fn remove(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
@@ -70,7 +94,8 @@ impl Hub {
     }
 
     pub(crate) fn fetch(&self, digest: &str, part: usize) -> Result<BlobPart, Refusal> {
-        Ok(self.store.weights_part(digest, part)?)
+        let weights = || self.store.weights_part(digest, part).map_err(|error| error.0.for_blob(digest));
+        self.library.part(digest, part).map_or_else(weights, Ok)
     }
 
     /// Returns whether the run is another client's.

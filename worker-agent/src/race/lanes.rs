@@ -14,6 +14,7 @@ use crate::engines::Setup;
 use crate::exit::BadInput;
 use crate::remote::{self, BackOff, Connection};
 use crate::runner::Runner;
+use crate::state::Library;
 use crate::{devices, machine, state};
 
 /// How long an interrupted race tries to cancel a remote run.
@@ -72,6 +73,10 @@ pub(super) async fn resolve(options: &RaceOptions) -> Result<Vec<Lane>> {
 }
 
 impl Lane {
+    pub(super) fn is_here(&self) -> bool {
+        self.agent.is_none()
+    }
+
     /// If both started at once. One agent never runs two on a processor.
     pub(super) fn would_share_with(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|(link, _)| &link.address));
@@ -82,6 +87,7 @@ impl Lane {
     pub(super) async fn run(
         &self,
         plan: &Plan,
+        library: &Library,
         options: &RaceOptions,
         mut stop: watch::Receiver<bool>,
         mut emit: impl FnMut(EventKind),
@@ -90,8 +96,8 @@ impl Lane {
         let work = async {
             launched = true;
             match &self.agent {
-                Some(agent) => self.run_on(agent, plan, options.patience, &mut emit).await,
-                None => self.run_here(plan, Setup::new(options.probe.python()), &mut emit).await,
+                Some(agent) => self.run_on(agent, plan, library, options.patience, &mut emit).await,
+                None => self.run_here(plan, library, Setup::new(options.probe.python()), &mut emit).await,
             }
         };
         let closing = tokio::select! {
@@ -122,8 +128,14 @@ impl Lane {
     }
 
     /// Emits all but the closing event, which it returns.
-    async fn run_here(&self, plan: &Plan, setup: Setup, emit: &mut impl FnMut(EventKind)) -> Result<EventKind> {
-        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup)?;
+    async fn run_here(
+        &self,
+        plan: &Plan,
+        library: &Library,
+        setup: Setup,
+        emit: &mut impl FnMut(EventKind),
+    ) -> Result<EventKind> {
+        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
         runner.start(self.run.clone(), &self.device.id, plan.spec().to_value());
         loop {
             for event in reports.recv().await.context("the run vanished")?.events {
@@ -141,6 +153,7 @@ impl Lane {
         &self,
         (link, client): &(AgentLink, String),
         plan: &Plan,
+        library: &Library,
         patience: Duration,
         emit: &mut impl FnMut(EventKind),
     ) -> Result<EventKind> {
@@ -151,7 +164,9 @@ impl Lane {
                 let (mut connection, _) = Connection::open(link, Hello::new(&link.token, client)).await?;
                 connected = true;
                 if seq == 0 {
-                    connection.demand(&Request::submit(&self.run, &self.device.id, plan.spec().to_value())).await?;
+                    connection
+                        .submit(&Request::submit(&self.run, &self.device.id, plan.spec().to_value()), library)
+                        .await?;
                 }
                 connection.send(&Request::subscribe(&self.run, seq)).await?;
                 loop {

@@ -16,13 +16,20 @@ use self::results::Output;
 pub(crate) use self::results::table;
 use crate::cli::{MergeOptions, RaceOptions};
 use crate::exit::Exit;
+use crate::input::Inputs;
 use crate::runner::Turns;
-use crate::{input, service};
+use crate::service;
 
 pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
-    let plan = input::plan_from(&options.spec)?;
+    let inputs = Inputs::read(&options.input)?;
     let output = Output::new(&options.output)?;
     let lanes = lanes::resolve(&options).await?;
+    if lanes.iter().any(Lane::is_here) {
+        inputs.check_blobs()?;
+    }
+    let Inputs { plan, library, given } = inputs;
+    // The lanes are other processes, which find the blobs there.
+    given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
     let (signal, stop) = (service::stop_signal()?, watch::Sender::new(false));
     let turns = Turns::default();
     let (bars, style) =
@@ -45,7 +52,7 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
             let _ = bars.suspend(|| output.event(&lane.name, &event));
             events.push(event);
         };
-        lane.run(&plan, &options, stop.subscribe(), emit).await;
+        lane.run(&plan, &library, &options, stop.subscribe(), emit).await;
         bar.finish_and_clear();
         let shared = options.all_at_once && lanes.iter().any(|other| lane.would_share_with(other));
         LaneLog::new(&lane.name, shared, events)

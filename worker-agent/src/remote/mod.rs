@@ -1,5 +1,6 @@
 //! The native client of an agent.
 
+mod blobs;
 mod trust;
 
 use std::io::Read;
@@ -15,6 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{self, Message};
 
+pub(crate) use self::blobs::{Assignment, Fetcher};
 use crate::exit::BadInput;
 
 /// For connecting, for a send, and for the agent's next heartbeat.

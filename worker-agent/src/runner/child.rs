@@ -1,19 +1,24 @@
-//! The process behind one run. It reads a [`Job`] as one line, prints events, and ends with its parent.
+//! The process behind one run. It reads a [`Job`] as one line and then a line for each `control`, prints events, and ends with its parent.
 //!
 //! Before a `finished` event it prints a line of `WEIGHTS_MARK` and a length, and then that many bytes.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use derby_protocol::Device;
+use derby_spec::Spec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Reins;
 use crate::devices::Choice;
 use crate::engines::Setup;
 use crate::exit::Exit;
-use crate::{input, local, weights_file};
+use crate::input::Inputs;
+use crate::local;
+use crate::state::Library;
 
 pub(super) const WEIGHTS_MARK: &str = "weights ";
 
@@ -22,12 +27,13 @@ pub(super) struct Job {
     pub spec: Value,
     pub device: Device,
     pub setup: Setup,
+    pub library: Library,
 }
 
-/// However the parent ends, the system closes its end of this process's standard input.
-pub(crate) fn exit_with_parent() {
+/// However the parent ends, the system closes its end of this process's standard input. Until then each line goes to `hear`.
+pub(crate) fn exit_with_parent(hear: impl FnMut(String) + Send + 'static) {
     std::thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        io::stdin().lines().map_while(Result::ok).for_each(hear);
         std::process::exit(Exit::Interrupted as i32);
     });
 }
@@ -42,18 +48,20 @@ pub(crate) fn run() -> Result<Exit> {
     }
     let mut job = String::new();
     io::stdin().read_line(&mut job)?;
-    exit_with_parent();
-    let Job { spec, device, setup } = serde_json::from_str(&job)?;
-    let plan = input::plan(spec.to_string())?;
+    let reins = Arc::new(Reins::default());
+    let held = Arc::clone(&reins);
+    exit_with_parent(move |line| serde_json::from_str(&line).into_iter().for_each(|control| held.pull(control)));
+    let Job { spec, device, setup, library } = serde_json::from_str(&job)?;
+    let inputs = Inputs::of(Spec::parse(spec.to_string())?, library)?;
     let (mut out, mut last) = (io::stdout(), String::new());
-    let outcome = local::run(&plan, Choice::only(device), &setup, &AtomicBool::new(false), |event| {
+    let outcome = local::run(&inputs, Choice::only(device), &setup, (&AtomicBool::new(false), &reins), |event| {
         last = event.to_json();
         if !event.kind.is_closing() {
             let _ = writeln!(out, "{last}");
         }
     });
     if let Some(weights) = &outcome.weights {
-        let bytes = weights_file::encode(&plan, weights)?;
+        let bytes = derby_files::weights::encode(&inputs.plan, weights);
         writeln!(out, "{WEIGHTS_MARK}{}", bytes.len())?;
         out.write_all(&bytes)?;
     }

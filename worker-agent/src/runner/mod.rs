@@ -1,6 +1,7 @@
 //! Carries out runs on this machine, each in a child process, for the agent, for a node and for `race`.
 
 pub(crate) mod child;
+mod reins;
 mod supervisor;
 mod turns;
 
@@ -8,15 +9,21 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
+use derby_protocol::wire::Control;
 use derby_protocol::{Device, Event, EventKind};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use self::child::Job;
+pub(crate) use self::reins::Reins;
 use self::supervisor::Supervisor;
 pub(crate) use self::turns::Turns;
 use crate::engines::Setup;
+use crate::state::Library;
+
+/// Orders that wait for a run. More are dropped.
+const MOST_CONTROLS: usize = 1024;
 
 /// Some of a run's events, in order and numbered from 0.
 pub(crate) struct Report {
@@ -30,19 +37,27 @@ pub(crate) struct Runner {
     program: PathBuf,
     devices: Vec<Device>,
     setup: Setup,
+    pub library: Library,
     reports: mpsc::Sender<Report>,
     /// A released run holds its turn until its process is gone.
     turns: Turns,
     /// Dropping one stops its run.
-    leashes: HashMap<String, oneshot::Sender<()>>,
+    leashes: HashMap<String, (oneshot::Sender<()>, mpsc::Sender<Control>)>,
     tasks: JoinSet<()>,
 }
 
 impl Runner {
-    pub(crate) fn new(devices: Vec<Device>, setup: Setup) -> io::Result<(Self, mpsc::Receiver<Report>)> {
+    pub(crate) fn new(
+        devices: Vec<Device>,
+        setup: Setup,
+        library: Library,
+    ) -> io::Result<(Self, mpsc::Receiver<Report>)> {
         let (reports, receiver) = mpsc::channel(4);
         let (turns, leashes, tasks) = (Turns::default(), HashMap::new(), JoinSet::new());
-        Ok((Self { program: std::env::current_exe()?, devices, setup, reports, turns, leashes, tasks }, receiver))
+        Ok((
+            Self { program: std::env::current_exe()?, devices, setup, library, reports, turns, leashes, tasks },
+            receiver,
+        ))
     }
 
     /// Unless it is released first, the run's reports end with a closing event.
@@ -50,20 +65,26 @@ impl Runner {
         while self.tasks.try_join_next().is_some() {}
         let device = match Device::select(&self.devices, device) {
             Ok(device) => device,
-            Err(error) => {
-                let events =
-                    vec![Event::new(0, EventKind::failed(format!("On this machine {error}. Choose another.")))];
-                let reports = self.reports.clone();
-                self.tasks.spawn(async move { drop(reports.send(Report { run, events, weights: None }).await) });
-                return;
-            }
+            Err(error) => return self.fail(run, format!("On this machine {error}. Choose another.")),
         };
         let turn = self.turns.wait_for(&device);
-        let (leash, released) = oneshot::channel();
-        self.leashes.insert(run.clone(), leash);
-        let job = json!(Job { spec, device, setup: self.setup.clone() }).to_string();
+        let ((leash, released), (rein, controls)) = (oneshot::channel(), mpsc::channel(MOST_CONTROLS));
+        self.leashes.insert(run.clone(), (leash, rein));
+        let job = json!(Job { spec, device, setup: self.setup.clone(), library: self.library.clone() }).to_string();
         let supervisor = Supervisor { run, program: self.program.clone(), job, reports: self.reports.clone(), seq: 0 };
-        self.tasks.spawn(supervisor.see_through(turn, released));
+        self.tasks.spawn(supervisor.see_through(turn, released, controls));
+    }
+
+    /// Ends a run that was never started.
+    pub(crate) fn fail(&mut self, run: String, message: String) {
+        let (reports, events) = (self.reports.clone(), vec![Event::new(0, EventKind::failed(message))]);
+        self.tasks.spawn(async move { drop(reports.send(Report { run, events, weights: None }).await) });
+    }
+
+    pub(crate) fn control(&self, run: &str, control: Control) {
+        if let Some((_, rein)) = self.leashes.get(run) {
+            let _ = rein.try_send(control);
+        }
     }
 
     /// Stops the run if it is still going, and forgets it.

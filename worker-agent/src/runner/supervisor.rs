@@ -4,10 +4,12 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
 
 use super::Report;
 use super::child::WEIGHTS_MARK;
@@ -31,7 +33,12 @@ pub(super) struct Supervisor {
 type Ending = (EventKind, Option<Vec<u8>>);
 
 impl Supervisor {
-    pub(super) async fn see_through(mut self, turn: impl Future, mut released: oneshot::Receiver<()>) {
+    pub(super) async fn see_through(
+        mut self,
+        turn: impl Future,
+        mut released: oneshot::Receiver<()>,
+        controls: mpsc::Receiver<Control>,
+    ) {
         let _turn = tokio::select! {
             biased;
             _ = &mut released => return,
@@ -42,7 +49,7 @@ impl Supervisor {
         let mut child = command.kill_on_drop(true).spawn();
         let work = async {
             let ending = match &mut child {
-                Ok(child) => self.relay(child).await.map_err(|error| error.to_string()),
+                Ok(child) => self.relay(child, controls).await.map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
             let (closing, weights) = ending.unwrap_or_else(|error| {
@@ -60,15 +67,21 @@ impl Supervisor {
     }
 
     /// Reports the process's events up to the closing one, which it returns.
-    async fn relay(&mut self, child: &mut Child) -> io::Result<Ending> {
+    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<Control>) -> io::Result<Ending> {
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let errors = tokio::spawn(first_words(errors));
+        let (mut next, mut writing) = (Some(self.job.clone()), JoinSet::new());
         // A process that is dead already is reported below. `input` stays open: its end tells the child to exit.
-        let _ = input.write_all(format!("{}\n", self.job).as_bytes()).await;
+        writing.spawn(async move {
+            while let Some(line) = next {
+                let _ = input.write_all(format!("{line}\n").as_bytes()).await;
+                next = controls.recv().await.and_then(|control| serde_json::to_string(&control).ok());
+            }
+        });
         let (mut output, mut line) = (BufReader::with_capacity(READ_BYTES, output), String::new());
         let (mut batch, mut weights, mut closing) = (Vec::new(), None, None);
         while closing.is_none() && output.read_line(&mut line).await? > 0 {

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use derby_protocol::wire::{Reason, Refusal, Reply, Request, Welcome};
+use derby_spec::Spec;
+use tempfile::NamedTempFile;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::socket::{self, Over, Socket};
+use crate::blob::Assembly;
 use crate::hub::{Caller, Feed, HubHandle};
-use crate::input;
 
 /// To runs that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
@@ -27,7 +29,8 @@ pub(super) async fn converse(
     socket.send(&Reply::Welcome(welcome)).await?;
     // While the client takes nothing, its subscriptions stand still, and catch up later.
     let (outbox, mut outgoing) = mpsc::channel(BACKLOG);
-    let mut client = Client { hub, caller, outbox, tasks: JoinSet::new(), following: HashMap::new() };
+    let mut client =
+        Client { hub, caller, outbox, tasks: JoinSet::new(), following: HashMap::new(), upload: Assembly::default() };
     let (mut heartbeat, mut ready) = (socket::heartbeat(), Vec::new());
     loop {
         tokio::select! {
@@ -58,17 +61,28 @@ struct Client<'a> {
     /// One for each subscription. They end with the client.
     tasks: JoinSet<()>,
     following: HashMap<String, AbortHandle>,
+    upload: Assembly<NamedTempFile>,
 }
 
 impl Client<'_> {
     async fn handle(&mut self, request: Request) -> Result<Option<Reply>, Refusal> {
         let (hub, caller) = (self.hub, self.caller.clone());
         let (run, outcome) = match request {
-            Request::Submit { run, device, spec, .. } => match input::plan(spec.to_string()) {
-                Ok(plan) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, &plan)).await),
+            Request::Submit { run, device, spec, .. } => match Spec::parse(spec.to_string()) {
+                Ok(spec) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec)).await),
                 Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
             },
             Request::Cancel { run, .. } => (run.clone(), hub.call(move |hub| hub.cancel(&caller, &run)).await),
+            Request::Control { run, order, .. } => {
+                (run.clone(), hub.call(move |hub| hub.control(&caller, &run, order)).await)
+            }
+            Request::Upload(part) => {
+                let (mut upload, received) =
+                    (std::mem::take(&mut self.upload), Reply::received(&part.digest, part.part));
+                let outcome;
+                (outcome, self.upload) = hub.call(move |hub| (hub.upload(&mut upload, &part), upload)).await;
+                return outcome.map(|_| Some(received));
+            }
             Request::Remove { run, .. } => (run.clone(), hub.call(move |hub| hub.remove(&caller, &run)).await),
             Request::Subscribe { run, from, .. } => {
                 return self.subscribe(&run, from).await.map(|()| None).map_err(|refusal| refusal.about(run));
@@ -87,7 +101,7 @@ impl Client<'_> {
             _ => {
                 return Err(Refusal::new(
                     Reason::Malformed,
-                    "After the hello, send `submit`, `subscribe`, `cancel`, `remove`, `list`, `describe` or `fetch`.",
+                    "After the hello, send `submit`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `fetch` or `upload`.",
                 ));
             }
         };

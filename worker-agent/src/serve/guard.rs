@@ -17,7 +17,7 @@ use crate::cli::ServeOptions;
 use crate::machine;
 
 /// Only connections may go elsewhere, since the user can add an agent at any address.
-const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self' blob:; \
                       worker-src 'self'; connect-src 'self' ws: wss: http: https:; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'";
 

@@ -29,7 +29,7 @@ use crate::files::{self, Readers};
 use crate::hub::{Hub, HubHandle, THIS_MACHINE};
 use crate::runner::{Report, Runner};
 use crate::state::token::Token;
-use crate::state::{Address, Lock, StateDir};
+use crate::state::{Address, Library, Lock, StateDir};
 use crate::{devices, machine, service};
 
 /// For the last events to reach their subscribers.
@@ -58,12 +58,13 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
     let tls = Tls::load(&options, &state)?;
     let listener = listener::bind(options.bind, options.port).await?;
     let address = address(&options, listener.local_addr()?, tls.as_ref()).await;
-    let hub = Hub::start(state.open_store(lock)?, options.limits)?;
+    let library = Library::locate(options.state.state_dir.clone());
+    let hub = Hub::start(state.open_store(lock)?, library.clone(), options.limits)?;
 
     let mut own = Join::default();
     (own.name, own.devices) =
         (THIS_MACHINE.into(), if options.no_devices { Vec::new() } else { devices::all(&options.probe) });
-    let (runner, reports) = Runner::new(own.devices.clone(), Setup::new(options.probe.python()))?;
+    let (runner, reports) = Runner::new(own.devices.clone(), Setup::new(options.probe.python()), library)?;
     let orders = hub.call(|hub| hub.join(String::new(), own)).await?;
     let training = tokio::spawn(train(hub.clone(), runner, orders, reports));
 
@@ -187,6 +188,7 @@ async fn train(
             biased;
             order = orders.recv() => match order {
                 Some(Reply::Assign { run, device, spec, .. }) => runner.start(run, &device, spec),
+                Some(Reply::Control { run, order, .. }) => runner.control(&run, order),
                 Some(Reply::Release { run, .. }) => runner.release(&run),
                 Some(_) => {}
                 None => return runner.shut_down().await,

@@ -47,6 +47,9 @@ pub(super) async fn converse(
                         let (name, report) = (member.name.clone(), Report { run, events, weights: weights.take_if(|_| finishes) });
                         hub.call(move |hub| hub.report(&name, report)).await;
                     }
+                    Request::Fetch { digest, part, .. } => {
+                        socket.send(&hub.call(move |hub| hub.fetch(&digest, part)).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
+                    }
                     Request::Retire => {
                         let name = member.name.clone();
                         hub.call(move |hub| hub.retire(&name)).await;

@@ -1,5 +1,6 @@
 //! What an agent keeps: `<state dir>/<machine's name>/`. Cluster nodes share a home folder, so each has its own.
 
+mod library;
 pub(crate) mod store;
 pub(crate) mod token;
 
@@ -11,6 +12,7 @@ use derby_protocol::AgentLink;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::library::Library;
 use self::store::Store;
 use self::token::Token;
 use crate::cli::StateOptions;

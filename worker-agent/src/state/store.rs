@@ -9,7 +9,6 @@ use derby_protocol::{Event, EventKind};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::Lock;
-use crate::blob;
 
 /// Each takes the schema from its index to the next version. A released one never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("schema-1.sql")];
@@ -157,7 +156,7 @@ impl Store {
                 EventKind::Evaluated(evaluated) => set("accuracy", &evaluated.accuracy())?,
                 EventKind::Finished(finished) => {
                     set("weights", &finished.weights)?;
-                    for (part, bytes) in weights.unwrap_or_default().chunks(blob::PART_BYTES).enumerate() {
+                    for (part, bytes) in weights.unwrap_or_default().chunks(BlobPart::BYTES).enumerate() {
                         db.prepare_cached("INSERT INTO weights VALUES (?, ?, ?)")?.execute(params![id, part, bytes])?;
                     }
                 }
@@ -187,7 +186,7 @@ impl Store {
     pub(crate) fn weights_part(&self, digest: &str, part: usize) -> Result<BlobPart> {
         let sql = "SELECT (SELECT count(*) FROM weights WHERE run = id), bytes FROM runs JOIN weights ON run = id
                    WHERE runs.weights = ? AND part = ? LIMIT 1";
-        let read = |row: &Row| Ok(blob::part(digest, part, row.get(0)?, row.get_ref(1)?.as_blob()?));
+        let read = |row: &Row| Ok(BlobPart::new(digest, part, row.get(0)?, row.get_ref(1)?.as_blob()?));
         let found = self.db.query_row(sql, params![digest, i64::try_from(part).unwrap_or(-1)], read).optional()?;
         found.ok_or_else(|| {
             StoreError(Refusal::new(

@@ -108,7 +108,7 @@ fn oversized_messages_and_uploads_are_refused() {
 
     let mut node = agent.dial();
     node.ask(json!({"type": "hello", "version": 1, "token": agent.link.token, "client": "a", "join": {"name": "n"}}));
-    assert_says(node.ask(json!({"type": "upload", "parts": 2049})), "over the limit of 512 MiB");
+    assert_says(node.ask(json!({"type": "upload", "parts": 3073})), "over the limit of 768 MiB");
 }
 
 #[test]

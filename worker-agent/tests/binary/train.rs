@@ -48,7 +48,8 @@ fn bad_input_exits_with_2_and_names_the_cure() {
     for (spec, options, expected) in [
         (json!({"epoch": 1}), &["--json"][..], "spec.json: spec: unknown field `epoch`; did you mean `epochs`?"),
         (json!({"epochs": 4_000_000}), &[], "over the limit"),
-        (json!({}), &["--device", "cuda:0"], "no device \"cuda:0\"; use cpu or auto"),
+        (json!({}), &["--device", "tpu"], "no device \"tpu\"; use cpu or auto"),
+        (json!({}), &["--device", "cuda:0"], "no device \"cuda:0\". Cannot start \"no-such-python\""),
         (json!({}), &["--save", "missing/weights"], "give --save a file in a folder that you can write to"),
         (json!({}), &["--save", "."], "is a directory"),
     ] {

@@ -1,10 +1,12 @@
 //! The WebSocket to one agent. It is dialled again whenever it closes or goes silent.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use derby_protocol::AgentLink;
-use derby_protocol::wire::{self, Hello, Reply, Request};
+use derby_protocol::wire::{self, Hello, Refusal, Reply, Request};
+use futures_channel::oneshot;
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use wasm_bindgen::prelude::*;
@@ -31,6 +33,8 @@ pub(super) struct Line {
     retry_ms: Cell<u32>,
     /// The agent has said something since the latest dial.
     heard: Cell<bool>,
+    /// Those who wait for the answer to a `fetch` or an `upload`, in the order of their requests.
+    waiting: RefCell<VecDeque<oneshot::Sender<Reply>>>,
 }
 
 struct Connection {
@@ -48,7 +52,8 @@ impl Line {
     pub(super) fn open(link: AgentLink, platform: Platform, dispatch: Callback<Action>) -> Rc<Self> {
         let (connection, timer, retry_ms, heard) =
             (RefCell::default(), RefCell::default(), Cell::new(FIRST_RETRY_MS), Cell::new(false));
-        let line = Rc::new(Self { link, platform, dispatch, connection, timer, retry_ms, heard });
+        let line =
+            Rc::new(Self { link, platform, dispatch, connection, timer, retry_ms, heard, waiting: RefCell::default() });
         line.dial();
         line
     }
@@ -56,12 +61,28 @@ impl Line {
     pub(super) fn close(&self) {
         self.connection.take();
         self.timer.take();
+        self.waiting.take();
     }
 
     /// A request to a dead line is lost. The reducer hears of the loss, and catches up after the next welcome.
     pub(super) fn send(&self, request: &Request) {
         if let (Some(connection), Ok(json)) = (&*self.connection.borrow(), serde_json::to_string(request)) {
             let _ = connection.socket.send_with_str(&json);
+        }
+    }
+
+    /// Sends a `fetch` or an `upload` at once. The future gives its answer, or why there is none.
+    pub(super) fn exchange(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + use<> {
+        let (answer, answered) = oneshot::channel();
+        if self.heard.get() && self.connection.borrow().is_some() {
+            self.waiting.borrow_mut().push_back(answer);
+            self.send(request);
+        }
+        async {
+            match answered.await {
+                Ok(Reply::Refused(refusal)) => Err(refusal.message.trim_end_matches('.').into()),
+                answer => answer.map_err(|_| "the agent is out of reach".into()),
+            }
         }
     }
 
@@ -88,12 +109,20 @@ impl Line {
         match message.data().as_string().and_then(|json| serde_json::from_str(&json).ok()) {
             None => {}
             Some(Reply::Heartbeat) => self.retry_ms.set(FIRST_RETRY_MS),
+            Some(
+                reply @ (Reply::Blob(_)
+                | Reply::Received { .. }
+                | Reply::Refused(Refusal { run: None, digest: Some(_), .. })),
+            ) => {
+                drop(self.waiting.borrow_mut().pop_front().map(|waiting| waiting.send(reply)));
+            }
             Some(reply) => self.tell(AgentAction::Replied { agent: self.link.address.clone(), reply: Box::new(reply) }),
         }
     }
 
     fn hang_up(self: &Rc<Self>) {
         self.connection.take();
+        self.waiting.take();
         self.after(self.retry_ms.replace((2 * self.retry_ms.get()).min(SLOWEST_RETRY_MS)), Self::dial);
         self.tell(AgentAction::Lost { agent: self.link.address.clone() });
         if !self.heard.get() {

@@ -51,6 +51,9 @@ impl Manifest {
 
     /// The training and the test pieces that a plan uses.
     pub(super) fn pieces(&self, plan: &Plan) -> [&[File]; 2] {
+        if plan.spec().source().is_some() {
+            return [&[], &[]];
+        }
         [(&self.train, plan.data().train), (&self.test, plan.data().test)]
             .map(|(pieces, samples)| &pieces[..samples.div_ceil(self.piece_samples).min(pieces.len())])
     }
@@ -98,6 +101,18 @@ impl Downloads {
             ))
         };
         engines.iter().copied().filter_map(failure).collect()
+    }
+
+    pub(super) async fn test_pieces(&self, plan: &Plan) -> Result<Vec<Uint8Array>, String> {
+        let [_, pieces] = self.manifest.pieces(plan);
+        let outcomes =
+            join_all(pieces.iter().filter(|piece| self.get(piece).is_none()).map(|piece| self.fetch_file(piece, drop)))
+                .await;
+        outcomes
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .map_err(|error| format!("the test images did not arrive ({})", describe(&error)))?;
+        Ok(pieces.iter().filter_map(|piece| self.get(piece)).collect())
     }
 
     async fn fetch_file(&self, file: &File, advance: impl Fn(u32)) -> Result<(), JsValue> {

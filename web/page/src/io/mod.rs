@@ -2,14 +2,20 @@
 
 mod address;
 mod agent;
+mod blobs;
 mod downloads;
+mod keeping;
+mod shelves;
 mod storage;
 mod store;
+mod studio;
 mod workers;
 
 use wasm_bindgen::prelude::*;
+use web_sys::Blob;
 
 pub(crate) use store::Store;
+pub(crate) use studio::Pick;
 
 #[wasm_bindgen]
 extern "C" {
@@ -25,13 +31,38 @@ extern "C" {
     #[wasm_bindgen(method)]
     async fn diagnose(this: &Platform, address: &str) -> JsValue;
     #[wasm_bindgen(method, js_name = saveFile)]
-    fn save_file(this: &Platform, name: &str, json: &str);
+    fn save_file(this: &Platform, name: &str, blob: &Blob);
+    #[wasm_bindgen(method, catch, js_name = saveChart)]
+    async fn save_chart(this: &Platform, id: &str) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = copyText)]
+    async fn copy_text(this: &Platform, text: &str) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, js_name = filesOf)]
+    fn files_of(this: &Platform, event: &web_sys::Event) -> js_sys::Promise;
+    #[wasm_bindgen(method, catch, js_name = splitRace)]
+    async fn split_race(this: &Platform, file: &JsValue) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(method, js_name = nextTask)]
+    async fn next_task(this: &Platform);
+    #[wasm_bindgen(method, getter)]
+    fn shelves(this: &Platform) -> shelves::Shelves;
+    #[wasm_bindgen(method, getter)]
+    fn inspector(this: &Platform) -> studio::Studio;
+    #[wasm_bindgen(method, getter)]
+    fn importer(this: &Platform) -> studio::Studio;
     #[wasm_bindgen(method, js_name = keepAwake)]
     fn keep_awake(this: &Platform, wanted: bool);
 }
 
 fn window() -> web_sys::Window {
     web_sys::window().expect_throw("the page runs in a window")
+}
+
+/// Of strings, bytes and other blobs.
+fn blob_of(parts: &js_sys::Array) -> Blob {
+    Blob::new_with_str_sequence(parts).expect_throw("any parts make a blob")
+}
+
+fn field(object: &JsValue, name: &str) -> JsValue {
+    object.is_object().then(|| js_sys::Reflect::get(object, &name.into()).ok()).flatten().unwrap_or_default()
 }
 
 /// 64 random bits in hex.

@@ -12,12 +12,15 @@ use wasm_bindgen_futures::spawn_local;
 use yew::Callback;
 
 use super::agent::Line;
+use super::blobs::Blobs;
 use super::downloads::Downloads;
+use super::studio::Picked;
 use super::workers::Workers;
 use super::{Platform, address, random_id, storage, window};
 use crate::model::action::{Action, AgentAction, Effect};
 use crate::model::memory::{Recalled, Slot};
 use crate::model::offer::WebGpu;
+use crate::model::replay;
 use crate::model::state::State;
 
 /// A stream of events is drawn at most this often.
@@ -30,12 +33,14 @@ pub(crate) struct Store {
     reducing: Cell<bool>,
     draw: RefCell<Callback<()>>,
     draw_is_due: Cell<bool>,
-    platform: Platform,
+    pub(super) platform: Platform,
     /// By address.
-    agents: RefCell<BTreeMap<String, Rc<Line>>>,
+    pub(super) agents: RefCell<BTreeMap<String, Rc<Line>>>,
     dispatch: Callback<Action>,
     workers: Workers,
-    downloads: Downloads,
+    pub(super) downloads: Downloads,
+    pub(super) blobs: Rc<Blobs>,
+    pub(super) picked: Picked,
 }
 
 impl PartialEq for Store {
@@ -52,6 +57,7 @@ impl Store {
             let dispatch = Callback::from(move |action| {
                 store.upgrade().expect_throw("the store outlives the page").dispatch(action)
             });
+            let blobs = Rc::new(Blobs::new(platform.shelves(), dispatch.clone()));
             Self {
                 state: RefCell::new(State::new(address::base(), random_id(), platform.has_simd())),
                 pending: RefCell::default(),
@@ -61,7 +67,9 @@ impl Store {
                 platform,
                 agents: RefCell::default(),
                 dispatch: dispatch.clone(),
-                workers: Workers::new(dispatch),
+                workers: Workers::new(dispatch, Rc::clone(&blobs)),
+                blobs,
+                picked: Picked::default(),
                 downloads,
             }
         });
@@ -69,7 +77,9 @@ impl Store {
         store.dispatch(Action::OpenLink(address::read(), Some(recalled)));
         store.listen("hashchange", |store| store.dispatch(Action::OpenLink(address::read(), None)));
         store.listen("pagehide", |store| store.dispatch(Action::Leave));
+        store.take_drops();
         spawn_local(Rc::clone(&store).probe_webgpu());
+        spawn_local(Rc::clone(&store).unshelve());
         Ok(store)
     }
 
@@ -85,7 +95,10 @@ impl Store {
     pub(crate) fn dispatch(self: &Rc<Self>, action: Action) {
         let streaming = match &action {
             Action::Agent(AgentAction::Replied { reply, .. }) => matches!(**reply, Reply::Event { .. }),
-            other => matches!(other, Action::Downloading { .. } | Action::WorkerEvent { .. }),
+            other => matches!(
+                other,
+                Action::Agent(AgentAction::Uploading { .. }) | Action::Downloading { .. } | Action::WorkerEvent { .. }
+            ),
         };
         self.pending.borrow_mut().push_back(action);
         if self.reducing.replace(true) {
@@ -119,9 +132,19 @@ impl Store {
             Effect::Prepare { race, plan, runs } => {
                 runs.iter().for_each(|(run, engine)| self.workers.open(run, *engine, &self.downloads.manifest));
                 let (store, engines): (_, Vec<_>) = (Rc::clone(self), runs.iter().map(|&(_, engine)| engine).collect());
+                self.blobs.forget_trained();
                 spawn_local(async move {
                     let report = |fraction| store.dispatch(Action::Downloading { race, fraction });
-                    let failures = store.downloads.fetch(&plan, &engines, report).await;
+                    let mut failures = store.downloads.fetch(&plan, &engines, report).await;
+                    for digest in plan.spec().blobs() {
+                        if let Err(problem) = store.blobs.get(digest, None).await {
+                            failures.extend(
+                                engines.iter().map(|&engine| {
+                                    (engine, format!("Its data or first weights are missing: {problem}."))
+                                }),
+                            );
+                        }
+                    }
                     store.dispatch(Action::Downloaded { race, failures });
                 });
             }
@@ -129,6 +152,7 @@ impl Store {
                 self.workers.launch(&run, engine, &plan, &device, &self.downloads)
             }
             Effect::StopWorker { run } => self.workers.stop(run),
+            Effect::ControlWorker { run, control } => self.workers.control(&run, control),
             Effect::KeepWorkers(runs) => self.workers.keep(&runs),
             Effect::Connect(link) => {
                 self.perform(Effect::Disconnect(link.address.clone()));
@@ -147,10 +171,23 @@ impl Store {
                     self.dispatch(Action::StorageRefused);
                 }
             }
-            Effect::SaveFile { name, json } => self.platform.save_file(&name, &json),
+            Effect::Upload { agent, digest } => spawn_local(Rc::clone(self).upload(agent, digest)),
+            Effect::Ask(question, attachment) => spawn_local(Rc::clone(self).ask(question, attachment)),
+            Effect::Tick => {
+                let dispatch = self.dispatch.clone();
+                Timeout::new(replay::TICK_MS, move || dispatch.emit(Action::ReplayTick)).forget();
+            }
             Effect::SetFragment(fragment) => address::set_fragment(&fragment),
             Effect::KeepAwake(wanted) => self.platform.keep_awake(wanted),
+            other => spawn_local(Rc::clone(self).keep(other)),
         }
+    }
+
+    async fn upload(self: Rc<Self>, agent: String, digest: String) {
+        let report = |fraction| self.dispatch(Action::Agent(AgentAction::Uploading { agent: agent.clone(), fraction }));
+        let Some(line) = self.agents.borrow().get(&agent).cloned() else { return };
+        let outcome = self.blobs.upload(&digest, &line, report).await;
+        self.dispatch(Action::Agent(AgentAction::Uploaded { agent, outcome }));
     }
 
     async fn probe_webgpu(self: Rc<Self>) {

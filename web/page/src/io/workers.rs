@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use derby_protocol::wire::Control;
 use derby_protocol::{Device, EventKind};
 use derby_spec::Plan;
 use gloo_events::EventListener;
@@ -12,8 +14,9 @@ use wasm_bindgen::prelude::*;
 use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
 use yew::Callback;
 
-use super::describe;
+use super::blobs::Blobs;
 use super::downloads::{Downloads, File, Manifest};
+use super::{describe, field};
 use crate::model::action::Action;
 use crate::model::offer::BrowserEngine;
 
@@ -22,6 +25,7 @@ const GRACE_MS: u32 = 500;
 
 pub(super) struct Workers {
     dispatch: Callback<Action>,
+    blobs: Rc<Blobs>,
     by_run: RefCell<BTreeMap<String, Handle>>,
 }
 
@@ -38,8 +42,8 @@ impl Drop for Handle {
 }
 
 impl Workers {
-    pub(super) fn new(dispatch: Callback<Action>) -> Self {
-        Self { dispatch, by_run: RefCell::default() }
+    pub(super) fn new(dispatch: Callback<Action>, blobs: Rc<Blobs>) -> Self {
+        Self { dispatch, blobs, by_run: RefCell::default() }
     }
 
     /// The worker loads its scripts now, so that its turn can come even after the server has gone.
@@ -50,14 +54,16 @@ impl Workers {
             Ok(worker) => worker,
             Err(error) => return self.fail(run, &error),
         };
-        let on = |name, action: fn(String, &web_sys::Event) -> Action| {
-            let (dispatch, run) = (self.dispatch.clone(), run.to_owned());
-            EventListener::new(&worker, name, move |event| dispatch.emit(action(run.clone(), event)))
+        let on = |name, action: fn(String, &web_sys::Event, &Rc<Blobs>) -> Option<Action>| {
+            let (dispatch, run, blobs) = (self.dispatch.clone(), run.to_owned(), Rc::clone(&self.blobs));
+            EventListener::new(&worker, name, move |event| {
+                action(run.clone(), event, &blobs).into_iter().for_each(|action| dispatch.emit(action))
+            })
         };
         let _listeners = [
-            on("message", |run, event| hear(run, &event.unchecked_ref::<MessageEvent>().data())),
-            on("error", |run, _| {
-                failed(run, "The lane's worker did not load. Check the connection, and press Start again.")
+            on("message", |run, event, blobs| hear(run, &event.unchecked_ref::<MessageEvent>().data(), blobs)),
+            on("error", |run, _, _| {
+                Some(failed(run, "The lane's worker did not load. Check the connection, and press Start again."))
             }),
         ];
         self.by_run.borrow_mut().insert(run.to_owned(), Handle { worker, _listeners, _grace: None });
@@ -74,8 +80,14 @@ impl Workers {
             ("gpu", (engine != BrowserEngine::Cpu).into()),
             ("train", train),
             ("test", test),
+            ("pack", plan.spec().source().and_then(|source| self.blobs.held(&source.digest)).into()),
+            ("init", plan.spec().init().and_then(|digest| self.blobs.held(digest)).into()),
         ];
         self.post(run, "run", &job);
+    }
+
+    pub(super) fn control(&self, run: &str, control: Control) {
+        self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]);
     }
 
     pub(super) fn stop(&self, run: String) {
@@ -106,12 +118,16 @@ impl Workers {
     }
 }
 
-fn hear(run: String, message: &JsValue) -> Action {
-    match message.as_string().map(|json| serde_json::from_str(&json)) {
+fn hear(run: String, message: &JsValue, blobs: &Rc<Blobs>) -> Option<Action> {
+    if let Some(digest) = field(message, "digest").as_string() {
+        blobs.keep_trained(digest, field(message, "weights").unchecked_into());
+        return None;
+    }
+    Some(match message.as_string().map(|json| serde_json::from_str(&json)) {
         Some(Ok(event)) => Action::WorkerEvent { run, event },
         Some(Err(error)) => failed(run, format!("The lane's worker sent a broken event: {error}.")),
-        None => failed(run, describe(&Reflect::get(message, &"failure".into()).unwrap_or_default())),
-    }
+        None => failed(run, describe(&field(message, "failure"))),
+    })
 }
 
 fn failed(run: String, message: impl Into<String>) -> Action {

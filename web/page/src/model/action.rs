@@ -1,30 +1,55 @@
 //! What goes into the reducer, and what comes out. An agent is always named by its address.
 
-use derby_protocol::wire::{Reply, Request};
-use derby_protocol::{AgentLink, Device, Event, EventKind};
+use derby_protocol::race::RaceFile;
+use derby_protocol::wire::{Control, Reply, Request};
+use derby_protocol::{AgentLink, Device, Event, EventKind, Record};
 use derby_spec::Plan;
 use derby_spec::presets::Preset;
+use derby_studio::{Answer, Question};
 
 use super::agent::Cause;
+use super::chart::ChartOptions;
+use super::draft::Edit;
 use super::fragment::Link;
+use super::history::{Entry, HistoryAction, Purpose};
+use super::inside::InsideAction;
 use super::memory::{Recalled, Slot};
 use super::offer::{BrowserEngine, WebGpu};
-use super::plot::Along;
+use super::sets::{DataAction, KeptSet};
+use super::state::Tab;
 
 pub(crate) enum Action {
     /// With what was remembered, when the page has just loaded.
     OpenLink(Box<Link>, Option<Recalled>),
     ChoosePreset(Preset),
-    ChooseSubset(usize),
+    ChooseSubset(Option<(usize, usize)>),
+    Edit(Edit),
+    TypeJson(String),
+    Undo,
+    Redo,
+    OpenTab(Tab),
     ToggleLane(String),
     ToggleAllAtOnce,
-    PlotAlong(Along),
+    Plot(ChartOptions),
     Start,
     Stop,
+    Control(Control),
+    Replay,
+    ReplayTick,
     RunAgain {
         run: String,
     },
-    SaveRace,
+    Export(Export),
+    /// Something to tell the user, good or bad; or `None` to stop telling it.
+    Tell(Option<Result<String, String>>),
+    /// What IndexedDB held when the page loaded.
+    Unshelved(Vec<Entry>, Vec<KeptSet>),
+    History(HistoryAction),
+    Inside(InsideAction),
+    Data(DataAction),
+    /// The file is with `io`.
+    WeightsPicked,
+    Answered(Question, Result<Answer, String>),
     /// The page is about to close.
     Leave,
     StorageRefused,
@@ -50,6 +75,43 @@ pub(crate) enum Action {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Export {
+    Race,
+    Csv,
+    Link,
+    Script,
+    ScriptFile,
+    /// With its figure's ID.
+    Chart(&'static str),
+}
+
+/// The files that go with a question to the studio.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Attachment {
+    None,
+    /// From this browser, or else from this agent.
+    Blob {
+        digest: String,
+        agent: Option<String>,
+    },
+    TestImages(Box<Plan>),
+    /// What the user last picked for this kind of question.
+    Picked,
+}
+
+/// IndexedDB's stores, as in `web/js/shelf.js`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shelf {
+    /// History's entries, as JSON.
+    Races,
+    /// Their race files.
+    Events,
+    Sets,
+    /// Weights and data, by digest.
+    Blobs,
+}
+
 pub(crate) enum AgentAction {
     /// As the user typed them. Without a name, the agent gets its machine's.
     Add {
@@ -72,6 +134,15 @@ pub(crate) enum AgentAction {
     Replied {
         agent: String,
         reply: Box<Reply>,
+    },
+    /// The fraction sent, of a blob that the agent lacked.
+    Uploading {
+        agent: String,
+        fraction: f64,
+    },
+    Uploaded {
+        agent: String,
+        outcome: Result<(), String>,
     },
     Lost {
         agent: String,
@@ -99,6 +170,10 @@ pub(crate) enum Effect {
     StopWorker {
         run: String,
     },
+    ControlWorker {
+        run: String,
+        control: Control,
+    },
     /// Terminates every worker but those of these runs.
     KeepWorkers(Vec<String>),
     Connect(AgentLink),
@@ -107,9 +182,38 @@ pub(crate) enum Effect {
     SetFragment(String),
     /// Stores the first of these values that fits.
     Remember(Slot, Vec<String>),
-    SaveFile {
-        name: String,
-        json: String,
+    Upload {
+        agent: String,
+        digest: String,
     },
+    Ask(Question, Attachment),
+    KeepRace(Entry, Box<RaceFile>),
+    KeepEntry(Entry),
+    /// With the pack of the studio's latest answer.
+    KeepSet(KeptSet),
+    Discard(Vec<(Shelf, String)>),
+    FetchRace(String, Purpose),
+    SaveText {
+        name: String,
+        text: String,
+    },
+    SaveRace {
+        name: String,
+        race: Box<RaceFile>,
+    },
+    /// With the race's own name, and its lanes'.
+    SaveCsv {
+        name: String,
+        race: String,
+        lanes: Vec<(String, Record)>,
+    },
+    SaveChart(&'static str),
+    /// With what to say when it has worked.
+    Copy {
+        text: String,
+        done: &'static str,
+    },
+    /// `ReplayTick`, in a moment.
+    Tick,
     KeepAwake(bool),
 }

@@ -42,6 +42,8 @@ pub(crate) struct Agent {
     pub runs: Vec<RunSummary>,
     /// Runs to cancel when it is back.
     pub abandoned: Vec<String>,
+    /// The fraction sent, while a blob is on its way there.
+    pub upload: Option<f64>,
 }
 
 impl Agent {
@@ -53,6 +55,7 @@ impl Agent {
             welcome: Welcome::default(),
             runs: Vec::new(),
             abandoned: Vec::new(),
+            upload: None,
         }
     }
 

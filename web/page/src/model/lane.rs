@@ -1,7 +1,9 @@
 //! One lane of a race. A browser's and an agent's are the same thing here: a run's events.
 
+use derby_protocol::wire::{Control, Request};
 use derby_protocol::{Device, Event, EventKind, Record};
 
+use super::action::Effect;
 use super::offer::{BrowserEngine, Place, Venue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +11,8 @@ pub(crate) enum Launch {
     Waiting,
     /// The submission may have been lost on the way.
     Sent,
+    /// The agent lacks its data or weights. It is submitted again when they have been sent.
+    Uploading,
     Accepted,
 }
 
@@ -54,7 +58,25 @@ impl Lane {
 
     /// Ends a run that can no longer speak for itself.
     pub(crate) fn close(&mut self, closing: EventKind) {
-        self.apply(Event::new(self.record.next_seq, closing));
+        self.append(closing);
+    }
+
+    pub(crate) fn append(&mut self, kind: EventKind) {
+        self.apply(Event::new(self.record.next_seq, kind));
+    }
+
+    pub(crate) fn control(&self, control: Control) -> Effect {
+        match self.agent() {
+            Some(agent) => Effect::Send(agent.into(), Request::control(&self.run, control)),
+            None => Effect::ControlWorker { run: self.run.clone(), control },
+        }
+    }
+
+    /// By its pace so far.
+    pub(crate) fn seconds_left(&self, total_steps: usize) -> Option<f64> {
+        let done = self.record.losses.len();
+        (done > 1 && !self.has_ended())
+            .then(|| self.record.seconds() * total_steps.saturating_sub(done) as f64 / done as f64)
     }
 
     pub(crate) fn engine(&self) -> Option<BrowserEngine> {
@@ -96,6 +118,7 @@ impl Lane {
         match self.record.closing.as_ref().and_then(EventKind::closing_type) {
             Some(closing) => closing,
             None if self.disconnected => "disconnected",
+            None if self.record.paused => "paused",
             None if self.record.started.is_some() => "running",
             None if self.record.position.is_some() => "queued",
             None if self.launch == Launch::Waiting => "waiting",

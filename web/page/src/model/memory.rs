@@ -11,8 +11,8 @@ use super::lane::{Lane, Launch};
 use super::offer::Venue;
 use super::race::{REPLAYED, Race};
 
-/// A longer run's events would not fit. An agent's lane fetches them again.
-const MOST_STEPS: usize = 200_000;
+/// Of all lanes. More would not fit, and storing them would freeze the page. The history and the agents have them.
+const MOST_STEPS: usize = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
@@ -48,6 +48,9 @@ struct KeptAgent {
 struct KeptRace {
     spec: Value,
     lanes: Vec<KeptLane>,
+    name: Option<String>,
+    /// Its ID in the history, once it is there.
+    entry: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,19 +71,26 @@ pub(crate) fn keep_agents(agents: &[Agent]) -> Effect {
 }
 
 /// With the events if they fit, and otherwise without.
-pub(crate) fn keep_race(race: &Race) -> Effect {
+pub(crate) fn keep_race(race: Option<&Race>) -> Effect {
+    let Some(race) = race else { return Effect::Remember(Slot::Race, vec![String::new()]) };
+    let steps: usize = race.lanes.iter().map(|lane| lane.record.losses.len()).sum();
     let kept = |most_steps: usize| {
         let lanes = race.lanes.iter().map(|lane| KeptLane {
             name: lane.name.clone(),
             index: lane.index,
             run: lane.run.clone(),
             venue: lane.venue.clone(),
-            launched: lane.launch != Launch::Waiting,
+            launched: !matches!(lane.launch, Launch::Waiting | Launch::Uploading),
             shared: lane.shared,
-            events: if lane.record.losses.len() <= most_steps { lane.events.clone() } else { Vec::new() },
+            events: if steps <= most_steps { lane.events.clone() } else { Vec::new() },
         });
-        serde_json::to_string(&KeptRace { spec: race.plan.spec().to_value(), lanes: lanes.collect() })
-            .unwrap_or_default()
+        serde_json::to_string(&KeptRace {
+            spec: race.plan.spec().to_value(),
+            lanes: lanes.collect(),
+            name: Some(race.name.clone()),
+            entry: race.is_kept.then(|| race.id()),
+        })
+        .unwrap_or_default()
     };
     Effect::Remember(Slot::Race, vec![kept(MOST_STEPS), kept(0)])
 }
@@ -106,6 +116,8 @@ impl Recalled {
             }
             lane
         });
-        Some(Race::new(REPLAYED, choice::plan_of(&kept.spec)?, lanes.collect()))
+        let mut race = Race::new(REPLAYED, choice::plan_of(&kept.spec)?, lanes.collect());
+        (race.name, race.is_kept, race.entry) = (kept.name.unwrap_or(race.name), kept.entry.is_some(), kept.entry);
+        Some(race)
     }
 }

@@ -2,14 +2,24 @@
 
 pub(crate) mod action;
 pub(crate) mod agent;
+pub(crate) mod chart;
 pub(crate) mod choice;
+pub(crate) mod csv;
+pub(crate) mod draft;
+pub(crate) mod drawing;
 pub(crate) mod fragment;
+pub(crate) mod history;
+pub(crate) mod inside;
 pub(crate) mod lane;
 pub(crate) mod memory;
 pub(crate) mod offer;
 pub(crate) mod plot;
 pub(crate) mod race;
+mod racing;
 mod remote;
+pub(crate) mod replay;
+mod script;
+pub(crate) mod sets;
 pub(crate) mod state;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,7 @@
 //! The numbers behind the charts: points, and axes that fit them.
 
 use derby_protocol::Record;
+use derby_spec::Plan;
 
 /// About how many points a loss curve has, however long the run.
 const POINTS: usize = 240;
@@ -12,8 +13,21 @@ const SMALLEST_LOSS: f64 = 1e-6;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Along {
     Steps,
+    Samples,
     /// Each lane's own race clock.
     Seconds,
+}
+
+impl Along {
+    /// Where a run is on this axis after so many steps.
+    pub(crate) fn place(self, record: &Record, plan: &Plan, steps: usize) -> f64 {
+        let (epochs, rest) = (steps / plan.epoch_steps(), steps % plan.epoch_steps());
+        match self {
+            Self::Steps => steps as f64,
+            Self::Samples => epochs as f64 * plan.data().train as f64 + rest as f64 * plan.batch_size() as f64,
+            Self::Seconds => seconds_at(record, steps),
+        }
+    }
 }
 
 /// Steps that one point of a loss curve averages. It is the same for all lanes, so that equal losses draw equal curves.
@@ -22,30 +36,35 @@ pub(crate) fn steps_per_point(total_steps: usize) -> usize {
 }
 
 /// The first loss, then the mean of each full run of steps, then of those left over once the lane has ended.
-pub(crate) fn loss_points(record: &Record, total_steps: usize, along: Along) -> Vec<[f64; 2]> {
+pub(crate) fn loss_points(record: &Record, plan: &Plan, along: Along) -> Vec<[f64; 2]> {
     let Some((first, rest)) = record.losses.split_at_checked(1) else { return Vec::new() };
-    let width = steps_per_point(total_steps);
+    let width = steps_per_point(plan.total_steps().max(record.losses.len()));
     let runs =
         [first].into_iter().chain(rest.chunks(width).filter(|run| run.len() == width || record.closing.is_some()));
     let mut done = 0;
     let point = |run: &[f32]| {
         done += run.len();
         let mean = run.iter().map(|&loss| f64::from(loss)).sum::<f64>() / run.len() as f64;
-        [if along == Along::Steps { done as f64 } else { seconds_at(record, done) }, mean.max(SMALLEST_LOSS)]
+        [along.place(record, plan, done), mean.max(SMALLEST_LOSS)]
     };
     runs.map(point).collect()
 }
 
 /// In percent. Of very many evaluations, evenly spaced ones and the latest.
-pub(crate) fn accuracy_points(record: &Record, along: Along) -> Vec<[f64; 2]> {
+pub(crate) fn accuracy_points(record: &Record, plan: &Plan, along: Along) -> Vec<[f64; 2]> {
     let evaluations = record.evaluations.iter().rev().step_by(steps_per_point(record.evaluations.len())).rev();
     evaluations
-        .map(|at| [if along == Along::Steps { at.step as f64 } else { at.seconds() }, 100.0 * at.accuracy()])
+        .map(|at| {
+            [
+                if along == Along::Seconds { at.seconds() } else { along.place(record, plan, at.step) },
+                100.0 * at.accuracy(),
+            ]
+        })
         .collect()
 }
 
 /// The clock is read once a chunk; within one, steps count as evenly spaced.
-fn seconds_at(record: &Record, steps: usize) -> f64 {
+pub(super) fn seconds_at(record: &Record, steps: usize) -> f64 {
     let after = record.clock.partition_point(|&(done, _)| done < steps);
     let (from_steps, from) = after.checked_sub(1).map_or((0, 0.0), |before| record.clock[before]);
     let Some(&(to_steps, to)) = record.clock.get(after) else { return from };
@@ -63,10 +82,10 @@ pub(crate) struct Axis {
 impl Axis {
     /// From `low` to `high` exactly, with round ticks between.
     pub(crate) fn linear(low: f64, high: f64) -> Self {
-        let high = if high > low { high } else { low + 1.0 };
+        let high = if high > low + 1e-9 { high } else { low + 1.0 };
         let step = round_step(high - low);
         let ticks = ((low / step).ceil() as i64..=(high / step + 1e-9).floor() as i64).map(|tick| tick as f64 * step);
-        Self { low, high, logarithmic: false, ticks: ticks.collect() }
+        Self { low, high, logarithmic: false, ticks: ticks.take(8).collect() }
     }
 
     /// From a round percentage below `lowest` up to 100.
@@ -88,6 +107,11 @@ impl Axis {
             logarithmic: true,
             ticks: (first..=last).filter(|at| at % every == 0).map(mark).collect(),
         }
+    }
+
+    /// The value at a place from 0 to 100 on a linear axis.
+    pub(crate) fn value(&self, place: f64) -> f64 {
+        self.low + (self.high - self.low) * place / 100.0
     }
 
     /// Where a value lies, from 0 to 100.

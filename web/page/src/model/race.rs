@@ -1,13 +1,14 @@
 //! One spec in several lanes: who runs when, and who won.
 
 use derby_protocol::race::{self, LaneLog, RaceFile, Standing};
-use derby_protocol::wire::Request;
+use derby_protocol::wire::{Control, Request};
 use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 
 use super::action::Effect;
 use super::lane::{Lane, Launch};
 use super::offer::Place;
+use super::replay::Replay;
 
 pub(crate) struct Race {
     /// Counts this page's races, so that late news of an earlier one is recognised.
@@ -19,11 +20,51 @@ pub(crate) struct Race {
     /// The fraction that has arrived. No lane starts before all has, so that those on separate hardware start together.
     pub download: Option<f64>,
     pub stopping: bool,
+    /// The user has asked for a pause. No lane starts meanwhile.
+    pub is_paused: bool,
+    pub name: String,
+    /// The ID of the history's entry that it came from.
+    pub entry: Option<String>,
+    /// The history has it as it stands.
+    pub is_kept: bool,
+    pub replay: Option<Replay>,
 }
 
 impl Race {
     pub(crate) fn new(number: usize, plan: Plan, lanes: Vec<Lane>) -> Self {
-        Self { number, plan, lanes, all_at_once: false, download: None, stopping: false }
+        let (all_at_once, download, stopping, is_paused, entry, is_kept, replay) = Default::default();
+        Self {
+            number,
+            name: Self::name_of(&plan),
+            plan,
+            lanes,
+            all_at_once,
+            download,
+            stopping,
+            is_paused,
+            entry,
+            is_kept,
+            replay,
+        }
+    }
+
+    pub(crate) fn name_of(plan: &Plan) -> String {
+        format!("{:.60}", plan.spec().name().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("A race"))
+    }
+
+    /// In the history.
+    pub(crate) fn id(&self) -> String {
+        self.entry.clone().or(self.lanes.first().map(|lane| lane.run.clone())).unwrap_or_default()
+    }
+
+    pub(crate) fn file_name(&self, extension: &str) -> String {
+        let words: Vec<_> = self.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        format!("race-{:.40}.{extension}", words.join("-"))
+    }
+
+    /// Also when another page paused an agent's lane, or this one before a reload.
+    pub(crate) fn looks_paused(&self) -> bool {
+        self.replay.is_none() && (self.is_paused || self.lanes.iter().any(|lane| lane.state() == "paused"))
     }
 
     pub(crate) fn is_live(&self) -> bool {
@@ -34,7 +75,7 @@ impl Race {
         if matches!(event.kind, EventKind::Progress(_)) && self.lanes[index].is_at_work() {
             for other in 0..self.lanes.len() {
                 if self.lanes[index].is_blocked_by(&self.lanes[other])
-                    && self.lanes[other].state() != "queued"
+                    && !["queued", "paused"].contains(&self.lanes[other].state())
                     && self.is_watched()
                 {
                     (self.lanes[index].shared, self.lanes[other].shared) = (true, true);
@@ -47,7 +88,7 @@ impl Race {
     /// Starts every waiting lane whose processor is free. The agents' go first and a software GPU
     /// last, so that the quicker results come sooner.
     pub(crate) fn launch(&mut self, effects: &mut Vec<Effect>) {
-        if self.download.is_some() {
+        if self.download.is_some() || self.is_paused {
             return;
         }
         let mut order: Vec<_> = (0..self.lanes.len()).filter(|&index| self.lanes[index].state() == "waiting").collect();
@@ -78,13 +119,14 @@ impl Race {
                 });
             }
             Place::Agent(agent) => {
-                if lane.launch == Launch::Sent {
+                if lane.launch != Launch::Accepted {
                     effects.push(Effect::Send(
                         agent.clone(),
                         Request::submit(&lane.run, &venue.device.id, self.plan.spec().to_value()),
                     ));
                 }
                 effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.record.next_seq)));
+                effects.extend(self.is_paused.then(|| lane.control(Control::Pause)));
             }
         }
     }
@@ -110,9 +152,11 @@ impl Race {
     }
 
     pub(crate) fn file(&self) -> RaceFile {
-        RaceFile::new(
+        let mut file = RaceFile::new(
             self.lanes.iter().map(|lane| LaneLog::new(&lane.name, lane.shared, lane.events.clone())).collect(),
-        )
+        );
+        file.name = Some(self.name.clone());
+        file
     }
 
     /// A race from memory or from an agent's list replays its lanes side by side, whenever they ran.

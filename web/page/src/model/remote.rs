@@ -29,6 +29,10 @@ impl State {
             }
             AgentAction::CancelRun { agent, run } => effects.push(Effect::Send(agent, Request::cancel(run))),
             AgentAction::Replied { agent, reply } => self.hear(agent, *reply, effects),
+            AgentAction::Uploading { agent, fraction } => {
+                self.hardware.agent_mut(&agent).into_iter().for_each(|agent| agent.upload = Some(fraction))
+            }
+            AgentAction::Uploaded { agent, outcome } => self.uploaded(&agent, outcome, effects),
             // An agent that is out of reach keeps the cause that was found, until a new one is.
             AgentAction::Lost { agent } => {
                 if self
@@ -107,8 +111,13 @@ impl State {
                 self.record(Some(&address), &run, event);
             }
             Reply::Refused(refusal) => match refusal.run {
+                Some(run) if refusal.reason == Reason::MissingBlob => {
+                    self.supply(&address, &run, refusal.digest, effects)
+                }
+                // The requests that followed a submission which lacked a blob are refused too.
                 Some(run) => self
                     .lane_mut(Some(&address), &run)
+                    .filter(|lane| lane.launch != Launch::Uploading)
                     .into_iter()
                     .for_each(|lane| lane.close(EventKind::failed(&refusal.message))),
                 // The agent closes the socket after refusing a hello or withdrawing a token, but not after a failed `list`.
@@ -121,6 +130,35 @@ impl State {
         }
         if runs_changed {
             effects.push(Effect::Send(address, Request::list(None)));
+        }
+    }
+
+    /// Sends an agent a blob of the race's spec, one at a time.
+    fn supply(&mut self, address: &str, run: &str, digest: Option<String>, effects: &mut Vec<Effect>) {
+        let is_ours =
+            |digest: &String| self.race.iter().flat_map(|race| race.plan.spec().blobs()).any(|named| named == digest);
+        let Some((digest, lane)) = digest.filter(is_ours).zip(self.lane_mut(Some(address), run)) else { return };
+        lane.launch = Launch::Uploading;
+        if let Some(agent) = self.hardware.agent_mut(address).filter(|agent| agent.upload.is_none()) {
+            agent.upload = Some(0.0);
+            effects.push(Effect::Upload { agent: address.into(), digest });
+        }
+    }
+
+    /// After a lost connection the next welcome submits the lanes again.
+    fn uploaded(&mut self, address: &str, outcome: Result<(), String>, effects: &mut Vec<Effect>) {
+        self.hardware.agent_mut(address).into_iter().for_each(|agent| agent.upload = None);
+        let Some(race) = &mut self.race else { return };
+        for index in 0..race.lanes.len() {
+            let lane = &mut race.lanes[index];
+            if lane.launch == Launch::Uploading && lane.agent() == Some(address) && lane.is_live() {
+                lane.launch = Launch::Sent;
+                match &outcome {
+                    Ok(()) => race.set_off(&race.lanes[index], effects),
+                    Err(problem) => lane
+                        .close(EventKind::failed(format!("Its data or first weights could not be sent: {problem}."))),
+                }
+            }
         }
     }
 

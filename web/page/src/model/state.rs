@@ -1,24 +1,43 @@
-//! The page's one state, and the reducer that changes it. `remote` has the part that concerns agents.
+//! The page's one state, and the reducer that changes it. `racing`, `remote`, `history` and `sets` have parts of it.
 
-use derby_protocol::wire::Request;
 use derby_protocol::{AgentLink, Event, EventKind};
-use derby_spec::presets;
+use derby_studio::{Answer, Question};
 
-use super::action::{Action, Effect};
+use super::action::{Action, Attachment, Effect, Export};
 use super::agent::{Contact, HOME};
+use super::chart::ChartOptions;
 use super::choice::Choice;
 use super::fragment::{self, Link};
+use super::history::{History, Purpose};
+use super::inside::Inside;
 use super::lane::{Lane, Launch};
 use super::memory::{self, Recalled};
 use super::offer::{Hardware, Offer};
-use super::plot::Along;
 use super::race::Race;
+use super::sets::Sets;
+use super::{replay, script};
+
+/// The detail below the race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tab {
+    Draw,
+    Mistakes,
+    Build,
+    Data,
+    Compare,
+}
 
 pub(crate) struct State {
     pub hardware: Hardware,
     pub choice: Choice,
     pub all_at_once: bool,
-    pub along: Along,
+    pub chart: ChartOptions,
+    pub tab: Tab,
+    pub inside: Inside,
+    pub history: History,
+    pub sets: Sets,
+    /// The latest news for the user, good or bad.
+    pub notice: Option<Result<String, String>>,
     pub race: Option<Race>,
     /// Why the latest link or name for an agent was not taken.
     pub add_problem: Option<String>,
@@ -28,16 +47,21 @@ pub(crate) struct State {
     ticked: Option<Vec<String>>,
     /// With `races`, makes this page's run IDs unique.
     session: String,
-    races: usize,
+    pub(super) races: usize,
 }
 
 impl State {
     pub(crate) fn new(address: String, session: String, has_simd: bool) -> Self {
         Self {
             hardware: Hardware { address, has_simd, webgpu: None, agents: Vec::new() },
-            choice: Choice::new(Ok(presets::DEFAULT.spec())),
+            choice: Choice::new(Ok(Choice::first_spec())),
             all_at_once: false,
-            along: Along::Steps,
+            chart: ChartOptions::default(),
+            tab: Tab::Draw,
+            inside: Inside::default(),
+            history: History::default(),
+            sets: Sets::default(),
+            notice: None,
             race: None,
             add_problem: None,
             forgetful: false,
@@ -88,7 +112,17 @@ impl State {
         let (had_workers, milestones, mut effects) = (self.worker_runs(), self.milestones(), Vec::new());
         let is_leaving = matches!(action, Action::Leave) && !had_workers.is_empty();
         let (was_racing, is_loading) = (self.is_racing(), matches!(action, Action::OpenLink(_, Some(_))));
+        let is_link = matches!(action, Action::OpenLink(..));
+        let choices = (self.choice.spec().cloned(), self.ticked.clone());
         self.apply(action, &mut effects);
+        if !is_link
+            && self.choice.plan.is_ok()
+            && (self.choice.spec(), &self.ticked) != (choices.0.as_ref(), &choices.1)
+        {
+            effects.push(Effect::SetFragment(fragment::write(self.choice.spec(), self.ticked.as_deref())));
+        }
+        self.race.iter_mut().for_each(|race| self.history.record(race, &mut effects));
+        self.go_on_with_sweep(&mut effects);
         // Before the next lane starts, so that the last one's worker has let go of the processor.
         if self.worker_runs() != had_workers {
             effects.push(Effect::KeepWorkers(self.worker_runs()));
@@ -97,10 +131,24 @@ impl State {
             race.launch(&mut effects);
         }
         if is_leaving || !is_loading && self.milestones() != milestones {
-            effects.extend(self.race.as_ref().map(memory::keep_race));
+            effects.extend(
+                self.race
+                    .as_ref()
+                    .is_none_or(|race| race.replay.is_none())
+                    .then(|| memory::keep_race(self.race.as_ref())),
+            );
         }
         if self.is_racing() != was_racing {
             effects.push(Effect::KeepAwake(!was_racing));
+        }
+        // Looking inside takes the processor, so it waits until no lane is being timed.
+        self.inside.follow(self.race.as_ref().filter(|race| !race.is_live()), self.choice.spec());
+        if !self.is_racing()
+            && self.hardware.has_simd
+            && matches!(self.tab, Tab::Draw | Tab::Mistakes)
+            && self.hardware.is_known()
+        {
+            self.inside.pursue(self.tab == Tab::Mistakes, &mut effects);
         }
         effects
     }
@@ -108,30 +156,46 @@ impl State {
     fn apply(&mut self, action: Action, effects: &mut Vec<Effect>) {
         match action {
             Action::OpenLink(link, recalled) => self.open_link(*link, recalled, effects),
-            Action::ChoosePreset(preset) => {
-                self.choice = self.choice.with_preset(preset);
-                effects.push(self.fragment());
-            }
-            Action::ChooseSubset(index) => {
-                if let Some(choice) = self.choice.with_subset(index) {
-                    self.choice = choice;
-                    effects.push(self.fragment());
-                }
-            }
+            Action::ChoosePreset(preset) => self.choice.choose_preset(preset),
+            Action::ChooseSubset(subset) => self.choice.choose_subset(subset),
+            Action::Edit(edit) => self.choice.edit(edit),
+            Action::TypeJson(text) => self.choice.type_json(text),
+            Action::Undo => self.choice.undo(false),
+            Action::Redo => self.choice.undo(true),
+            Action::OpenTab(tab) => self.tab = tab,
             Action::ToggleLane(lane) => {
                 let ticked = self.offers().into_iter().filter(|offer| self.is_ticked(offer) != (offer.lane == lane));
                 self.ticked = Some(ticked.map(|offer| offer.lane).collect());
-                effects.push(self.fragment());
             }
             Action::ToggleAllAtOnce => self.all_at_once = !self.all_at_once,
-            Action::PlotAlong(along) => self.along = along,
-            Action::Start => self.start(effects),
-            Action::Stop => self.stop(effects),
+            Action::Plot(options) => self.chart = options,
+            Action::Start => {
+                if let Some(plan) = self.choice.plan.clone().ok().filter(|_| self.can_start()) {
+                    self.start(plan, None, effects);
+                }
+            }
+            Action::Stop => {
+                self.history.sweep.clear();
+                self.stop(effects);
+            }
+            Action::Control(control) => self.control(control, effects),
+            Action::Replay => self.replay(effects),
+            Action::ReplayTick => self.advance_replay(f64::from(replay::TICK_MS) / 1000.0, effects),
             Action::RunAgain { run } => self.run_again(&run),
-            Action::SaveRace => effects.extend(self.race.as_ref().map(|race| Effect::SaveFile {
-                name: format!("race-{}-{}.json", &self.session[..self.session.len().min(6)], race.number),
-                json: race.file().to_json(),
-            })),
+            Action::Export(export) => effects.extend(self.export(export)),
+            Action::Tell(notice) => self.notice = notice,
+            Action::Unshelved(mut entries, sets) => {
+                entries.retain(|entry| self.history.entries.iter().all(|known| known.id != entry.id));
+                self.history.entries.extend(entries);
+                self.history.entries.sort_by(|a, b| b.time.total_cmp(&a.time));
+                self.sets.kept.extend(sets);
+            }
+            Action::History(action) => self.apply_to_history(action, effects),
+            Action::Inside(action) => self.inside.apply(action, effects),
+            Action::Data(action) => self.apply_to_data(action, effects),
+            Action::WeightsPicked => effects
+                .push(Effect::Ask(Question::ImportWeights { spec: self.choice.draft.clone() }, Attachment::Picked)),
+            Action::Answered(question, answer) => self.hear_studio(&question, answer),
             Action::Leave => {}
             Action::StorageRefused => self.forgetful = true,
             Action::WebGpuProbed(webgpu) => self.hardware.webgpu = Some(webgpu),
@@ -164,67 +228,68 @@ impl State {
             self.race = recalled
                 .race()
                 .filter(|race| link.spec.as_ref().is_none_or(|spec| spec.as_ref() == Ok(race.plan.spec())));
+            // A race that was too long to remember here is in the history.
+            if let Some(race) =
+                self.race.take_if(|race| race.is_kept && race.lanes.iter().all(|lane| lane.record.started.is_none()))
+            {
+                effects.push(Effect::FetchRace(race.id(), Purpose::Open));
+            }
         }
         let raced = self.race.as_ref().map(|race| race.plan.spec().clone());
-        self.choice = Choice::new(link.spec.unwrap_or_else(|| Ok(raced.unwrap_or_else(|| presets::DEFAULT.spec()))));
+        self.choice = Choice::new(link.spec.unwrap_or_else(|| Ok(raced.unwrap_or_else(Choice::first_spec))));
         self.ticked = link.lanes;
         if let Some(token) = link.token {
             self.connect(AgentLink::new(&self.hardware.address, token, None), HOME.into(), effects);
         }
     }
 
-    fn start(&mut self, effects: &mut Vec<Effect>) {
-        let Some(plan) = self.choice.plan.clone().ok().filter(|_| self.can_start()) else { return };
-        // The last race can still have lanes whose agent is out of reach.
-        self.stop(effects);
-        self.races += 1;
-        let lanes = self.ticked_offers().map(|offer| {
-            let mut lane = Lane::new(offer.lane, offer.index, self.run_id(offer.index), offer.venue.clone().ok());
-            offer.venue.map(drop).unwrap_or_else(|problem| lane.close(EventKind::failed(problem)));
-            lane
-        });
-        let mut race = Race::new(self.races, plan.clone(), lanes.collect());
-        let runs: Vec<_> = race.lanes.iter().filter_map(|lane| Some((lane.run.clone(), lane.engine()?))).collect();
-        (race.all_at_once, race.download) = (self.all_at_once, (!runs.is_empty()).then_some(0.0));
-        if race.download.is_some() {
-            effects.push(Effect::Prepare { race: race.number, plan: Box::new(plan), runs });
-        }
-        self.race = Some(race);
-    }
-
-    pub(super) fn stop(&mut self, effects: &mut Vec<Effect>) {
-        let Some(race) = &mut self.race else { return };
-        (race.stopping, race.download) = (true, None);
-        for lane in race.lanes.iter_mut().filter(|lane| !lane.has_ended()) {
-            match lane.agent().map(str::to_owned) {
-                _ if lane.launch == Launch::Waiting => lane.close(EventKind::cancelled("Stopped before it started.")),
-                None => effects.push(Effect::StopWorker { run: lane.run.clone() }),
-                Some(agent) if lane.disconnected => {
-                    lane.close(EventKind::cancelled("Stopped while the agent was out of reach."));
-                    self.hardware
-                        .agent_mut(&agent)
-                        .into_iter()
-                        .for_each(|agent| agent.abandoned.push(lane.run.clone()));
-                }
-                Some(agent) => effects.push(Effect::Send(agent, Request::cancel(&lane.run))),
+    fn export(&self, export: Export) -> Option<Effect> {
+        let (race, script) = (self.race.as_ref(), || self.choice.plan.as_ref().ok().map(script::pytorch));
+        Some(match export {
+            Export::Race => Effect::SaveRace { name: race?.file_name("json"), race: Box::new(race?.file()) },
+            Export::Csv => {
+                let lanes = race?.lanes.iter().map(|lane| (lane.name.clone(), lane.record.clone())).collect();
+                Effect::SaveCsv { name: race?.file_name("csv"), race: race?.name.clone(), lanes }
             }
+            Export::Link => {
+                let lanes: Vec<_> = self.ticked_offers().map(|offer| offer.lane).collect();
+                let text =
+                    format!("{}#{}", self.hardware.address, fragment::write(Some(self.choice.spec()?), Some(&lanes)));
+                Effect::Copy { text, done: "Copied a link to this spec and these lanes. It holds no token." }
+            }
+            Export::Script => Effect::Copy {
+                text: script()?,
+                done: "Copied the script. Save it as train.py, and run it with Python and PyTorch.",
+            },
+            Export::ScriptFile => Effect::SaveText { name: "train.py".into(), text: script()? },
+            Export::Chart(id) => Effect::SaveChart(id),
+        })
+    }
+
+    fn hear_studio(&mut self, question: &Question, answer: Result<Answer, String>) {
+        match (question, answer) {
+            (Question::ImportData(_), answer) => self.sets.hear(answer),
+            (Question::ImportWeights { .. }, Ok(Answer::Weights(spec))) => {
+                self.choice.replace(spec);
+                self.tell(Ok(
+                    "Loaded the weights. The next race starts from them, and you can try them under Draw.".into()
+                ));
+            }
+            (Question::ImportWeights { .. }, Err(problem)) => {
+                self.tell(Err(format!("The weights cannot be loaded: {problem}.")))
+            }
+            (Question::Save { .. }, Err(problem)) => self.tell(Err(format!("The weights cannot be saved: {problem}."))),
+            (_, answer) => self.inside.hear(question, answer),
         }
     }
 
-    /// Puts a fresh run in an agent's lane. The agent keeps the old one.
-    pub(super) fn run_again(&mut self, run: &str) {
+    pub(super) fn tell(&mut self, notice: Result<String, String>) {
+        self.notice = Some(notice);
+    }
+
+    pub(super) fn fresh_id(&mut self) -> String {
         self.races += 1;
-        let id = self.run_id(0);
-        let Some(race) = &mut self.race else { return };
-        if let Some(lane) = race.lanes.iter_mut().find(|lane| lane.run == run && lane.agent().is_some()) {
-            *lane = Lane::new(lane.name.clone(), lane.index, id, lane.venue.clone());
-            race.stopping = false;
-        }
-    }
-
-    /// The runs of one race differ only after the last `-`.
-    fn run_id(&self, lane: usize) -> String {
-        format!("{}-{}-{lane}", self.session, self.races)
+        format!("{}-{}", self.session, self.races)
     }
 
     /// `agent` is who sent it, or `None` for a worker. Nobody can speak for another's lane.
@@ -254,9 +319,5 @@ impl State {
     /// When these change, the race is worth remembering anew.
     fn milestones(&self) -> Vec<(String, bool, bool)> {
         self.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended())).collect()
-    }
-
-    fn fragment(&self) -> Effect {
-        Effect::SetFragment(fragment::write(self.choice.spec(), self.ticked.as_deref()))
     }
 }

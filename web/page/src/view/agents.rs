@@ -24,9 +24,6 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
             if let Some(problem) = &state.add_problem {
                 <p class="problem" role="alert">{ problem }</p>
             }
-            if state.forgetful {
-                <small class="caution">{ "The browser's storage is blocked or full, so a reload forgets the agents and the race." }</small>
-            }
         </section>
     }
 }

@@ -15,6 +15,31 @@ pub(super) fn seconds(seconds: f64) -> String {
     format!("{seconds:.*} s", usize::from(seconds < 10.0) + usize::from(seconds < 100.0))
 }
 
+/// As precisely as a guess deserves.
+pub(super) fn roughly(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{:.0} s", seconds.ceil()),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+pub(super) fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// A point's figure, to four digits or so.
+pub(super) fn value(value: f64) -> String {
+    if value.fract() == 0.0 { tick(value) } else { format!("{value:.*}", if value < 10.0 { 4 } else { 2 }) }
+}
+
+/// A message that was written to follow a colon, standing alone.
+pub(super) fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    let stop = if message.ends_with(['.', '?']) { "" } else { "." };
+    format!("{}{}{stop}", letters.next().unwrap_or(' ').to_uppercase(), letters.as_str())
+}
+
 pub(super) fn percent(fraction: f64) -> String {
     format!("{:.2}%", 100.0 * fraction)
 }

@@ -1,21 +1,38 @@
 //! Draws the state. Each part borrows it for one call, so long series are never copied.
 
 mod agents;
+mod build;
+mod chart;
 mod charts;
+mod compare;
+mod data;
+mod draw;
+mod fields;
 mod format;
+mod keep;
+mod layers;
+mod mistakes;
+mod pad;
 mod results;
 mod setup;
 mod status;
+mod tabs;
+mod tiles;
+mod verdict;
 
 use std::rc::Rc;
 
 use yew::prelude::*;
 
-use crate::io::Store;
+use crate::io::{Pick, Store};
 use crate::model::action::Action;
+use crate::model::chart::Mark;
 
-/// Lanes' colours and dashes repeat after this many; `assets/style.css` has them.
-const LANE_STYLES: usize = 6;
+/// Lanes' colours and dashes repeat after this many; `assets/style/race.css` has them.
+const LANE_STYLES: usize = 8;
+
+/// A file input's change, with what its files are meant as.
+type Picker = Callback<(Event, Pick)>;
 
 #[derive(PartialEq, Properties)]
 pub(crate) struct AppProps {
@@ -27,6 +44,7 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
     let redraw = use_force_update();
     use_effect_with(Rc::clone(store), move |store| store.on_change(Callback::from(move |()| redraw.force_update())));
     let send = use_callback(Rc::clone(store), |action: Action, store| store.dispatch(action));
+    let pick: Picker = use_callback(Rc::clone(store), |(event, pick), store| store.pick(&event, Some(pick)));
     let state = store.state();
     html! {
         <>
@@ -35,27 +53,44 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
                 <p>{ "One neural network learns to read handwritten digits on several devices. Same weights, same images, same order: only the speed should differ." }</p>
             </header>
             <main>
-                { setup::view(&state, &send) }
                 <div class="race">
                     { status::view(&state, &send) }
-                    { charts::view(&state, &send) }
                     { results::view(&state, &send) }
+                    { charts::view(&state, &send) }
                 </div>
-                { agents::view(&state, &send) }
+                <div class="side">
+                    { setup::view(&state, &send) }
+                    { agents::view(&state, &send) }
+                </div>
+                { tabs::view(&state, &send, &pick) }
+                { status::notice(&state, &send) }
             </main>
             <footer>
                 { "MNIST is by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, under CC BY-SA 3.0. " }
-                { "The WebGPU lane has been tested on a software GPU only, and the CPU engine not on AVX-512 or Arm." }
+                { "The WebGPU lanes have been tested on a software GPU only, and the CPU engine not on AVX-512 or Arm." }
             </footer>
         </>
     }
 }
 
-fn lane_class(index: usize) -> String {
-    format!("lane-{}", index % LANE_STYLES)
+fn mark_class(mark: Mark) -> String {
+    match mark {
+        Mark::Lane(index) => format!("lane-{}", index % LANE_STYLES),
+        Mark::Earlier(race, lane) => format!("earlier earlier-{race} dash-{}", lane % 3),
+    }
 }
 
-/// A piece of a lane's line.
-fn swatch(index: usize) -> Html {
-    html! { <svg class={classes!("swatch", lane_class(index))} viewBox="0 0 28 10" aria-hidden="true"><path class="line" d="M2 5H26" /></svg> }
+/// A piece of a line.
+fn swatch(mark: Mark) -> Html {
+    html! { <svg class={classes!("swatch", mark_class(mark))} viewBox="0 0 28 10" aria-hidden="true"><path class="line" d="M2 5H26" /></svg> }
+}
+
+/// A small button that sends one action.
+fn button<A: 'static>(text: impl Into<AttrValue>, send: &Callback<A>, action: impl Fn() -> A + 'static) -> Html {
+    html! { <button class="small" onclick={send.reform(move |_| action())}>{ text.into() }</button> }
+}
+
+/// A bar from 0 to 1, in the colour of the lane around it.
+fn bar(fraction: f64) -> Html {
+    html! { <svg class="bar" aria-hidden="true"><rect height="100%" width={format!("{:.1}%", 100.0 * fraction.clamp(0.0, 1.0))} /></svg> }
 }

@@ -4,8 +4,9 @@ use derby_protocol::race::Standing;
 use derby_protocol::{Device, EventKind};
 use yew::prelude::*;
 
-use super::{format, lane_class, swatch};
+use super::{format, mark_class, swatch};
 use crate::model::action::Action;
+use crate::model::chart::Mark;
 use crate::model::lane::Lane;
 use crate::model::offer::Offer;
 use crate::model::race::Race;
@@ -26,7 +27,7 @@ const NOTHING: &str = "–";
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     html! {
         <section class="card" aria-label="Results">
-            <table>
+            <table class="lanes">
                 <thead>
                     <tr>
                         <th scope="col">{ "Lane" }</th>
@@ -38,7 +39,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                 </thead>
                 { match &state.race {
                     Some(race) => race.lanes.iter().zip(race.standings()).map(|(lane, standing)| {
-                        rows(race, lane, &standing, state.can_run_again(lane).then_some(send))
+                        rows(state, race, lane, &standing, state.can_run_again(lane).then_some(send))
                     }).collect::<Html>(),
                     None => state.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
                 } }
@@ -53,18 +54,19 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
 
 fn idle_row(offer: &Offer) -> Html {
     html! {
-        <tbody data-lane={offer.lane.clone()} data-state="idle">
+        <tbody class={mark_class(Mark::Lane(offer.index))} data-lane={offer.lane.clone()} data-state="idle">
             <tr>
-                <th scope="row">{ swatch(offer.index) }{ &offer.lane }</th>
+                <th scope="row">{ swatch(Mark::Lane(offer.index)) }{ &offer.lane }</th>
                 { device_cell(offer.venue.as_ref().ok().map(|venue| &venue.device)) }
                 { figure_cells(Default::default()) }
             </tr>
+            <tr class="standing"><td colspan={(2 + COLUMNS.len()).to_string()}><div class="track" /></td></tr>
         </tbody>
     }
 }
 
 /// With `again`, the lane offers to run again.
-fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<Action>>) -> Html {
+fn rows(state: &State, race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<Action>>) -> Html {
     let record = &lane.record;
     let run = lane.run.clone();
     let figures = [
@@ -77,7 +79,7 @@ fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<A
     ];
     html! {
         <tbody
-            class={lane_class(lane.index)}
+            class={mark_class(Mark::Lane(lane.index))}
             data-lane={lane.name.clone()}
             data-run={lane.run.clone()}
             data-state={lane.state()}
@@ -86,7 +88,7 @@ fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<A
         >
             <tr>
                 <th scope="row">
-                    { swatch(lane.index) }{ &lane.name }
+                    { swatch(Mark::Lane(lane.index)) }{ &lane.name }
                     if let Some(rank) = standing.rank {
                         <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
                     }
@@ -96,8 +98,8 @@ fn rows(race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<A
             </tr>
             <tr class="standing">
                 <td colspan={(2 + COLUMNS.len()).to_string()}>
-                    <progress aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
-                    <span class="state">{ in_words(race, lane) }</span>
+                    <progress class="track" aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
+                    <span class="state">{ in_words(state, race, lane) }</span>
                     if let Some(usage) = record.usage_in_words() {
                         <span class="usage">{ format!(" {usage}.") }</span>
                     }
@@ -151,7 +153,15 @@ fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
     }
 }
 
-fn in_words(race: &Race, lane: &Lane) -> String {
+fn in_words(state: &State, race: &Race, lane: &Lane) -> String {
+    let upload = state
+        .hardware
+        .agents
+        .iter()
+        .filter(|agent| Some(&*agent.link.address) == lane.agent())
+        .find_map(|agent| agent.upload);
+    let left =
+        lane.seconds_left(race.plan.total_steps()).map(|seconds| format!(" About {} left.", format::roughly(seconds)));
     let steps = || {
         format!(
             "{} of {}",
@@ -167,9 +177,12 @@ fn in_words(race: &Race, lane: &Lane) -> String {
         (None, "disconnected") => {
             format!("Disconnected at step {}. The page keeps trying to reach the agent.", steps())
         }
-        (None, "running") => format!("Step {}.", steps()),
+        (None, "running") => format!("Step {}.{}", steps(), left.unwrap_or_default()),
+        (None, "paused") => format!("Paused at step {}.", steps()),
         (None, "queued") => format!("Queued at position {}.", lane.record.position.unwrap_or_default()),
-        (None, "starting") => "Setting up…".into(),
+        (None, "starting") => {
+            upload.map_or("Setting up…".into(), |sent| format!("Sending the agent its data: {:.0}%.", 100.0 * sent))
+        }
         (None, _) if race.download.is_some() => "Waiting for the download…".into(),
         (None, _) => "Waiting for its turn on the processor…".into(),
     }

@@ -1,19 +1,20 @@
 //! What to train, and where.
 
 use derby_spec::{LayerKind, Plan, presets};
-use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
-use super::{format, swatch};
+use super::fields::Menu;
+use super::{format, swatch, tabs};
 use crate::model::action::Action;
+use crate::model::chart::Mark;
 use crate::model::choice::{Choice, SUBSETS};
 use crate::model::offer::Offer;
-use crate::model::state::State;
+use crate::model::state::{State, Tab};
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     let racing = state.is_racing();
     html! {
-        <div class="setup">
+        <>
             <fieldset class="card" disabled={racing}>
                 <legend>{ "Network" }</legend>
                 <div class="pickers">
@@ -23,9 +24,13 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                 { match &state.choice.plan {
                     Ok(plan) => summary(plan, &state.choice),
                     Err(problem) => html! {
-                        <p class="problem" role="alert">{ format!("The link's spec cannot run: {problem}") }<br />{ "Mend the link, or choose a preset." }</p>
+                        <p class="problem" role="alert">{ format!("The spec cannot run: {problem}") }</p>
                     },
                 } }
+                <div class="row">
+                    { tabs::shortcut("Edit the net", Tab::Build, send) }
+                    { tabs::shortcut("Use your own data", Tab::Data, send) }
+                </div>
             </fieldset>
             <fieldset class="card" disabled={racing}>
                 <legend>{ "Lanes" }</legend>
@@ -40,50 +45,20 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                     </span>
                 </label>
             </fieldset>
-        </div>
+        </>
     }
 }
 
-#[derive(PartialEq, Properties)]
-struct PickerProps {
-    label: &'static str,
-    /// Each one's value and text.
-    options: Vec<(String, String)>,
-    value: String,
-    choose: Callback<String>,
-}
-
-#[component]
-fn Picker(PickerProps { label, options, value, choose }: &PickerProps) -> Html {
-    // Once the user has picked an option, only the element's own value changes what it shows.
-    let select = use_node_ref();
-    use_effect_with((select.clone(), value.clone(), options.len()), |(select, value, _)| {
-        select.cast::<HtmlSelectElement>().inspect(|select| select.set_value(value));
-    });
-    let onchange = choose.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
-    let id = label.to_lowercase();
-    html! {
-        <div class="picker">
-            <label for={id.clone()}>{ *label }</label>
-            <select {id} ref={select} {onchange}>
-                for (value, text) in options {
-                    <option key={value.clone()} value={value.clone()}>{ text }</option>
-                }
-            </select>
-        </div>
-    }
-}
-
-/// The option that stands for whatever a link asked for.
-fn from_link() -> (String, String) {
-    (String::new(), "From the link".into())
+/// The option that stands for whatever else the spec is.
+fn custom() -> (String, String) {
+    (String::new(), "Your own".into())
 }
 
 fn preset_picker(choice: &Choice, send: &Callback<Action>) -> Html {
     let presets = presets::ALL.iter().map(|preset| (preset.name.to_owned(), preset.name.to_owned()));
-    let options: Vec<_> = presets.chain(choice.preset.is_none().then(from_link)).collect();
+    let options: Vec<_> = presets.chain(choice.preset.is_none().then(custom)).collect();
     let choose = send.filter_reform(|name: String| presets::find(&name).map(Action::ChoosePreset));
-    html! { <Picker label="Preset" {options} value={choice.preset.map_or("", |preset| preset.name).to_owned()} choose={ignore_result(choose)} /> }
+    html! { <Menu label="Preset" {options} value={choice.preset.map_or("", |preset| preset.name).to_owned()} choose={ignore_result(choose)} /> }
 }
 
 fn subset_picker(choice: &Choice, send: &Callback<Action>) -> Html {
@@ -92,9 +67,10 @@ fn subset_picker(choice: &Choice, send: &Callback<Action>) -> Html {
     };
     let subsets = SUBSETS.iter().enumerate().map(|(index, &subset)| (index.to_string(), text(subset)));
     let chosen = choice.subset();
-    let options: Vec<_> = subsets.chain(chosen.is_none().then(from_link)).collect();
-    let choose = send.filter_reform(|index: String| index.parse().ok().map(Action::ChooseSubset));
-    html! { <Picker label="Images" {options} value={chosen.map(|index| index.to_string()).unwrap_or_default()} choose={ignore_result(choose)} /> }
+    let options: Vec<_> = subsets.chain(chosen.is_none().then(custom)).collect();
+    let choose =
+        send.filter_reform(|index: String| index.parse().ok().map(|index: usize| Action::ChooseSubset(SUBSETS[index])));
+    html! { <Menu label="Images" {options} value={chosen.map(|index| index.to_string()).unwrap_or_default()} choose={ignore_result(choose)} /> }
 }
 
 fn ignore_result(callback: Callback<String, Option<()>>) -> Callback<String> {
@@ -113,7 +89,7 @@ fn summary(plan: &Plan, choice: &Choice) -> Html {
     ];
     html! {
         <>
-            <p class="about">{ about.unwrap_or("A spec from the link.") }</p>
+            <p class="about">{ about.unwrap_or("A net of your own.") }</p>
             <ol class="layers" aria-label="Layers">
                 for layer in spec.layers() {
                     <li title={format!("{} → {}", layer.input, layer.output)}>
@@ -140,7 +116,7 @@ fn lane(offer: &Offer, ticked: bool, send: &Callback<Action>) -> Html {
         <label class={classes!("option", offer.venue.is_err().then_some("unavailable"))}>
             <input type="checkbox" name="lane" value={offer.lane.clone()} checked={ticked} disabled={offer.venue.is_err() && !ticked} {onchange} />
             <span>
-                <span class="lane-name">{ &offer.lane }{ swatch(offer.index) }</span>
+                <span class="lane-name">{ &offer.lane }{ swatch(Mark::Lane(offer.index)) }</span>
                 { match &offer.venue {
                     Err(problem) => html! { <small>{ problem }</small> },
                     Ok(venue) => html! {
@@ -153,7 +129,7 @@ fn lane(offer: &Offer, ticked: bool, send: &Callback<Action>) -> Html {
                                 <small class="caution">{ &venue.device.caution }</small>
                             }
                             if venue.device.software {
-                                <small class="caution">{ "Software GPU: the CPU emulates it, very slowly. Try it on the first 2,000 images." }</small>
+                                <small class="caution">{ "Software GPU: the CPU emulates it, very slowly." }</small>
                             }
                         </>
                     },

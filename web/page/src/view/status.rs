@@ -1,67 +1,117 @@
-//! Start, Stop, and one sentence on how the race stands.
+//! Start and the other controls, one sentence on how the race stands, and news for the user.
 
+use derby_protocol::wire::Control;
+use derby_spec::Plan;
 use yew::prelude::*;
 
-use super::format;
+use super::{button, format, tabs, verdict};
 use crate::model::action::Action;
 use crate::model::race::Race;
-use crate::model::state::State;
+use crate::model::state::{State, Tab};
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
-    let download = state.race.as_ref().filter(|race| race.is_live()).and_then(|race| race.download);
+    let live = state.race.as_ref().filter(|race| race.is_live());
+    let is_paused = live.is_some_and(Race::looks_paused);
+    let can_pause = live.is_some_and(|race| race.replay.is_none() && !race.stopping && race.download.is_none());
+    let control = |control| send.reform(move |_| Action::Control(control));
+    let is_on_software = state.ticked_offers().any(|offer| offer.venue.is_ok_and(|venue| venue.device.software));
     html! {
-        <div class="controls">
-            <button class="start" disabled={!state.can_start()} onclick={send.reform(|_| Action::Start)}>{ "Start" }</button>
-            <button disabled={!state.can_stop()} onclick={send.reform(|_| Action::Stop)}>{ "Stop" }</button>
-            <p role="status">{ sentence(state) }</p>
-            if state.race.is_some() && !state.is_racing() {
-                <button class="small" onclick={send.reform(|_| Action::SaveRace)}>{ "Save race" }</button>
-            }
-            if let Some(fraction) = download {
+        <section class="card hero" aria-label="Race">
+            <div class="controls">
+                <button class="start" disabled={!state.can_start()} onclick={send.reform(|_| Action::Start)}>{ "Start" }</button>
+                if state.can_stop() {
+                    <button onclick={send.reform(|_| Action::Stop)}>{ "Stop" }</button>
+                }
+                if can_pause {
+                    <button onclick={control(if is_paused { Control::Resume } else { Control::Pause })}>{ if is_paused { "Resume" } else { "Pause" } }</button>
+                }
+                if can_pause && is_paused {
+                    <button onclick={control(Control::Step)}>{ "Step" }</button>
+                }
+                <div class="saying">
+                    <p role="status">{ sentence(state) }</p>
+                    if let Some(plan) = live.map(|race| &race.plan).or(state.choice.plan.as_ref().ok()) {
+                        <small>{ work(plan) }</small>
+                    }
+                </div>
+            </div>
+            if let Some(fraction) = live.and_then(|race| race.download) {
                 <progress aria-label="Download" value={format!("{fraction:.3}")} />
             }
+            if let Some(subset) = state.choice.software_subset().filter(|_| is_on_software && live.is_none()) {
+                <p class="caution">
+                    { "A software GPU would take long over this. " }
+                    { button(format!("Use the first {} images", format::count(subset.0 as u64)), send, move || Action::ChooseSubset(Some(subset))) }
+                </p>
+            }
+            if let Some(race) = state.race.as_ref().filter(|race| !race.is_live()) {
+                { verdict::view(race) }
+                if !state.inside.models.is_empty() {
+                    <p>{ tabs::shortcut("Draw a digit for it to read", Tab::Draw, send) }</p>
+                }
+            }
+        </section>
+    }
+}
+
+pub(super) fn notice(state: &State, send: &Callback<Action>) -> Html {
+    let dismiss = || button("Dismiss", send, || Action::Tell(None));
+    html! {
+        <div class="notices" aria-live="polite">
+            { match &state.notice {
+                Some(Ok(news)) => html! { <p class="card">{ news }{ dismiss() }</p> },
+                Some(Err(problem)) => html! { <p class="card problem" role="alert">{ problem }{ dismiss() }</p> },
+                None => html! {},
+            } }
         </div>
     }
 }
 
+/// Says so whenever a race uses only some of the images.
+fn work(plan: &Plan) -> String {
+    let (spec, used) = (plan.spec(), plan.data().train);
+    let (set, all) =
+        spec.source().map_or(("MNIST", derby_dataset::BUILT_IN[0].1.train), |source| (spec.dataset(), source.train));
+    let [used_text, all_text] = [used, all].map(|count| format::count(count as u64));
+    let images = if used < all {
+        format!("a subset: the first {used_text} of {set:.40}'s {all_text}")
+    } else {
+        format!("all of {set:.40}'s {all_text}")
+    };
+    format!("{}, {} on {images} training images.", Race::name_of(plan), format::counted(spec.epochs(), "epoch"))
+}
+
 fn sentence(state: &State) -> String {
     match &state.race {
-        Some(race) if race.is_live() => under_way(race),
+        Some(race) if race.is_live() => match state.history.sweep.len() {
+            0 => under_way(race),
+            left => format!(
+                "{}: {} The sweep has {} to go.",
+                race.name,
+                under_way(race),
+                format::counted(left, "more race")
+            ),
+        },
         _ if !state.hardware.is_known() => "Looking for devices…".into(),
-        _ if state.choice.plan.is_err() => "The link's spec cannot run. Choose a preset.".into(),
+        _ if state.choice.plan.is_err() => "The spec cannot run. Mend it under Build, or choose a preset.".into(),
         _ if !state.can_start() => "Tick at least one lane.".into(),
-        Some(race) => outcome(race),
-        None => "Ready. Each ticked lane will train the same network.".into(),
+        Some(race) => verdict::headline(race),
+        None => "Each lane below will train the same network. Which is fastest?".into(),
     }
 }
 
 fn under_way(race: &Race) -> String {
-    if race.stopping {
-        return "Stopping…".into();
-    }
-    if race.download.is_some() {
-        return "Downloading the images and engines…".into();
-    }
     let working: Vec<_> = race.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.name.as_str()).collect();
     let waiting = race.lanes.iter().any(|lane| lane.state() == "waiting");
-    format!("Racing on {}.{}", working.join(", "), if waiting { " Lanes on one processor take turns." } else { "" })
-}
-
-fn outcome(race: &Race) -> String {
-    let finished = race.lanes.iter().filter(|lane| lane.state() == "finished").count();
-    match race.ranking().as_slice() {
-        [first, second, ..] => format!(
-            "{} won in {}, {:.1}× as fast as {}{}.",
-            first.name,
-            format::seconds(first.record.seconds()),
-            second.record.seconds() / first.record.seconds().max(f64::EPSILON),
-            second.name,
-            if first.shared || second.shared { ", on a shared processor" } else { "" }
+    match &race.replay {
+        Some(replay) => format!("A replay of {}, at {:.1}× its real speed.", race.name, replay.speed),
+        None if race.stopping => "Stopping…".into(),
+        None if race.download.is_some() => "Downloading the images and engines…".into(),
+        None if race.looks_paused() => "Paused, with the clocks stopped.".into(),
+        None => format!(
+            "Racing on {}.{}",
+            working.join(", "),
+            if waiting { " Lanes on one processor take turns." } else { "" }
         ),
-        _ if race.lanes.iter().any(|lane| !lane.has_ended()) => "Waiting for an agent that is out of reach.".into(),
-        _ if race.stopping => "Stopped.".into(),
-        _ if finished == race.lanes.len() => "Finished.".into(),
-        _ if finished == 0 => "No lane finished. The table says why.".into(),
-        _ => "Not every lane finished. The table says why.".into(),
     }
 }

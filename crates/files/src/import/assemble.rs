@@ -1,0 +1,199 @@
+//! Puts the files' images and labels together as a training part and a test part.
+
+use derby_dataset::{PIXELS, Pack, Samples};
+use derby_spec::{DataSize, Source, random};
+use sha2::{Digest, Sha256};
+
+use super::{ImportError, ImportOptions, Imported, Importer, Part, Summary, base_name, is_named_as_data};
+
+/// A set without a test part gives up one image in this many, as MNIST does.
+const TEST_ONE_IN: usize = 7;
+const SPLIT_SEED: u32 = 0;
+
+/// Images with their labels.
+struct Set {
+    /// Of its file, or its two.
+    name: String,
+    is_test: Option<bool>,
+    samples: Samples,
+    /// The highest label, and where it first stands.
+    highest: (u8, String),
+}
+
+/// What a name says, with the file's own before its folders'.
+pub(super) fn is_test(name: &str) -> Option<bool> {
+    name.to_lowercase().rsplit('/').find_map(|part| {
+        let says_test = |word: &str| {
+            ["test", "t10k", "valid"].iter().any(|start| word.starts_with(start))
+                || ["val", "eval", "xtest", "ytest"].contains(&word)
+        };
+        let (test, train) = (part.split(|c: char| !c.is_alphanumeric()).any(says_test), part.contains("train"));
+        (test != train).then_some(test)
+    })
+}
+
+pub(super) fn assemble(importer: Importer) -> Result<Imported, ImportError> {
+    let Importer { options, parts, skipped, .. } = importer;
+    let left_out = skipped.iter().map(|(name, why)| format!("{name} was left out: {why}."));
+    let with_left_out = |error: ImportError| {
+        ImportError(
+            left_out.clone().take(5).fold(error.0, |all, note| format!("{}. {note}", all.trim_end_matches('.'))),
+        )
+    };
+    let mut sets = pair(parts)
+        .and_then(|pairs| pairs.into_iter().map(|pair| set(pair, &options)).collect::<Result<Vec<_>, _>>())
+        .map_err(with_left_out)?;
+    sets.sort_by_key(|set| {
+        (set.is_test.map_or(1, |is_test| 2 * u8::from(is_test)), std::cmp::Reverse(set.samples.len()))
+    });
+    let names = sets.iter().map(|set| set.name.as_str()).collect::<Vec<_>>().join("; ");
+    let (highest, highest_label) =
+        sets.iter().map(|set| set.highest.clone()).rev().max_by_key(|(label, _)| *label).unwrap_or_default();
+    let mut notes = Vec::new();
+    let (train, test) = match (sets.pop(), sets.pop(), sets.is_empty()) {
+        (None, ..) => {
+            return Err(match &skipped[..] {
+                [(name, why)] => ImportError::at(name, format!("{why}; give a set's IDX, CSV or NumPy files")),
+                _ => with_left_out(ImportError(
+                    "there are no images; give a set's IDX, CSV or NumPy files, or a folder or zip of them".into(),
+                )),
+            });
+        }
+        (Some(only), None, _) => {
+            if let Some((name, why)) = skipped.iter().find(|(name, _)| is_other_part(name, &only)) {
+                return Err(ImportError::at(name, format!("{why}; fetch it again, or leave it out")));
+            }
+            notes.push(format!(
+                "{} has no test part, so one image in {TEST_ONE_IN} was split off, shuffled with seed {SPLIT_SEED}.",
+                only.name
+            ));
+            split(&only)?
+        }
+        (Some(test), Some(train), true)
+            if train.is_test != test.is_test || train.is_test.is_none() && train.samples.len() > test.samples.len() =>
+        {
+            notes.extend([format!("Training images: {}.", train.name), format!("Test images: {}.", test.name)]);
+            (train.samples, test.samples)
+        }
+        _ => {
+            return Err(ImportError::at(
+                &names,
+                "these are not one training part and one test part; give at most two, with `train` and `test` in their names",
+            ));
+        }
+    };
+    let mut class_counts = vec![[0; 2]; usize::from(highest) + 1];
+    for (column, part) in [&train, &test].into_iter().enumerate() {
+        part.labels().iter().for_each(|&label| class_counts[usize::from(label)][column] += 1);
+    }
+    if class_counts.iter().filter(|counts| **counts != [0; 2]).count() < 2 {
+        return Err(ImportError::at(
+            &names,
+            format!(
+                "every label is {highest}; use two classes or more, or name the label column if it is not the first"
+            ),
+        ));
+    }
+    if class_counts[0] == [0; 2] {
+        notes.push("No image has label 0. If the labels count from 1, use the switch for that.".into());
+    }
+    notes.extend(left_out);
+    let pack = Pack::encode(&train, &test, class_counts.len());
+    let source =
+        Source::new(hex::encode(Sha256::digest(&pack)), DataSize::new(train.len(), test.len(), class_counts.len()));
+    Ok(Imported { summary: Summary { source, class_counts, highest_label, notes }, pack })
+}
+
+/// Whether a file that could not be read is named like the part that `set` lacks. A split would hide the damage.
+fn is_other_part(name: &str, set: &Set) -> bool {
+    let base = base_name(name);
+    is_named_as_data(&base) && is_test(&base) == Some(set.is_test != Some(true))
+}
+
+/// Each file of images with its file of labels, or with none if it has its own. Counts decide, and names break a tie.
+fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
+    let (images, mut labels): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.pixels.is_some());
+    let (mut pairs, mut lonely) = (Vec::new(), Vec::new());
+    for part in images {
+        let mut fitting: Vec<_> =
+            (0..labels.len()).filter(|&at| part.labels.is_none() && labels[at].count() == part.count()).collect();
+        fitting.retain(|&at| {
+            is_test(&labels[at].name).zip(is_test(&part.name)).is_none_or(|(theirs, ours)| theirs == ours)
+        });
+        if fitting.len() > 1 {
+            fitting.retain(|&at| is_test(&labels[at].name) == is_test(&part.name));
+        }
+        match fitting[..] {
+            [] if part.labels.is_some() => pairs.push((part, None)),
+            [] => lonely.push(part),
+            [at] => pairs.push((part, Some(labels.remove(at)))),
+            _ => {
+                return Err(ImportError::at(
+                    &part.name,
+                    "several files of labels fit it; give one set, with `train` and `test` in its files' names",
+                ));
+            }
+        }
+    }
+    let nearest = |part: &Part| labels.iter().min_by_key(|other| other.count().abs_diff(part.count()));
+    match lonely.first().map(|part| (part, nearest(part))) {
+        Some((part, Some(other))) => Err(ImportError::at(
+            &part.name,
+            format!(
+                "it has {} images, and {} has {} labels; use files that belong together",
+                part.count(),
+                other.name,
+                other.count()
+            ),
+        )),
+        Some((part, None)) => {
+            Err(ImportError::at(&part.name, format!("its {} images have no labels; give their file too", part.count())))
+        }
+        None => labels.first().map_or(Ok(pairs), |part| {
+            Err(ImportError::at(&part.name, format!("its {} labels have no images; give their file too", part.count())))
+        }),
+    }
+}
+
+fn set((mut images, labels): (Part, Option<Part>), options: &ImportOptions) -> Result<Set, ImportError> {
+    let name =
+        labels.as_ref().map_or_else(|| images.name.clone(), |labels| format!("{} with {}", images.name, labels.name));
+    let is_test = is_test(&images.name).or(labels.as_ref().and_then(|labels| is_test(&labels.name)));
+    let mut pixels = images.pixels.take().unwrap_or_default();
+    let Part { name: file, labels, rows, .. } = labels.unwrap_or(images);
+    let place = |at: usize| {
+        rows.get(at).map_or_else(|| format!("{file}, label {}", at + 1), |row| format!("{file}, row {row}"))
+    };
+    let mut labels = labels.unwrap_or_default();
+    if options.labels_from_one {
+        for (at, label) in labels.iter_mut().enumerate() {
+            *label = label.checked_sub(1).ok_or_else(|| {
+                ImportError::at(&place(at), "the label is 0, so the labels do not count from 1; turn that switch off")
+            })?;
+        }
+    }
+    if options.transpose {
+        for image in pixels.as_chunks_mut::<PIXELS>().0 {
+            *image = std::array::from_fn(|at| image[at % 28 * 28 + at / 28]);
+        }
+    }
+    let highest =
+        labels.iter().copied().enumerate().rev().max_by_key(|&(_, label)| label).map(|(at, label)| (label, place(at)));
+    let (samples, highest) = Samples::new(pixels, labels)
+        .zip(highest)
+        .ok_or_else(|| ImportError::at(&name, "it has no images; fetch it again"))?;
+    Ok(Set { name, is_test, samples, highest })
+}
+
+/// Both parts are shuffled, so that the first samples of a set that is sorted by label have every class.
+fn split(set: &Set) -> Result<(Samples, Samples), ImportError> {
+    let (all, mut parts) = (&set.samples, [Samples::default(), Samples::default()]);
+    if all.len() < 2 {
+        return Err(ImportError::at(&set.name, "it has one image; give at least two, to train on and to test"));
+    }
+    for (place, sample) in random::sample_order(SPLIT_SEED, 0, all.len()).into_iter().enumerate() {
+        parts[usize::from(place < (all.len() / TEST_ONE_IN).max(1))]
+            .push(&all.images()[sample as usize], all.labels()[sample as usize]);
+    }
+    Ok(parts.into())
+}

@@ -1,0 +1,8 @@
+//! Users' files: data sets in the forms in which they are handed around, and weights as safetensors.
+//!
+//! It reads from streams and bytes, so the command line and the page share it.
+
+mod import;
+pub mod weights;
+
+pub use import::{ImportError, ImportOptions, Imported, Importer, Summary};

@@ -1,0 +1,102 @@
+//! The Build tab: the net, how it trains, and the same as JSON.
+
+use serde_json::Value;
+use yew::prelude::*;
+
+use super::fields::{self, Code, Field, Menu, Reading};
+use super::{Picker, button, format, layers};
+use crate::io::Pick;
+use crate::model::action::{Action, Export};
+use crate::model::draft::{self, Edit, OPTIMIZERS, SCHEDULES};
+use crate::model::state::State;
+
+/// A setting's place in the spec, its label, and what it does.
+type Setting = (&'static str, &'static str, &'static str);
+
+/// Each is shown for the optimizers or schedules that have it.
+const OF_A_KIND: [Setting; 8] = [
+    ("/optimizer/lr", "Learning rate", "How far each step moves the weights. Too high, and the loss explodes."),
+    ("/optimizer/momentum", "Momentum", "How much of the last step's direction carries on."),
+    ("/optimizer/rho", "Rho", "How slowly its memory of past steps fades."),
+    ("/optimizer/weight_decay", "Weight decay", "Pulls weights toward zero, against overfitting."),
+    ("/schedule/every", "Every", "Epochs between two cuts of the learning rate."),
+    ("/schedule/epochs", "At epochs", "The epochs, from 0, at which the rate is cut."),
+    ("/schedule/gamma", "Factor", "What each cut multiplies the rate by."),
+    ("/schedule/warmup_steps", "Warm-up steps", "Steps over which the rate first climbs."),
+];
+
+/// Each with what an empty box means.
+const OF_THE_RUN: [(Setting, &str); 8] = [
+    (("/batch_size", "Batch size", "Images in each step. More is steadier, and suits a GPU."), ""),
+    (("/epochs", "Epochs", "Passes through the training images."), ""),
+    (("/seed", "Seed", "Fixes the first weights, the order and the dropout."), "0"),
+    (("/data/train_limit", "Training subset", "Train on only the first so many images."), "all"),
+    (("/data/test_limit", "Test subset", "Score on only the first so many images."), "all"),
+    (("/target_accuracy", "Target accuracy", "A fraction, such as 0.98. Each lane is timed to it."), "none"),
+    (("/eval_every", "Evaluate every", "Steps between tests, beside the one after each epoch."), "epoch"),
+    (("/name", "Name", "What the history calls its races."), ""),
+];
+
+pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
+    let (choice, edit) = (&state.choice, send.reform(Action::Edit));
+    let field = |(pointer, label, hint): Setting, placeholder: &'static str| {
+        let reading = match pointer {
+            "/name" => Reading::Text,
+            "/schedule/epochs" => Reading::Numbers,
+            _ => Reading::Number,
+        };
+        let (value, set) = (
+            choice.draft.pointer(pointer).cloned().unwrap_or_default(),
+            edit.reform(move |value| Edit::Set(pointer.into(), value)),
+        );
+        html! { <Field key={pointer} {label} {hint} {placeholder} {reading} {value} {set} /> }
+    };
+    let section = |name: &'static str, label: &'static str, hint: &'static str, kinds: [&'static str; 4]| {
+        let kind = choice.draft[name]["type"].as_str().unwrap_or("constant").to_lowercase();
+        let own = draft::template(kinds, &kind).unwrap_or_default();
+        let types = kinds
+            .iter()
+            .filter_map(|json| serde_json::from_str::<Value>(json).ok()?["type"].as_str().map(str::to_owned));
+        let choose = edit.reform(move |kind: String| {
+            Edit::Set(format!("/{name}"), draft::template(kinds, &kind).unwrap_or_default())
+        });
+        let is_its = |(pointer, ..): &Setting| {
+            pointer[1..].split_once('/').is_some_and(|(section, key)| section == name && own.get(key).is_some())
+        };
+        html! {
+            <div class="grid">
+                <Menu {label} {hint} options={types.map(|kind| (kind.clone(), kind)).collect::<Vec<_>>()} value={kind} {choose} />
+                { for OF_A_KIND.into_iter().filter(is_its).map(|setting| field(setting, "")) }
+            </div>
+        }
+    };
+    let [can_undo, can_redo] = choice.can_undo();
+    html! {
+        <>
+            <div class="row">
+                <button class="small" aria-disabled={(!can_undo).to_string()} onclick={send.reform(|_| Action::Undo)}>{ "Undo" }</button>
+                <button class="small" aria-disabled={(!can_redo).to_string()} onclick={send.reform(|_| Action::Redo)}>{ "Redo" }</button>
+                if choice.plan.is_ok() {
+                    { button("Copy as PyTorch", send, || Action::Export(Export::Script)) }
+                    { button("Save train.py", send, || Action::Export(Export::ScriptFile)) }
+                }
+                { fields::file_button("Load weights", pick, Pick::Weights, false) }
+                if choice.draft["init"].is_string() {
+                    { button("Drop the loaded weights", &edit, || Edit::Set("/init".into(), Value::Null)) }
+                }
+            </div>
+            <div class="halves">
+                <div>{ layers::view(choice, &edit) }</div>
+                <div>
+                    <h3>{ "Training" }</h3>
+                    { section("optimizer", "Optimizer", "The rule that turns gradients into steps.", OPTIMIZERS) }
+                    { section("schedule", "Schedule", "How the learning rate changes over the run.", SCHEDULES) }
+                    <div class="grid">{ for OF_THE_RUN.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
+                    <p class="problem" data-problem="">{ choice.plan.as_ref().err().map(|problem| format::sentence(problem)) }</p>
+                    <h3>{ "As JSON" }</h3>
+                    <Code text={choice.typed.clone().unwrap_or_else(|| draft::pretty(&choice.draft))} set={send.reform(Action::TypeJson)} />
+                </div>
+            </div>
+        </>
+    }
+}

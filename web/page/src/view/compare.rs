@@ -1,0 +1,192 @@
+//! The History tab: earlier races, what differs between those on the charts, and the sweep.
+
+use wasm_bindgen::JsValue;
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+use super::fields::{self, Field, Menu, Reading};
+use super::{Picker, button, format, swatch};
+use crate::io::Pick;
+use crate::model::action::Action;
+use crate::model::chart::{self, Mark};
+use crate::model::draft;
+use crate::model::history::{Entry, HistoryAction, Purpose, Swept};
+use crate::model::race::Race;
+use crate::model::state::State;
+
+const ENTRIES_AT_ONCE: usize = 20;
+
+/// Each with its name, and the values that it starts with.
+const SWEEPS: [(Swept, &str, &str); 3] = [
+    (Swept::LearningRate, "Learning rate", "0.0003 0.003 0.03"),
+    (Swept::BatchSize, "Batch size", "16 64 256"),
+    (Swept::Optimizer, "Optimizer", "sgd adam adadelta"),
+];
+
+pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
+    let (history, send) = (&state.history, send.reform(Action::History));
+    let overlaid: Vec<_> = history.overlaid.iter().map(|(number, race)| (race.id(), *number)).collect();
+    html! {
+        <>
+            <h3>{ "Sweep" }</h3>
+            <small>{ "Races the ticked lanes once for each value, and lays the races over each other." }</small>
+            <Sweep send={send.clone()} can_start={state.can_start()} />
+            { differences(state, &send) }
+            <div class="row heading">
+                <h3>{ "Earlier races" }</h3>
+                { fields::file_button("Import a race", pick, Pick::Json, false) }
+            </div>
+            <Entries entries={history.entries.clone()} {overlaid} can_open={!state.can_stop()} {send} />
+        </>
+    }
+}
+
+fn differences(state: &State, send: &Callback<HistoryAction>) -> Html {
+    let present = state.race.as_ref();
+    let earlier =
+        state.history.overlaid.iter().filter(|(_, race)| present.is_none_or(|present| present.id() != race.id()));
+    let races: Vec<_> =
+        earlier.map(|(number, race)| (Some(*number), race)).chain(present.map(|race| (None, race))).collect();
+    if races.len() < 2 {
+        return html! {};
+    }
+    let mut rows = draft::differences(&races.iter().map(|(_, race)| race.plan.spec()).collect::<Vec<_>>());
+    let is_same = rows.is_empty();
+    let result = |of: fn(&Race) -> Option<String>| {
+        races.iter().map(|(_, race)| of(race).unwrap_or_else(|| "–".into())).collect()
+    };
+    let accuracy =
+        |race: &Race| race.lanes.iter().filter_map(|lane| lane.record.accuracy()).reduce(f64::max).map(format::percent);
+    let time = |race: &Race| {
+        race.lanes
+            .iter()
+            .filter(|lane| lane.state() == "finished")
+            .map(|lane| lane.record.seconds())
+            .reduce(f64::min)
+            .map(format::seconds)
+    };
+    let results = [("Best accuracy".to_owned(), result(accuracy)), ("Best time".to_owned(), result(time))];
+    let settings = rows.len();
+    rows.extend(results);
+    html! {
+        <>
+            <div class="row heading">
+                <h3>{ if is_same { "These races have the same settings" } else { "What differs" } }</h3>
+                { button("Clear the overlays", send, || HistoryAction::ClearOverlays) }
+            </div>
+            <div class="scroller" tabindex="0" role="region" aria-label="What differs">
+                <table class="differences">
+                    <tr>
+                        <td />
+                        for (number, race) in &races {
+                            <th scope="col">{ number.map(|number| html! { <>{ swatch(Mark::Earlier(number, 0)) }{ format!("{}: ", chart::letter(number)) }</> }) }{ &race.name }</th>
+                        }
+                    </tr>
+                    for (index, (name, values)) in rows.into_iter().enumerate() {
+                        <tr class={if index < settings { "setting" } else { "result" }}>
+                            <th scope="row">{ name }</th>
+                            { for values.into_iter().map(|value| html! { <td>{ value }</td> }) }
+                        </tr>
+                    }
+                </table>
+            </div>
+        </>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct SweepProps {
+    send: Callback<HistoryAction>,
+    can_start: bool,
+}
+
+#[component]
+fn Sweep(SweepProps { send, can_start }: &SweepProps) -> Html {
+    let form = use_state(|| (0, SWEEPS[0].2.to_owned()));
+    let ((index, values), choosing, typing) = ((*form).clone(), form.setter(), form.setter());
+    let options: Vec<_> =
+        SWEEPS.iter().enumerate().map(|(index, (_, name, _))| (index.to_string(), (*name).to_owned())).collect();
+    let choose = Callback::from(move |index: String| {
+        index.parse().into_iter().for_each(|index: usize| choosing.set((index, SWEEPS[index].2.into())))
+    });
+    let set = Callback::from(move |values: serde_json::Value| {
+        typing.set((index, values.as_str().unwrap_or_default().into()))
+    });
+    html! {
+        <div class="row">
+            <Menu label="Setting" {options} value={index.to_string()} {choose} />
+            <Field label="Values" reading={Reading::Text} value={serde_json::Value::from(values.clone())} {set} />
+            <button class="small" disabled={!can_start} onclick={send.reform(move |_| HistoryAction::Sweep(SWEEPS[index].0, values.clone()))}>{ "Run the sweep" }</button>
+        </div>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct EntriesProps {
+    entries: Vec<Entry>,
+    /// By ID, with their numbers.
+    overlaid: Vec<(String, usize)>,
+    can_open: bool,
+    send: Callback<HistoryAction>,
+}
+
+#[component]
+fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) -> Html {
+    let shown = use_state(|| ENTRIES_AT_ONCE);
+    let row = |entry: &Entry| {
+        let act = |action: fn(String) -> HistoryAction| {
+            let id = entry.id.clone();
+            send.reform(move |()| action(id.clone()))
+        };
+        let id = entry.id.clone();
+        let rename = send.reform(move |event: Event| {
+            HistoryAction::Rename(id.clone(), event.target_unchecked_into::<HtmlInputElement>().value())
+        });
+        let number = overlaid.iter().find(|(id, _)| *id == entry.id).map(|&(_, number)| number);
+        let time = String::from(js_sys::Date::new(&entry.time.into()).to_locale_string("default", &JsValue::UNDEFINED));
+        let facts = [Some(time), entry.accuracy.map(format::percent), Some(entry.lanes.join(", "))];
+        html! {
+            <li key={entry.id.clone()} data-race={entry.name.clone()}>
+                <input type="text" aria-label="The race's name" title="Type to rename" value={entry.name.clone()} onchange={rename} />
+                <small>{ facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") }</small>
+                <div class="row">
+                    <label class="check">
+                        <input type="checkbox" checked={number.is_some()} onchange={act(|id| HistoryAction::Fetch(id, Purpose::Overlay)).reform(drop)} />
+                        { "Overlay" }{ number.map(|number| swatch(Mark::Earlier(number, 0))) }
+                    </label>
+                    <button class="small" disabled={!can_open} onclick={act(|id| HistoryAction::Fetch(id, Purpose::Open)).reform(drop)}>{ "Open" }</button>
+                    <Delete delete={act(HistoryAction::Delete)} />
+                </div>
+            </li>
+        }
+    };
+    let (more, count) = (shown.setter(), *shown);
+    html! {
+        <>
+            <ul class="entries">{ for entries.iter().take(count).map(row) }</ul>
+            if entries.is_empty() {
+                <p class="empty">{ "Each race is kept here, in this browser, when it ends." }</p>
+            }
+            if entries.len() > count {
+                <button class="small" onclick={move |_| more.set(count + ENTRIES_AT_ONCE)}>{ "Show older races" }</button>
+            }
+        </>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct DeleteProps {
+    delete: Callback<()>,
+}
+
+/// It asks once more, since a race cannot be brought back.
+#[component]
+fn Delete(DeleteProps { delete }: &DeleteProps) -> Html {
+    let is_armed = use_state(|| false);
+    let (delete, armed, arm, disarm) = (delete.clone(), *is_armed, is_armed.setter(), is_armed.setter());
+    html! {
+        <button class={classes!("small", armed.then_some("problem"))} onclick={move |_| if armed { delete.emit(()) } else { arm.set(true) }} onblur={move |_| disarm.set(false)}>
+            { if armed { "Delete for good" } else { "Delete" } }
+        </button>
+    }
+}

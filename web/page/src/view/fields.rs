@@ -1,0 +1,160 @@
+//! Form controls that show the state, and leave the user's typing alone.
+
+use serde_json::Value;
+use web_sys::{HtmlInputElement, HtmlSelectElement, HtmlTextAreaElement};
+use yew::prelude::*;
+
+use super::Picker;
+use crate::io::Pick;
+use crate::model::draft;
+
+#[derive(PartialEq, Properties)]
+pub(super) struct MenuProps {
+    pub label: AttrValue,
+    /// Each one's value and text.
+    pub options: Vec<(String, String)>,
+    pub value: String,
+    pub choose: Callback<String>,
+    #[prop_or_default]
+    pub hint: Option<AttrValue>,
+}
+
+#[component]
+pub(super) fn Menu(MenuProps { label, options, value, choose, hint }: &MenuProps) -> Html {
+    // Once the user has picked an option, only the element's own value changes what it shows.
+    let select = use_node_ref();
+    let (node, shown) = (select.clone(), value.clone());
+    use_effect(move || {
+        drop(
+            node.cast::<HtmlSelectElement>()
+                .filter(|select| select.value() != shown)
+                .inspect(|select| select.set_value(&shown)),
+        )
+    });
+    let onchange = choose.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
+    let id = id_of(label);
+    html! {
+        <div class="field">
+            <label for={id.clone()}>{ label }</label>
+            <select id={id.clone()} ref={select} {onchange} aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}>
+                for (value, text) in options {
+                    <option key={value.clone()} value={value.clone()}>{ text }</option>
+                }
+            </select>
+            { hint_of(&id, hint) }
+        </div>
+    }
+}
+
+/// How a box's text and its value correspond.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Reading {
+    #[default]
+    Number,
+    Numbers,
+    Text,
+}
+
+impl Reading {
+    fn value(self, text: &str) -> Value {
+        match self {
+            Self::Number => draft::typed_number(text),
+            Self::Numbers => {
+                text.split([',', ' ']).map(draft::typed_number).filter(|number| !number.is_null()).collect()
+            }
+            Self::Text if text.is_empty() => Value::Null,
+            Self::Text => text.into(),
+        }
+    }
+}
+
+fn text_of(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join(", "),
+        other => other.to_string().trim_end_matches(".0").into(),
+    }
+}
+
+#[derive(PartialEq, Properties)]
+pub(super) struct FieldProps {
+    pub label: AttrValue,
+    pub value: Value,
+    pub set: Callback<Value>,
+    #[prop_or_default]
+    pub reading: Reading,
+    /// For a screen reader, where the label alone is ambiguous.
+    #[prop_or_default]
+    pub name: Option<AttrValue>,
+    #[prop_or_default]
+    pub hint: Option<AttrValue>,
+    #[prop_or_default]
+    pub placeholder: Option<AttrValue>,
+}
+
+#[component]
+pub(super) fn Field(FieldProps { label, value, set, reading, name, hint, placeholder }: &FieldProps) -> Html {
+    let (input, reading) = (use_node_ref(), *reading);
+    // "0." means 0, and must not be tidied into that while the user is on the way to "0.5".
+    use_effect_with((input.clone(), text_of(value)), move |(input, text)| {
+        drop(
+            input
+                .cast::<HtmlInputElement>()
+                .filter(|input| text_of(&reading.value(&input.value())) != *text)
+                .inspect(|input| input.set_value(text)),
+        );
+    });
+    let oninput =
+        set.reform(move |event: InputEvent| reading.value(&event.target_unchecked_into::<HtmlInputElement>().value()));
+    let id = id_of(name.as_ref().unwrap_or(label));
+    html! {
+        <div class="field">
+            <label for={id.clone()}>{ label }</label>
+            <input
+                id={id.clone()} ref={input} {oninput} {placeholder} aria-label={name} autocomplete="off" spellcheck="false"
+                inputmode={(reading == Reading::Number).then_some("decimal")}
+                aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}
+            />
+            { hint_of(&id, hint) }
+        </div>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+pub(super) struct CodeProps {
+    pub text: String,
+    pub set: Callback<String>,
+}
+
+#[component]
+pub(super) fn Code(CodeProps { text, set }: &CodeProps) -> Html {
+    let area = use_node_ref();
+    use_effect_with((area.clone(), text.clone()), |(area, text)| {
+        drop(
+            area.cast::<HtmlTextAreaElement>()
+                .filter(|area| area.value() != *text)
+                .inspect(|area| area.set_value(text)),
+        );
+    });
+    let oninput = set.reform(|event: InputEvent| event.target_unchecked_into::<HtmlTextAreaElement>().value());
+    html! { <textarea ref={area} {oninput} aria-label="The spec as JSON" rows={(text.lines().count() + 1).clamp(8, 40).to_string()} spellcheck="false" wrap="off" /> }
+}
+
+pub(super) fn checkbox(text: &'static str, checked: bool, toggle: Callback<Event>) -> Html {
+    html! { <label class="check"><input type="checkbox" {checked} onchange={toggle} />{ text }</label> }
+}
+
+/// A file input that looks like a button.
+pub(super) fn file_button(text: &'static str, pick: &Picker, meaning: Pick, is_folder: bool) -> Html {
+    let onchange = pick.reform(move |event| (event, meaning));
+    html! { <label class="file">{ text }<input type="file" multiple={meaning == Pick::Data} webkitdirectory={is_folder} {onchange} /></label> }
+}
+
+fn id_of(label: &str) -> String {
+    format!("field-{}", label.to_lowercase().replace(' ', "-"))
+}
+
+fn hint_of(id: &str, hint: &Option<AttrValue>) -> Option<Html> {
+    hint.as_ref().map(|hint| html! { <small id={format!("{id}-hint")}>{ hint }</small> })
+}

@@ -1,0 +1,30 @@
+//! The Web Worker that looks inside models and reads users' files. `web/js/studio-worker.js` is its other half.
+
+mod file;
+mod sheets;
+mod studio;
+
+use js_sys::Uint8Array;
+use wasm_bindgen::prelude::*;
+
+use crate::file::{File, Reader};
+
+#[wasm_bindgen]
+#[derive(Default)]
+pub struct Studio(studio::Studio);
+
+#[wasm_bindgen]
+impl Studio {
+    #[wasm_bindgen(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Returns the answer as JSON, and its bytes.
+    pub fn ask(&mut self, question: &str, files: Vec<File>) -> Result<Vec<JsValue>, JsError> {
+        let files = files.into_iter().map(|file| (file.name(), Reader::buffered(file)));
+        let (answer, bytes) =
+            self.0.answer(serde_json::from_str(question)?, files).map_err(|error| JsError::new(&error.to_string()))?;
+        Ok(vec![serde_json::to_string(&answer)?.into(), Uint8Array::from(&bytes[..]).into()])
+    }
+}

@@ -1,0 +1,39 @@
+//! A run's orders to pause, resume and step, on their way from another thread to the training loop.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use derby_protocol::wire::Control;
+use derby_training::Order;
+
+#[derive(Default)]
+pub(crate) struct Reins {
+    /// While paused, the single steps still to take.
+    steps: Mutex<Option<usize>>,
+    changed: Condvar,
+}
+
+impl Reins {
+    pub(crate) fn pull(&self, control: Control) {
+        let mut steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+        *steps =
+            (control != Control::Resume).then(|| steps.unwrap_or_default() + usize::from(control == Control::Step));
+        self.changed.notify_all();
+    }
+
+    /// With `wait`, it never gives [`Order::Pause`], but waits for what follows.
+    pub(crate) fn order(&self, wait: bool) -> Order {
+        let steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+        match &mut *self
+            .changed
+            .wait_while(steps, |steps| wait && *steps == Some(0))
+            .unwrap_or_else(PoisonError::into_inner)
+        {
+            None => Order::Continue,
+            Some(0) => Order::Pause,
+            Some(steps) => {
+                *steps -= 1;
+                Order::Step
+            }
+        }
+    }
+}
