@@ -102,6 +102,16 @@ need_chromium() {
   CHROMIUM=$(command -v chromium) && export CHROMIUM
 }
 
+# Exports $FIREFOX.
+need_firefox() {
+  local name
+  for name in "${FIREFOX:-}" firefox-esr firefox /Applications/Firefox.app/Contents/MacOS/firefox; do
+    FIREFOX=$(command -v "$name") && export FIREFOX && return
+  done
+  apt_install firefox-esr || die "A browser test needs Firefox. Install it, or set FIREFOX to its path."
+  FIREFOX=$(command -v firefox-esr) && export FIREFOX
+}
+
 find_servers() {
   local PATH=$tools/servers/bin:$PATH:/usr/sbin
   DERBY_TEST_NGINX=$(command -v nginx) && DERBY_TEST_SSH=$(command -v ssh) && DERBY_TEST_SSHD=$(command -v sshd) &&

@@ -56,23 +56,20 @@ impl Source {
 
     /// One copy of the tiled product, whose names end in `_{name}`.
     pub(crate) fn product(self, name: &str, tiling: Tiling) -> Self {
-        let Tiling { style, rows, columns, layers, depth, row_groups } = tiling;
+        let Tiling { style, rows, columns, width, layers, depth, row_groups } = tiling;
         let sizes = [
             ("TILE_ROWS$", rows),
             ("TILE_COLUMNS$", columns),
+            ("WIDTH$", width),
             ("LAYERS$", layers),
             ("TILE_DEPTH$", depth),
             ("ROW_GROUPS$", row_groups),
         ];
-        let for_rows = |line: &str| match line.contains('#') {
-            true => (0..rows).map(|row| line.replace('#', &row.to_string())).collect(),
-            false => line.to_owned(),
-        };
         let text = match style {
-            Style::Shared => include_str!("wgsl/product.wgsl").into(),
-            Style::Direct => include_str!("wgsl/product_direct.wgsl").split_inclusive('\n').map(for_rows).collect(),
+            Style::Shared => include_str!("wgsl/product.wgsl"),
+            Style::Direct => include_str!("wgsl/product_direct.wgsl"),
         };
-        let copy = Self(text).sizes(&sizes);
+        let copy = Self(text.into()).sizes(&sizes);
         self.text(&copy.0.replace('$', &format!("_{name}")))
     }
 

@@ -14,8 +14,9 @@ const WANTED_THREADS: usize = 16_384;
 /// A thread that has fewer blocks to multiply spends longer on its sum's way out than on the sum.
 const LEAST_DEPTH: usize = 8;
 
-/// Rows of blocks for a thread of a software GPU. More would save loads, but take longer to compile.
-const MOST_DIRECT_ROWS: usize = 1;
+/// On a software GPU, a product with this many multiplications of blocks gives each thread two columns. That saves loads,
+/// but takes longer to compile.
+const WIDE_FROM: usize = 50_000;
 
 /// How a workgroup's threads get their operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +27,14 @@ pub(crate) enum Style {
     Direct,
 }
 
-/// In the shared style, a workgroup has `rows × columns × layers` threads. Each layer takes its share of the depth.
+/// A workgroup has `rows × columns / width × layers` threads. Each layer takes its share of the depth.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tiling {
     pub style: Style,
     pub rows: usize,
     pub columns: usize,
+    /// Columns for each thread.
+    pub width: usize,
     pub layers: usize,
     /// What a workgroup loads at once.
     pub depth: usize,
@@ -43,8 +46,14 @@ impl Tiling {
     /// For `copies` products of one shape.
     pub(crate) fn new(style: Style, all_rows: usize, all_columns: usize, all_depth: usize, copies: usize) -> Self {
         if style == Style::Direct {
-            let (rows, columns) = (even(all_rows, MOST_DIRECT_ROWS), 2 * even(all_columns.div_ceil(2), 16));
-            return Self { style, rows, columns, layers: 1, depth: 1, row_groups: all_rows.div_ceil(rows) };
+            let width =
+                if [all_rows, all_columns, all_depth, copies].into_iter().fold(1, usize::saturating_mul) >= WIDE_FROM {
+                    2
+                } else {
+                    1
+                };
+            let columns = width * even(all_columns.div_ceil(width), 16);
+            return Self { style, rows: 1, columns, width, layers: 1, depth: 1, row_groups: all_rows };
         }
         let mut columns = even(all_columns, 16);
         let mut rows = even(all_rows, (MOST_THREADS / columns).min(16));
@@ -63,7 +72,7 @@ impl Tiling {
         let room = MOST_SHARED_BLOCKS / (rows + columns);
         let layers = wanted_layers.min(MOST_THREADS / tile).min(most_layers).min(room);
         let depth = layers * even(all_depth.div_ceil(layers), (room / layers).min(LEAST_DEPTH));
-        Self { style, rows, columns, layers, depth, row_groups: all_rows.div_ceil(rows) }
+        Self { style, rows, columns, width: 1, layers, depth, row_groups: all_rows.div_ceil(rows) }
     }
 
     /// Into how many separate sums to cut a deep product whose result is small.
@@ -72,7 +81,7 @@ impl Tiling {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        if self.style == Style::Direct { self.columns / 2 } else { self.rows * self.columns * self.layers }
+        self.rows * self.columns / self.width * self.layers
     }
 
     pub(crate) fn shared_blocks(&self) -> usize {

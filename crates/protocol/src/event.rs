@@ -28,7 +28,6 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "a run has a few events a second")]
 pub enum EventKind {
     /// The device is busy, and the run waits for it. Sent again whenever its position changes.
     Queued(Queued),

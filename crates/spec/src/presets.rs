@@ -27,7 +27,8 @@ macro_rules! preset {
 }
 
 /// The preset that a newcomer meets first.
-pub const DEFAULT: Preset = preset!("quick", "A small convolutional net that passes 98% within two epochs.");
+pub const DEFAULT: Preset =
+    preset!("quick", "A small convolutional net that passes 98% within two epochs of all the images.");
 
 pub const ALL: &[Preset] = &[
     DEFAULT,

@@ -3,10 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Derby, preset, withRace } from "../../browser/harness.mjs";
 import { chooseAdapter } from "./adapter.mjs";
 import { inTurn, scoped, SETTLE_MS } from "./runs.mjs";
-import { presentLanes, readManifest } from "./site.mjs";
+import { presentLanes } from "./site.mjs";
 import { median, medians, printTable, spread, verdict } from "./tables.mjs";
 
 const TARGET_SECONDS = { "browser/cpu": 1, "browser/gpu": 3 };
+
+async function onAllImages(name) {
+  const spec = await preset(name);
+  delete spec.data.test_limit;
+  return spec;
+}
 
 /** Runs in the page. The page's own clock leaves out the delays of driving it. */
 function watchForFirstLoss(lane) {
@@ -21,14 +27,15 @@ function watchForFirstLoss(lane) {
   });
 }
 
-/** Only the data is cached, and only by HTTP: the browser is new, so the engine and its shaders are compiled from cold. */
+/** A race of another net on the CPU lane has left MNIST in the browser. The lane's shaders are compiled from cold. */
 function firstLossSeconds(agent, spec, lane, args) {
   return scoped(async (scope) => {
-    const derby = await Derby.open(scope, withRace(agent.link, spec, [lane]), { args });
-    const { train, test } = await readManifest();
-    await derby.page.evaluate(async (pieces) => {
-      for (const { url } of pieces) await (await fetch(url)).arrayBuffer();
-    }, [...train, ...test]);
+    const earlier = await Derby.open(scope, withRace(agent.link, await onAllImages("softmax"), ["browser/cpu"]), { args });
+    await earlier.press("Start");
+    await earlier.reaches("browser/cpu", "finished");
+    await sleep(SETTLE_MS);
+    await earlier.page.close();
+    const derby = await Derby.openIn(earlier.page.context(), withRace(agent.link, spec, [lane]));
     await derby.page.evaluate(watchForFirstLoss, lane);
     await sleep(SETTLE_MS);
     await derby.press("Start");
@@ -38,8 +45,7 @@ function firstLossSeconds(agent, spec, lane, args) {
 
 export async function firstLossTable({ agent, rounds }) {
   const adapter = await chooseAdapter();
-  const spec = await preset("lenet");
-  delete spec.data.test_limit;
+  const spec = await onAllImages("lenet");
   const lanes = await presentLanes(Object.keys(TARGET_SECONDS));
   const contenders = Object.fromEntries(lanes.map((lane) => [lane, () => firstLossSeconds(agent, spec, lane, adapter.args)]));
   printTable(

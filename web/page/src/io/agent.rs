@@ -114,7 +114,9 @@ impl Line {
                 | Reply::Received { .. }
                 | Reply::Refused(Refusal { run: None, digest: Some(_), .. })),
             ) => {
-                drop(self.waiting.borrow_mut().pop_front().map(|waiting| waiting.send(reply)));
+                if let Some(waiting) = self.waiting.borrow_mut().pop_front() {
+                    let _ = waiting.send(reply);
+                }
             }
             Some(reply) => self.tell(AgentAction::Replied { agent: self.link.address.clone(), reply: Box::new(reply) }),
         }

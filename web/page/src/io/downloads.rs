@@ -1,17 +1,22 @@
 //! Engines and MNIST pieces: fetched when a race first needs them, and kept while the page lives.
+//!
+//! The pieces also go into IndexedDB, from where the next visit has them ready before Start is pressed.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use derby_spec::Plan;
 use futures_util::future::join_all;
 use js_sys::Uint8Array;
 use serde::Deserialize;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{ReadableStreamDefaultReader, ReadableStreamReadResult, Response};
 
+use super::shelves::Shelves;
 use super::{describe, window};
+use crate::model::action::Shelf;
 use crate::model::offer::BrowserEngine;
 
 /// The files that the bundler made.
@@ -61,12 +66,28 @@ impl Manifest {
 
 pub(super) struct Downloads {
     pub manifest: Manifest,
+    shelves: Rc<Shelves>,
     arrived: RefCell<BTreeMap<String, Uint8Array>>,
 }
 
 impl Downloads {
-    pub(super) fn new(manifest: Manifest) -> Self {
-        Self { manifest, arrived: RefCell::default() }
+    pub(super) fn new(manifest: Manifest, shelves: Shelves) -> Self {
+        Self { manifest, shelves: Rc::new(shelves), arrived: RefCell::default() }
+    }
+
+    pub(super) async fn unshelve(&self) {
+        let recall = async |piece: &File| {
+            let kept =
+                self.shelves.get(Shelf::Blobs, &piece.url).await.and_then(|bytes| bytes.dyn_into::<Uint8Array>().ok());
+            self.arrived
+                .borrow_mut()
+                .extend(kept.filter(|bytes| bytes.length() == piece.bytes).map(|bytes| (piece.url.clone(), bytes)));
+        };
+        join_all(self.pieces().map(recall)).await;
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &File> {
+        self.manifest.train.iter().chain(&self.manifest.test)
     }
 
     pub(super) fn get(&self, file: &File) -> Option<Uint8Array> {
@@ -132,6 +153,12 @@ impl Downloads {
         // A captive portal, or a host that answers every path with its front page.
         if length != file.bytes {
             return Err("the server sent something else".into());
+        }
+        if self.pieces().any(|piece| piece.url == file.url) {
+            let (shelves, change) =
+                (Rc::clone(&self.shelves), (Shelf::Blobs, file.url.clone(), contents.clone().into()));
+            // If the browser refuses, the next visit downloads it again.
+            spawn_local(async move { _ = shelves.change([change]).await });
         }
         self.arrived.borrow_mut().insert(file.url.clone(), contents);
         Ok(())

@@ -26,6 +26,7 @@ impl Store {
         let shelves = self.platform.shelves();
         let (races, sets) = (shelves.all(Shelf::Races).await, shelves.all(Shelf::Sets).await);
         self.dispatch(races.zip(sets).map_or(Action::StorageRefused, |(races, sets)| Action::Unshelved(races, sets)));
+        self.downloads.unshelve().await;
     }
 
     /// Carries out the effects that store, fetch and export.

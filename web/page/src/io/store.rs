@@ -51,7 +51,7 @@ impl PartialEq for Store {
 
 impl Store {
     pub(crate) fn open(platform: Platform) -> Result<Rc<Self>, JsError> {
-        let downloads = Downloads::new(serde_json::from_str(&platform.manifest())?);
+        let downloads = Downloads::new(serde_json::from_str(&platform.manifest())?, platform.shelves());
         let store = Rc::new_cyclic(|store: &Weak<Self>| {
             let store = store.clone();
             let dispatch = Callback::from(move |action| {
@@ -95,6 +95,8 @@ impl Store {
     pub(crate) fn dispatch(self: &Rc<Self>, action: Action) {
         let streaming = match &action {
             Action::Agent(AgentAction::Replied { reply, .. }) => matches!(**reply, Reply::Event { .. }),
+            // A lane's first loss is what its user is waiting for.
+            Action::WorkerEvent { event, .. } if event.seq < 2 => false,
             other => matches!(
                 other,
                 Action::Agent(AgentAction::Uploading { .. }) | Action::Downloading { .. } | Action::WorkerEvent { .. }

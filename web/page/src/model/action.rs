@@ -108,7 +108,7 @@ pub(crate) enum Shelf {
     /// Their race files.
     Events,
     Sets,
-    /// Weights and data, by digest.
+    /// Weights and users' data by digest, and MNIST's pieces by file name.
     Blobs,
 }
 

@@ -1,7 +1,5 @@
 //! The spec that the next race will train.
 
-use std::num::NonZeroUsize;
-
 use derby_dataset::BUILT_IN;
 use derby_spec::presets::{self, Preset};
 use derby_spec::{Plan, Spec};
@@ -11,7 +9,13 @@ use super::draft::{self, Edit};
 
 /// The subsets on offer, as training and test samples. `None` is all of them.
 pub(crate) const SUBSETS: [Option<(usize, usize)>; 4] =
-    [None, Some((20_000, 4_000)), Some((10_000, 2_000)), Some((2_000, 500))];
+    [None, Some((20_000, 2_000)), Some((10_000, 2_000)), Some((2_000, 500))];
+
+/// For each of them, the most that a preset aims for: fewer images teach less.
+const TARGETS: [f64; 4] = [1.0, 0.97, 0.95, 0.85];
+
+/// On a subset, a preset that evaluates along the way does so this often, so that its accuracy shows early.
+const SUBSET_EVAL_EVERY: u64 = 100;
 
 /// What a visitor's first race uses: it is over within half a minute on a slow link and a slow core.
 const FIRST_SUBSET: usize = 1;
@@ -39,7 +43,7 @@ pub(crate) struct Choice {
 
 impl Choice {
     pub(crate) fn new(spec: Result<Spec, String>) -> Self {
-        let draft = spec.as_ref().map_or_else(|_| Self::first_spec().to_value(), Spec::to_value);
+        let draft = spec.as_ref().map_or_else(|_| on_subset(presets::DEFAULT, FIRST_SUBSET), Spec::to_value);
         let (faulty_layer, preset, typed, undone, redone, latest) = Default::default();
         let mut choice = Self { draft, plan: Err(String::new()), faulty_layer, preset, typed, undone, redone, latest };
         match spec {
@@ -50,7 +54,7 @@ impl Choice {
     }
 
     pub(crate) fn first_spec() -> Spec {
-        on_subset(presets::DEFAULT.spec(), SUBSETS[FIRST_SUBSET])
+        Spec::parse(on_subset(presets::DEFAULT, FIRST_SUBSET).to_string()).expect("a test parses it")
     }
 
     pub(crate) fn spec(&self) -> Option<&Spec> {
@@ -65,7 +69,7 @@ impl Choice {
 
     /// Keeps the data and the subset.
     pub(crate) fn choose_preset(&mut self, preset: Preset) {
-        let mut draft = on_subset(preset.spec(), self.subset().and_then(|index| SUBSETS[index])).to_value();
+        let mut draft = on_subset(preset, self.subset().unwrap_or_default());
         let data = &self.draft["data"];
         if let (Some(name), Ok(source)) = (data["dataset"].as_str(), serde_json::from_value(data["source"].clone())) {
             draft::apply(&mut draft, Edit::UseData(Some((name.into(), source))));
@@ -74,6 +78,9 @@ impl Choice {
     }
 
     pub(crate) fn choose_subset(&mut self, subset: Option<(usize, usize)>) {
+        if let Some((preset, index)) = self.preset.zip(SUBSETS.iter().position(|offered| *offered == subset)) {
+            return self.replace(on_subset(preset, index));
+        }
         let (mut draft, (train, test)) = (self.draft.clone(), subset.unzip());
         draft::apply(&mut draft, Edit::Set("/data/train_limit".into(), train.into()));
         draft::apply(&mut draft, Edit::Set("/data/test_limit".into(), test.into()));
@@ -153,8 +160,13 @@ impl Choice {
         let plan = Spec::parse(self.draft.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
         self.faulty_layer = plan.as_ref().err().and_then(|error| Some((error.layer()?, error.problem().into())));
         self.plan = plan.map_err(|error| error.to_string());
-        let whole = self.spec().map(|spec| on_subset(spec.clone(), None));
-        self.preset = whole.and_then(|whole| presets::find(whole.name()?).filter(|preset| preset.spec() == whole));
+        let is_same_net = |preset: &Preset| {
+            let forms = (0..SUBSETS.len()).filter_map(|index| Spec::parse(on_subset(*preset, index).to_string()).ok());
+            forms
+                .map(|form| form.with_limits(None, None))
+                .any(|form| Some(form) == self.spec().map(|spec| spec.clone().with_limits(None, None)))
+        };
+        self.preset = self.spec().and_then(|spec| presets::find(spec.name()?)).filter(is_same_net);
     }
 }
 
@@ -163,7 +175,19 @@ pub(crate) fn plan_of(spec: &Value) -> Option<Plan> {
     Plan::among(Spec::parse(spec.to_string()).ok()?, BUILT_IN).ok()
 }
 
-fn on_subset(spec: Spec, subset: Option<(usize, usize)>) -> Spec {
-    let (train, test) = subset.unwrap_or_default();
-    spec.with_limits(NonZeroUsize::new(train), NonZeroUsize::new(test))
+fn on_subset(preset: Preset, index: usize) -> Value {
+    let (spec, mut draft) = (preset.spec(), preset.spec().to_value());
+    if let Some((train, test)) = SUBSETS[index] {
+        let target = spec.target_accuracy().map(|target| target.min(TARGETS[index]));
+        let every = draft["eval_every"].as_u64().map(|every| every.min(SUBSET_EVAL_EVERY));
+        for (pointer, value) in [
+            ("/data/train_limit", train.into()),
+            ("/data/test_limit", test.into()),
+            ("/target_accuracy", target.into()),
+            ("/eval_every", every.into()),
+        ] {
+            draft::apply(&mut draft, Edit::Set(pointer.into(), value));
+        }
+    }
+    draft
 }

@@ -35,19 +35,16 @@ pub(crate) fn steps_per_point(total_steps: usize) -> usize {
     total_steps.div_ceil(POINTS).max(1)
 }
 
-/// The first loss, then the mean of each full run of steps, then of those left over once the lane has ended.
+/// The first loss, then the mean of each full run of steps. Once the lane has ended, a last run ends with it.
 pub(crate) fn loss_points(record: &Record, plan: &Plan, along: Along) -> Vec<[f64; 2]> {
-    let Some((first, rest)) = record.losses.split_at_checked(1) else { return Vec::new() };
-    let width = steps_per_point(plan.total_steps().max(record.losses.len()));
-    let runs =
-        [first].into_iter().chain(rest.chunks(width).filter(|run| run.len() == width || record.closing.is_some()));
-    let mut done = 0;
-    let point = |run: &[f32]| {
-        done += run.len();
+    let (steps, width) = (record.losses.len(), steps_per_point(plan.total_steps().max(record.losses.len())));
+    let last = (record.closing.is_some() && steps > 0 && (steps - 1) % width != 0).then_some(steps);
+    let point = |done: usize| {
+        let run = &record.losses[done.saturating_sub(width)..done];
         let mean = run.iter().map(|&loss| f64::from(loss)).sum::<f64>() / run.len() as f64;
         [along.place(record, plan, done), mean.max(SMALLEST_LOSS)]
     };
-    runs.map(point).collect()
+    (1..=steps).step_by(width).chain(last).map(point).collect()
 }
 
 /// In percent. Of very many evaluations, evenly spaced ones and the latest.

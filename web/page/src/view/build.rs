@@ -85,7 +85,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                     { button("Drop the loaded weights", &edit, || Edit::Set("/init".into(), Value::Null)) }
                 }
             </div>
-            <div class="halves">
+            <div class="halves building">
                 <div>{ layers::view(choice, &edit) }</div>
                 <div>
                     <h3>{ "Training" }</h3>

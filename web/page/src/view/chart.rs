@@ -110,7 +110,7 @@ pub(super) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps
                         }
                     }
                 </svg>
-                <div class={classes!("readout", cursor.is_some_and(|place| place > 50.0).then_some("left"))} aria-live="polite">
+                <div class="readout" aria-live="polite">
                     for (curve, [along, value]) in cursor.iter().flat_map(|&place| near(place)) {
                         <div>{ swatch(curve.mark) }<span>{ &curve.label }</span><b>{ format::value(value) }</b><span>{ format!("at {} {unit}", format::value(along)) }</span></div>
                     }

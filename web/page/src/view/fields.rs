@@ -138,7 +138,7 @@ pub(super) fn Code(CodeProps { text, set }: &CodeProps) -> Html {
         );
     });
     let oninput = set.reform(|event: InputEvent| event.target_unchecked_into::<HtmlTextAreaElement>().value());
-    html! { <textarea ref={area} {oninput} aria-label="The spec as JSON" rows={(text.lines().count() + 1).clamp(8, 40).to_string()} spellcheck="false" wrap="off" /> }
+    html! { <textarea ref={area} {oninput} aria-label="The spec as JSON" rows={(text.lines().count() + 1).clamp(8, 40).to_string()} spellcheck="false" /> }
 }
 
 pub(super) fn checkbox(text: &'static str, checked: bool, toggle: Callback<Event>) -> Html {

@@ -45,8 +45,8 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                 } }
             </table>
             <p class="note">
-                { "Time is training plus evaluation; set-up is apart. Lanes agree when their first five losses match. " }
-                { "Later on, curves drift apart: each device rounds float32 sums in its own order." }
+                { "Time is training plus evaluation. Lanes agree when their first five losses match; " }
+                { "later, each device's own rounding drives the curves apart." }
             </p>
         </section>
     }

@@ -31,7 +31,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                 <div class="saying">
                     <p role="status">{ sentence(state) }</p>
                     if let Some(plan) = live.map(|race| &race.plan).or(state.choice.plan.as_ref().ok()) {
-                        <small>{ work(plan) }</small>
+                        <small>{ state.race.as_ref().filter(|race| race.plan != *plan).map(|_| "Next: ") }{ work(plan) }</small>
                     }
                 </div>
             </div>

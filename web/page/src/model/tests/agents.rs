@@ -53,11 +53,11 @@ fn a_submission_is_sent_again_until_it_is_accepted() {
     let submit = page.sent()[0].clone();
     page.lose(HOME);
     page.welcome(true);
-    assert_eq!(page.sent()[..2], [submit, Request::subscribe("s-1-2", 0)]);
-    page.hear(HOME, json!({"type": "accepted", "run": "s-1-2"}));
+    assert_eq!(page.sent()[..2], [submit, Request::subscribe("s-1-3", 0)]);
+    page.hear(HOME, json!({"type": "accepted", "run": "s-1-3"}));
     page.lose(HOME);
     page.welcome(true);
-    assert_eq!(page.sent()[0], Request::subscribe("s-1-2", 0));
+    assert_eq!(page.sent()[0], Request::subscribe("s-1-3", 0));
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_reload_takes_up_the_agents_lanes_and_keeps_the_browsers_curve() {
     let mut page = Page::load("", page.storage, true);
     assert_eq!((page.states(), page.lanes()[0].record.losses.len()), (vec!["cancelled", "disconnected"], 5));
     page.welcome(false);
-    assert_eq!(page.sent()[0], Request::subscribe("s-1-2", 2));
+    assert_eq!(page.sent()[0], Request::subscribe("s-1-3", 2));
     page.finish(1);
 
     let other_spec = fragment::write(Some(&presets::find("lenet").unwrap().spec()), None);
@@ -90,7 +90,7 @@ fn a_failed_run_runs_again_under_a_new_id_from_its_lane_or_from_the_list() {
     page.start();
     page.emit(0, json!({"type": "failed", "message": "The agent stopped."}));
     assert!(page.state.can_run_again(&page.lanes()[0]));
-    page.act(Action::RunAgain { run: "s-1-2".into() });
+    page.act(Action::RunAgain { run: "s-1-3".into() });
     let spec = presets::DEFAULT.spec().to_value();
     assert_eq!(page.sent(), [Request::submit("s-2-0", "cpu", spec.clone()), Request::subscribe("s-2-0", 0)]);
     page.finish(0);

@@ -3,13 +3,14 @@ use serde_json::json;
 
 use super::Page;
 use crate::model::action::{Action, Effect};
+use crate::model::choice::SUBSETS;
 use crate::model::fragment::{self, Link};
 use crate::model::plot::{self, Along, Axis};
 
 #[test]
 fn choices_survive_a_trip_through_the_link() {
     let mut page = Page::open("", true, true);
-    page.act(Action::ChooseSubset(2));
+    page.act(Action::ChooseSubset(SUBSETS[3]));
     page.act(Action::ChoosePreset(presets::find("lenet").unwrap()));
     page.act(Action::ToggleLane("agent/cpu".into()));
     let [Effect::SetFragment(link)] = &page.effects[..] else { panic!("{:?}", page.effects) };
@@ -17,7 +18,7 @@ fn choices_survive_a_trip_through_the_link() {
     let choice = Page::open(link, true, true).state.choice;
     assert_eq!(
         (choice.preset.unwrap().name, choice.subset(), choice.plan.unwrap().data().train),
-        ("lenet", Some(2), 2000)
+        ("lenet", Some(3), 2000)
     );
 }
 
@@ -34,11 +35,12 @@ fn a_long_run_plots_as_few_points() {
     let mut page = Page::open("#lanes=agent/cpu", false, true);
     page.start();
     page.emit(0, json!({"type": "progress", "losses": (0..2400).collect::<Vec<_>>(), "train_seconds": 24.0}));
-    let points = |along| plot::loss_points(&page.lanes()[0].record, 2400, along);
+    let points = |along| plot::loss_points(&page.lanes()[0].record, page.state.choice.plan.as_ref().unwrap(), along);
     assert_eq!(
         (points(Along::Steps).len(), points(Along::Steps)[1], points(Along::Seconds)[1]),
         (240, [11.0, 5.5], [0.11, 5.5])
     );
+    assert_eq!(points(Along::Samples)[1], [11.0 * 64.0, 5.5]);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! The reducer, driven as the browser would drive it.
 
 mod agents;
+mod drawings;
+mod editing;
+mod keeping;
 mod links_and_plots;
 mod races;
 

@@ -11,7 +11,7 @@ fn a_software_gpu_is_not_preselected() {
     let ticked =
         |software| Page::open("", software, true).state.ticked_offers().map(|offer| offer.lane).collect::<Vec<_>>();
     assert_eq!(ticked(true), ["browser/cpu", "agent/cpu"]);
-    assert_eq!(ticked(false), ["browser/cpu", "browser/burn", "agent/cpu"]);
+    assert_eq!(ticked(false), ["browser/cpu", "browser/gpu", "agent/cpu"]);
 }
 
 #[test]
@@ -83,8 +83,8 @@ fn a_lost_agent_gives_up_its_turn_and_catches_up_when_it_is_back() {
     page.lose(HOME);
     assert_eq!((page.states(), page.lanes()[1].record.losses.len()), (vec!["starting", "disconnected"], 5));
     page.welcome(true);
-    assert_eq!(page.sent()[1..], [Request::subscribe("s-1-2", 2), Request::list(None)]);
-    page.hear(HOME, json!({"type": "refused", "reason": "unknown_run", "run": "s-1-2", "message": "restarted"}));
+    assert_eq!(page.sent()[1..], [Request::subscribe("s-1-3", 2), Request::list(None)]);
+    page.hear(HOME, json!({"type": "refused", "reason": "unknown_run", "run": "s-1-3", "message": "restarted"}));
     assert_eq!(page.states(), ["starting", "failed"]);
 }
 
@@ -93,11 +93,11 @@ fn a_stop_reaches_an_agent_that_was_away() {
     let mut page = Page::open("", true, true);
     page.start();
     page.act(Action::Stop);
-    assert_eq!(page.sent(), [Request::cancel("s-1-2")]);
+    assert_eq!(page.sent(), [Request::cancel("s-1-3")]);
     page.lose(HOME);
     assert_eq!(page.states(), ["cancelled"; 2]);
     page.welcome(true);
-    assert_eq!(page.sent()[0], Request::cancel("s-1-2"));
+    assert_eq!(page.sent()[0], Request::cancel("s-1-3"));
 }
 
 #[test]

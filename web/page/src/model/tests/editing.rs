@@ -1,0 +1,66 @@
+use serde_json::{Value, json};
+
+use crate::model::choice::Choice;
+use crate::model::draft::{self, Edit, LAYERS, OPTIMIZERS, SCHEDULES};
+use crate::model::script;
+
+fn first() -> Choice {
+    Choice::new(Ok(Choice::first_spec()))
+}
+
+#[test]
+fn an_error_stands_at_its_layer_and_typing_in_one_box_is_one_undo() {
+    let mut choice = first();
+    for kernel in [1, 19] {
+        choice.edit(Edit::Set("/layers/3/kernel".into(), kernel.into()));
+    }
+    assert!(matches!(&choice.faulty_layer, Some((3, problem)) if problem.starts_with("kernel 19 is larger")));
+    choice.undo(false);
+    assert_eq!((choice.preset.map(|preset| preset.name), choice.can_undo()), (Some("quick"), [false, true]));
+    choice.undo(true);
+    assert_eq!(choice.draft["name"], "quick, edited");
+}
+
+#[test]
+fn whatever_the_menus_offer_fits_the_first_net() {
+    let parsed = |json: &str| serde_json::from_str::<Value>(json).unwrap();
+    let layers = LAYERS.map(|(json, _)| Edit::AddLayer(parsed(json))).into_iter();
+    let optimizers = OPTIMIZERS.map(|json| Edit::Set("/optimizer".into(), parsed(json)));
+    for edit in layers.chain(optimizers).chain(SCHEDULES.map(|json| Edit::Set("/schedule".into(), parsed(json)))) {
+        let mut choice = first();
+        choice.edit(edit.clone());
+        assert!(choice.plan.is_ok(), "{edit:?}: {:?}", choice.plan.err());
+    }
+}
+
+#[test]
+fn the_json_view_reads_back_and_survives_any_shape() {
+    let mut choice = first();
+    choice.type_json(draft::pretty(&choice.draft));
+    assert_eq!(choice.spec(), Some(&Choice::first_spec()));
+    for text in ["{", "[]", "3", r#"{"layers": 5, "data": []}"#, r#"{"layers": [1, null]}"#] {
+        choice.type_json(text.into());
+        assert!(choice.plan.is_err() && choice.typed.as_deref() == Some(text));
+        for edit in [
+            Edit::Set("/layers/1/units".into(), 3.into()),
+            Edit::LowerLayer(0),
+            Edit::RemoveLayer(9),
+            Edit::UseData(None),
+        ] {
+            choice.edit(edit);
+        }
+    }
+}
+
+#[test]
+fn numbers_are_read_as_people_type_them() {
+    let typed = ["0,001", "10,000", "1 000", "1,5", "3e-4", "", "ten", "inf"].map(draft::typed_number);
+    assert_eq!(Value::from(typed.to_vec()), json!([0.001, 10_000, 1000, 1.5, 0.0003, null, "ten", "inf"]));
+}
+
+#[test]
+fn a_name_stays_text_in_the_script() {
+    let mut choice = first();
+    choice.edit(Edit::Set("/name".into(), "\"\nimport os # <<<\\é".into()));
+    assert!(script::pytorch(&choice.plan.unwrap()).contains(r#"NAME = "\"\U0000000aimport os # <<<\\\U000000e9""#));
+}
