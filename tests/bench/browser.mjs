@@ -5,10 +5,20 @@ import { agentTable } from "./browser/agent.mjs";
 import { cpuTable } from "./browser/cpu.mjs";
 import { downloadsTable } from "./browser/downloads.mjs";
 import { firstLossTable } from "./browser/first-loss.mjs";
+import { firstVisitTable } from "./browser/first-visit.mjs";
 import { gpuTable } from "./browser/gpu.mjs";
+import { longRaceTable } from "./browser/long-race.mjs";
 import { scoped } from "./browser/runs.mjs";
 
-const PARTS = { cpu: cpuTable, gpu: gpuTable, "first-loss": firstLossTable, downloads: downloadsTable, agent: agentTable };
+const PARTS = {
+  cpu: cpuTable,
+  gpu: gpuTable,
+  "first-loss": firstLossTable,
+  "first-visit": firstVisitTable,
+  "long-race": longRaceTable,
+  downloads: downloadsTable,
+  agent: agentTable,
+};
 const ENVIRONMENT = ["DERBY_BINARY", "DERBY_SITE", "CHROMIUM", "DERBY_TEST_PYTHON"];
 
 function refuse(problem) {

@@ -8,11 +8,6 @@ import { Derby, preset, startAgent, startProcess, startStaticHost, temporaryFold
 
 const derbyCommand = (...options) => execFileSync(process.env.DERBY_BINARY, options, { encoding: "utf8", stdio: "pipe" });
 
-async function savedRace(derby) {
-  const [download] = await Promise.all([derby.page.waitForEvent("download"), derby.press("Save race")]);
-  return download.path();
-}
-
 test("close the laptop during a race on a compute node, and the results are there next morning", async (t) => {
   const login = await startAgent(t, { options: ["--no-devices"] });
   const spec = await preset("lenet", 20_000, { epochs: 12 });
@@ -34,7 +29,7 @@ test("close the laptop during a race on a compute node, and the results are ther
   for (const lane of ["node7/cpu", "node8/cpu"]) await morning.reaches(lane, "finished");
   assert.match(await morning.page.getByRole("status").innerText(), /node\d\/cpu won in/);
 
-  const file = await savedRace(morning);
+  const file = (await morning.save("Save race")).path;
   const race = JSON.parse(await readFile(file));
   assert.equal(stored().length, 2);
   for (const [index, { run }] of stored().reverse().entries()) {
@@ -61,7 +56,7 @@ test("a page hosted elsewhere adds agents by their links, races them, remembers 
   await derby.agentShows("lab", /1 device.*as a guest/);
   await derby.press("Start");
   for (const lane of ["workstation/cpu", "lab/cpu"]) await derby.reaches(lane, "finished");
-  assert.doesNotMatch(derby.page.url() + (await readFile(await savedRace(derby))), /token/);
+  assert.doesNotMatch(derby.page.url() + (await derby.save("Save race")).buffer, /token/);
 
   await derby.press("Forget lab");
   await derby.page.reload();
@@ -83,13 +78,4 @@ test("another browser finds a run in the agent's list, and can cancel and open i
   await second.press("Open");
   await second.reaches("agent/cpu", "cancelled");
   assert.deepEqual(await second.curve("agent/cpu"), await first.curve("agent/cpu"));
-});
-
-test("blocked storage is reported, and the race goes on", async (t) => {
-  const block = () => Object.defineProperty(self, "localStorage", { get: () => JSON.parse("denied") });
-  const link = withRace((await startAgent(t)).link, await preset("softmax", 640), ["agent/cpu"]);
-  const derby = await Derby.open(t, link, { prepare: (page) => page.addInitScript(block) });
-  await derby.page.getByText("storage is blocked or full").waitFor();
-  await derby.press("Start");
-  await derby.reaches("agent/cpu", "finished");
 });

@@ -1,12 +1,10 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import test from "node:test";
-import { ALL_LANES, Derby, preset, startAgent, withRace } from "./harness.mjs";
-
-const endless = () => preset("softmax", 2000, { epochs: 50_000 });
+import { ALL_LANES, Derby, endless, preset, startAgent, withRace } from "./harness.mjs";
 
 test("a learning rate of 1e30 diverges in every kind of lane, with the step and a hint", async (t) => {
-  const spec = await preset("lenet", 256, { optimizer: { type: "sgd", lr: 1e30, momentum: 0.5 } });
+  const spec = await preset("lenet", 64, { batch_size: 16, optimizer: { type: "sgd", lr: 1e30, momentum: 0.5 } });
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, spec, ALL_LANES));
   await derby.press("Start");
   for (const lane of ALL_LANES) {
@@ -49,29 +47,27 @@ test("a silent agent counts as disconnected, and its lane catches up without a g
   assert.deepEqual([...new Set(events.map(({ seq }) => seq))], [...Array(events.at(-1).seq + 1).keys()]);
 });
 
+function loseGpu() {
+  const create = GPUDevice.prototype.createCommandEncoder;
+  GPUDevice.prototype.createCommandEncoder = function (...options) {
+    this.destroy();
+    return create.apply(this, options);
+  };
+}
+
 const FAULTS = [
   // The clock library panics on a date before 1970.
   ["a worker's panic", "browser/cpu", /panicked/, () => void (Date.now = () => -1)],
-  [
-    "a lost GPU",
-    "browser/burn",
-    /GPU was lost/,
-    () => {
-      const create = GPUDevice.prototype.createCommandEncoder;
-      GPUDevice.prototype.createCommandEncoder = function (...options) {
-        this.destroy();
-        return create.apply(this, options);
-      };
-    },
-  ],
+  ["a lost GPU", "browser/gpu", /GPU was lost/, loseGpu],
+  ["a lost GPU", "browser/burn", /GPU was lost/, loseGpu],
 ];
 
 for (const [fault, lane, message, cause] of FAULTS) {
-  test(`${fault} fails its lane, and the next Start works`, async (t) => {
+  test(`${fault} fails ${lane}, and the next Start works`, async (t) => {
     const derby = await Derby.open(t, withRace((await startAgent(t)).link, await endless(), [lane]));
     await derby.press("Start");
     await derby.advances(lane);
-    await derby.page.workers()[0].evaluate(cause);
+    await derby.laneWorkers()[0].evaluate(cause);
     await derby.reaches(lane, "failed");
     assert.match(await derby.lane(lane).innerText(), message);
     await derby.press("Start");
@@ -99,7 +95,8 @@ test("a broken or oversized spec in the link is explained as text, and a preset 
   await derby.page.goto(withRace(`${origin}/`, await preset("lenet", 64, { epochs: 2e7 }), ["browser/cpu"]));
   await derby.page.getByRole("alert").filter({ hasText: "over the limit of 10000000" }).waitFor();
   assert.equal(await derby.page.getByRole("button", { name: "Start" }).isDisabled(), true);
-  await derby.page.getByLabel("Preset").selectOption("softmax");
+  await derby.field("Preset").selectOption("softmax");
+  await derby.field("Images").selectOption("First 2,000");
   await derby.press("Start");
   await derby.reaches("browser/cpu", "finished");
 });

@@ -7,13 +7,21 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { basename, extname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 /** Only a hung test takes this long. A software GPU on a busy machine is slow. */
-const PATIENCE_MS = 300_000;
+export const PATIENCE_MS = Number(process.env.DERBY_TEST_PATIENCE_MS ?? 300_000);
+
+/** Without PyTorch and a GPU, an agent offers just `cpu`, on any machine. */
+const ONLY_CPU = { DERBY_PYTHON: "no-such-python", WGPU_BACKEND: "noop" };
 
 export const SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
-export const ALL_LANES = ["browser/cpu", "browser/burn", "agent/cpu"];
+export const ALL_LANES = ["browser/cpu", "browser/gpu", "browser/burn", "agent/cpu"];
+export const CPU_LANES = ["browser/cpu", "agent/cpu"];
+/** A 7, as a stroke on the pad. */
+export const SEVEN = [[6, 6], [21, 6], [11, 24]];
 const ENDED = ["finished", "diverged", "cancelled", "failed"];
 
 // Each function that takes a test's context (or anything else with `after`) cleans up with it.
@@ -24,18 +32,18 @@ export async function temporaryFolder(test) {
   return folder;
 }
 
-export function startProcess(test, program, options, signal = "SIGKILL") {
-  const child = spawn(program, options, { stdio: ["ignore", "pipe", "ignore"] });
+export function startProcess(test, program, options, { signal = "SIGKILL", env } = {}) {
+  const child = spawn(program, options, { stdio: ["ignore", "pipe", "ignore"], env: { ...process.env, ...ONLY_CPU, ...env } });
   test.after(() => child.kill(signal));
   return child;
 }
 
 /** With the `state` and the `port` of an earlier agent, it is that agent started again. */
-export async function startAgent(test, { state, port = "0", options = [] } = {}) {
+export async function startAgent(test, { state, port = "0", options = [], env } = {}) {
   state ??= await temporaryFolder(test);
-  const child = startProcess(test, process.env.DERBY_BINARY, ["serve", "--port", port, "--state-dir", state, ...options]);
+  const child = startProcess(test, process.env.DERBY_BINARY, ["serve", "--port", port, "--state-dir", state, ...options], { env });
   const [link] = await once(createInterface(child.stdout), "line");
-  return { child, link, origin: new URL(link).origin, port: port === "0" ? new URL(link).port : port, state, options };
+  return { child, link, origin: new URL(link).origin, port: port === "0" ? new URL(link).port : port, state, options, env };
 }
 
 export async function freePort() {
@@ -59,7 +67,7 @@ export async function startStaticHost(test) {
   return `http://127.0.0.1:${server.address().port}/demo/`;
 }
 
-async function startBrowser(test, args = SOFTWARE_GPU) {
+export async function startBrowser(test, args = SOFTWARE_GPU) {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
   test.after(() => browser.close());
   return browser;
@@ -71,15 +79,45 @@ export async function preset(name, trainLimit, changes = {}) {
   return { ...spec, data: { ...spec.data, train_limit: trainLimit, test_limit: 100 }, epochs: 1, ...changes };
 }
 
+export const endless = () => preset("softmax", 2000, { epochs: 50_000 });
+
+/** A sample from `tests/formats`, as a path. */
+export const sample = (name) => fileURLToPath(new URL(`../formats/${name}`, import.meta.url));
+
+/** Repeats an assertion until it holds. The page draws a moment after it is told something. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE_MS / 5; ; await sleep(50)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Waits for an element's text, and says what it is instead if it never comes. */
+export function shows(locator, pattern) {
+  return eventually(async () => assert.match(await locator.innerText(), pattern));
+}
+
+export function counts(locator, count) {
+  return eventually(async () => assert.equal(await locator.count(), count));
+}
+
 export function withRace(link, spec, lanes) {
   const fragment = `spec=${Buffer.from(JSON.stringify(spec)).toString("base64url")}&lanes=${lanes.join(",")}`;
   return `${link}${link.includes("#") ? "&" : "#"}${fragment}`;
 }
 
 export class Derby {
-  /** `prepare` gets the page before it loads. */
-  static async open(test, link, { args, prepare } = {}) {
-    return Derby.openIn(await (await startBrowser(test, args)).newContext(), link, prepare);
+  /** `prepare` gets the page before it loads, and `context` has Playwright's options for a browser context. */
+  static async open(test, link, { args, prepare, context } = {}) {
+    return Derby.openIn(await (await startBrowser(test, args)).newContext(context), link, prepare);
+  }
+
+  /** The page of a new agent, set up for a race. */
+  static async withAgent(test, spec, lanes, options) {
+    return Derby.open(test, withRace((await startAgent(test)).link, spec, lanes), options);
   }
 
   /** A new tab, which shares its storage with the context's others. */
@@ -90,20 +128,122 @@ export class Derby {
     await page.addInitScript(recordEvents);
     await prepare?.(page);
     await page.goto(link);
-    await page.getByRole("status").filter({ hasNotText: "Looking for devices" }).waitFor();
+    await derby.isReady();
     return derby;
   }
 
   constructor(page) {
     this.page = page;
+    this.status = page.getByRole("status");
+    this.panel = page.getByRole("tabpanel");
     /** Uncaught errors, and breaches of the Content-Security-Policy. */
     this.errors = [];
     page.on("pageerror", (error) => this.errors.push(error.message));
     page.on("console", (message) => message.text().includes("Content Security") && this.errors.push(message.text()));
   }
 
-  press(name) {
-    return this.page.getByRole("button", { name, exact: true }).click();
+  isReady() {
+    return this.status.filter({ hasNotText: "Looking for devices" }).waitFor();
+  }
+
+  async reload() {
+    await this.page.reload();
+    await this.isReady();
+  }
+
+  button(name, within = this.page) {
+    return within.getByRole("button", { name, exact: true });
+  }
+
+  press(name, within) {
+    return this.button(name, within).click();
+  }
+
+  field(label) {
+    return this.page.getByLabel(label, { exact: true });
+  }
+
+  openTab(name) {
+    return this.page.getByRole("tab", { name }).click();
+  }
+
+  /** Presses Start, and waits until these lanes have finished that race, not an earlier one. */
+  async race(lanes) {
+    const earlier = await this.lane(lanes[0]).evaluateAll(([row]) => row?.dataset.run);
+    await this.press("Start");
+    await this.lane(lanes[0]).and(this.page.locator(`[data-run]:not([data-run="${earlier}"])`)).waitFor();
+    for (const lane of lanes) await this.reaches(lane, "finished");
+  }
+
+  /** One of a lane's figures in the results, by its heading. */
+  figure(name, heading) {
+    return this.lane(name).locator(`[data-label="${heading}"]`).innerText();
+  }
+
+  /** The file that a button saves. */
+  async save(button) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), this.press(button)]);
+    const path = await download.path();
+    return { name: download.suggestedFilename(), path, buffer: await readFile(path) };
+  }
+
+  /** What a button puts on the clipboard. */
+  async copy(button) {
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    await this.press(button);
+    await this.page.getByText(/^Copied /).waitFor();
+    await this.press("Dismiss");
+    return this.page.evaluate(() => navigator.clipboard.readText());
+  }
+
+  /** Answers a file button's chooser with a path, or with a file's name and contents. */
+  async choose(button, file, contents) {
+    const [chooser] = await Promise.all([this.page.waitForEvent("filechooser"), this.page.locator("label", { hasText: button }).click()]);
+    await chooser.setFiles(contents === undefined ? file : { name: file, mimeType: "application/octet-stream", buffer: Buffer.from(contents) });
+  }
+
+  /** Drags files or folders in from outside the browser. */
+  async drop(...files) {
+    const session = await this.page.context().newCDPSession(this.page);
+    for (const type of ["dragEnter", "dragOver", "drop"]) {
+      await session.send("Input.dispatchDragEvent", { type, x: 200, y: 200, data: { items: [], files, dragOperationsMask: 1 } });
+    }
+  }
+
+  /** Where on the screen these points of the pad's 28×28 are. */
+  async onPad(points) {
+    await this.field("Drawing pad").scrollIntoViewIfNeeded();
+    const { x, y, width, height } = await this.field("Drawing pad").boundingBox();
+    return points.map(([across, down]) => ({ x: x + (width * across) / 28, y: y + (height * down) / 28 }));
+  }
+
+  /** One stroke with the mouse. */
+  async draw(points) {
+    const [first, ...rest] = await this.onPad(points);
+    await this.page.mouse.move(first.x, first.y);
+    await this.page.mouse.down();
+    for (const { x, y } of rest) await this.page.mouse.move(x, y, { steps: 4 });
+    await this.page.mouse.up();
+  }
+
+  /** Waits until a model reads the pad as this class. */
+  reads(model, digit) {
+    return eventually(async () => assert.equal(await this.page.locator(`[data-model="${model}"]`).getAttribute("data-prediction"), String(digit)));
+  }
+
+  /** A race's entry in the history. */
+  entry(name) {
+    return this.page.locator(`[data-race=${JSON.stringify(name)}]`);
+  }
+
+  /** The spec in the Build tab's JSON view. */
+  async spec() {
+    return JSON.parse(await this.field("The spec as JSON").inputValue());
+  }
+
+  /** The workers of lanes, without the studio's. */
+  laneWorkers() {
+    return this.page.workers().filter(isLaneWorker);
   }
 
   lane(name) {
@@ -141,10 +281,8 @@ export class Derby {
     return this.page.locator(`[data-agent="${name}"]`);
   }
 
-  /** Says what the agent's entry shows instead, if it never shows this. */
-  async agentShows(name, text) {
-    await this.agent(name).filter({ hasText: text }).waitFor({ timeout: 60_000 }).catch(() => {});
-    assert.match(await this.agent(name).innerText(), text);
+  agentShows(name, text) {
+    return shows(this.agent(name), text);
   }
 
   /** The points of the lane's loss curve. */
@@ -156,6 +294,10 @@ export class Derby {
   runs() {
     return this.page.evaluate(() => [...self.recordedRuns.values()]);
   }
+}
+
+export function isLaneWorker(worker) {
+  return basename(worker.url()).startsWith("worker-");
 }
 
 function recordEvents() {

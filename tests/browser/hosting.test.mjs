@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { Derby, SOFTWARE_GPU, preset, startAgent, startStaticHost, withRace } from "./harness.mjs";
+import { Derby, SOFTWARE_GPU, preset, shows, startAgent, startStaticHost, withRace } from "./harness.mjs";
 
-test("as static files with no agent, both browser lanes work", async (t) => {
-  const lanes = ["browser/cpu", "browser/burn"];
+test("as static files with no agent, every browser lane works", async (t) => {
+  const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
   const derby = await Derby.open(t, withRace(await startStaticHost(t), await preset("softmax", 320), lanes));
   assert.equal(await derby.checkbox(/agent\/cpu.*No agent/).isDisabled(), true);
   await derby.press("Start");
@@ -22,13 +22,57 @@ const WITHOUT_WEBGPU = [
 for (const [cause, reason, options, host = "127.0.0.1"] of WITHOUT_WEBGPU) {
   test(`without WebGPU (${cause}) the page says why, and the CPU lane works`, async (t) => {
     const derby = await Derby.open(t, (await startStaticHost(t)).replace("127.0.0.1", host), options);
-    assert.equal(await derby.checkbox(reason).isDisabled(), true);
+    for (const lane of ["browser/gpu", "browser/burn"]) assert.ok(await derby.checkbox(lane).and(derby.checkbox(reason)).isDisabled());
     await derby.page.getByLabel("Images", { exact: true }).selectOption("First 2,000");
     await derby.press("Start");
     await derby.reaches("browser/cpu", "finished");
     assert.equal(await derby.page.locator("[data-lane]").count(), 1);
   });
 }
+
+test("an adapter without timestamp-query runs browser/gpu, and the page says that Burn needs it", async (t) => {
+  const hide = () => {
+    const { get } = Object.getOwnPropertyDescriptor(GPUAdapter.prototype, "features");
+    Object.defineProperty(GPUAdapter.prototype, "features", {
+      get() {
+        return new Set([...get.call(this)].filter((name) => name !== "timestamp-query"));
+      },
+    });
+  };
+  const prepare = async (page) => {
+    await page.addInitScript(hide);
+    await page.route("**/worker-*.js", async (route) => {
+      const response = await route.fetch();
+      await route.fulfill({ response, body: `(${hide})();${await response.text()}` });
+    });
+  };
+  const derby = await Derby.open(t, withRace(await startStaticHost(t), await preset("softmax", 320), ["browser/gpu"]), { prepare });
+  assert.ok(await derby.checkbox(/browser\/burn.*lacks timestamp-query/).isDisabled());
+  await derby.race(["browser/gpu"]);
+});
+
+test("a software GPU is offered a subset, which it finishes", async (t) => {
+  const derby = await Derby.open(t, await startStaticHost(t));
+  const offer = derby.page.getByRole("button", { name: /^Use the first [\d,]+ images$/ });
+  assert.equal(await offer.count(), 0);
+  await derby.checkbox("browser/cpu").uncheck();
+  await derby.checkbox(/browser\/gpu.*Software GPU/).check();
+  const [images] = (await offer.innerText()).match(/[\d,]+/);
+  await offer.click();
+  await shows(derby.page.getByRole("region", { name: "Race" }), new RegExp(`a subset: the first ${images} of`));
+  assert.equal(await offer.count(), 0);
+  await derby.race(["browser/gpu"]);
+});
+
+test("a browser without wasm SIMD is told so, and can race the agent", async (t) => {
+  const prepare = (page) => page.addInitScript(() => (WebAssembly.validate = () => false));
+  const derby = await Derby.open(t, (await startAgent(t)).link, { prepare, args: ["--disable-gpu"] });
+  assert.ok(await derby.checkbox(/browser\/cpu.*too old for WebAssembly SIMD/).isDisabled());
+  await derby.field("Images").selectOption("First 2,000");
+  await derby.race(["agent/cpu"]);
+  await shows(derby.panel, /too old for WebAssembly SIMD/);
+  assert.deepEqual([derby.page.workers(), derby.errors], [[], []]);
+});
 
 test("the page is usable within 1 MB, and the rest arrives behind a progress bar", async (t) => {
   const requests = [];
@@ -39,6 +83,7 @@ test("the page is usable within 1 MB, and the rest arrives behind a progress bar
   t.diagnostic(`${total} bytes in ${requests.length} requests`);
   assert.ok(total > 50_000 && total < 1_000_000, `${total} bytes`);
 
+  await derby.field("Images").selectOption("All");
   await derby.page.route("**/mnist-train-29-*", () => {});
   await derby.press("Start");
   await derby.page.getByRole("progressbar", { name: "Download" }).and(derby.page.locator('[value^="0.9"]')).waitFor();

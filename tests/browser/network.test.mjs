@@ -56,7 +56,7 @@ test("with TLS through ssh -L, on another port", async (t) => {
   const sshd = `${asUser} ${process.env.DERBY_TEST_SSHD} -i -f /dev/null -h ${key} -o AuthorizedKeysFile=${key}.pub -o StrictModes=no`;
   const settings = [`ProxyCommand=${sshd}`, "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "BatchMode=yes", "IdentitiesOnly=yes"];
   const tunnel = ["-F", "/dev/null", "-N", "-i", key, "-L", `127.0.0.1:${port}:127.0.0.1:${agent.port}`];
-  startProcess(t, process.env.DERBY_TEST_SSH, [...tunnel, ...settings.flatMap((setting) => ["-o", setting]), `${user}@localhost`], "SIGTERM");
+  startProcess(t, process.env.DERBY_TEST_SSH, [...tunnel, ...settings.flatMap((setting) => ["-o", setting]), `${user}@localhost`], { signal: "SIGTERM" });
   await untilListening(port);
   const link = agent.link.replace(`127.0.0.1:${agent.port}`, `localhost:${port}`);
   await racesOnThePage(t, link, TRUSTING);

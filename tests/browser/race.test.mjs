@@ -1,14 +1,33 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ALL_LANES, Derby, preset, startAgent, withRace } from "./harness.mjs";
+import { ALL_LANES, CPU_LANES, Derby, endless, isLaneWorker, preset, shows, startAgent, withRace } from "./harness.mjs";
 
 const mean = (numbers) => numbers.reduce((sum, number) => sum + number) / numbers.length;
 const lossesOf = (events) => events.flatMap((event) => event.losses ?? []);
 
-test("a newcomer opens the link, presses Start, and sees all of MNIST pass 98% in two lanes", async (t) => {
+test("a newcomer presses Start, and gets a race on a labelled subset, its verdict and the pad", async (t) => {
+  const derby = await Derby.open(t, (await startAgent(t)).link);
+  await shows(derby.page.getByRole("region", { name: "Race" }), /quick, 2 epochs on a subset: the first 20,000 of MNIST's 60,000/);
+  assert.equal(await derby.button("Stop").count(), 0);
+  await derby.race(CPU_LANES);
+  const [[winner, fast], [loser, slow]] = (await derby.runs())
+    .map((events) => [events[0].device.host === "browser" ? "browser/cpu" : "agent/cpu", events.at(-1).train_seconds + events.at(-1).eval_seconds])
+    .sort((a, b) => a[1] - b[1]);
+  await shows(derby.status, new RegExp(`^${winner} won in [\\d.]+ s, ${(slow / fast).toFixed(1)}× as fast as ${loser}\\.$`));
+  await shows(derby.page.locator("[data-verdict]"), /reads 9\d\.\d\d% of 2,000 test images right.*The lanes agree/);
+  for (const lane of CPU_LANES) {
+    await shows(derby.field("Where the time went").getByRole("listitem").filter({ hasText: lane }), /s set-up, [\d.]+ s training, [\d.]+ s evaluation/);
+  }
+  await derby.press("Draw a digit for it to read");
+  await derby.field("Drawing pad").waitFor();
+  assert.deepEqual(derby.errors, []);
+});
+
+test("on all of MNIST, two lanes pass 98%", async (t) => {
   const derby = await Derby.open(t, (await startAgent(t)).link);
   assert.equal(new URL(derby.page.url()).hash, "", "the token has left the address bar");
   assert.equal(await derby.checkbox(/browser\/burn.*Software GPU/).isChecked(), false);
+  await derby.field("Images").selectOption("All");
   await derby.press("Start");
   for (const lane of ["agent/cpu", "browser/cpu"]) {
     await derby.reaches(lane, "finished");
@@ -20,7 +39,7 @@ test("a newcomer opens the link, presses Start, and sees all of MNIST pass 98% i
   assert.deepEqual(derby.errors, []);
 });
 
-test("three lanes take turns on a subset, and their losses fall and agree", async (t) => {
+test("four lanes take turns on a subset, and their losses fall and agree", async (t) => {
   const fetched = [];
   const link = withRace((await startAgent(t)).link, await preset("quick", 800, { batch_size: 32 }), ALL_LANES);
   const derby = await Derby.open(t, link, { prepare: (page) => page.on("request", (request) => fetched.push(request.url())) });
@@ -28,7 +47,7 @@ test("three lanes take turns on a subset, and their losses fall and agree", asyn
   for (const lane of ALL_LANES) await derby.reaches(lane, "finished");
 
   const runs = await derby.runs();
-  assert.deepEqual(runs.map(([{ device }]) => [device.engine, device.software]), [["derby-cpu", false], ["derby-cpu", false], ["burn", true]]);
+  assert.deepEqual(runs.map(([{ device }]) => [device.engine, device.software]), [["derby-cpu", false], ["derby-cpu", false], ["derby-gpu", true], ["burn", true]]);
   for (const events of runs) {
     const losses = lossesOf(events);
     assert.equal(losses.length, 25);
@@ -36,44 +55,40 @@ test("three lanes take turns on a subset, and their losses fall and agree", asyn
     lossesOf(runs[0]).slice(0, 5).forEach((loss, step) => assert.ok(Math.abs(loss - losses[step]) < 1e-3, `${losses}`));
     assert.deepEqual([events[0].spec_digest, events[0].data_digest], [runs[0][0].spec_digest, runs[0][0].data_digest]);
   }
-  for (const [index, name] of ["agent/cpu", "browser/cpu", "browser/burn"].entries()) {
+  for (const [index, name] of ["agent/cpu", "browser/cpu", "browser/gpu", "browser/burn"].entries()) {
     const lane = derby.lane(name);
     assert.equal(Number(await lane.getAttribute("data-loss")), lossesOf(runs[index]).at(-1));
     assert.equal(Number(await lane.getAttribute("data-images-per-second")), 800 / runs[index].at(-1).train_seconds);
     assert.equal(await lane.locator('[data-label="Losses"]').innerText(), "agree");
     assert.doesNotMatch(await lane.innerText(), /Shared/);
   }
-  assert.match(await derby.lane("browser/burn").innerText(), /software GPU/);
+  for (const lane of ["browser/gpu", "browser/burn"]) assert.match(await derby.lane(lane).innerText(), /software GPU/);
   assert.equal(fetched.filter((url) => url.includes("mnist-")).length, 2, "one piece of each part");
   assert.deepEqual(derby.errors, []);
 });
 
 test("a browser lane gives the same bits twice", async (t) => {
-  const lanes = ["browser/cpu", "browser/burn"];
+  const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, await preset("lenet", 64, { batch_size: 16 }), lanes));
-  for (let race = 0; race < 2; race++) {
-    await derby.press("Start");
-    for (const lane of lanes) await derby.reaches(lane, "finished");
-  }
+  for (let race = 0; race < 2; race++) await derby.race(lanes);
   const losses = (await derby.runs()).map(lossesOf);
-  assert.deepEqual(losses.map(({ length }) => length), [4, 4, 4, 4]);
-  assert.deepEqual(losses.slice(0, 2), losses.slice(2));
+  assert.deepEqual(losses.map(({ length }) => length), [4, 4, 4, 4, 4, 4]);
+  assert.deepEqual(losses.slice(0, 3), losses.slice(3));
 });
 
 test("Stop ends every lane and its worker, and all at once is marked as shared", async (t) => {
-  const spec = await preset("softmax", 2000, { epochs: 50_000 });
-  const derby = await Derby.open(t, withRace((await startAgent(t)).link, spec, ALL_LANES));
+  const derby = await Derby.withAgent(t, await endless(), ALL_LANES);
   await derby.checkbox("All at once").check();
   await derby.press("Start");
   for (const lane of ALL_LANES) await derby.hasLoss(lane);
-  const workersGone = Promise.all(derby.page.workers().map((worker) => worker.waitForEvent("close", { timeout: 60_000 })));
+  const workersGone = Promise.all(derby.laneWorkers().map((worker) => worker.waitForEvent("close", { timeout: 60_000 })));
   await derby.press("Stop");
   for (const lane of ALL_LANES) {
     await derby.reaches(lane, "cancelled");
     assert.match(await derby.lane(lane).innerText(), /Shared its processor/);
     assert.ok((await derby.curve(lane)).length > 0);
   }
-  assert.equal((await workersGone).length, 2);
+  assert.equal((await workersGone).length, 3);
   await derby.checkbox("All at once").uncheck();
   await derby.press("Start");
   await derby.reaches("agent/cpu", "running");
@@ -89,13 +104,14 @@ test("a race goes on, turn after turn, when timers and animation frames stop as 
   const closed = [];
   const allClosed = new Promise((resolve) => {
     derby.page.on("worker", (worker) => {
+      if (!isLaneWorker(worker)) return;
       worker.evaluate(freeze).catch(() => {});
-      worker.on("close", () => closed.push(worker) === 2 && resolve());
+      worker.on("close", () => closed.push(worker) === 3 && resolve());
     });
   });
   await derby.page.evaluate(`(${freeze})(); document.querySelector("button").click()`);
   await allClosed;
-  assert.deepEqual((await derby.runs()).map((events) => events.at(-1).type), ["finished", "finished", "finished"]);
+  assert.deepEqual((await derby.runs()).map((events) => events.at(-1).type), ALL_LANES.map(() => "finished"));
 });
 
 test("the choices are in the link, and a reload keeps them and the agent", async (t) => {

@@ -1,0 +1,131 @@
+// The page by keyboard, to a screen reader, and on a phone.
+import assert from "node:assert/strict";
+import test from "node:test";
+import axe from "axe-core";
+import { CPU_LANES, Derby, counts, endless, preset, shows } from "./harness.mjs";
+
+/** Presses Tab until the control has the focus, which must show, and then these keys. */
+async function use(control, ...keys) {
+  const { keyboard } = control.page();
+  await control.waitFor({ state: "attached" });
+  const way = (element) => element !== document.activeElement && (element.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING ? "Shift+Tab" : "Tab");
+  for (let presses = 0, key; (key = await control.evaluate(way)); presses++) {
+    assert.ok(presses < 100, `Tab does not reach ${control}`);
+    await keyboard.press(key);
+  }
+  const isOutlined = (element) => [element, element.closest("label") ?? element].some((each) => getComputedStyle(each).outlineStyle !== "none");
+  assert.ok(await control.evaluate(isOutlined), `the focus does not show on ${control}`);
+  for (const key of keys) await keyboard.press(key);
+}
+
+test("the keyboard alone builds a net, races it, draws, looks at mistakes and keeps the race", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("quick", 6400), ["browser/cpu"]);
+  const { page } = derby;
+  const tab = page.getByRole("tab", { selected: true });
+  await use(derby.checkbox("agent/cpu"), "Space");
+  await use(derby.button("Edit the net"), "Enter");
+  await use(derby.button("Raise layer 2"), "Enter");
+  await use(derby.field("units of layer 7"), "Control+a", "4", "8");
+  const { layers } = await derby.spec();
+  assert.deepEqual([layers[1].type, layers[7].units], ["relu", 48]);
+  await use(derby.button("Start"), "Enter");
+  for (const lane of CPU_LANES) await derby.reaches(lane, "finished");
+
+  await use(page.getByRole("radio", { name: "By step" }), "ArrowRight");
+  await use(page.locator("#loss-chart").getByRole("group"), "End");
+  await shows(page.locator("#loss-chart .readout"), /at 6,400 samples/);
+  await Promise.all([page.waitForEvent("download"), use(derby.button("Save race"), "Enter")]);
+
+  await use(tab, "Home");
+  const stem = Array(4).fill(["ArrowDown", "ArrowLeft", "ArrowDown"]).flat();
+  await use(derby.field("Drawing pad"), "Space", ...Array(7).fill("ArrowRight"), ...stem, "ArrowDown", "Space");
+  for (const lane of CPU_LANES) await derby.reads(lane, 7);
+
+  await use(tab, "ArrowRight");
+  await use(page.getByRole("button", { name: "of 0 read as 0" }), "ArrowDown", "ArrowRight", "Enter");
+  await shows(derby.panel, /Images of 1 that it read as 1/);
+  await use(tab, "End");
+  await Promise.all([page.waitForEvent("filechooser"), use(derby.field("Import a race"), "Space")]);
+  await use(derby.field("The race's name"), "Control+a", "o", "k", "Enter");
+  await derby.entry("ok").waitFor();
+  await use(derby.button("Delete"), "Enter", "Enter");
+  await counts(page.locator("[data-race]"), 0);
+  assert.deepEqual(derby.errors, []);
+});
+
+test("the keyboard pauses, steps, resumes and stops, and the focus stays on its button", async (t) => {
+  const derby = await Derby.withAgent(t, await endless(), ["agent/cpu"]);
+  const focus = derby.page.locator(":focus");
+  await use(derby.button("Start"), "Enter");
+  await derby.advances("agent/cpu");
+  await use(derby.button("Pause"), "Enter");
+  await derby.reaches("agent/cpu", "paused");
+  await shows(focus, /Resume/);
+  const loss = await derby.lane("agent/cpu").getAttribute("data-loss");
+  await use(derby.button("Step"), "Enter");
+  await counts(derby.page.locator(`[data-loss="${loss}"]`), 0);
+  await derby.reaches("agent/cpu", "paused");
+  await shows(focus, /Step/);
+  await use(derby.button("Resume"), "Enter");
+  await derby.advances("agent/cpu");
+  await use(derby.button("Stop"), "Enter");
+  await derby.reaches("agent/cpu", "cancelled");
+});
+
+/** Takes the page through its screens, each with something on it, and gathers what `inspect` finds wrong. */
+async function tour(derby, inspect) {
+  const [{ page }, findings] = [derby, []];
+  const look = async (screen) => findings.push(...(await inspect()).map((finding) => `${screen}: ${finding}`));
+  await look("first screen");
+  await derby.openTab("History");
+  await derby.field("Values").fill("0.001 0.01");
+  await derby.press("Run the sweep");
+  await page.locator("[data-race]").nth(1).waitFor();
+  await page.locator("#loss-chart").getByRole("group").press("End");
+  await look("History");
+  await derby.openTab("Draw");
+  await derby.draw([[14, 4], [14, 24]]);
+  await counts(page.locator("[data-prediction]"), 2);
+  await look("Draw");
+  await derby.openTab("Mistakes");
+  await page.locator(".specimens li").first().waitFor();
+  await look("Mistakes");
+  await derby.openTab("Data");
+  await derby.choose("Choose files", "two.csv", Array.from({ length: 14 }, (_, row) => `${row % 2}${`,${9 * row}`.repeat(784)}`).join("\n"));
+  await page.locator("[data-preview]").waitFor();
+  await look("Data");
+  await derby.openTab("Build");
+  await derby.field("kernel of layer 3").fill("19");
+  await look("Build");
+  await derby.press("Undo");
+  await derby.field("Epochs").fill("9999");
+  await derby.press("Start");
+  await derby.advances("agent/cpu");
+  await derby.press("Pause");
+  await derby.reaches("agent/cpu", "paused");
+  await look("a paused race");
+  return findings;
+}
+
+test("axe-core finds nothing serious on any screen, light or dark", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("quick", 640), CPU_LANES);
+  await derby.page.evaluate(axe.source);
+  const findings = await tour(derby, async () => {
+    const found = [];
+    for (const colorScheme of ["light", "dark"]) {
+      await derby.page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+      const { violations } = await derby.page.evaluate(() => self.axe.run({ resultTypes: ["violations"], preload: false }));
+      const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+      found.push(...grave.map(({ id, nodes }) => `${colorScheme}, ${id} ×${nodes.length}: ${nodes[0].html} ${nodes[0].failureSummary}`));
+    }
+    return found;
+  });
+  assert.deepEqual(findings, []);
+});
+
+test("no screen scrolls sideways at 360 px, even with a long name", async (t) => {
+  const spec = await preset("quick", 640, { name: "a_name_that_is_long_and_has_nowhere_to_break_at_all" });
+  const derby = await Derby.withAgent(t, spec, CPU_LANES, { context: { viewport: { width: 360, height: 740 } } });
+  const tooWide = () => (document.documentElement.scrollWidth > innerWidth ? [`${document.documentElement.scrollWidth} px`] : []);
+  assert.deepEqual(await tour(derby, () => derby.page.evaluate(tooWide)), []);
+});

@@ -1,0 +1,43 @@
+// PyTorch's devices as lanes.
+import assert from "node:assert/strict";
+import { mkdir, writeFile } from "node:fs/promises";
+import { delimiter, join, resolve } from "node:path";
+import test from "node:test";
+import { Derby, SEVEN, counts, preset, shows, startAgent, temporaryFolder, withRace } from "./harness.mjs";
+
+const WITH_PYTORCH = { DERBY_PYTHON: process.env.DERBY_TEST_PYTHON, CUDA_VISIBLE_DEVICES: "", OMP_WAIT_POLICY: "passive" };
+
+test("a link's team of three ranks shows each one's share and their usage, and agrees with the browser", async (t) => {
+  const [{ link }, team] = [await startAgent(t, { env: WITH_PYTORCH }), "agent/torch-cpu:0+1+2"];
+  const derby = await Derby.open(t, withRace(link, await preset("softmax", 6400), ["browser/cpu", team]));
+  await derby.checkbox(team).waitFor();
+  await derby.race(["browser/cpu", team]);
+  await shows(derby.lane(team), /Of each batch, torch-cpu:0 on .* takes 22, torch-cpu:1 on .* takes 21, torch-cpu:2 on .* takes 21\. They spent [\d.]+ s communicating/);
+  await shows(derby.lane(team).locator(".usage"), /[\d.]+ [MG]B/);
+  assert.equal(await derby.figure(team, "Losses"), "agree");
+  await derby.draw(SEVEN);
+  await counts(derby.page.locator("[data-prediction]"), 2);
+  assert.deepEqual(derby.errors, []);
+});
+
+test("a stand-in HPU is labelled as one, on offer and in the results", async (t) => {
+  const root = await temporaryFolder(t);
+  const card = join(root, "sys/bus/pci/devices/habanalabs");
+  for (const folder of [card, join(root, "sys/module/habanalabs")]) await mkdir(folder, { recursive: true });
+  await writeFile(join(card, "vendor"), "0x1da3");
+  await writeFile(join(card, "class"), "0x120000");
+  const env = {
+    ...WITH_PYTORCH,
+    DERBY_SYSTEM_ROOT: root,
+    STANDIN_STATE: root,
+    STANDIN_HPU_MODULES: "0",
+    PT_HPU_LAZY_MODE: "0",
+    PYTHONPATH: ["gaudi", "device"].map((name) => resolve("tests/standins", name)).join(delimiter),
+    PATH: [resolve("tests/standins/gaudi/bin"), process.env.PATH].join(delimiter),
+  };
+  const derby = await Derby.open(t, withRace((await startAgent(t, { env })).link, await preset("softmax", 320), ["agent/hpu:0"]));
+  await derby.checkbox(/agent\/hpu:0.*Gaudi.*\(stand-in\)/).waitFor();
+  await derby.race(["agent/hpu:0"]);
+  await shows(derby.lane("agent/hpu:0").locator(".device"), /Gaudi.*\(stand-in\)/);
+  await shows(derby.lane("agent/hpu:0").locator(".device .caution"), /stand-in/);
+});

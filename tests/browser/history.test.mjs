@@ -1,0 +1,92 @@
+// What the browser keeps, and what happens when it will not.
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import test from "node:test";
+import { CPU_LANES, Derby, SEVEN, counts, eventually, preset, sample, shows, startStaticHost } from "./harness.mjs";
+import { fillShelves, shelvedKeys } from "./shelves.mjs";
+
+test("races outlast a reload, and can be renamed, opened and deleted", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 640, { name: "first" }), CPU_LANES);
+  await derby.race(CPU_LANES);
+  const curve = await derby.curve("browser/cpu");
+  await derby.openTab("Build");
+  await derby.field("Name").fill("second");
+  await derby.field("Seed").fill("1");
+  await derby.race(CPU_LANES);
+  await derby.openTab("History");
+  await derby.entry("second").waitFor();
+  await derby.entry("first").getByRole("textbox").fill("the best");
+  await derby.page.keyboard.press("Enter");
+  await shows(derby.entry("the best"), /\d% · browser\/cpu, agent\/cpu/);
+  await shelvedKeys(derby.page);
+
+  await derby.reload();
+  await derby.openTab("History");
+  await counts(derby.page.locator("[data-race]"), 2);
+  await derby.press("Open", derby.entry("the best"));
+  await eventually(async () => assert.deepEqual(await derby.curve("browser/cpu"), curve));
+  await derby.openTab("Draw");
+  await derby.draw(SEVEN);
+  await counts(derby.page.locator("[data-prediction]"), 2);
+
+  await derby.openTab("History");
+  for (const name of ["second", "the best"]) {
+    await derby.press("Delete", derby.entry(name));
+    await derby.press("Delete for good");
+    await counts(derby.entry(name), 0);
+  }
+  assert.deepEqual(await shelvedKeys(derby.page), [], "their events and weights go with them");
+  await derby.reload();
+  await derby.openTab("History");
+  await shows(derby.panel, /Each race is kept here/);
+  assert.deepEqual([await shelvedKeys(derby.page), derby.errors], [[], []]);
+});
+
+const block = (name) => (page) =>
+  page.addInitScript((name) => {
+    Object.defineProperty(self, name, {
+      get() {
+        throw new DOMException("Access is denied.", "SecurityError");
+      },
+    });
+  }, name);
+
+async function leaveNoRoom(page) {
+  const session = await page.context().newCDPSession(page);
+  // The quota must be in force before the page first opens its database.
+  await page.route(/\/$/, async (route) => {
+    await session.send("Storage.overrideQuotaForOrigin", { origin: new URL(route.request().url()).origin, quotaSize: 1 });
+    await route.continue();
+  });
+}
+
+for (const [fault, prepare] of [["blocked localStorage", block("localStorage")], ["blocked IndexedDB", block("indexedDB")], ["a full store", leaveNoRoom]]) {
+  test(`${fault} is reported, and the race, the pad and saving go on`, async (t) => {
+    const derby = await Derby.withAgent(t, await preset("softmax", 640), CPU_LANES, { prepare });
+    await derby.race(CPU_LANES);
+    await derby.page.getByText("storage is blocked or full").waitFor();
+    await derby.draw(SEVEN);
+    await counts(derby.page.locator("[data-prediction]"), 2);
+    assert.equal(JSON.parse((await derby.save("Save race")).buffer).lanes.length, 2);
+    assert.deepEqual(derby.errors, []);
+  });
+}
+
+test("a database of version 1 opens, with its race and its set", async (t) => {
+  const derby = await Derby.open(t, await startStaticHost(t));
+  await fillShelves(derby.page, JSON.parse(await readFile(sample("page-database-v1.json"))));
+  await derby.reload();
+  await derby.openTab("History");
+  await shows(derby.entry("Kept in version 1"), /15\.00% · first, second/);
+  await derby.press("Open");
+  for (const lane of ["first", "second"]) await derby.reaches(lane, "finished");
+
+  await derby.openTab("Data");
+  await shows(derby.field("Data sets"), /tiny\s+2 training and 1 test images, in 3 classes/);
+  await derby.field("Preset").selectOption("softmax");
+  await derby.field("Images").selectOption("All");
+  await derby.page.getByRole("radio", { name: "tiny" }).check();
+  await derby.race(["browser/cpu"]);
+  assert.equal((await derby.runs())[0].findLast(({ type }) => type === "evaluated").confusion.length, 3);
+  assert.deepEqual(derby.errors, []);
+});

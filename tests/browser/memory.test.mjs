@@ -1,0 +1,52 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+import { CPU_LANES, Derby, endless, eventually } from "./harness.mjs";
+
+/** The history's list is full after 20 races, and the page has settled. */
+const [WARM_UP, ROUNDS] = [22, 50];
+
+/** Per round: room for a history entry and compiled code, and far less than a race or its images. */
+const MOST_GROWTH = { heapBytes: 10_000, wasmBytes: 10_000, nodes: 1, listeners: 0.2 };
+
+function watchWasmMemory() {
+  const instantiate = WebAssembly.instantiateStreaming;
+  WebAssembly.instantiateStreaming = async (...options) => {
+    const made = await instantiate(...options);
+    self.wasmMemory = made.instance.exports.memory;
+    return made;
+  };
+}
+
+test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
+  const derby = await Derby.withAgent(t, await endless(), CPU_LANES, { prepare: (page) => page.addInitScript(watchWasmMemory) });
+  const session = await derby.page.context().newCDPSession(derby.page);
+  await derby.checkbox("All at once").check();
+
+  async function sizesAfter(rounds) {
+    for (let round = 0; round < rounds; round++) {
+      await derby.button("Start").press("Enter");
+      for (const lane of CPU_LANES) await derby.lane(lane).and(derby.page.locator('[data-state="running"][data-loss]')).waitFor();
+      await derby.button("Stop").press("Enter");
+      for (const lane of CPU_LANES) await derby.reaches(lane, "cancelled");
+    }
+    await eventually(() => assert.equal(derby.page.workers().length, 0));
+    // Without a race on show, whose length is a matter of timing.
+    await derby.openTab("History");
+    await derby.press("Delete", derby.page.locator("[data-race]").first());
+    await derby.press("Delete for good");
+    await derby.openTab("Draw");
+    await derby.page.evaluate(() => self.recordedRuns.clear());
+    for (let pass = 0; pass < 3; pass++) await session.send("HeapProfiler.collectGarbage");
+    const { usedSize, backingStorageSize } = await session.send("Runtime.getHeapUsage");
+    const { nodes, jsEventListeners } = await session.send("Memory.getDOMCounters");
+    const wasmBytes = await derby.page.evaluate(() => self.wasmMemory.buffer.byteLength);
+    return { heapBytes: usedSize + backingStorageSize, wasmBytes, nodes, listeners: jsEventListeners };
+  }
+
+  const [before, after] = [await sizesAfter(WARM_UP), await sizesAfter(ROUNDS)];
+  t.diagnostic(JSON.stringify({ before, after }));
+  for (const [name, most] of Object.entries(MOST_GROWTH)) {
+    assert.ok(after[name] - before[name] <= most * ROUNDS, `${name} grew from ${before[name]} to ${after[name]}`);
+  }
+  assert.deepEqual(derby.errors, []);
+});

@@ -1,0 +1,75 @@
+// What the page hands to real PyTorch, and takes back from it.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import test from "node:test";
+import { promisify } from "node:util";
+import { CPU_LANES, Derby, SEVEN, preset, sample, shows, startStaticHost, temporaryFolder, withRace } from "./harness.mjs";
+
+async function python(...options) {
+  const env = { ...process.env, PYTHONPATH: "tests/oracle", CUDA_VISIBLE_DEVICES: "", OMP_NUM_THREADS: "1" };
+  return (await promisify(execFile)(process.env.DERBY_TEST_PYTHON, options, { env })).stdout;
+}
+
+const correct = (events) => events.findLast(({ type }) => type === "evaluated").correct;
+
+test("each lane's weights score the same in PyTorch, and PyTorch's load back into the page", async (t) => {
+  const spec = await preset("quick", 0, { data: { train_limit: 5000, test_limit: 500, mean: 0.1307, std: 0.3081 } });
+  spec.layers.splice(1, 0, { type: "batch_norm" });
+  const [derby, resaved] = [await Derby.withAgent(t, spec, CPU_LANES), join(await temporaryFolder(t), "from-pytorch.safetensors")];
+  await derby.race(CPU_LANES);
+  const runs = await derby.runs();
+  for (const events of runs) {
+    await derby.field("Look inside").selectOption(events[0].device.host === "browser" ? "browser/cpu" : "agent/cpu");
+    const { path } = await derby.save("Save weights");
+    assert.equal(Number(await python("tests/browser/score_weights.py", JSON.stringify(spec), path, resaved)), correct(events));
+  }
+
+  const other = await Derby.withAgent(t, spec, CPU_LANES);
+  await other.openTab("Build");
+  await other.choose("Load weights", sample("weights-v1.safetensors"));
+  await shows(other.page.getByRole("alert"), /The weights cannot be loaded.*0\.(weight|bias)/);
+  await other.choose("Load weights", resaved);
+  await other.page.getByText("Loaded the weights").waitFor();
+  await other.openTab("Draw");
+  await other.draw(SEVEN);
+  await other.reads("loaded weights", 7);
+  await other.openTab("Mistakes");
+  await other.page.locator(".confusion").waitFor();
+  const diagonal = await other.page.locator(".confusion .right").allInnerTexts();
+  assert.equal(diagonal.reduce((sum, count) => sum + Number(count), 0), correct(runs.at(-1)));
+  await other.race(CPU_LANES);
+  for (const events of await other.runs()) assert.ok(events.find(({ losses }) => losses).losses[0] < 1, "the race starts from them");
+  assert.deepEqual([...derby.errors, ...other.errors], []);
+});
+
+async function openBuild(t, spec) {
+  const derby = await Derby.open(t, withRace(await startStaticHost(t), spec, ["browser/cpu"]));
+  await derby.openTab("Build");
+  return derby;
+}
+
+const lastAccuracy = (output) => parseFloat(output.split("test accuracy ").at(-1));
+
+test("the copied script runs and learns, and a name that looks like code stays text in it", async (t) => {
+  const name = '=1+1 <script> """\\"); exit(3) #';
+  const derby = await openBuild(t, await preset("quick", 3200, { name }));
+  const script = join(await temporaryFolder(t), "train.py");
+  await writeFile(script, await derby.copy("Copy as PyTorch"));
+  const output = await python(script, "assets/mnist");
+  assert.ok(output.startsWith(`Training '${name.replace("\\", "\\\\")}' on cpu\n`), output);
+  assert.ok(lastAccuracy(output) > 80, output);
+});
+
+test("the saved script learns with every kind of layer", async (t) => {
+  const spec = JSON.parse(await readFile(sample("spec-v1.json")));
+  spec.layers[0].channels = 16;
+  const derby = await openBuild(t, { ...spec, data: { train_limit: 3200, test_limit: 200 }, optimizer: { type: "adam", lr: 0.02 } });
+  const kinds = await derby.field("New layer").locator("option").evaluateAll((all) => all.map(({ value }) => value));
+  assert.deepEqual(new Set(spec.layers.map(({ type }) => type)), new Set(kinds));
+  const { name, path } = await derby.save("Save train.py");
+  const output = await python(path, "assets/mnist");
+  assert.equal(name, "train.py");
+  assert.ok(lastAccuracy(output) > 50, output);
+});
