@@ -1,9 +1,10 @@
 use derby_protocol::wire::Request;
-use derby_spec::presets;
+
 use serde_json::{Value, json};
 
 use super::{HOME, Page};
 use crate::model::action::{Action, AgentAction};
+use crate::model::choice::Choice;
 use crate::model::fragment;
 use crate::model::memory::Recalled;
 
@@ -14,7 +15,7 @@ fn add(page: &mut Page, address: &str, name: &str) {
 }
 
 fn offered(page: &Page) -> Vec<String> {
-    page.state.offers().into_iter().skip(2).map(|offer| offer.lane).collect()
+    page.state.offers().into_iter().skip(3).map(|offer| offer.lane).collect()
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn a_reload_takes_up_the_agents_lanes_and_keeps_the_browsers_curve() {
     assert_eq!(page.sent()[0], Request::subscribe("s-1-3", 2));
     page.finish(1);
 
-    let other_spec = fragment::write(Some(&presets::find("lenet").unwrap().spec()), None);
+    let other_spec = fragment::write(Some(&derby_spec::presets::find("lenet").unwrap().spec()), None);
     assert!(Page::load(&other_spec, page.storage, true).state.race.is_none());
 }
 
@@ -91,7 +92,7 @@ fn a_failed_run_runs_again_under_a_new_id_from_its_lane_or_from_the_list() {
     page.emit(0, json!({"type": "failed", "message": "The agent stopped."}));
     assert!(page.state.can_run_again(&page.lanes()[0]));
     page.act(Action::RunAgain { run: "s-1-3".into() });
-    let spec = presets::DEFAULT.spec().to_value();
+    let spec = Choice::first_spec().to_value();
     assert_eq!(page.sent(), [Request::submit("s-2-0", "cpu", spec.clone()), Request::subscribe("s-2-0", 0)]);
     page.finish(0);
 
