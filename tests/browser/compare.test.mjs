@@ -44,7 +44,7 @@ test("the charts change axis, scale and smoothing, and a crosshair reads their v
   }
 });
 
-for (const lane of CPU_LANES) {
+for (const lane of [...CPU_LANES, "browser/gpu"]) {
   test(`${lane} shows its time left, and pauses, steps and resumes with its clock stopped`, async (t) => {
     const derby = await Derby.withAgent(t, await endless(), [lane]);
     const progress = async () => (await derby.runs())[0].filter(({ type }) => type === "progress");
@@ -74,6 +74,19 @@ for (const lane of CPU_LANES) {
     assert.deepEqual(derby.errors, []);
   });
 }
+
+test("a pause holds every lane, and an agent's lane is still paused after a reload, and resumes", async (t) => {
+  const derby = await Derby.withAgent(t, await endless(), CPU_LANES);
+  await derby.checkbox("All at once").check();
+  await derby.press("Start");
+  for (const lane of CPU_LANES) await derby.advances(lane);
+  await derby.press("Pause");
+  for (const lane of CPU_LANES) await derby.reaches(lane, "paused");
+  await derby.reload();
+  await derby.reaches("agent/cpu", "paused");
+  await derby.press("Resume");
+  await derby.advances("agent/cpu");
+});
 
 test("an earlier race lies over the present one, with just the settings that differ", async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", 640, { name: "first" }), ["agent/cpu"]);
@@ -111,6 +124,17 @@ test("a sweep races each value of a setting in one action, and refuses a wrong o
   await derby.press("Run the sweep");
   await shows(derby.page.getByRole("alert"), /The sweep cannot run.*nonsense/);
   assert.deepEqual(derby.errors, []);
+});
+
+test("Stop ends a whole sweep", async (t) => {
+  const derby = await Derby.withAgent(t, await endless(), ["agent/cpu"]);
+  await derby.openTab("History");
+  await derby.press("Run the sweep");
+  await derby.advances("agent/cpu");
+  await shows(derby.status, /2 more races to go/);
+  await derby.press("Stop");
+  await shows(derby.status, /^Stopped/);
+  assert.equal((await derby.runs()).length, 1);
 });
 
 test("the verdict says when lanes disagree", async (t) => {

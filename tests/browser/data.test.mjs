@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { CPU_LANES, Derby, counts, preset, shows, startStaticHost, temporaryFolder } from "./harness.mjs";
+import { CPU_LANES, Derby, counts, eventually, preset, shows, startStaticHost, temporaryFolder } from "./harness.mjs";
 import { shelvedKeys } from "./shelves.mjs";
 
 /** Upright bars, level bars and squares, in turn, as rows of a label and 784 pixels. */
@@ -56,7 +56,7 @@ test("a dropped folder is read with its own test part, and the switches read it 
   const picture = (label) => derby.field(`Images of class ${label}`).locator("canvas").first().evaluate((canvas) => canvas.toDataURL());
   const upright = await picture(0);
   await derby.checkbox("Transpose").check();
-  assert.notEqual(await picture(0), upright);
+  await eventually(async () => assert.notEqual(await picture(0), upright));
   await derby.drop(join(folder, "train.csv"));
   await shows(derby.panel, /train: 26 training and 4 test images/);
   assert.deepEqual(derby.errors, []);

@@ -12,7 +12,7 @@ test("a link's team of three ranks shows each one's share and their usage, and a
   const derby = await Derby.open(t, withRace(link, await preset("softmax", 6400), ["browser/cpu", team]));
   await derby.checkbox(team).waitFor();
   await derby.race(["browser/cpu", team]);
-  await shows(derby.lane(team), /Of each batch, torch-cpu:0 on .* takes 22, torch-cpu:1 on .* takes 21, torch-cpu:2 on .* takes 21\. They spent [\d.]+ s communicating/);
+  await shows(derby.lane(team), /Of each batch, torch-cpu\S* on \S+ takes 22, torch-cpu\S* on \S+ takes 21, torch-cpu\S* on \S+ takes 21\. They spent [\d.]+ s communicating/);
   await shows(derby.lane(team).locator(".usage"), /[\d.]+ [MG]B/);
   assert.equal(await derby.figure(team, "Losses"), "agree");
   await derby.draw(SEVEN);

@@ -18,6 +18,9 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   await derby.entry("first").getByRole("textbox").fill("the best");
   await derby.page.keyboard.press("Enter");
   await shows(derby.entry("the best"), /\d% · browser\/cpu, agent\/cpu/);
+  await derby.entry("the best").getByRole("textbox").fill(" ");
+  await derby.page.keyboard.press("Enter");
+  await eventually(async () => assert.equal(await derby.entry("the best").getByRole("textbox").inputValue(), "the best", "a blank name is refused"));
   await shelvedKeys(derby.page);
 
   await derby.reload();
@@ -40,6 +43,23 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   await derby.openTab("History");
   await shows(derby.panel, /Each race is kept here/);
   assert.deepEqual([await shelvedKeys(derby.page), derby.errors], [[], []]);
+});
+
+test("typing is left alone while a race redraws the page", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 640), ["agent/cpu"]);
+  await derby.race(["agent/cpu"]);
+  await derby.openTab("Build");
+  await derby.field("Epochs").fill("99999");
+  await derby.press("Start");
+  const typed = {};
+  const boxes = [["History", "The race's name"], ["History", "Values"], ["Data", "Label column"], ["Build", "Name"], ["Build", "Agent's name"]];
+  for (const [tab, label] of boxes) {
+    await derby.openTab(tab);
+    await derby.field(label).fill("half");
+    await derby.advances("agent/cpu");
+    typed[label] = await derby.field(label).inputValue();
+  }
+  assert.deepEqual(typed, Object.fromEntries(boxes.map(([, label]) => [label, "half"])));
 });
 
 const block = (name) => (page) =>

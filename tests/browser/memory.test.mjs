@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { CPU_LANES, Derby, endless, eventually } from "./harness.mjs";
+import { CPU_LANES, Derby, eventually, preset } from "./harness.mjs";
 
 /** The history's list is full after 20 races, and the page has settled. */
 const [WARM_UP, ROUNDS] = [22, 50];
@@ -17,8 +17,13 @@ function watchWasmMemory() {
   };
 }
 
+function countNodes(node) {
+  return [...node.childNodes].reduce((count, child) => count + countNodes(child), 1);
+}
+
 test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
-  const derby = await Derby.withAgent(t, await endless(), CPU_LANES, { prepare: (page) => page.addInitScript(watchWasmMemory) });
+  // Wasm's memory never shrinks. With slow steps no race gets long, so none sets a new peak by its timing alone.
+  const derby = await Derby.withAgent(t, await preset("lenet", 2000, { epochs: 9999 }), CPU_LANES, { prepare: (page) => page.addInitScript(watchWasmMemory) });
   const session = await derby.page.context().newCDPSession(derby.page);
   await derby.checkbox("All at once").check();
 
@@ -40,7 +45,9 @@ test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
     const { usedSize, backingStorageSize } = await session.send("Runtime.getHeapUsage");
     const { nodes, jsEventListeners } = await session.send("Memory.getDOMCounters");
     const wasmBytes = await derby.page.evaluate(() => self.wasmMemory.buffer.byteLength);
-    return { heapBytes: usedSize + backingStorageSize, wasmBytes, nodes, listeners: jsEventListeners };
+    const listed = await derby.agent("agent").evaluate(countNodes);
+    // The agent's list of its latest runs is still filling up.
+    return { heapBytes: usedSize + backingStorageSize, wasmBytes, nodes: nodes - listed, listeners: jsEventListeners };
   }
 
   const [before, after] = [await sizesAfter(WARM_UP), await sizesAfter(ROUNDS)];

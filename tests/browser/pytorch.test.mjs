@@ -29,7 +29,11 @@ test("each lane's weights score the same in PyTorch, and PyTorch's load back int
   const other = await Derby.withAgent(t, spec, CPU_LANES);
   await other.openTab("Build");
   await other.choose("Load weights", sample("weights-v1.safetensors"));
-  await shows(other.page.getByRole("alert"), /The weights cannot be loaded.*0\.(weight|bias)/);
+  await other.button("Drop the loaded weights").waitFor();
+  assert.equal((await other.spec()).name, "every-layer", "a file of ours brings its own net");
+  await other.choose("Load weights", resaved);
+  await shows(other.page.getByRole("alert"), /The weights cannot be loaded.*\d\.(weight|bias)/);
+  await other.press("Undo");
   await other.choose("Load weights", resaved);
   await other.page.getByText("Loaded the weights").waitFor();
   await other.openTab("Draw");
@@ -65,11 +69,13 @@ test("the copied script runs and learns, and a name that looks like code stays t
 test("the saved script learns with every kind of layer", async (t) => {
   const spec = JSON.parse(await readFile(sample("spec-v1.json")));
   spec.layers[0].channels = 16;
+  // Straight after a pool of small values, the sigmoid would learn very slowly.
+  spec.layers.splice(8, 0, { type: "linear", units: 32 }, { type: "batch_norm" });
   const derby = await openBuild(t, { ...spec, data: { train_limit: 3200, test_limit: 200 }, optimizer: { type: "adam", lr: 0.02 } });
   const kinds = await derby.field("New layer").locator("option").evaluateAll((all) => all.map(({ value }) => value));
   assert.deepEqual(new Set(spec.layers.map(({ type }) => type)), new Set(kinds));
   const { name, path } = await derby.save("Save train.py");
   const output = await python(path, "assets/mnist");
   assert.equal(name, "train.py");
-  assert.ok(lastAccuracy(output) > 50, output);
+  assert.ok(lastAccuracy(output) > 80, output);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ALL_LANES, CPU_LANES, Derby, endless, isLaneWorker, preset, shows, startAgent, withRace } from "./harness.mjs";
+import { ALL_LANES, CPU_LANES, Derby, SEVEN, endless, isLaneWorker, preset, shows, startAgent, withRace } from "./harness.mjs";
 
 const mean = (numbers) => numbers.reduce((sum, number) => sum + number) / numbers.length;
 const lossesOf = (events) => events.flatMap((event) => event.losses ?? []);
@@ -63,6 +63,8 @@ test("four lanes take turns on a subset, and their losses fall and agree", async
     assert.doesNotMatch(await lane.innerText(), /Shared/);
   }
   for (const lane of ["browser/gpu", "browser/burn"]) assert.match(await derby.lane(lane).innerText(), /software GPU/);
+  await derby.draw(SEVEN);
+  for (const lane of ALL_LANES) await derby.reads(lane, 7);
   assert.equal(fetched.filter((url) => url.includes("mnist-")).length, 2, "one piece of each part");
   assert.deepEqual(derby.errors, []);
 });
