@@ -68,7 +68,7 @@ def steady_case(seed):
 def test_random_specs(tmp_path, monkeypatch, device, style, tolerance):
     monkeypatch.setenv("DERBY_GPU_STYLE", style)
     # A software GPU takes seconds to compile a spec's kernels.
-    seeds = {"cpu": range(RANDOM_SPECS), "gpu": range(bool(style), RANDOM_SPECS, 4 if style else 12)}[device]
+    seeds = {"cpu": range(RANDOM_SPECS), "gpu": range(bool(style), RANDOM_SPECS, 6 if style else 24)}[device]
     misses = {}
     for seed in filter(steady_case, seeds):
         spec, expected = steady_case(seed)

@@ -81,10 +81,8 @@ pub(crate) fn import(paths: &[PathBuf], switches: &DataSwitches) -> Result<Impor
             walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
         {
             let entry = entry.map_err(|error| {
-                unreadable(
-                    &error.path().unwrap_or(path).to_owned(),
-                    error.into_io_error().unwrap_or(io::ErrorKind::InvalidInput.into()),
-                )
+                let at = error.path().unwrap_or(path).to_path_buf();
+                unreadable(&at, error.into_io_error().unwrap_or(io::ErrorKind::InvalidInput.into()))
             })?;
             if entry.file_type().is_file() {
                 // Folders above the chosen one say nothing about which part is the test.

@@ -28,6 +28,7 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a run has only some events a second")]
 pub enum EventKind {
     /// The device is busy, and the run waits for it. Sent again whenever its position changes.
     Queued(Queued),

@@ -164,7 +164,7 @@ pub struct Join {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "the large one is by far the commonest")]
+#[allow(clippy::large_enum_variant, reason = "the large one is by far the commonest")]
 pub enum Reply {
     Welcome(Welcome),
     /// Sent whenever it changes.

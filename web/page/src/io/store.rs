@@ -20,11 +20,15 @@ use super::{Platform, address, random_id, storage, window};
 use crate::model::action::{Action, AgentAction, Effect};
 use crate::model::memory::{Recalled, Slot};
 use crate::model::offer::WebGpu;
+use crate::model::race::Race;
 use crate::model::replay;
 use crate::model::state::State;
 
 /// A stream of events is drawn at most this often.
 const DRAW_MS: u32 = 80;
+
+/// The same while a lane is timed on all of this machine's cores, from which each frame takes its share.
+const SPARING_DRAW_MS: u32 = 600;
 
 pub(crate) struct Store {
     state: RefCell<State>,
@@ -94,7 +98,15 @@ impl Store {
 
     pub(crate) fn dispatch(self: &Rc<Self>, action: Action) {
         let streaming = match &action {
-            Action::Agent(AgentAction::Replied { reply, .. }) => matches!(**reply, Reply::Event { .. }),
+            // A user is waiting to see that a lane has paused or taken its step.
+            Action::Agent(AgentAction::Replied { .. })
+                if self.state().race.as_ref().is_some_and(Race::looks_paused) =>
+            {
+                false
+            }
+            Action::Agent(AgentAction::Replied { reply, .. }) => {
+                matches!(**reply, Reply::Event { .. } | Reply::Status(_))
+            }
             // A lane's first loss is what its user is waiting for.
             Action::WorkerEvent { event, .. } if event.seq < 2 => false,
             other => matches!(
@@ -121,7 +133,7 @@ impl Store {
                 store.draw_is_due.set(false);
                 store.draw.borrow().emit(());
             };
-            Timeout::new(DRAW_MS, draw).forget();
+            Timeout::new(if self.state().needs_every_core() { SPARING_DRAW_MS } else { DRAW_MS }, draw).forget();
         }
     }
 

@@ -90,6 +90,15 @@ impl State {
         self.race.as_ref().is_some_and(Race::is_live)
     }
 
+    /// An agent in the browser's own machine is training on its CPU.
+    pub(crate) fn needs_every_core(&self) -> bool {
+        let is_on_our_cpu =
+            |lane: &Lane| lane.venue.as_ref().is_some_and(|venue| venue.is_here && venue.device.hardware == "cpu");
+        self.lanes().any(|lane| {
+            lane.agent().is_some() && is_on_our_cpu(lane) && lane.state() == "running" && !lane.record.losses.is_empty()
+        })
+    }
+
     /// Also while the only lanes left are those of agents that are out of reach.
     pub(crate) fn can_stop(&self) -> bool {
         self.lanes().any(|lane| !lane.has_ended())

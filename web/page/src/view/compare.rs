@@ -1,10 +1,9 @@
 //! The History tab: earlier races, what differs between those on the charts, and the sweep.
 
 use wasm_bindgen::JsValue;
-use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::fields::{self, Field, Menu, Reading};
+use super::fields::{self, Field, Line, Menu, Reading};
 use super::{Picker, button, format, swatch};
 use crate::io::Pick;
 use crate::model::action::Action;
@@ -139,15 +138,13 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
             send.reform(move |()| action(id.clone()))
         };
         let id = entry.id.clone();
-        let rename = send.reform(move |event: Event| {
-            HistoryAction::Rename(id.clone(), event.target_unchecked_into::<HtmlInputElement>().value())
-        });
+        let rename = send.reform(move |name| HistoryAction::Rename(id.clone(), name));
         let number = overlaid.iter().find(|(id, _)| *id == entry.id).map(|&(_, number)| number);
         let time = String::from(js_sys::Date::new(&entry.time.into()).to_locale_string("default", &JsValue::UNDEFINED));
         let facts = [Some(time), entry.accuracy.map(format::percent), Some(entry.lanes.join(", "))];
         html! {
             <li key={entry.id.clone()} data-race={entry.name.clone()}>
-                <input type="text" aria-label="The race's name" title="Type to rename" value={entry.name.clone()} onchange={rename} />
+                <Line name="The race's name" placeholder="A name" text={entry.name.clone()} set={rename} />
                 <small>{ facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") }</small>
                 <div class="row">
                     <label class="check">

@@ -2,9 +2,9 @@
 
 use derby_spec::DataSize;
 use derby_studio::{Preview, Switches};
-use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
+use super::fields::Line;
 use super::tiles::Tiles;
 use super::{Picker, bar, button, fields, format};
 use crate::io::Pick;
@@ -28,14 +28,11 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
             </li>
         }
     };
-    let switch = |change: fn(&mut Switches, &Event)| {
-        let switches = sets.switches.clone();
-        send.reform(move |event: Event| {
-            let mut switches = switches.clone();
-            change(&mut switches, &event);
-            DataAction::Switch(switches)
-        })
-    };
+    let now = sets.switches.clone();
+    let switch = |switches: Switches| send.reform(move |_| DataAction::Switch(switches.clone()));
+    let transpose = switch(Switches { transpose: !now.transpose, ..now.clone() });
+    let from_one = switch(Switches { labels_from_one: !now.labels_from_one, ..now.clone() });
+    let column = send.reform(move |label_column| DataAction::Switch(Switches { label_column, ..now.clone() }));
     html! {
         <>
             <ul class="sets" aria-label="Data sets">
@@ -55,14 +52,11 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                     { fields::file_button("Choose a folder", pick, Pick::Data, true) }
                 </div>
                 <div class="row">
-                    { fields::checkbox("Transpose, as EMNIST needs", sets.switches.transpose, switch(|switches, _| switches.transpose ^= true)) }
-                    { fields::checkbox("Labels count from 1", sets.switches.labels_from_one, switch(|switches, _| switches.labels_from_one ^= true)) }
+                    { fields::checkbox("Transpose, as EMNIST needs", sets.switches.transpose, transpose) }
+                    { fields::checkbox("Labels count from 1", sets.switches.labels_from_one, from_one) }
                     <label class="check">
                         { "Label column" }
-                        <input
-                            type="text" size="10" placeholder="automatic" value={sets.switches.label_column.clone()}
-                            onchange={switch(|switches, event| switches.label_column = event.target_unchecked_into::<HtmlInputElement>().value())}
-                        />
+                        <Line name="Label column" placeholder="automatic" text={sets.switches.label_column.clone()} set={column} />
                     </label>
                 </div>
             </div>

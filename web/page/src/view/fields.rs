@@ -122,6 +122,30 @@ pub(super) fn Field(FieldProps { label, value, set, reading, name, hint, placeho
 }
 
 #[derive(PartialEq, Properties)]
+pub(super) struct LineProps {
+    pub name: AttrValue,
+    pub text: String,
+    pub placeholder: AttrValue,
+    pub set: Callback<String>,
+}
+
+/// A box whose text counts only once it is entered or left. If the state does not take it, the old text is back.
+#[component]
+pub(super) fn Line(LineProps { name, text, placeholder, set }: &LineProps) -> Html {
+    let (input, old) = (use_node_ref(), text.clone());
+    use_effect_with((input.clone(), text.clone()), |(input, text)| {
+        drop(input.cast::<HtmlInputElement>().inspect(|input| input.set_value(text)))
+    });
+    let onchange = set.reform(move |event: Event| {
+        let input = event.target_unchecked_into::<HtmlInputElement>();
+        let typed = input.value();
+        input.set_value(&old);
+        typed
+    });
+    html! { <input type="text" ref={input} aria-label={name} {placeholder} {onchange} autocomplete="off" /> }
+}
+
+#[derive(PartialEq, Properties)]
 pub(super) struct CodeProps {
     pub text: String,
     pub set: Callback<String>,
