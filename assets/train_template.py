@@ -60,7 +60,8 @@ def read_idx(name: str, header: int) -> torch.Tensor:
         folder.mkdir(exist_ok=True)
         path.write_bytes(urllib.request.urlopen(MNIST + path.name).read())
     data = path.read_bytes()
-    return torch.frombuffer(bytearray(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data), dtype=torch.uint8)[header:]
+    plain = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
+    return torch.frombuffer(bytearray(plain), dtype=torch.uint8)[header:]
 
 
 def load(part: str, count: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -78,7 +79,9 @@ def main() -> None:
     model = make_model().to(device)
     optimizer = make_optimizer(model)
     epoch_steps = math.ceil(len(labels) / BATCH_SIZE)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(step, step // epoch_steps, EPOCHS * epoch_steps))
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: rate_factor(step, step // epoch_steps, EPOCHS * epoch_steps)
+    )
     for epoch in range(EPOCHS):
         model.train()
         for batch in torch.split(torch.randperm(len(labels)).to(device), BATCH_SIZE):
