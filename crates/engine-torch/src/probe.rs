@@ -64,6 +64,15 @@ pub struct Probe {
 
 impl Python {
     pub fn probe(&self, kind: Kind, limit: Duration) -> Probe {
+        self.ask_about(kind, false, limit)
+    }
+
+    /// For a run that will open the device next. It does not import PyTorch just to find the CPU, which takes seconds.
+    pub fn glance(&self, kind: Kind, limit: Duration) -> Probe {
+        self.ask_about(kind, true, limit)
+    }
+
+    fn ask_about(&self, kind: Kind, hurried: bool, limit: Duration) -> Probe {
         let mut crew = Crew::new();
         let no_interpreter = |error: EngineError| Probe {
             checks: vec![Check::new("interpreter", Status::Failed, error.to_string(), "")],
@@ -72,7 +81,7 @@ impl Python {
         if let Err(error) = crew.add_process(String::new(), self) {
             return no_interpreter(error);
         }
-        let request = json!({"op": "probe", "kind": kind, "ve_offload": self.ve_offload});
+        let request = json!({"op": "probe", "kind": kind, "ve_offload": self.ve_offload, "hurried": hurried});
         let (finding, cure) = match ask_once(&mut crew, request, limit) {
             Ok(Ok(reply)) => match reply.parse() {
                 Ok(probe) => return probe,

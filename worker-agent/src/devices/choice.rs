@@ -2,6 +2,7 @@
 
 use derby_protocol::{Device, DeviceId, SelectError};
 
+use super::survey::glance;
 use super::{Family, Finding, all, find, survey};
 use crate::cli::ProbeOptions;
 use crate::exit::BadInput;
@@ -46,7 +47,7 @@ pub(crate) fn choose(id: &str, allow_fallback: bool, options: &ProbeOptions) -> 
         add_fallbacks(&mut choice, &survey(&down_to_cpu(Family::Hpu), options));
         return Ok(choice);
     };
-    let findings = survey(&if allow_fallback { down_to_cpu(family) } else { vec![family] }, options);
+    let findings = if allow_fallback { survey(&down_to_cpu(family), options) } else { vec![glance(family, options)] };
     let usable: Vec<_> = findings.iter().flat_map(Finding::usable).collect();
     match Device::select(&usable, id) {
         Ok(device) => choice.candidates.push(device),

@@ -1,7 +1,9 @@
 //! Looks for each kind of device. Whatever loads a driver does so in a process of its own, with a time limit.
 
+use std::time::Duration;
+
 use derby_engine_cpu::CpuEngine;
-use derby_engine_torch::{Card, Check, Kind, Probe, Status};
+use derby_engine_torch::{Card, Check, Kind, Probe, Python, Status};
 use derby_protocol::Device;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
@@ -82,14 +84,20 @@ impl Finding {
 /// Probes the kinds side by side.
 pub(crate) fn survey(families: &[Family], options: &ProbeOptions) -> Vec<Finding> {
     std::thread::scope(|scope| {
-        let probes: Vec<_> = families.iter().map(|&family| scope.spawn(move || find(family, options))).collect();
+        let probes: Vec<_> =
+            families.iter().map(|&family| scope.spawn(move || find(family, Python::probe, options))).collect();
         probes.into_iter().filter_map(|probe| probe.join().ok()).collect()
     })
 }
 
-fn find(family: Family, options: &ProbeOptions) -> Finding {
+/// For a run on a device of this kind that its user has named.
+pub(super) fn glance(family: Family, options: &ProbeOptions) -> Finding {
+    find(family, Python::glance, options)
+}
+
+fn find(family: Family, probe: fn(&Python, Kind, Duration) -> Probe, options: &ProbeOptions) -> Finding {
     let mut probe = match family.torch() {
-        Some(kind) => options.python().probe(kind, options.probe_timeout),
+        Some(kind) => probe(&options.python(), kind, options.probe_timeout),
         None if family == Family::Gpu => own_engine(gpu::probe(options.probe_timeout)),
         None => own_engine(Ok(vec![CpuEngine::describe(Device::default(), cores())])),
     };

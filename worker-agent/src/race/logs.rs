@@ -15,13 +15,16 @@ use crate::input;
 
 const LARGEST_LOG: u64 = 1 << 30;
 
-pub(super) fn read(paths: &[PathBuf], output: &Path) -> Result<Vec<LaneLog>, BadInput> {
-    let mut lanes: Vec<LaneLog> = Vec::new();
+pub(super) fn read(paths: &[PathBuf], output: &Path) -> Result<RaceFile, BadInput> {
+    let (mut lanes, mut name) = (Vec::<LaneLog>::new(), None);
     for path in paths {
         let in_file = |problem: String| BadInput(format!("{}: {problem}", path.display()));
         let text = text_of(path).map_err(|error| in_file(format!("cannot read it: {error}")))?;
         let found = match race_file(&text).map_err(in_file)? {
-            Some(race) => race.lanes,
+            Some(race) => {
+                name = name.or(race.name);
+                race.lanes
+            }
             None if path.canonicalize().ok() == output.canonicalize().ok() => {
                 return Err(in_file("--out would replace this log; choose another".into()));
             }
@@ -38,7 +41,9 @@ pub(super) fn read(paths: &[PathBuf], output: &Path) -> Result<Vec<LaneLog>, Bad
             }
         }
     }
-    Ok(lanes)
+    let mut race = RaceFile::new(lanes);
+    race.name = name;
+    Ok(race)
 }
 
 fn text_of(path: &Path) -> std::io::Result<String> {

@@ -72,7 +72,7 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
 
 pub(crate) fn merge(options: &MergeOptions) -> Result<Exit> {
     let output = Output::new(&options.output)?;
-    let race = RaceFile::new(logs::read(&options.logs, output.path())?);
+    let race = logs::read(&options.logs, output.path())?;
     for lane in &race.lanes {
         lane.events.iter().try_for_each(|event| output.event(&lane.lane, event))?;
     }

@@ -19,6 +19,13 @@ def probe(report: Report, ve_offload: str) -> None:
     report.cards = [Card(0, "", "cpu", check_torch(report))]
 
 
+def is_likely(report: Report) -> bool:
+    """Spares a run that is about to import PyTorch a second import. If it is broken, `acquire` says so."""
+    if is_installed("torch"):
+        report.installed, report.cards = True, [Card(0, "", "cpu", "PyTorch")]
+    return report.installed
+
+
 def acquire(claim: Claim) -> Adapter:
     card = Card(claim.number, "", "cpu", check_torch(Report()))
     import torch

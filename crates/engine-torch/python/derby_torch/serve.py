@@ -4,7 +4,7 @@ A frame, in either direction, is a line `@derby {JSON object}`. If the object ha
 whose numbers are little-endian. Other lines are noise. Each request names its `op` and gets one reply; that of a
 failure is `{"error": cause and cure}`, and its traceback goes to standard error.
 
-    probe    kind (hpu, cuda, ve or cpu), ve_offload
+    probe    kind (hpu, cuda, ve or cpu), ve_offload, hurried (take an installed PyTorch's CPU on trust)
           -> python, installed, checks [{layer, status, finding, cure}] in the layers' order, and
              devices [{index, name, hardware, detail, caution, stand_in, problem}]. Takes no card.
     copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
@@ -76,6 +76,8 @@ class Server:
 
     def probe(self, request: Json, payload: bytearray) -> Json:
         report, kind = Report(), vendor(request["kind"])
+        if request.get("hurried") and request["kind"] == "cpu" and kind.is_likely(report):
+            return report.json()
         try:
             kind.probe(report, request.get("ve_offload", "native"))
         except Unavailable as failure:

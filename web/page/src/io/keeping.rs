@@ -60,7 +60,7 @@ impl Store {
             Effect::SaveText { name, text } => self.platform.save_file(&name, &blob_of(&Array::of1(&text.into()))),
             Effect::SaveRace { name, race } => self.platform.save_file(&name, &self.write_race(*race).await),
             Effect::SaveCsv { name, race, lanes } => {
-                let parts = lanes.iter().map(|(lane, record)| csv::rows(&race, lane, record));
+                let parts = lanes.iter().flat_map(|(lane, record)| csv::rows(&race, lane, record));
                 self.platform.save_file(&name, &self.gather([csv::HEADER.into()].into_iter().chain(parts)).await);
             }
             Effect::SaveChart(id) => self

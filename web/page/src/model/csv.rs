@@ -9,10 +9,19 @@ use super::plot;
 /// With a byte order mark, by which a spreadsheet knows UTF-8.
 pub(crate) const HEADER: &str = "\u{FEFF}race,lane,step,seconds,loss,test_loss,test_accuracy\r\n";
 
-pub(crate) fn rows(race: &str, lane: &str, record: &Record) -> String {
-    let (start, mut rows) = (format!("{},{}", cell(race), cell(lane)), String::new());
-    let mut evaluations = record.evaluations.iter().peekable();
-    for (step, loss) in (1..).zip(&record.losses) {
+/// Few enough to be written without a pause that anyone would notice.
+const ROWS_AT_ONCE: usize = 8192;
+
+/// A lane's rows, some at a time.
+pub(crate) fn rows(race: &str, lane: &str, record: &Record) -> impl Iterator<Item = String> {
+    let start = format!("{},{}", cell(race), cell(lane));
+    (0..record.losses.len()).step_by(ROWS_AT_ONCE).map(move |done| some_rows(&start, record, done))
+}
+
+fn some_rows(start: &str, record: &Record, done: usize) -> String {
+    let (mut evaluations, mut rows) =
+        (record.evaluations.iter().skip_while(|at| at.step <= done).peekable(), String::new());
+    for (step, loss) in (done + 1..).zip(&record.losses[done..]).take(ROWS_AT_ONCE) {
         // Whole numbers print several times as fast as a float with a precision.
         let microseconds = (1e6 * plot::seconds_at(record, step)) as u64;
         let _ = write!(rows, "{start},{step},{}.{:06},{loss},", microseconds / 1_000_000, microseconds % 1_000_000);
