@@ -14,6 +14,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 aten = torch.ops.aten
 STATE = Path(os.environ["STANDIN_STATE"])
 FAULT = os.environ.get("STANDIN_FAULT", "")
+TRACE = "STANDIN_TRACE" in os.environ
 # PyTorch reserves the names `cuda` and `hip`, so every stand-in lives on the spare device and only shows its own name.
 SPARE = "spare"
 
@@ -24,6 +25,12 @@ locks = {}
 def note(entry):
     with open(STATE / "journal", "a") as journal:
         journal.write(entry + "\n")
+
+
+def trace(entry):
+    """Notes what happens too often for every journal."""
+    if TRACE:
+        note(entry)
 
 
 def take(card):
@@ -115,12 +122,15 @@ def dispatch(op, args, kwargs):
 
     if op is aten._local_scalar_dense.default or (op is aten._to_copy.default and target and not arrives):
         rules.download()
+        trace("download")
         return op(*unwrap(args), **kwargs)
     if op is aten.copy_.default and not isinstance(args[0], OnDevice):
         rules.download()
+        trace("download")
         return op(*unwrap(args))
     if op in (aten._to_copy.default, aten.copy_.default) and not isinstance(tensors[-1], OnDevice):
         rules.upload(tensors[-1], kwargs.get("non_blocking", False))
+        trace("upload")
     elif op is aten._to_copy.default and card != held[0].card:
         return OnDevice(rules.between_cards(held[0].held.clone()), card)
     elif any(tensor.card != card if isinstance(tensor, OnDevice) else tensor.dim() > 0 for tensor in tensors):
@@ -129,6 +139,8 @@ def dispatch(op, args, kwargs):
     given = {**{argument.name: value for argument, value in zip(op._schema.arguments, args, strict=False)}, **kwargs}
     written = [given[each.name] for each in op._schema.arguments if each.alias_info and each.alias_info.is_write]
     result = rules.operate(op, args, kwargs, written)
+    if op is aten.mm.default:
+        trace("product")
     if written:
         return written[0]
     return tree_map(lambda leaf: OnDevice(leaf, card) if isinstance(leaf, torch.Tensor) else leaf, result)

@@ -48,6 +48,11 @@ class Rules(device.Rules):
         return super().operate(op, args, kwargs, written)
 
 
+def synchronize():
+    take_visible_cards(0)
+    device.trace("synchronize")
+
+
 def install(name):
     rules = Rules()
     rules.name = name
@@ -55,7 +60,7 @@ def install(name):
     runtime = types.SimpleNamespace(
         is_available=lambda: bool(SLOTS),
         device_count=lambda: len(SLOTS),
-        synchronize=lambda: take_visible_cards(0),
+        synchronize=synchronize,
         memory_allocated=lambda: 3 << 20,
     )
     setattr(torch, name, runtime)

@@ -116,6 +116,11 @@ class Event:
         return 1000 * (later.time - self.time)
 
 
+def synchronize():
+    rules.wait()
+    device.trace("synchronize")
+
+
 def is_available():
     if device.FAULT == "old-driver":
         warnings.warn("CUDA initialization: The NVIDIA driver on your system is too old", stacklevel=1)
@@ -137,7 +142,7 @@ if device.FAULT != "cpu-build":
         set_device=lambda card: setattr(rules, "current", card.index),
         Stream=object,
         set_stream=lambda stream: setattr(rules, "default_stream", False),
-        synchronize=rules.wait,
+        synchronize=synchronize,
         Event=Event,
         CUDAGraph=CUDAGraph,
     )

@@ -1,4 +1,4 @@
-"""What the trainer asks of a device. A vendor's adapter overrides only what differs."""
+"""What the trainer and the lab ask of a device. A vendor's adapter overrides only what differs."""
 
 from __future__ import annotations
 
@@ -56,6 +56,8 @@ class Adapter:
     channels_last = False
     # About how many input and mask values to prepare at once; always at least one step's.
     block_values = 1 << 20
+    # Whether tensors stay on the host, and a compiled net makes its own copies to the card and back.
+    hides_copies = False
     advice = "Run `digit-derby doctor` to check this host."
 
     def __init__(self, card: Card, device: str) -> None:
@@ -92,7 +94,7 @@ class Adapter:
         return tensor.to(self.data_device)
 
     def end_stage(self) -> None:
-        """Called after the backward pass, after the update, and after an evaluation pass."""
+        """Called after the backward pass, after the update, after an evaluation pass, and after the lab's product."""
 
     def synchronize(self) -> None:
         """Waits until the device has finished."""

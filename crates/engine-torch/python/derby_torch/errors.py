@@ -32,13 +32,15 @@ def brief(error: BaseException) -> str:
     return f"{type(error).__name__}: {line}" if line else type(error).__name__
 
 
-def explain(error: Exception, advice: str) -> str:
-    """The cause and the cure of any error. `advice` is the cure for one that nobody foresaw."""
+def explain(error: Exception, advice: str, smaller: str) -> str:
+    """The cause and the cure of any error.
+
+    `advice` is the cure for one that nobody foresaw, and `smaller` names what would need less memory.
+    """
     if isinstance(error, Failure):
         return str(error)
     if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
         return (
-            f"The device ran out of memory ({brief(error)}). "
-            "Use a smaller batch_size or a smaller net, or end other programs that use the device."
+            f"The device ran out of memory ({brief(error)}). Use {smaller}, or end other programs that use the device."
         )
     return f"PyTorch failed ({brief(error)}). {advice}"

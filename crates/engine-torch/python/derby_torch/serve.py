@@ -25,6 +25,23 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
           -> bytes: the logits of those test samples as [sample, class] (f32). Involves no other rank.
     usage -> utilisation (0 to 1), memory_bytes, memory_total_bytes; each null if unknown.
     close -> nothing, and the process ends.
+
+The device lab needs an `acquire` of one rank, and no `load`. Its matrices are square, row-major and f32.
+
+    matrices  size; bytes: the left matrix, then the right
+          -> nothing. Frees the earlier pair, keeps this one in ordinary host memory, and copies it to the device.
+    time     work, repeats
+          -> seconds, for all the repeats, with the device synchronised before and after. A work's first repeat may
+             compile or allocate, so a warm-up should time one. The works:
+               send        copies left to the device, and waits
+               fetch       copies the device's left to the host, and waits
+               multiply    left @ right, with both on the device, where the product stays
+               round_trip  copies both to the device, multiplies, copies the product to the host, and waits
+             On the CPU, `send` and `fetch` copy memory, and `round_trip` is `multiply`. Under a VE's transparent
+             offloading the copies cannot be told from the product: all but `round_trip` do nothing, and give null.
+    result
+          -> bytes: the matrix from the last `fetch`, or the product from the last `multiply` or `round_trip`,
+             whichever ran later. Fails if none has run since `matrices`.
 """
 
 from __future__ import annotations
@@ -43,12 +60,14 @@ from .errors import Failure, Unavailable, brief, explain
 from .report import Report
 
 if TYPE_CHECKING:
+    from .lab import Lab
     from .team import Team
     from .trainer import Trainer
 
 # Each is a module with `probe` and `acquire`.
 KINDS = ("hpu", "cuda", "ve", "cpu")
 OPERATIONS = ("probe", "copy", "acquire", "load", "reset", "weights", "train", "predict", "usage", "close")
+LAB_OPERATIONS = ("matrices", "time", "result")
 
 
 def vendor(kind: str) -> Any:
@@ -63,15 +82,18 @@ class Server:
     _adapter: Adapter
     _team: Team
     _trainer: Trainer
+    _lab: Lab | None = None
 
     def answer(self, request: Json, payload: bytearray) -> Json:
         try:
-            if request["op"] not in OPERATIONS:
+            if request["op"] not in OPERATIONS + LAB_OPERATIONS:
                 raise Failure(f"The PyTorch engine has no operation '{request['op']}'.")
             reply: Json = getattr(self, request["op"])(request, payload)
         except Exception as error:
             traceback.print_exc()
-            return {"error": explain(error, getattr(self, "_adapter", Adapter).advice)}
+            in_lab = request.get("op") in LAB_OPERATIONS
+            smaller = "smaller matrices" if in_lab else "a smaller batch_size or a smaller net"
+            return {"error": explain(error, getattr(self, "_adapter", Adapter).advice, smaller)}
         return reply
 
     def probe(self, request: Json, payload: bytearray) -> Json:
@@ -127,6 +149,26 @@ class Server:
 
     def predict(self, request: Json, payload: bytearray) -> Json:
         return {"bytes": self._trainer.predict(request["first"], request["count"])}
+
+    def matrices(self, request: Json, payload: bytearray) -> Json:
+        from .lab import Lab
+
+        # The device may have no room for both pairs, and a vendor's compiled model may hold the old one in a cycle.
+        self._lab = None
+        gc.collect()
+        self._lab = Lab(request["size"], payload, self._adapter)
+        return {}
+
+    def time(self, request: Json, payload: bytearray) -> Json:
+        return {"seconds": self._ready_lab().seconds(request["work"], request["repeats"])}
+
+    def result(self, request: Json, payload: bytearray) -> Json:
+        return {"bytes": self._ready_lab().result()}
+
+    def _ready_lab(self) -> Lab:
+        if self._lab is None:
+            raise Failure("The device lab has no matrices. Send `matrices` first.")
+        return self._lab
 
     def usage(self, request: Json, payload: bytearray) -> Json:
         # A gauge that breaks must not cost the run.

@@ -140,6 +140,7 @@ class Ve(Adapter):
         super().__init__(card, "cpu" if bridge.runtime is None else f"{bridge.device}:0")
         self.data_device = self.mask_device = torch.device("cpu")
         self._bridge = bridge
+        self.hides_copies = bridge.runtime is None
         self.advice = f"{bridge.name} may differ from the API that Digit Derby expects. {OTHER_SOL}"
         if bridge.runtime is None:
             # Transparent offloading opens the card only when a model runs.

@@ -41,6 +41,7 @@ class Optimized(torch.nn.Module):
             if any(native):
                 raise RuntimeError("transparent offloading takes host tensors")
             standin_ve.take_visible_cards(device.index)
+            standin_device.trace("offload")
         signature = (self.training, *(tensor.shape for tensor in inputs))
         if signature not in self.compiled:
             self.compiled.add(signature)

@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import weakref
 
 import standin_device as device
 import torch
@@ -36,7 +37,7 @@ class Rules(device.Rules):
 
     def __init__(self):
         self.compiled = set()
-        self.graph, self.stage = [], None
+        self.graph, self.stage, self.results = [], None, []
 
     def open(self, index):
         if index != 0:
@@ -56,7 +57,10 @@ class Rules(device.Rules):
                 raise RuntimeError("mark_step is missing after the optimizer's step")
             self.stage = "backward" if device.in_backward() else "update" if updates else self.stage
             self.graph.append((op, describe(args), describe(list(kwargs.values()))))
-        return super().operate(op, args, kwargs, written)
+        result = super().operate(op, args, kwargs, written)
+        if LAZY and not op.is_view and isinstance(result, torch.Tensor):
+            self.results.append(weakref.ref(result))
+        return result
 
     def download(self):
         if self.graph:
@@ -66,7 +70,10 @@ class Rules(device.Rules):
         if self.graph and tuple(self.graph) not in self.compiled:
             self.compiled.add(tuple(self.graph))
             device.note("compile")
-        self.graph, self.stage = [], None
+        # Lazy mode never runs a graph whose results have all been dropped.
+        if any(result() is not None for result in self.results):
+            device.trace("launch")
+        self.graph, self.stage, self.results = [], None, []
 
 
 rules = Rules()

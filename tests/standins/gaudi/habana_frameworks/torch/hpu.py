@@ -1,3 +1,5 @@
+import standin_device
+
 from . import rules, visible_modules
 
 DERBY_STAND_IN = True
@@ -18,3 +20,4 @@ def get_device_name():
 
 def synchronize():
     rules.open(0)
+    standin_device.trace("synchronize")
