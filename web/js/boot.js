@@ -32,11 +32,20 @@ function nextTask() {
   return new Promise((resolve) => (port1.onmessage = () => resolve(port1.close())));
 }
 
+/** For a workshop's teacher. A browser names no processor. */
+function computer() {
+  const first = (names) => Object.entries(names).find(([sign]) => navigator.userAgent.includes(sign))?.[1];
+  const browser = first({ Edg: "Edge", Firefox: "Firefox", FxiOS: "Firefox", Chrome: "Chrome", CriOS: "Chrome", Safari: "Safari" });
+  const system = first({ Android: "Android", iPhone: "iPhone", iPad: "iPad", CrOS: "ChromeOS", Windows: "Windows", Mac: "macOS", Linux: "Linux" });
+  return `${navigator.hardwareConcurrency ?? "?"} cores, ${browser ?? "a browser"} on ${system ?? "an unknown system"}`;
+}
+
 const root = document.getElementById("app");
 document.addEventListener("visibilitychange", renewWakeLock);
 try {
-  const [manifest] = await Promise.all([
+  const [manifest, catalogue] = await Promise.all([
     fetch("./manifest.json").then((response) => response.text()),
+    fetch("./catalogue.json").then((response) => response.text()).catch(() => ""),
     init({ module_or_path: "./page.wasm" }),
   ]);
   root.replaceChildren();
@@ -44,6 +53,8 @@ try {
   const [inspector, importer] = [0, 1].map(() => new Studio(JSON.parse(manifest).studio));
   start(root, {
     manifest,
+    catalogue,
+    computer: computer(),
     hasSimd: WebAssembly.validate(new Uint8Array(SIMD_MODULE)),
     probeWebGpu: async () => JSON.stringify(await probeWebGpu()),
     keepAwake,

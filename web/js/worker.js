@@ -51,7 +51,7 @@ async function unzipped(piece) {
 }
 
 /**
- * @param {{wasm: Uint8Array, spec: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
+ * @param {{wasm: Uint8Array, spec: string, experiment?: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
  */
 async function run({ wasm, gpu, ...job }) {
   const module = await engine;

@@ -71,8 +71,7 @@ fn resolved(path: &Path) -> PathBuf {
 fn draft(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut builder = Builder::new();
     if readers == Readers::Anyone {
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        crate::platform::let_anyone_read(&mut builder);
     }
     // The library's own message would name the temporary file, which the user never asked for.
     let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| io::Error::from(error.kind()))?;

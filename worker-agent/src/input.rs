@@ -128,7 +128,7 @@ impl Inputs {
 }
 
 /// A file, or else a preset's name.
-fn spec_from(source: &Path) -> Result<Spec, BadInput> {
+pub(crate) fn spec_from(source: &Path) -> Result<Spec, BadInput> {
     if let Some(preset) = source.to_str().and_then(presets::find).filter(|_| !source.is_file()) {
         return Ok(preset.spec());
     }

@@ -60,7 +60,7 @@ pub(crate) fn join(options: JoinOptions) -> Result<Exit> {
 }
 
 async fn offer(options: JoinOptions, devices: Vec<Device>, setup: Setup) -> Result<Exit> {
-    let (stop, holdings) = (service::stop_signal()?, watch::Sender::default());
+    let (stop, holdings) = (crate::platform::stop_signal()?, watch::Sender::default());
     let is_leaving = Cell::new(false);
     let (runner, reports) = Runner::new(devices.clone(), setup, Library::locate(options.state_dir.clone()))?;
     runner.library.prune(Library::KEEP);

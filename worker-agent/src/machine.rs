@@ -38,7 +38,7 @@ pub(crate) fn is_identifier(text: &str) -> bool {
 
 /// Hashed, because events are made to be shared. Cloned machines have one machine ID, so the name counts too.
 pub(crate) fn id() -> String {
-    let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
+    let machine = crate::platform::machine_id();
     hex::encode(&Sha256::new().chain_update(machine).chain_update(host_name().unwrap_or_default()).finalize()[..8])
 }
 

@@ -6,22 +6,28 @@ mod cli;
 mod data;
 mod devices;
 mod doctor;
+mod embedded;
 mod engines;
 mod exit;
 mod files;
 mod hub;
 mod input;
 mod join;
+mod lab;
 mod launch;
+mod lessons;
 mod link;
 mod local;
 mod machine;
+mod platform;
 mod race;
 mod remote;
+mod room;
 mod runner;
 mod runs;
 mod serve;
 mod service;
+mod site;
 mod state;
 mod terminal;
 mod train;
@@ -47,6 +53,8 @@ fn main() -> ExitCode {
         Command::Data(options) => data::data(&options),
         Command::Doctor(options) => doctor::doctor(&options),
         Command::Bench(command) => bench::bench(&command),
+        Command::Site(options) => site::site(&options),
+        Command::Completions { shell } => cli::print_completions(shell),
         Command::Child => runner::child::run(),
         Command::Adapters => devices::gpu::print_adapters(),
     };

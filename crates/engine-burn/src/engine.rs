@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -31,15 +32,7 @@ impl<'a> BurnEngine<'a> {
         mut device: Device,
         on_fault: fn(&str),
     ) -> Result<Self, EngineError> {
-        let opened = Gpu::wgpu_options().init_with_setup_async().await;
-        let (gpu, setup) =
-            opened.map_err(|error| EngineError::new(format!("WebGPU did not start: {error}. Use the CPU lane.")))?;
-        setup.device.set_device_lost_callback(move |_, cause| on_fault(&lost(cause)));
-        setup.device.on_uncaptured_error(Arc::new(move |error| {
-            on_fault(&format!(
-                "The GPU refused the work. Try a smaller net or batch, or the CPU lane. It said: {error}"
-            ));
-        }));
+        let gpu = open(on_fault).await?;
         (device.engine, device.detail) = ("burn".into(), "WebGPU".into());
         let net = Net::new(plan.spec(), &Weights::initial(plan.spec()), &gpu);
         Ok(Self { plan, data, device, gpu, net, pixel_values: plan.spec().pixel_values() })
@@ -99,7 +92,23 @@ impl Engine for BurnEngine<'_> {
     }
 }
 
-async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, EngineError> {
+/// Once for each worker, however many engines it builds.
+pub(crate) async fn open(on_fault: fn(&str)) -> Result<Gpu, EngineError> {
+    thread_local!(static OPENED: OnceCell<Gpu> = const { OnceCell::new() });
+    if let Some(gpu) = OPENED.with(|opened| opened.get().cloned()) {
+        return Ok(gpu);
+    }
+    let opened = Gpu::wgpu_options().init_with_setup_async().await;
+    let (gpu, setup) =
+        opened.map_err(|error| EngineError::new(format!("WebGPU did not start: {error}. Use the CPU lane.")))?;
+    setup.device.set_device_lost_callback(move |_, cause| on_fault(&lost(cause)));
+    setup.device.on_uncaptured_error(Arc::new(move |error| {
+        on_fault(&format!("The GPU refused the work. Try a smaller net or batch, or the CPU lane. It said: {error}"));
+    }));
+    Ok(OPENED.with(|opened| opened.get_or_init(|| gpu).clone()))
+}
+
+pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, EngineError> {
     let data = tensor.into_data_async().await.map_err(|error| {
         EngineError::new(format!("Reading from the GPU failed. Press Start to try again. Burn said: {error}"))
     })?;

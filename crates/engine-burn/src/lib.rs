@@ -7,5 +7,7 @@
 mod engine;
 mod net;
 mod parameter;
+mod workbench;
 
 pub use engine::BurnEngine;
+pub use workbench::BurnWorkbench;

@@ -21,7 +21,9 @@ mod shard;
 mod team;
 #[cfg(test)]
 mod tests;
+mod workbench;
 mod worker;
 
 pub use engine::CpuEngine;
 pub use predictor::Predictor;
+pub use workbench::CpuWorkbench;

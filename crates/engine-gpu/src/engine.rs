@@ -24,8 +24,7 @@ impl<'a> Compiling<'a> {
     ///
     /// With `DERBY_GPU_STYLE=shared`, a software GPU runs the kernels of a real one.
     pub async fn start(plan: &'a Plan, device: Device, index: usize) -> Result<Self, EngineError> {
-        let is_forced = std::env::var_os("DERBY_GPU_STYLE").is_some_and(|style| style == "shared");
-        let style = if device.software && !is_forced { Style::Direct } else { Style::Shared };
+        let style = Style::of(&device);
         Self::within(plan, device, index, style, [DEFAULT_BINDING_BYTES; 2]).await
     }
 

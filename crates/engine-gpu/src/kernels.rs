@@ -105,7 +105,8 @@ impl Builder<'_> {
             let most =
                 |of: fn(&Tiling) -> usize| products.iter().map(|(_, tiling)| of(tiling)).max().unwrap_or_default();
             let sizes = [("PRODUCT_THREADS", most(Tiling::threads)), ("SHARED_BLOCKS", most(Tiling::shared_blocks))];
-            let source = self.source().sizes(&sizes).text(include_str!("wgsl/conv.wgsl"));
+            let source =
+                self.source().sizes(&sizes).text(include_str!("wgsl/tiles.wgsl")).text(include_str!("wgsl/conv.wgsl"));
             products.iter().fold(source, |source, &(name, tiling)| source.product(name, tiling))
         };
         let tiling = Tiling::new(self.style, output.channels().div_ceil(4), self.quads, row_size, output.area());

@@ -19,7 +19,9 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod tiling;
+mod workbench;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use adapter::adapters;
 pub use engine::{Compiling, GpuEngine};
+pub use workbench::GpuWorkbench;

@@ -178,7 +178,7 @@ impl Machine {
     }
 }
 
-fn buffer(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
+pub(crate) fn buffer(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
     gpu.device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
         size: bytes as u64,
@@ -187,7 +187,7 @@ fn buffer(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
     })
 }
 
-fn readable(gpu: &Gpu, bytes: usize) -> Buffer {
+pub(crate) fn readable(gpu: &Gpu, bytes: usize) -> Buffer {
     buffer(gpu, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
 }
 

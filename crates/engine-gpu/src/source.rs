@@ -12,6 +12,11 @@ impl Source {
         Self(include_str!("wgsl/bindings.wgsl").into()).sizes(&[("THREADS", THREADS)])
     }
 
+    /// Without a net's bindings.
+    pub(crate) fn bare() -> Self {
+        Self(String::new())
+    }
+
     pub(crate) fn text(mut self, text: &str) -> Self {
         self.0 += text;
         self

@@ -1,5 +1,7 @@
 //! How a product is shared among workgroups and their threads. Sizes count blocks of 4×4.
 
+use derby_protocol::Device;
+
 const MOST_THREADS: usize = 128;
 
 /// 12 of the 16 KiB that a workgroup may share.
@@ -25,6 +27,13 @@ pub(crate) enum Style {
     Shared,
     /// Each for itself: `wgsl/product_direct.wgsl`.
     Direct,
+}
+
+impl Style {
+    pub(crate) fn of(device: &Device) -> Self {
+        let is_forced = std::env::var_os("DERBY_GPU_STYLE").is_some_and(|style| style == "shared");
+        if device.software && !is_forced { Self::Direct } else { Self::Shared }
+    }
 }
 
 /// A workgroup has `rows × columns / width × layers` threads. Each layer takes its share of the depth.

@@ -226,7 +226,7 @@ fn load_request(plan: &Plan, data: &Dataset, rendezvous: Value) -> Frame {
     Frame::with_payload(merged(header, rendezvous), bytes)
 }
 
-fn merged(mut object: Value, more: Value) -> Value {
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     if let (Value::Object(fields), Value::Object(more)) = (&mut object, more) {
         fields.extend(more);
     }

@@ -10,9 +10,11 @@ mod frame;
 mod gang;
 mod launcher;
 mod link;
+mod platform;
 mod probe;
 mod process;
 mod seat;
+mod workbench;
 
 pub use engine::TorchEngine;
 pub use gang::{Gang, follow};
@@ -20,3 +22,4 @@ pub use launcher::Launcher;
 pub use probe::{Card, Check, Probe, Status};
 pub use process::{Python, VeOffload};
 pub use seat::{Kind, Seat};
+pub use workbench::TorchWorkbench;

@@ -77,8 +77,7 @@ impl Process {
     pub(crate) fn start(python: &Python, hear: impl Fn(Heard) + Send + 'static) -> Result<(Self, Link), EngineError> {
         let mut command = Command::new(&python.program);
         command.args(["-c", RUN_FIRST_LINE]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        crate::platform::set_apart(&mut command);
         let mut child = command.spawn().map_err(|error| {
             let cause = if error.kind() == ErrorKind::NotFound { "it was not found".into() } else { error.to_string() };
             EngineError::new(format!(
@@ -139,12 +138,7 @@ impl Drop for Process {
         if let child = &mut *lock(&self.child)
             && let Ok(None) = child.try_wait()
         {
-            #[cfg(unix)]
-            let _ = rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(child),
-                rustix::process::Signal::KILL,
-            );
-            let _ = child.kill();
+            crate::platform::kill_group(child);
         }
         // One that is stuck in a driver cannot die, and must not hold this process too.
         wait(&self.child, GRACE);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Device;
+use crate::lab::Measured;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -35,6 +36,8 @@ pub enum EventKind {
     Started(Started),
     Progress(Progress),
     Evaluated(Evaluated),
+    /// From an experiment of the device lab, in place of `progress` and `evaluated`.
+    Measured(Measured),
     /// The clocks are stopped until `resumed`. Single steps can come between.
     Paused,
     Resumed,

@@ -3,11 +3,14 @@
 //! Readers ignore fields and message types that they don't know, so the structs here can grow:
 //! build one from its `Default` or constructor.
 
+pub mod catalogue;
 mod device;
 pub mod event;
+pub mod lab;
 mod link;
 pub mod race;
 mod record;
+pub mod room;
 pub mod wire;
 
 pub use device::{Device, DeviceId, SelectError};

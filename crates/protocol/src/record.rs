@@ -1,4 +1,5 @@
 use crate::event::{DeviceUsage, Evaluated, Started};
+use crate::lab::Measured;
 use crate::{Event, EventKind};
 
 /// What a run's events add up to so far.
@@ -15,6 +16,8 @@ pub struct Record {
     /// After each chunk: the steps done, and the race clock.
     pub clock: Vec<(usize, f64)>,
     pub evaluations: Vec<Evaluated>,
+    /// Of an experiment.
+    pub measurements: Vec<Measured>,
     pub samples: u64,
     pub train_seconds: f64,
     pub eval_seconds: f64,
@@ -53,6 +56,7 @@ impl Record {
                 self.eval_seconds = evaluated.eval_seconds;
                 self.evaluations.push(evaluated);
             }
+            EventKind::Measured(point) => self.measurements.push(point),
             EventKind::Usage(usage) => self.usage = usage.devices,
             EventKind::Paused => self.paused = true,
             EventKind::Resumed => self.paused = false,

@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Device, Event};
+use crate::lab::Experiment;
+use crate::{Device, Event, room};
 
 /// Rises only when an old client could no longer talk to a new agent.
 pub const VERSION: u32 = 1;
@@ -26,6 +27,15 @@ pub enum Request {
         device: String,
         spec: Value,
     },
+    /// Queues an experiment of the device lab, which is a run in all but that `list` leaves it out.
+    #[non_exhaustive]
+    Measure {
+        run: String,
+        device: String,
+        experiment: Experiment,
+    },
+    /// To a workshop.
+    Room(room::Order),
     /// Asks for a run's events, from `seq` `from` to the closing one.
     #[non_exhaustive]
     Subscribe {
@@ -85,6 +95,10 @@ impl Request {
         Self::Submit { run: run.into(), device: device.into(), spec }
     }
 
+    pub fn measure(run: impl Into<String>, device: impl Into<String>, experiment: Experiment) -> Self {
+        Self::Measure { run: run.into(), device: device.into(), experiment }
+    }
+
     pub fn subscribe(run: impl Into<String>, from: usize) -> Self {
         Self::Subscribe { run: run.into(), from }
     }
@@ -138,6 +152,9 @@ pub struct Hello {
     /// A lasting identity that the client chose, and keeps secret: it is what owns the client's runs.
     #[serde(default)]
     pub client: String,
+    /// For a participant's first hello to a workshop, whose join code is the `token`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nickname: Option<String>,
     /// Makes the client a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,
@@ -145,7 +162,7 @@ pub struct Hello {
 
 impl Hello {
     pub fn new(token: impl Into<String>, client: impl Into<String>) -> Self {
-        Self { version: VERSION, token: token.into(), client: client.into(), join: None }
+        Self { version: VERSION, token: token.into(), client: client.into(), nickname: None, join: None }
     }
 }
 
@@ -191,6 +208,9 @@ pub enum Reply {
         digest: String,
         part: usize,
     },
+    /// To a workshop's teacher and participants, after the welcome and whenever it changes.
+    Room(Box<room::Room>),
+    RoomAnswer(room::Answer),
     Refused(Refusal),
     Heartbeat,
     /// To a node: start this run unless it holds it already, and report its events from `from` on.
@@ -249,6 +269,8 @@ pub enum Role {
     /// May list, cancel and remove every run.
     Owner,
     Node,
+    /// A guest who has a place in a workshop.
+    Participant,
     /// May do so only with its own. A role from a newer version reads as this one.
     #[default]
     #[serde(other)]
@@ -391,6 +413,8 @@ pub enum Reason {
     /// The agent lacks the spec's data set or first weights.
     MissingBlob,
     Storage,
+    /// The workshop needs a nickname, or another.
+    Nickname,
     #[serde(other)]
     Unknown,
 }

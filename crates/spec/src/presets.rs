@@ -2,6 +2,16 @@
 
 use crate::Spec;
 
+/// The subsets that the page offers, as training and test samples. `None` is all of them.
+pub const SUBSETS: [Option<(usize, usize)>; 4] =
+    [None, Some((20_000, 2_000)), Some((10_000, 2_000)), Some((2_000, 500))];
+
+/// For each of them, the most that a preset aims for: fewer images teach less.
+const TARGETS: [f64; 4] = [1.0, 0.97, 0.95, 0.85];
+
+/// On a subset, a preset that evaluates along the way does so this often, so that its accuracy shows early.
+const SUBSET_EVAL_EVERY: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Preset {
     pub name: &'static str,
@@ -13,6 +23,20 @@ pub struct Preset {
 impl Preset {
     pub fn spec(&self) -> Spec {
         Spec::parse(self.json).expect("a test parses every preset")
+    }
+
+    /// On one of [`SUBSETS`], with a target that so few images can reach.
+    pub fn on_subset(&self, subset: Option<(usize, usize)>) -> Spec {
+        let mut spec = self.spec();
+        if let Some(((train, test), (_, most))) =
+            subset.zip(SUBSETS.iter().zip(TARGETS).find(|(known, _)| **known == subset))
+        {
+            let document = &mut spec.document;
+            (document.data.train_limit, document.data.test_limit) = (Some(train), Some(test));
+            document.target_accuracy = document.target_accuracy.map(|target| target.min(most));
+            document.eval_every = document.eval_every.map(|every| every.min(SUBSET_EVAL_EVERY));
+        }
+        spec
     }
 }
 
@@ -39,6 +63,11 @@ pub const ALL: &[Preset] = &[
     preset!("wide-batch-cnn", "Wider convolutions, trained by Adam in batches of 250."),
     preset!("pytorch-cnn", "The heavy one: 1.2 million parameters, trained by Adadelta."),
 ];
+
+/// A visitor's first race, which is over within half a minute on a slow link and a slow core.
+pub fn first_visit() -> Spec {
+    DEFAULT.on_subset(SUBSETS[2])
+}
 
 pub fn find(name: &str) -> Option<Preset> {
     ALL.iter().find(|preset| preset.name == name).copied()

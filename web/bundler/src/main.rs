@@ -30,7 +30,7 @@ fn main() -> Result<()> {
     site.add("page.js", &page.glue)?;
     site.add("page.wasm", &page.wasm)?;
     site.add_source("assets/icon.svg")?;
-    for sheet in ["base", "race", "tabs"] {
+    for sheet in ["base", "race", "tabs", "teaching"] {
         site.add_source(&format!("assets/style/{sheet}.css"))?;
     }
     for script in ["diagnose", "files", "shelf", "studio", "webgpu"] {
@@ -38,6 +38,7 @@ fn main() -> Result<()> {
     }
     let manifest = json!({
         "worker": site.add_source("web/js/worker.js")?["url"],
+        "player": site.add_source("web/js/player.js")?["url"],
         "cpu": {"glue": site.add("cpu.js", &cpu.glue)?["url"], "wasm": site.add("cpu.wasm", &cpu.wasm)?},
         "gpu": {"glue": site.add("gpu.js", &gpu.glue)?["url"], "wasm": site.add("gpu.wasm", &gpu.wasm)?},
         "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},

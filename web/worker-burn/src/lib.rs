@@ -1,7 +1,7 @@
 //! The Web Worker behind the `browser/burn` lane.
 #![cfg(target_arch = "wasm32")]
 
-use derby_engine_burn::BurnEngine;
+use derby_engine_burn::{BurnEngine, BurnWorkbench};
 use derby_worker::{Inputs, Job, report_failure};
 use wasm_bindgen::prelude::*;
 
@@ -20,6 +20,21 @@ fn construct() {
 #[wasm_bindgen]
 pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
+    if let Some(experiment) = &inputs.experiment {
+        let device = &inputs.device;
+        derby_lab::measure(
+            experiment,
+            device.clone(),
+            async || BurnWorkbench::open(report_failure).await,
+            async |plan, data| {
+                derby_lab::images_per_second(plan, BurnEngine::new(plan, data, device.clone(), report_failure).await?)
+                    .await
+            },
+            |event| job.post(event),
+        )
+        .await;
+        return Ok(());
+    }
     let data = inputs.data(&job).await?;
     let engine = BurnEngine::new(&inputs.plan, &data, inputs.device.clone(), report_failure).await?;
     inputs.run(&job, &data, engine).await

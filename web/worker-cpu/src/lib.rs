@@ -3,13 +3,27 @@
 
 use std::num::NonZeroUsize;
 
-use derby_engine_cpu::CpuEngine;
+use derby_engine_cpu::{CpuEngine, CpuWorkbench};
 use derby_worker::{Inputs, Job};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
 pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
+    if let Some(experiment) = &inputs.experiment {
+        let device = &inputs.device;
+        derby_lab::measure(
+            experiment,
+            device.clone(),
+            async || Ok(CpuWorkbench::new(NonZeroUsize::MIN)),
+            async |plan, data| {
+                derby_lab::images_per_second(plan, CpuEngine::new(plan, data, device.clone(), NonZeroUsize::MIN)?).await
+            },
+            |event| job.post(event),
+        )
+        .await;
+        return Ok(());
+    }
     let data = inputs.data(&job).await?;
     let engine = CpuEngine::new(&inputs.plan, &data, inputs.device.clone(), NonZeroUsize::MIN)?;
     inputs.run(&job, &data, engine).await

@@ -2,6 +2,7 @@
 
 use derby_dataset::{Dataset, Pack, Samples};
 use derby_protocol::event::Finished;
+use derby_protocol::lab::Experiment;
 use derby_protocol::{Device, Event, EventKind};
 use derby_spec::{Plan, Spec, Weights};
 use derby_training::{Engine, Host, Order};
@@ -14,6 +15,9 @@ extern "C" {
     pub type Job;
     #[wasm_bindgen(method, getter)]
     fn spec(this: &Job) -> String;
+    /// For the device lab.
+    #[wasm_bindgen(method, getter)]
+    fn experiment(this: &Job) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn device(this: &Job) -> String;
     #[wasm_bindgen(method, getter)]
@@ -45,11 +49,19 @@ extern "C" {
     pub fn report_failure(message: &str);
 }
 
+impl Job {
+    pub fn post(&self, event: Event) {
+        self.emit(&event.to_json());
+    }
+}
+
 /// All that an engine is built from, but for the data.
 #[non_exhaustive]
 pub struct Inputs {
     pub plan: Plan,
     pub device: Device,
+    /// To be measured, in place of training.
+    pub experiment: Option<Experiment>,
 }
 
 impl Inputs {
@@ -65,7 +77,8 @@ impl Inputs {
             ));
         }));
         let plan = Plan::among(Spec::parse(job.spec())?, derby_dataset::BUILT_IN)?;
-        Ok(Self { plan, device: serde_json::from_str(&job.device())? })
+        let experiment = job.experiment().map(|json| serde_json::from_str(&json)).transpose()?;
+        Ok(Self { plan, device: serde_json::from_str(&job.device())?, experiment })
     }
 
     pub async fn data(&self, job: &Job) -> Result<Dataset, JsError> {

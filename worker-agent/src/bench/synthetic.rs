@@ -1,13 +1,13 @@
 //! A spec's warmed-up training speed on made-up data, with no evaluation.
 
 use std::io::{self, Write};
-use std::time::Instant;
 
 use anyhow::Result;
 use derby_dataset::Dataset;
+use derby_lab::Treadmill;
 use derby_protocol::Device;
 use derby_spec::Plan;
-use derby_training::{Engine, EngineError, Step};
+use derby_training::{Engine, EngineError};
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -23,7 +23,6 @@ const ROUNDS: usize = 10;
 const T_95: f64 = 2.262;
 
 const ROUND_SECONDS: f64 = 0.25;
-const MOST_STEPS: usize = 4096;
 
 /// Images a second.
 #[derive(Debug, PartialEq, Serialize)]
@@ -82,22 +81,9 @@ pub(super) fn synthetic(options: &BenchOptions, leader: Option<&Leader>) -> Resu
 }
 
 async fn measure(plan: &Plan, engine: &mut impl Engine) -> Result<[f64; ROUNDS], EngineError> {
-    let order = plan.sample_order(0);
-    let mut batches = order.chunks_exact(plan.batch_size()).cycle().enumerate();
-    let mut seconds = async |count: usize| {
-        // Noise has nothing to teach, and a net that diverged on it would time other arithmetic.
-        let steps: Vec<_> = batches.by_ref().take(count).map(|(index, batch)| Step::new(index, batch, 0.0)).collect();
-        let began = Instant::now();
-        engine.train(&steps).await.map(|_| began.elapsed().as_secs_f64())
-    };
-    seconds(1).await?;
-    let mut count = 1;
-    while seconds(count).await? < ROUND_SECONDS && count < MOST_STEPS {
-        count *= 2;
-    }
-    let mut speeds = [0.0; ROUNDS];
+    let (mut mill, mut speeds) = (Treadmill::warm(plan, engine, ROUND_SECONDS).await?, [0.0; ROUNDS]);
     for speed in &mut speeds {
-        *speed = (count * plan.batch_size()) as f64 / seconds(count).await?;
+        *speed = mill.round(engine).await?;
     }
     Ok(speeds)
 }

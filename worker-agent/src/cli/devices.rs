@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use derby_engine_torch::{Python, VeOffload};
+use derby_protocol::lab::Experiment;
 
 use super::{InputOptions, duration};
 use crate::devices::Family;
@@ -105,6 +106,36 @@ pub(crate) enum BenchCommand {
     Scaling(BenchOptions),
     /// Warmed-up images/s on made-up data, per device and in total
     Synthetic(BenchOptions),
+    /// GFLOP/s of checked matrix products of growing size, and where a GPU overtakes the CPU
+    Matmul(LabOptions),
+    /// What copies to and from each device cost
+    Transfer(LabOptions),
+    /// A spec's images/s against its batch size
+    Batch {
+        /// A spec's JSON file, or a preset's name
+        #[arg(default_value = "lenet")]
+        spec: PathBuf,
+        #[command(flatten)]
+        options: LabOptions,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct LabOptions {
+    /// A device; may be repeated [default: each of this machine's]
+    #[arg(long, value_name = "ID")]
+    pub device: Vec<String>,
+    /// About how long each device may take. Larger sizes are left out
+    #[arg(long, value_name = "N", default_value_t = Experiment::USUAL_SECONDS)]
+    pub seconds: u16,
+    /// The most CPU threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Print every event with its device as `lane`, one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub probe: ProbeOptions,
 }
 
 #[derive(Args)]

@@ -2,17 +2,21 @@
 
 mod data;
 mod devices;
+mod page;
 
+use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use derby_protocol::AgentLink;
 
 pub(crate) use self::data::*;
 pub(crate) use self::devices::*;
+pub(crate) use self::page::*;
+use crate::exit::Exit;
 use crate::machine;
 
 #[derive(Parser)]
@@ -47,6 +51,10 @@ pub(crate) enum Command {
     /// Measure this machine's devices
     #[command(subcommand)]
     Bench(BenchCommand),
+    /// Write the page as static files, for any web server and any sub-path
+    Site(SiteOptions),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// One run for the process that started this one
     #[command(hide = true)]
     Child,
@@ -79,9 +87,9 @@ pub(crate) struct StateOptions {
 
 #[derive(Args)]
 pub(crate) struct ServeOptions {
-    /// The address to listen on
-    #[arg(long, value_name = "ADDR", default_value_t = Ipv4Addr::LOCALHOST.into())]
-    pub bind: IpAddr,
+    /// The address to listen on [default: 127.0.0.1, or with --workshop 0.0.0.0]
+    #[arg(long, value_name = "ADDR")]
+    bind: Option<IpAddr>,
     /// The port; 0 picks a free one [default: 8728, or a free one if that is taken]
     #[arg(long, value_name = "N")]
     pub port: Option<u16>,
@@ -109,9 +117,17 @@ pub(crate) struct ServeOptions {
     #[arg(long, value_name = "ORIGIN", value_parser = web_address, help_heading = "Network")]
     pub allow_origin: Vec<AgentLink>,
     #[command(flatten)]
+    pub teaching: TeachingOptions,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub probe: ProbeOptions,
+}
+
+impl ServeOptions {
+    pub(crate) fn bind(&self) -> IpAddr {
+        self.bind.unwrap_or(if self.teaching.workshop { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }.into())
+    }
 }
 
 #[derive(Args, Clone, Copy)]
@@ -249,6 +265,14 @@ pub(crate) struct LinkOptions {
     /// Replace the owner's and the guests' tokens first. A running agent drops every client within seconds
     #[arg(long)]
     pub rotate: bool,
+}
+
+pub(crate) fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    // The library panics if a reader such as `head` goes away.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "digit-derby", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(Exit::Finished)
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -48,6 +48,12 @@ pub(crate) fn find(devices: &[Device], id: &str) -> Result<Device, BadInput> {
     let id = devices.first().filter(|_| id == "auto").map_or(id, |best| &best.id);
     Device::select(devices, id).map_err(|error| {
         let ids: Vec<_> = devices.iter().map(|device| device.id.as_str()).collect();
+        // A bare kind is named as it was typed.
+        let error = if matches!(error, SelectError::Missing(_)) && !id.contains(':') {
+            SelectError::Missing(id.into())
+        } else {
+            error
+        };
         BadInput(match error {
             SelectError::Missing(_) if ids.is_empty() => format!("{error}; none is on offer until a node joins"),
             SelectError::Missing(_) => format!("{error}; use {} or auto", ids.join(", ")),

@@ -7,8 +7,10 @@ mod feed;
 mod nodes;
 mod queue;
 mod requests;
+mod room;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use derby_protocol::event::Queued;
@@ -24,6 +26,7 @@ pub(crate) use self::nodes::THIS_MACHINE;
 use self::queue::FairQueue;
 pub(crate) use self::requests::Caller;
 use crate::cli::Limits;
+use crate::room::Room;
 use crate::state::Library;
 use crate::state::store::{Store, StoreError, StoredRun};
 
@@ -36,6 +39,8 @@ pub(crate) struct HubHandle {
     /// Unbounded, but every caller waits for its answer before it asks again.
     jobs: mpsc::UnboundedSender<Job>,
     pub status: watch::Receiver<Status>,
+    /// As the teacher sees it. It has no desk where there is no workshop.
+    pub room: watch::Receiver<Arc<derby_protocol::room::Room>>,
 }
 
 impl HubHandle {
@@ -93,13 +98,22 @@ pub(crate) struct Hub {
     nodes: BTreeMap<String, Node>,
     status: watch::Sender<Status>,
     pruned: Option<Instant>,
+    room: Option<Room>,
+    room_view: watch::Sender<Arc<derby_protocol::room::Room>>,
+    room_shown: Instant,
 }
 
 impl Hub {
     /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
-    pub(crate) fn start(store: Store, library: Library, limits: Limits) -> Result<HubHandle, StoreError> {
+    pub(crate) fn start(
+        store: Store,
+        library: Library,
+        limits: Limits,
+        room: Option<Room>,
+    ) -> Result<HubHandle, StoreError> {
         let (status, (jobs, mut inbox)) = (watch::Sender::default(), mpsc::unbounded_channel::<Job>());
-        let handle = HubHandle { jobs, status: status.subscribe() };
+        let room_view = watch::Sender::default();
+        let handle = HubHandle { jobs, status: status.subscribe(), room: room_view.subscribe() };
         let mut hub = Self {
             store,
             library,
@@ -109,6 +123,9 @@ impl Hub {
             nodes: BTreeMap::new(),
             status,
             pruned: None,
+            room,
+            room_view,
+            room_shown: Instant::now(),
         };
         hub.store.unfinished()?.into_iter().for_each(|run| hub.admit(run));
         hub.interrupt_own_runs();
@@ -140,12 +157,20 @@ impl Hub {
         }
         self.status.send_if_modified(|status| std::mem::replace(&mut status.load, load) != load);
         self.schedule();
+        self.room.iter_mut().for_each(Room::look_around);
+        self.settle_room();
     }
 
     fn overdue(&self, run: &OpenRun) -> Option<EventKind> {
         let (Limits { max_run_time, node_grace, .. }, time) = (self.limits, humantime::format_duration);
+        let cap = self.cap_of(&run.client).map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
         match &run.phase {
             Phase::Closing(closing) => Some((**closing).clone()),
+            _ if cap.is_zero() => Some(EventKind::cancelled(requests::NO_REMOTE_RUNS)),
+            Phase::Running { since, .. } if since.elapsed() > cap => Some(EventKind::cancelled(format!(
+                "The teacher allows {} for a run on the agent. Use fewer epochs or images, or a browser's lane.",
+                time(cap)
+            ))),
             Phase::Running { since, .. } if since.elapsed() > max_run_time => Some(EventKind::failed(format!(
                 "The run reached the agent's time limit of {}. Use fewer epochs, or raise --max-run-time.",
                 time(max_run_time)
@@ -245,12 +270,14 @@ impl Hub {
                     tail.trouble = None;
                 });
             }
+            self.room.iter_mut().for_each(|room| room.note_event(&id, &event.kind));
             if let Some(state) = event.kind.closing_type() {
                 info!(run = id, state, reason = event.kind.closing_message(), "run ended");
                 self.vacate(&id);
                 self.open.remove(&id);
             }
         }
+        self.show_room_soon();
         Ok(())
     }
 

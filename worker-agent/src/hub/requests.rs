@@ -1,11 +1,12 @@
 //! What clients ask of the hub.
 
 use derby_protocol::EventKind;
+use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::wire::{BlobPart, Control, Reason, Refusal, Reply, Role, RunSummary};
 use derby_spec::{Plan, Spec};
-use tracing::info;
-
+use serde_json::json;
 use tempfile::NamedTempFile;
+use tracing::info;
 
 use super::{Hub, Phase};
 use crate::blob::Assembly;
@@ -17,11 +18,13 @@ const MOST_UNFINISHED: usize = 256;
 /// Each is an event to store, so this bounds what one run takes on disk.
 const MOST_EVALUATIONS: usize = 100_000;
 
+pub(super) const NO_REMOTE_RUNS: &str = "The teacher has switched off your runs on the agent. Use a browser's lane.";
+
 #[derive(Clone)]
 pub(crate) struct Caller {
     /// A digest, since the identity itself is the client's secret.
-    client: String,
-    role: Role,
+    pub client: String,
+    pub role: Role,
 }
 
 impl Caller {
@@ -33,25 +36,52 @@ impl Caller {
 impl Hub {
     pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
         let plan = &input::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
+        self.enqueue(caller, id, device, &plan.spec().to_json(), |hub| {
+            hub.check_size(plan)?;
+            hub.check_blobs(plan.spec())
+        })
+    }
+
+    pub(crate) fn measure(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        device: &str,
+        experiment: &Experiment,
+    ) -> Result<(), Refusal> {
+        if let Some(Err(error)) =
+            (experiment.topic == Topic::Batch).then(|| Spec::parse(json!(experiment.spec).to_string()))
+        {
+            return Err(Refusal::new(Reason::Spec, error.to_string()));
+        }
+        self.enqueue(caller, id, device, &experiment.to_job().to_string(), |_| Ok(()))
+    }
+
+    /// `job` is JSON. `check` applies only to one that is new.
+    fn enqueue(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        device: &str,
+        job: &str,
+        check: impl FnOnce(&Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
         if !machine::is_identifier(id) {
             return Err(Refusal::new(Reason::Malformed, "Use 1 to 64 letters, digits, `-` or `_` as a run's ID."));
         }
         if let Some(known) = self.store.find(id)? {
             let same_device = known.summary.device == device || device == "auto";
-            return match known.client == caller.client && same_device && known.summary.spec == plan.spec().to_value() {
+            let same_job = serde_json::from_str(job).ok() == Some(known.summary.spec);
+            return match known.client == caller.client && same_device && same_job {
                 true => Ok(()),
                 false => Err(Refusal::new(Reason::Conflict, "Another run has this ID. Choose a new one.")),
             };
         }
         let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
-        self.check_limits(caller, plan)?;
-        if let Some(digest) = self.library.lacks(plan.spec()) {
-            let message =
-                "The agent lacks the spec's data set or first weights. Load them here, so that they can be sent.";
-            return Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest));
-        }
-        let run = self.store.insert(id, &caller.client, &device.id, &device.processor(), &plan.spec().to_json())?;
-        info!(run = id, device = device.id, client = &caller.client[..8], steps = plan.total_steps(), "run submitted");
+        self.check_load(caller)?;
+        check(self)?;
+        let run = self.store.insert(id, &caller.client, &device.id, &device.processor(), job)?;
+        info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");
         self.admit(run);
         self.schedule();
         Ok(())
@@ -108,38 +138,38 @@ impl Hub {
         }
     }
 
-    fn check_limits(&self, caller: &Caller, plan: &Plan) -> Result<(), Refusal> {
-        let (steps, most_steps, most_queued) =
-            (plan.total_steps() as u64, self.limits.max_steps, self.limits.max_queued.get());
-        let (reason, message) = if steps > most_steps {
-            (
-                Reason::Limit,
-                format!(
-                    "{steps} steps are over this agent's limit of {most_steps}. Use fewer `epochs` or a larger `batch_size`."
-                ),
-            )
+    pub(super) fn check_blobs(&self, spec: &Spec) -> Result<(), Refusal> {
+        let message = "The agent lacks the spec's data set or first weights. Load them here, so that they can be sent.";
+        self.library
+            .lacks(spec)
+            .map_or(Ok(()), |digest| Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest)))
+    }
+
+    fn check_size(&self, plan: &Plan) -> Result<(), Refusal> {
+        let (steps, most) = (plan.total_steps() as u64, self.limits.max_steps);
+        let message = if steps > most {
+            format!("{steps} steps are over this agent's limit of {most}. Use fewer `epochs` or a larger `batch_size`.")
         } else if plan.most_evaluations() > MOST_EVALUATIONS {
-            (
-                Reason::Limit,
-                format!(
-                    "The run is over an agent's limit of {MOST_EVALUATIONS} evaluations. Use fewer `epochs` or a larger `eval_every`."
-                ),
-            )
-        } else if self.open.values().filter(|run| run.client == caller.client).count() >= most_queued {
-            (
-                Reason::Busy,
-                format!(
-                    "You have {most_queued} unfinished runs, which is this agent's limit. Wait for one, or cancel one."
-                ),
-            )
-        } else if self.open.len() >= MOST_UNFINISHED {
-            (
-                Reason::Busy,
-                format!("The agent has {MOST_UNFINISHED} unfinished runs, which is its limit. Try again later."),
+            format!(
+                "The run is over an agent's limit of {MOST_EVALUATIONS} evaluations. Use fewer `epochs` or a larger `eval_every`."
             )
         } else {
             return Ok(());
         };
-        Err(Refusal::new(reason, message))
+        Err(Refusal::new(Reason::Limit, message))
+    }
+
+    fn check_load(&self, caller: &Caller) -> Result<(), Refusal> {
+        let most = self.limits.max_queued.get();
+        let message = if self.cap_of(&caller.client) == Some(0) {
+            return Err(Refusal::new(Reason::Forbidden, NO_REMOTE_RUNS));
+        } else if self.open.values().filter(|run| run.client == caller.client).count() >= most {
+            format!("You have {most} unfinished runs, which is this agent's limit. Wait for one, or cancel one.")
+        } else if self.open.len() >= MOST_UNFINISHED {
+            format!("The agent has {MOST_UNFINISHED} unfinished runs, which is its limit. Try again later.")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(Reason::Busy, message))
     }
 }

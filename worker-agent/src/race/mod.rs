@@ -18,7 +18,6 @@ use crate::cli::{MergeOptions, RaceOptions};
 use crate::exit::Exit;
 use crate::input::Inputs;
 use crate::runner::Turns;
-use crate::service;
 
 pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
     let inputs = Inputs::read(&options.input)?;
@@ -30,7 +29,7 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
     let Inputs { plan, library, given } = inputs;
     // The lanes are other processes, which find the blobs there.
     given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
-    let (signal, stop) = (service::stop_signal()?, watch::Sender::new(false));
+    let (signal, stop) = (crate::platform::stop_signal()?, watch::Sender::new(false));
     let turns = Turns::default();
     let (bars, style) =
         (MultiProgress::new(), ProgressStyle::with_template("{prefix:20} {wide_bar} {pos}/{len} {msg:12}")?);

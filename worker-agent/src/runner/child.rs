@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use derby_protocol::Device;
+use derby_protocol::lab::Experiment;
 use derby_spec::Spec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,8 +18,8 @@ use crate::devices::Choice;
 use crate::engines::Setup;
 use crate::exit::Exit;
 use crate::input::Inputs;
-use crate::local;
 use crate::state::Library;
+use crate::{lab, local};
 
 pub(super) const WEIGHTS_MARK: &str = "weights ";
 
@@ -39,9 +40,7 @@ pub(crate) fn exit_with_parent(hear: impl FnMut(String) + Send + 'static) {
 }
 
 pub(crate) fn run() -> Result<Exit> {
-    // When memory runs out, Linux is to pick this process and not the agent.
-    #[cfg(target_os = "linux")]
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    crate::platform::volunteer_for_memory_killer();
     // Ctrl-C and a service's stop reach the whole group. The parent closes the run, and says why.
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
         signal_hook::flag::register(signal, Default::default())?;
@@ -52,6 +51,11 @@ pub(crate) fn run() -> Result<Exit> {
     let held = Arc::clone(&reins);
     exit_with_parent(move |line| serde_json::from_str(&line).into_iter().for_each(|control| held.pull(control)));
     let Job { spec, device, setup, library } = serde_json::from_str(&job)?;
+    if let Some(experiment) = Experiment::from_job(&spec) {
+        let closing =
+            lab::measure(&experiment, &device, &setup, |event| _ = writeln!(io::stdout(), "{}", event.to_json()));
+        return Ok(Exit::of_run(&closing));
+    }
     let inputs = Inputs::of(Spec::parse(spec.to_string())?, library)?;
     let (mut out, mut last) = (io::stdout(), String::new());
     let outcome = local::run(&inputs, Choice::only(device), &setup, (&AtomicBool::new(false), &reins), |event| {

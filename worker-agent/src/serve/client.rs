@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use derby_protocol::wire::{Reason, Refusal, Reply, Request, Welcome};
+use derby_protocol::room::Order;
+use derby_protocol::wire::{Reason, Refusal, Reply, Request, Role, Welcome};
 use derby_spec::Spec;
 use tempfile::NamedTempFile;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::socket::{self, Over, Socket};
+use super::workshop::{self, Window};
 use crate::blob::Assembly;
 use crate::hub::{Caller, Feed, HubHandle};
 
@@ -26,11 +28,20 @@ pub(super) async fn converse(
 ) -> Result<(), Over> {
     let mut status = hub.status.clone();
     welcome.status = status.borrow_and_update().clone();
+    let (machine, mut window) = (welcome.name.clone(), Window::new(hub, caller.clone()));
     socket.send(&Reply::Welcome(welcome)).await?;
     // While the client takes nothing, its subscriptions stand still, and catch up later.
     let (outbox, mut outgoing) = mpsc::channel(BACKLOG);
-    let mut client =
-        Client { hub, caller, outbox, tasks: JoinSet::new(), following: HashMap::new(), upload: Assembly::default() };
+    let mut client = Client {
+        hub,
+        caller,
+        machine,
+        outbox,
+        entry: None,
+        tasks: JoinSet::new(),
+        following: HashMap::new(),
+        upload: Assembly::default(),
+    };
     let (mut heartbeat, mut ready) = (socket::heartbeat(), Vec::new());
     loop {
         tokio::select! {
@@ -48,6 +59,7 @@ pub(super) async fn converse(
                 let latest = status.borrow_and_update().clone();
                 socket.send(&Reply::Status(latest)).await?;
             }
+            view = window.next() => socket.send(&view?).await?,
             Some(_) = client.tasks.join_next() => {}
             _ = heartbeat.tick() => socket.send(&Reply::Heartbeat).await?,
         }
@@ -57,7 +69,11 @@ pub(super) async fn converse(
 struct Client<'a> {
     hub: &'a HubHandle,
     caller: Caller,
+    /// The agent's name.
+    machine: String,
     outbox: mpsc::Sender<String>,
+    /// The latest for the leaderboard.
+    entry: Option<AbortHandle>,
     /// One for each subscription. They end with the client.
     tasks: JoinSet<()>,
     following: HashMap<String, AbortHandle>,
@@ -67,7 +83,15 @@ struct Client<'a> {
 impl Client<'_> {
     async fn handle(&mut self, request: Request) -> Result<Option<Reply>, Refusal> {
         let (hub, caller) = (self.hub, self.caller.clone());
+        if caller.role == Role::Participant {
+            let caller = caller.clone();
+            hub.call(move |hub| hub.hear_participant(&caller)).await;
+        }
         let (run, outcome) = match request {
+            Request::Measure { run, device, experiment, .. } => {
+                (run.clone(), hub.call(move |hub| hub.measure(&caller, &run, &device, &experiment)).await)
+            }
+            Request::Room(order) => return Ok(self.order(order).await),
             Request::Submit { run, device, spec, .. } => match Spec::parse(spec.to_string()) {
                 Ok(spec) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec)).await),
                 Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
@@ -101,7 +125,7 @@ impl Client<'_> {
             _ => {
                 return Err(Refusal::new(
                     Reason::Malformed,
-                    "After the hello, send `submit`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `fetch` or `upload`.",
+                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `fetch` or `upload`.",
                 ));
             }
         };
@@ -109,6 +133,30 @@ impl Client<'_> {
             Ok(()) => Ok(Some(Reply::accepted(run))),
             Err(refusal) => Err(refusal.about(run)),
         }
+    }
+
+    /// An entry is answered later, since judging it takes longer than a client waits for a heartbeat.
+    async fn order(&mut self, order: Order) -> Option<Reply> {
+        let (caller, machine) = (self.caller.clone(), self.machine.clone());
+        if !matches!(order, Order::EnterRun { .. } | Order::EnterWeights { .. }) {
+            return self
+                .hub
+                .call(move |hub| hub.obey(&caller, order, &machine))
+                .await
+                .transpose()
+                .map(workshop::answer);
+        }
+        if self.entry.as_ref().is_some_and(|entry| !entry.is_finished()) {
+            return Some(workshop::answer(Err(Refusal::new(
+                Reason::Busy,
+                "Your last entry is being checked. Wait for it.",
+            ))));
+        }
+        let (entered, outbox) = (workshop::enter(self.hub.clone(), caller, order), self.outbox.clone());
+        self.entry = Some(self.tasks.spawn(async move {
+            let _ = outbox.send(serde_json::to_string(&workshop::answer(entered.await)).unwrap_or_default()).await;
+        }));
+        None
     }
 
     /// Replaces an earlier subscription to the same run.

@@ -44,14 +44,17 @@ pub(super) async fn bind(ip: IpAddr, port: Option<u16>) -> Result<TcpListener> {
     .with_context(|| format!("cannot listen on {address}; choose another --port or --bind"))
 }
 
-pub(super) async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Router) {
+/// With `plain_too`, one port speaks both http and https.
+pub(super) async fn accept(listener: TcpListener, tls: Option<Tls>, plain_too: bool, routes: Router) {
     let (places, acceptor) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), tls.map(|tls| tls.acceptor));
     while let Ok(place) = Arc::clone(&places).acquire_owned().await {
         match listener.accept().await {
             Ok((stream, peer)) => {
                 let (acceptor, routes) = (acceptor.clone(), routes.clone().layer(Extension(ConnectInfo(peer))));
                 tokio::spawn(async move {
-                    if let Ok(Err(error)) = timeout(LONGEST_CONNECTION, answer(stream, acceptor, routes)).await {
+                    if let Ok(Err(error)) =
+                        timeout(LONGEST_CONNECTION, answer(stream, acceptor, plain_too, routes)).await
+                    {
                         debug!(%peer, "connection ended: {error}");
                     }
                     drop(place);
@@ -65,7 +68,7 @@ pub(super) async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Rout
     }
 }
 
-async fn answer(stream: TcpStream, acceptor: Option<TlsAcceptor>, routes: Router) -> Result<()> {
+async fn answer(stream: TcpStream, acceptor: Option<TlsAcceptor>, plain_too: bool, routes: Router) -> Result<()> {
     // Events are small, and should not wait for company.
     stream.set_nodelay(true)?;
     let Some(acceptor) = acceptor else { return speak_http(stream, routes).await };
@@ -73,6 +76,9 @@ async fn answer(stream: TcpStream, acceptor: Option<TlsAcceptor>, routes: Router
     timeout(PATIENCE, stream.peek(&mut first)).await??;
     if first == [TLS_HANDSHAKE] {
         return speak_http(timeout(PATIENCE, acceptor.accept(stream)).await??, routes).await;
+    }
+    if plain_too {
+        return speak_http(stream, routes).await;
     }
     // A person reads this. A page only sees that something answered, and so knows that the certificate is its trouble.
     let hint = (StatusCode::BAD_REQUEST, "This agent speaks TLS. Use https:// in place of http://.\n");

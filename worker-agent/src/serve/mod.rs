@@ -7,15 +7,18 @@ mod node;
 mod page;
 mod socket;
 mod tls;
+mod workshop;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::routing::get;
 use axum::{Router, middleware};
+use derby_protocol::catalogue;
 use derby_protocol::wire::{Join, Reply};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tracing::{info, warn};
@@ -27,10 +30,12 @@ use crate::engines::Setup;
 use crate::exit::Exit;
 use crate::files::{self, Readers};
 use crate::hub::{Hub, HubHandle, THIS_MACHINE};
+use crate::room::Room;
+use crate::room::invitation::{self, Addresses};
 use crate::runner::{Report, Runner};
 use crate::state::token::Token;
 use crate::state::{Address, Library, Lock, StateDir};
-use crate::{devices, machine, service};
+use crate::{devices, embedded, lessons, machine};
 
 /// For the last events to reach their subscribers.
 const FAREWELL: Duration = Duration::from_millis(200);
@@ -44,10 +49,14 @@ struct Agent {
     /// One for each WebSocket.
     seats: Semaphore,
     most_connections: u16,
+    is_workshop: bool,
+    lessons: Option<PathBuf>,
 }
 
 pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
-    let stop = service::stop_signal()?;
+    let stop = crate::platform::stop_signal()?;
+    let is_workshop = options.teaching.workshop;
+    lessons::checked(options.teaching.lessons.as_deref())?;
     let state = StateDir::locate(&options.state)?;
     state.create()?;
     let lock = lock(&state).await?;
@@ -56,10 +65,17 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
         files::check_output(path, "--link-file")?;
     }
     let tls = Tls::load(&options, &state)?;
-    let listener = listener::bind(options.bind, options.port).await?;
-    let address = address(&options, listener.local_addr()?, tls.as_ref()).await;
+    let listener = listener::bind(options.bind(), options.port).await?;
+    let address = address(&options, listener.local_addr()?, tls.as_ref().filter(|_| !is_workshop)).await;
+    if options.teaching.new_room {
+        state.set_room_aside()?;
+    }
+    let addresses =
+        || Ok(Addresses::new(listener.local_addr()?, options.public_url.as_ref().map(|url| url.address.clone())));
+    let room =
+        is_workshop.then(|| addresses().and_then(|addresses| Room::open(state.clone(), addresses))).transpose()?;
     let library = Library::locate(options.state.state_dir.clone());
-    let hub = Hub::start(state.open_store(lock)?, library.clone(), options.limits)?;
+    let hub = Hub::start(state.open_store(lock)?, library.clone(), options.limits, room)?;
 
     let mut own = Join::default();
     (own.name, own.devices) =
@@ -70,36 +86,47 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
 
     state.set_address(&address)?;
     info!(address = %listener.local_addr()?, state = ?state.path(), "listening; Ctrl-C stops the agent");
-    if !page::is_embedded() {
+    if !embedded::has_page() {
         warn!("this build has no page; `./dev build` makes one that has");
     }
-    if !options.bind.is_loopback() && tls.is_none() {
+    if !options.bind().is_loopback() && tls.is_none() {
         warn!("other machines can reach this address, and the token crosses the network in the clear; add --tls");
     }
     announce(&options, &address, &token)?;
+    if let Some(desk) = &hub.room.borrow().desk {
+        let (mut out, place) = (std::io::stdout(), if options.link_file.is_some() { "in its file" } else { "above" });
+        let banner = invitation::banner(desk, out.is_terminal());
+        // A script may have read the link and gone.
+        let _ =
+            writeln!(out, "The teacher's link is {place}. Open it on this machine, and show it to nobody.\n{banner}");
+    }
 
     let most_connections = options.limits.max_connections.get();
     let agent = Arc::new(Agent {
         name: options.state.name.get(),
         host: machine::id(),
-        guard: Guard::new(&options, tls.is_some()),
+        guard: Guard::new(&options, tls.is_some() && !is_workshop),
         hub,
         token: watch::Sender::new(token),
         seats: Semaphore::new(most_connections.into()),
         most_connections,
+        is_workshop,
+        lessons: options.teaching.lessons.clone(),
     });
     let routes = Router::new()
         .route("/ws", get(socket::upgrade))
+        .route(&format!("/{}", catalogue::FILE), get(page::catalogue))
         .fallback(get(page::file))
         .layer(middleware::from_fn_with_state(Arc::clone(&agent), guard::check))
         .route("/health", get(guard::health))
         .with_state(Arc::clone(&agent));
     tokio::select! {
-        () = listener::accept(listener, tls, routes) => {}
+        () = listener::accept(listener, tls, is_workshop, routes) => {}
         () = keep_house(&agent, &options, &state, &address) => {}
         () = stop => info!("stopping; queued runs go on at the next start"),
     }
     agent.hub.call(Hub::interrupt_own_runs).await;
+    agent.hub.call(Hub::settle_room).await;
     training.await?;
     tokio::time::sleep(FAREWELL).await;
     Ok(Exit::Finished)
@@ -130,14 +157,21 @@ async fn address(options: &ServeOptions, listening: SocketAddr, tls: Option<&Tls
         } else {
             IpAddr::V6(Ipv6Addr::LOCALHOST)
         });
-        if let Some(name) = machine::host_name()
+        // A classroom's network may have no name server, and the teacher's token must not cross it in the clear.
+        if let Some(name) = machine::host_name().filter(|_| !options.teaching.workshop)
             && tokio::net::lookup_host((name.as_str(), 0)).await.is_ok()
         {
             named = Some(format!("{scheme}://{name}:{}/", listening.port()));
         }
     }
     let local = format!("{scheme}://{local}/");
-    let public = options.public_url.as_ref().map(|url| url.address.clone()).or(named).unwrap_or_else(|| local.clone());
+    let public = options
+        .public_url
+        .as_ref()
+        .filter(|_| !options.teaching.workshop)
+        .map(|url| url.address.clone())
+        .or(named)
+        .unwrap_or_else(|| local.clone());
     Address {
         public,
         local,

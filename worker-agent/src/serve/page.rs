@@ -1,25 +1,39 @@
 //! Serves the page from inside the binary, compressed ahead of time.
 
-use std::io::Read;
+use std::borrow::Cow;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
+use axum::Json;
 use axum::body::Bytes;
+use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use flate2::bufread::GzDecoder;
 use sha2::{Digest, Sha256};
 
-/// Names and contents. A compressible file is here only as `NAME.br` and `NAME.gz`.
-static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/page.rs"));
+use super::{Agent, guard};
+use crate::embedded::{self, INDEX};
+use crate::lessons;
 
-const INDEX: &str = "index.html";
-
-pub(super) fn is_embedded() -> bool {
-    !FILES.is_empty()
+/// Made anew for each visit, so that a teacher can edit a lesson during the class.
+pub(super) async fn catalogue(
+    State(agent): State<Arc<Agent>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+) -> Response {
+    if agent.is_workshop && !guard::is_same_machine(peer.ip(), &headers) {
+        let _ = agent.hub.call(move |hub| hub.room().map(|room| room.visited(peer.ip().to_canonical()))).await;
+    }
+    let folder = agent.lessons.clone();
+    let mut catalogue =
+        tokio::task::spawn_blocking(move || lessons::catalogue(folder.as_deref())).await.unwrap_or_default();
+    catalogue.workshop = agent.is_workshop;
+    ([(header::CACHE_CONTROL, "no-cache")], Json(catalogue)).into_response()
 }
 
 pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
-    if !is_embedded() {
-        return (StatusCode::NOT_FOUND, "This build has no page. Start the agent with `./dev serve`.\n")
+    if !embedded::has_page() {
+        return (StatusCode::NOT_FOUND, "This build has no page. docs/install.md says how to get one that has.\n")
             .into_response();
     }
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or(INDEX);
@@ -46,20 +60,16 @@ pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
 
 /// The smallest form that the client accepts, with its `Content-Encoding`.
 fn best_form(name: &str, request: &HeaderMap) -> Option<(Option<&'static str>, Bytes)> {
-    let find =
-        |suffix: &str| FILES.iter().find(|(file, _)| file.strip_prefix(name) == Some(suffix)).map(|&(_, bytes)| bytes);
     let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     for (encoding, suffix) in [("br", ".br"), ("gzip", ".gz")] {
-        if let Some(bytes) = find(suffix).filter(|_| accepts(accepted, encoding)) {
+        if let Some(bytes) = embedded::find(name, suffix).filter(|_| accepts(accepted, encoding)) {
             return Some((Some(encoding), Bytes::from_static(bytes)));
         }
     }
-    if let Some(bytes) = find("") {
-        return Some((None, Bytes::from_static(bytes)));
-    }
-    let mut plain = Vec::new();
-    GzDecoder::new(find(".gz")?).read_to_end(&mut plain).ok()?;
-    Some((None, plain.into()))
+    Some(match embedded::plain(name)? {
+        Cow::Borrowed(bytes) => (None, Bytes::from_static(bytes)),
+        Cow::Owned(bytes) => (None, bytes.into()),
+    })
 }
 
 fn accepts(header: &str, encoding: &str) -> bool {

@@ -1,6 +1,6 @@
 //! A WebSocket's life: its limits and its hello. Then `client` or `node` takes over.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use tracing::{debug, warn};
 
 use super::{Agent, client, guard, node};
 use crate::hub::Caller;
+use crate::state::token::Token;
 
 const LARGEST_MESSAGE: usize = 1 << 20;
 const BUFFER_BYTES: usize = 4 << 10;
@@ -50,7 +51,7 @@ pub(super) async fn upgrade(
         .write_buffer_size(BUFFER_BYTES);
     upgrade.on_upgrade(move |socket| async move {
         let mut socket = Socket(socket);
-        match converse(&agent, &mut socket, same_machine).await {
+        match converse(&agent, &mut socket, peer.ip(), same_machine).await {
             Err(Over::Refused(refusal)) => {
                 warn!(%peer, reason = ?refusal.reason, "refused a connection");
                 let _ = socket.send(&Reply::Refused(refusal)).await;
@@ -61,7 +62,7 @@ pub(super) async fn upgrade(
     })
 }
 
-async fn converse(agent: &Agent, socket: &mut Socket, same_machine: bool) -> Result<(), Over> {
+async fn converse(agent: &Agent, socket: &mut Socket, peer: IpAddr, same_machine: bool) -> Result<(), Over> {
     let full = |_| {
         Refusal::new(
             Reason::Busy,
@@ -74,7 +75,13 @@ async fn converse(agent: &Agent, socket: &mut Socket, same_machine: bool) -> Res
         return Err(no_hello().into());
     };
     let mut token = agent.token.subscribe();
-    let role = admit(&hello, token.borrow_and_update().role_of(&hello.token))?;
+    let role = token.borrow_and_update().role_of(&hello.token);
+    let may_have_the_code = agent.is_workshop && hello.join.is_none() && !Token::could_be(&hello.token);
+    let role = admit(&hello, role.or(may_have_the_code.then_some(Role::Participant)))?;
+    if role == Role::Participant {
+        let hello = hello.clone();
+        agent.hub.call(move |hub| hub.admit_participant(&hello, peer)).await?;
+    }
 
     let mut welcome = Welcome::default();
     (welcome.version, welcome.role, welcome.same_machine) = (wire::VERSION, role, same_machine);
@@ -87,7 +94,7 @@ async fn converse(agent: &Agent, socket: &mut Socket, same_machine: bool) -> Res
     };
     tokio::select! {
         over = conversation => over,
-        _ = token.changed() => Err(Refusal::new(Reason::Token, "The agent's token has changed. Ask its owner for the new link.").into()),
+        _ = token.changed(), if role != Role::Participant => Err(Refusal::new(Reason::Token, "The agent's token has changed. Ask its owner for the new link.").into()),
     }
 }
 

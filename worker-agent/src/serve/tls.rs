@@ -28,7 +28,7 @@ impl Tls {
     pub(super) fn load(options: &ServeOptions, state: &StateDir) -> Result<Option<Self>> {
         match (&options.cert, &options.key) {
             (Some(cert), Some(key)) => Ok(Some(Self::from_pem(cert, key)?)),
-            _ if options.tls => {
+            _ if options.tls || options.teaching.workshop => {
                 let path = self_signed(options, state)?;
                 Self::from_pem(&path, &path)
                     .map(Some)
@@ -70,7 +70,8 @@ fn self_signed(options: &ServeOptions, state: &StateDir) -> Result<PathBuf> {
     let path = state.path().join("certificate.pem");
     if !path.exists() {
         let public = options.public_url.as_ref().map(|url| url.host().to_owned());
-        let bound = (!options.bind.is_unspecified() && !options.bind.is_loopback()).then(|| options.bind.to_string());
+        let bound =
+            (!options.bind().is_unspecified() && !options.bind().is_loopback()).then(|| options.bind().to_string());
         let names = ["localhost", "127.0.0.1", "::1"]
             .map(String::from)
             .into_iter()

@@ -30,11 +30,17 @@ impl Library {
 
     /// Without a data folder it is empty, and cannot be written to.
     pub(crate) fn locate(root: Option<PathBuf>) -> Self {
-        Self(root.or_else(super::default_root).map_or_else(|| "/dev/null".into(), |root| root.join(FOLDER)))
+        Self(
+            root.or_else(super::default_root).map_or_else(|| crate::platform::NOWHERE.into(), |root| root.join(FOLDER)),
+        )
     }
 
     pub(crate) fn has(&self, digest: &str) -> bool {
         self.open(digest).is_ok()
+    }
+
+    pub(crate) fn size(&self, digest: &str) -> Option<u64> {
+        Some(self.open(digest).ok()?.metadata().ok()?.len())
     }
 
     /// The first of a spec's blobs that is not here.

@@ -18,12 +18,14 @@ use self::token::Token;
 use crate::cli::StateOptions;
 use crate::files::{self, Readers};
 use crate::machine;
+use crate::room::Saved;
 
 /// Of each JSON file in the folder.
 const FORMAT_VERSION: u32 = 1;
 
 const TOKEN: &str = "token.json";
 const ADDRESS: &str = "address.json";
+const ROOM: &str = "room.json";
 const CLIENT: &str = "client.json";
 
 /// Where the agent last listened.
@@ -80,8 +82,7 @@ impl StateDir {
 
     pub(crate) fn create(&self) -> Result<()> {
         let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        crate::platform::keep_private(&mut builder);
         builder
             .recursive(true)
             .create(&self.0)
@@ -137,6 +138,30 @@ impl StateDir {
             Ok(())
         } else {
             self.write(ADDRESS, address, files::replace)
+        }
+    }
+
+    pub(crate) fn room(&self) -> Result<Option<Saved>> {
+        self.0
+            .join(ROOM)
+            .exists()
+            .then(|| self.read(ROOM))
+            .transpose()
+            .context("cannot open the room (--new-room sets it aside)")
+    }
+
+    pub(crate) fn set_room(&self, room: &Saved) -> Result<()> {
+        self.write(ROOM, room, files::replace)
+    }
+
+    /// Under a name that has the time in it.
+    pub(crate) fn set_room_aside(&self) -> Result<()> {
+        let now = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string().replace(':', "");
+        match fs::rename(self.0.join(ROOM), self.0.join(format!("room-{now}.json"))) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(error).with_context(|| format!("cannot rename {ROOM} in {:?}", self.0))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -118,9 +118,10 @@ impl Store {
         Ok(select.query_map([], StoredRun::from_row)?.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// A page of one client's runs, or of all, newest first.
+    /// A page of one client's runs, or of all, newest first. The device lab's experiments are left out.
     pub(crate) fn list(&self, client: Option<&str>, before: Option<&str>) -> Result<Vec<RunSummary>> {
-        let filter = "(?1 IS NULL OR client = ?1) AND (?2 IS NULL OR number < (SELECT number FROM runs WHERE id = ?2))";
+        let filter = "spec -> 'experiment' IS NULL AND (?1 IS NULL OR client = ?1)
+                      AND (?2 IS NULL OR number < (SELECT number FROM runs WHERE id = ?2))";
         let mut select = self
             .db
             .prepare_cached(&format!("{SELECT_RUNS} WHERE {filter} ORDER BY number DESC LIMIT {RUNS_IN_A_PAGE}"))?;

@@ -29,6 +29,11 @@ impl Token {
         hex::encode(&Sha256::digest(format!("guest {}", self.token))[..RANDOM_BYTES])
     }
 
+    /// A join code is far shorter.
+    pub(crate) fn could_be(offered: &str) -> bool {
+        offered.len() >= 2 * RANDOM_BYTES
+    }
+
     pub(crate) fn role_of(&self, offered: &str) -> Option<Role> {
         let [owner, guest] =
             [self.owner(), self.guest()].map(|token| bool::from(token.as_bytes().ct_eq(offered.as_bytes())));

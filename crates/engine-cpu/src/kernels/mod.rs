@@ -9,6 +9,7 @@ pub(crate) mod conv_pool;
 pub(crate) mod dropout;
 pub(crate) mod ends;
 pub(crate) mod linear;
+pub(crate) mod matrix;
 pub(crate) mod norm;
 mod offsets;
 pub(crate) mod optimizer;

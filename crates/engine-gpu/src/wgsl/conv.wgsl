@@ -4,20 +4,6 @@ const TAPS = WINDOW * WINDOW;
 const FAN_IN = IN_CHANNELS * TAPS;
 const OUT_BLOCKS = (OUT_CHANNELS + 3u) / 4u;
 
-// A block's vectors lie in four planes, so that neighbouring threads use different banks.
-var<workgroup> tiles: array<vec4f, 4u * SHARED_BLOCKS>;
-
-fn share(slot: u32, block: mat4x4f) {
-    tiles[slot] = block[0];
-    tiles[slot + SHARED_BLOCKS] = block[1];
-    tiles[slot + 2u * SHARED_BLOCKS] = block[2];
-    tiles[slot + 3u * SHARED_BLOCKS] = block[3];
-}
-
-fn shared_block(slot: u32) -> mat4x4f {
-    return mat4x4f(tiles[slot], tiles[slot + SHARED_BLOCKS], tiles[slot + 2u * SHARED_BLOCKS], tiles[slot + 3u * SHARED_BLOCKS]);
-}
-
 // Four output channels from `4 · block` on. Past the last channel it repeats the last.
 fn channels_of(block: u32) -> vec4u {
     return min(4u * block + LANES, vec4u(OUT_CHANNELS - 1u));

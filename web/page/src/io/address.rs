@@ -3,14 +3,15 @@
 use wasm_bindgen::prelude::*;
 use web_sys::Url;
 
-use super::window;
+use super::{storage, window};
 use crate::model::fragment::{self, Link};
 
-/// Reads the link, and takes any token out of the address bar.
+/// Reads the link, and takes any secret out of the address bar.
 pub(super) fn read() -> Box<Link> {
     let text = window().location().hash().unwrap_or_default();
     let link = Link::parse(&text);
-    if link.token.is_some() {
+    link.seat.iter().for_each(|seat| storage::adopt(seat));
+    if link.token.is_some() || link.seat.is_some() {
         set_fragment(&fragment::without_token(&text));
     }
     Box::new(link)
@@ -24,6 +25,10 @@ pub(super) fn base() -> String {
         .and_then(|page| Url::new_with_base(".", &page))
         .expect_throw("a page has an address")
         .href()
+}
+
+pub(super) fn move_to(link: &str) {
+    let _ = window().location().assign(&format!("{link}&seat={}", storage::client()));
 }
 
 pub(super) fn set_fragment(fragment: &str) {

@@ -25,6 +25,7 @@ const SLOWEST_RETRY_MS: u32 = 8000;
 
 pub(super) struct Line {
     link: AgentLink,
+    hello: Hello,
     platform: Platform,
     dispatch: Callback<Action>,
     connection: RefCell<Option<Connection>>,
@@ -49,11 +50,27 @@ impl Drop for Connection {
 }
 
 impl Line {
-    pub(super) fn open(link: AgentLink, platform: Platform, dispatch: Callback<Action>) -> Rc<Self> {
+    pub(super) fn open(
+        link: AgentLink,
+        nickname: Option<String>,
+        platform: Platform,
+        dispatch: Callback<Action>,
+    ) -> Rc<Self> {
         let (connection, timer, retry_ms, heard) =
             (RefCell::default(), RefCell::default(), Cell::new(FIRST_RETRY_MS), Cell::new(false));
-        let line =
-            Rc::new(Self { link, platform, dispatch, connection, timer, retry_ms, heard, waiting: RefCell::default() });
+        let mut hello = Hello::new(&link.token, storage::client());
+        hello.nickname = nickname;
+        let line = Rc::new(Self {
+            link,
+            hello,
+            platform,
+            dispatch,
+            connection,
+            timer,
+            retry_ms,
+            heard,
+            waiting: RefCell::default(),
+        });
         line.dial();
         line
     }
@@ -94,7 +111,7 @@ impl Line {
             EventListener::new(&socket, name, move |event| handle(&line, event))
         };
         let _listeners = [
-            on("open", |line, _| line.send(&Request::Hello(Hello::new(&line.link.token, &*storage::CLIENT)))),
+            on("open", |line, _| line.send(&Request::Hello(line.hello.clone()))),
             on("message", |line, event| line.hear(event.unchecked_ref())),
             on("close", |line, _| line.hang_up()),
         ];
@@ -108,7 +125,11 @@ impl Line {
         self.after(SILENCE_MS, Self::hang_up);
         match message.data().as_string().and_then(|json| serde_json::from_str(&json).ok()) {
             None => {}
-            Some(Reply::Heartbeat) => self.retry_ms.set(FIRST_RETRY_MS),
+            Some(Reply::Heartbeat) => {
+                self.retry_ms.set(FIRST_RETRY_MS);
+                // By this a workshop knows who is here.
+                self.send(&Request::Heartbeat);
+            }
             Some(
                 reply @ (Reply::Blob(_)
                 | Reply::Received { .. }

@@ -23,6 +23,7 @@ use crate::model::offer::BrowserEngine;
 #[derive(Deserialize)]
 pub(super) struct Manifest {
     pub worker: String,
+    pub player: String,
     cpu: EngineFiles,
     gpu: EngineFiles,
     burn: EngineFiles,
@@ -97,12 +98,12 @@ impl Downloads {
     /// Fetches what is still missing, and reports the fraction done. Returns the engines that cannot run, and why.
     pub(super) async fn fetch(
         &self,
-        plan: &Plan,
+        plan: Option<&Plan>,
         engines: &[BrowserEngine],
         report: impl Fn(f64),
     ) -> Vec<(BrowserEngine, String)> {
         let wasm = engines.iter().map(|&engine| (&self.manifest.engine(engine).wasm, Some(engine)));
-        let pieces = self.manifest.pieces(plan).into_iter().flatten().map(|piece| (piece, None));
+        let pieces = plan.into_iter().flat_map(|plan| self.manifest.pieces(plan)).flatten().map(|piece| (piece, None));
         let missing: Vec<_> = wasm.chain(pieces).filter(|(file, _)| self.get(file).is_none()).collect();
         let (total, done) = (missing.iter().map(|(file, _)| f64::from(file.transfer)).sum::<f64>(), Cell::new(0.0));
         let outcomes = join_all(missing.iter().map(|(file, _)| {

@@ -24,6 +24,10 @@ extern "C" {
     pub type Platform;
     #[wasm_bindgen(method, getter)]
     fn manifest(this: &Platform) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn catalogue(this: &Platform) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn computer(this: &Platform) -> String;
     #[wasm_bindgen(method, getter, js_name = hasSimd)]
     fn has_simd(this: &Platform) -> bool;
     #[wasm_bindgen(method, js_name = probeWebGpu)]

@@ -19,7 +19,7 @@ use super::workers::Workers;
 use super::{Platform, address, random_id, storage, window};
 use crate::model::action::{Action, AgentAction, Effect};
 use crate::model::memory::{Recalled, Slot};
-use crate::model::offer::WebGpu;
+use crate::model::offer::{Hardware, WebGpu};
 use crate::model::race::Race;
 use crate::model::replay;
 use crate::model::state::State;
@@ -62,8 +62,17 @@ impl Store {
                 store.upgrade().expect_throw("the store outlives the page").dispatch(action)
             });
             let blobs = Rc::new(Blobs::new(platform.shelves(), dispatch.clone()));
+            let hardware = Hardware {
+                address: address::base(),
+                has_simd: platform.has_simd(),
+                is_secure: window().is_secure_context(),
+                computer: platform.computer(),
+                ..Hardware::default()
+            };
+            // Without its catalogue the page still races.
+            let catalogue = serde_json::from_str(&platform.catalogue()).unwrap_or_default();
             Self {
-                state: RefCell::new(State::new(address::base(), random_id(), platform.has_simd())),
+                state: RefCell::new(State::new(hardware, catalogue, random_id())),
                 pending: RefCell::default(),
                 reducing: Cell::new(false),
                 draw: RefCell::default(),
@@ -105,7 +114,7 @@ impl Store {
                 false
             }
             Action::Agent(AgentAction::Replied { reply, .. }) => {
-                matches!(**reply, Reply::Event { .. } | Reply::Status(_))
+                matches!(**reply, Reply::Event { .. } | Reply::Status(_) | Reply::Room(_))
             }
             // A lane's first loss is what its user is waiting for.
             Action::WorkerEvent { event, .. } if event.seq < 2 => false,
@@ -146,12 +155,15 @@ impl Store {
             Effect::Prepare { race, plan, runs } => {
                 runs.iter().for_each(|(run, engine)| self.workers.open(run, *engine, &self.downloads.manifest));
                 let (store, engines): (_, Vec<_>) = (Rc::clone(self), runs.iter().map(|&(_, engine)| engine).collect());
-                self.blobs.forget_trained();
+                plan.iter().for_each(|_| self.blobs.forget_trained());
+                // What a teacher sends is on the room's agent.
+                let room =
+                    self.agents.borrow().get(&address::base()).filter(|_| self.state().is_participant()).cloned();
                 spawn_local(async move {
                     let report = |fraction| store.dispatch(Action::Downloading { race, fraction });
-                    let mut failures = store.downloads.fetch(&plan, &engines, report).await;
-                    for digest in plan.spec().blobs() {
-                        if let Err(problem) = store.blobs.get(digest, None).await {
+                    let mut failures = store.downloads.fetch(plan.as_deref(), &engines, report).await;
+                    for digest in plan.iter().flat_map(|plan| plan.spec().blobs()) {
+                        if let Err(problem) = store.blobs.get(digest, room.clone()).await {
                             failures.extend(
                                 engines.iter().map(|&engine| {
                                     (engine, format!("Its data or first weights are missing: {problem}."))
@@ -162,17 +174,21 @@ impl Store {
                     store.dispatch(Action::Downloaded { race, failures });
                 });
             }
-            Effect::Launch { run, engine, plan, device } => {
-                self.workers.launch(&run, engine, &plan, &device, &self.downloads)
+            Effect::Launch { run, engine, plan, experiment, device } => {
+                self.workers.launch(&run, engine, (&plan, experiment), &device, &self.downloads)
             }
+            Effect::Play { run, url } => self.workers.play(&run, &url, &self.downloads.manifest),
+            Effect::Move(link) => address::move_to(&link),
             Effect::StopWorker { run } => self.workers.stop(run),
             Effect::ControlWorker { run, control } => self.workers.control(&run, control),
             Effect::KeepWorkers(runs) => self.workers.keep(&runs),
             Effect::Connect(link) => {
                 self.perform(Effect::Disconnect(link.address.clone()));
-                self.agents
-                    .borrow_mut()
-                    .insert(link.address.clone(), Line::open(link, self.platform.clone(), self.dispatch.clone()));
+                let nickname = self.state().workshop.nickname.clone().filter(|_| link.address == address::base());
+                self.agents.borrow_mut().insert(
+                    link.address.clone(),
+                    Line::open(link, nickname, self.platform.clone(), self.dispatch.clone()),
+                );
             }
             Effect::Disconnect(agent) => {
                 self.agents.borrow_mut().remove(&agent).into_iter().for_each(|line| line.close())
@@ -201,7 +217,7 @@ impl Store {
         let report = |fraction| self.dispatch(Action::Agent(AgentAction::Uploading { agent: agent.clone(), fraction }));
         let Some(line) = self.agents.borrow().get(&agent).cloned() else { return };
         let outcome = self.blobs.upload(&digest, &line, report).await;
-        self.dispatch(Action::Agent(AgentAction::Uploaded { agent, outcome }));
+        self.dispatch(Action::Agent(AgentAction::Uploaded { agent, digest, outcome }));
     }
 
     async fn probe_webgpu(self: Rc<Self>) {

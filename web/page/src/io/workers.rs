@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Control;
 use derby_protocol::{Device, EventKind};
 use derby_spec::Plan;
@@ -48,9 +49,19 @@ impl Workers {
 
     /// The worker loads its scripts now, so that its turn can come even after the server has gone.
     pub(super) fn open(&self, run: &str, engine: BrowserEngine, manifest: &Manifest) {
+        self.spawn(run, &manifest.worker);
+        self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
+    }
+
+    pub(super) fn play(&self, run: &str, url: &str, manifest: &Manifest) {
+        self.spawn(run, &manifest.player);
+        self.post(run, "play", &[("url", url.into())]);
+    }
+
+    fn spawn(&self, run: &str, script: &str) {
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
-        let worker = match Worker::new_with_options(&manifest.worker, &options) {
+        let worker = match Worker::new_with_options(script, &options) {
             Ok(worker) => worker,
             Err(error) => return self.fail(run, &error),
         };
@@ -67,15 +78,23 @@ impl Workers {
             }),
         ];
         self.by_run.borrow_mut().insert(run.to_owned(), Handle { worker, _listeners, _grace: None });
-        self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
     }
 
-    pub(super) fn launch(&self, run: &str, engine: BrowserEngine, plan: &Plan, device: &Device, downloads: &Downloads) {
+    pub(super) fn launch(
+        &self,
+        run: &str,
+        engine: BrowserEngine,
+        (plan, experiment): (&Plan, Option<Experiment>),
+        device: &Device,
+        downloads: &Downloads,
+    ) {
         let contents = |files: &[File]| files.iter().filter_map(|file| downloads.get(file)).collect::<Array>().into();
-        let [train, test] = downloads.manifest.pieces(plan).map(contents);
+        let [train, test] =
+            if experiment.is_some() { [&[][..]; 2] } else { downloads.manifest.pieces(plan) }.map(contents);
         let job = [
             ("wasm", downloads.get(&downloads.manifest.engine(engine).wasm).into()),
             ("spec", plan.spec().to_json().into()),
+            ("experiment", experiment.and_then(|experiment| serde_json::to_string(&experiment).ok()).into()),
             ("device", serde_json::to_string(device).unwrap_or_default().into()),
             ("gpu", (engine != BrowserEngine::Cpu).into()),
             ("train", train),

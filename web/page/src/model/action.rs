@@ -1,5 +1,6 @@
 //! What goes into the reducer, and what comes out. An agent is always named by its address.
 
+use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::race::RaceFile;
 use derby_protocol::wire::{Control, Reply, Request};
 use derby_protocol::{AgentLink, Device, Event, EventKind, Record};
@@ -17,6 +18,8 @@ use super::memory::{Recalled, Slot};
 use super::offer::{BrowserEngine, WebGpu};
 use super::sets::{DataAction, KeptSet};
 use super::state::Tab;
+use super::study::StudyAction;
+use super::workshop::RoomAction;
 
 pub(crate) enum Action {
     /// With what was remembered, when the page has just loaded.
@@ -32,6 +35,9 @@ pub(crate) enum Action {
     ToggleAllAtOnce,
     Plot(ChartOptions),
     Start,
+    Measure(Topic),
+    Study(StudyAction),
+    Room(RoomAction),
     Stop,
     Control(Control),
     Replay,
@@ -142,6 +148,7 @@ pub(crate) enum AgentAction {
     },
     Uploaded {
         agent: String,
+        digest: String,
         outcome: Result<(), String>,
     },
     Lost {
@@ -155,17 +162,23 @@ pub(crate) enum AgentAction {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Effect {
-    /// Opens a worker for each run, and fetches what they need.
+    /// Opens a worker for each run, and fetches what they need. An experiment needs no plan's data.
     Prepare {
         race: usize,
-        plan: Box<Plan>,
+        plan: Option<Box<Plan>>,
         runs: Vec<(String, BrowserEngine)>,
     },
     Launch {
         run: String,
         engine: BrowserEngine,
         plan: Box<Plan>,
+        experiment: Option<Experiment>,
         device: Device,
+    },
+    /// Opens a worker that plays a recorded run.
+    Play {
+        run: String,
+        url: String,
     },
     StopWorker {
         run: String,
@@ -180,6 +193,8 @@ pub(crate) enum Effect {
     Disconnect(String),
     Send(String, Request),
     SetFragment(String),
+    /// Goes to this link, with the browser's identity added to it.
+    Move(String),
     /// Stores the first of these values that fits.
     Remember(Slot, Vec<String>),
     Upload {

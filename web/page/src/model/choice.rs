@@ -1,24 +1,11 @@
 //! The spec that the next race will train.
 
 use derby_dataset::BUILT_IN;
-use derby_spec::presets::{self, Preset};
+use derby_spec::presets::{self, Preset, SUBSETS};
 use derby_spec::{Plan, Spec};
 use serde_json::Value;
 
 use super::draft::{self, Edit};
-
-/// The subsets on offer, as training and test samples. `None` is all of them.
-pub(crate) const SUBSETS: [Option<(usize, usize)>; 4] =
-    [None, Some((20_000, 2_000)), Some((10_000, 2_000)), Some((2_000, 500))];
-
-/// For each of them, the most that a preset aims for: fewer images teach less.
-const TARGETS: [f64; 4] = [1.0, 0.97, 0.95, 0.85];
-
-/// On a subset, a preset that evaluates along the way does so this often, so that its accuracy shows early.
-const SUBSET_EVAL_EVERY: u64 = 100;
-
-/// What a visitor's first race uses: it is over within half a minute on a slow link and a slow core.
-const FIRST_SUBSET: usize = 1;
 
 /// Forward FLOPs that a software GPU trains through in about ten seconds.
 const SOFTWARE_FLOPS: u64 = 2_000_000_000;
@@ -43,7 +30,7 @@ pub(crate) struct Choice {
 
 impl Choice {
     pub(crate) fn new(spec: Result<Spec, String>) -> Self {
-        let draft = spec.as_ref().map_or_else(|_| on_subset(presets::DEFAULT, FIRST_SUBSET), Spec::to_value);
+        let draft = spec.as_ref().map_or_else(|_| presets::first_visit().to_value(), Spec::to_value);
         let (faulty_layer, preset, typed, undone, redone, latest) = Default::default();
         let mut choice = Self { draft, plan: Err(String::new()), faulty_layer, preset, typed, undone, redone, latest };
         match spec {
@@ -51,10 +38,6 @@ impl Choice {
             Err(problem) => choice.plan = Err(problem),
         }
         choice
-    }
-
-    pub(crate) fn first_spec() -> Spec {
-        Spec::parse(on_subset(presets::DEFAULT, FIRST_SUBSET).to_string()).expect("a test parses it")
     }
 
     pub(crate) fn spec(&self) -> Option<&Spec> {
@@ -69,7 +52,7 @@ impl Choice {
 
     /// Keeps the data and the subset.
     pub(crate) fn choose_preset(&mut self, preset: Preset) {
-        let mut draft = on_subset(preset, self.subset().unwrap_or_default());
+        let mut draft = preset.on_subset(SUBSETS[self.subset().unwrap_or_default()]).to_value();
         let data = &self.draft["data"];
         if let (Some(name), Ok(source)) = (data["dataset"].as_str(), serde_json::from_value(data["source"].clone())) {
             draft::apply(&mut draft, Edit::UseData(Some((name.into(), source))));
@@ -78,8 +61,8 @@ impl Choice {
     }
 
     pub(crate) fn choose_subset(&mut self, subset: Option<(usize, usize)>) {
-        if let Some((preset, index)) = self.preset.zip(SUBSETS.iter().position(|offered| *offered == subset)) {
-            return self.replace(on_subset(preset, index));
+        if let Some(preset) = self.preset.filter(|_| SUBSETS.contains(&subset)) {
+            return self.replace(preset.on_subset(subset).to_value());
         }
         let (mut draft, (train, test)) = (self.draft.clone(), subset.unzip());
         draft::apply(&mut draft, Edit::Set("/data/train_limit".into(), train.into()));
@@ -161,7 +144,7 @@ impl Choice {
         self.faulty_layer = plan.as_ref().err().and_then(|error| Some((error.layer()?, error.problem().into())));
         self.plan = plan.map_err(|error| error.to_string());
         let is_same_net = |preset: &Preset| {
-            let forms = (0..SUBSETS.len()).filter_map(|index| Spec::parse(on_subset(*preset, index).to_string()).ok());
+            let forms = SUBSETS.into_iter().map(|subset| preset.on_subset(subset));
             forms
                 .map(|form| form.with_limits(None, None))
                 .any(|form| Some(form) == self.spec().map(|spec| spec.clone().with_limits(None, None)))
@@ -173,21 +156,4 @@ impl Choice {
 /// For a spec that was stored, here or on an agent.
 pub(crate) fn plan_of(spec: &Value) -> Option<Plan> {
     Plan::among(Spec::parse(spec.to_string()).ok()?, BUILT_IN).ok()
-}
-
-fn on_subset(preset: Preset, index: usize) -> Value {
-    let (spec, mut draft) = (preset.spec(), preset.spec().to_value());
-    if let Some((train, test)) = SUBSETS[index] {
-        let target = spec.target_accuracy().map(|target| target.min(TARGETS[index]));
-        let every = draft["eval_every"].as_u64().map(|every| every.min(SUBSET_EVAL_EVERY));
-        for (pointer, value) in [
-            ("/data/train_limit", train.into()),
-            ("/data/test_limit", test.into()),
-            ("/target_accuracy", target.into()),
-            ("/eval_every", every.into()),
-        ] {
-            draft::apply(&mut draft, Edit::Set(pointer.into(), value));
-        }
-    }
-    draft
 }

@@ -2,8 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use derby_protocol::catalogue::Part;
 use derby_spec::Spec;
 use percent_encoding::percent_decode_str;
+
+use super::study::Guards;
 
 /// More lanes than this in a link are ignored.
 const MOST_LANES: usize = 256;
@@ -13,11 +16,31 @@ pub(crate) struct Link {
     pub spec: Option<Result<Spec, String>>,
     pub lanes: Option<Vec<String>>,
     pub token: Option<String>,
+    pub lesson: Option<String>,
+    pub guards: Guards,
+    /// A workshop's join code.
+    pub code: Option<String>,
+    /// A participant's identity, on its way between the room's http and https.
+    pub seat: Option<String>,
+    /// The number of the teacher's assignment that the spec comes from.
+    pub sent: Option<usize>,
+    pub gpu_failed: bool,
 }
 
 impl Link {
     pub(crate) fn parse(fragment: &str) -> Self {
+        let parts = |name| {
+            let names = lanes(&field(fragment, name).unwrap_or_default().to_lowercase());
+            names.into_iter().filter_map(|name| serde_json::from_value(name.into()).ok()).collect()
+        };
+        let code = field(fragment, "code");
         Self {
+            lesson: field(fragment, "lesson"),
+            guards: Guards { lock: parts("lock"), hide: parts("hide") },
+            seat: field(fragment, "seat").filter(|_| code.is_some()),
+            code,
+            sent: field(fragment, "sent").and_then(|number| number.parse().ok()),
+            gpu_failed: field(fragment, "gpu").is_some_and(|news| news == "failed"),
             spec: field(fragment, "spec").map(|text| spec(&text)),
             lanes: field(fragment, "lanes").map(|text| lanes(&text)),
             token: field(fragment, "token"),
@@ -25,16 +48,31 @@ impl Link {
     }
 }
 
-pub(crate) fn write(spec: Option<&Spec>, lanes: Option<&[String]>) -> String {
+pub(crate) fn write(
+    spec: Option<&Spec>,
+    lanes: Option<&[String]>,
+    lesson: Option<&str>,
+    guards: &Guards,
+    sent: Option<usize>,
+) -> String {
     let spec = spec.map(|spec| format!("spec={}", URL_SAFE_NO_PAD.encode(spec.to_json())));
     let lanes = lanes.map(|lanes| format!("lanes={}", lanes.join(",")));
-    spec.into_iter().chain(lanes).collect::<Vec<_>>().join("&")
+    let parts = |name: &str, parts: &[Part]| {
+        let names = parts.iter().map(|part| format!("{part:?}").to_lowercase());
+        names.reduce(|all, name| format!("{all},{name}")).map(|names| format!("{name}={names}"))
+    };
+    let (lesson, sent) = (lesson.map(|id| format!("lesson={id}")), sent.map(|number| format!("sent={number}")));
+    [spec, lanes, lesson, parts("lock", &guards.lock), parts("hide", &guards.hide), sent]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("&")
 }
 
-/// Without the parts of an agent's link, which must not stay in the address bar.
+/// Without the secrets and the news, which must not stay in the address bar.
 pub(crate) fn without_token(fragment: &str) -> String {
     fields(fragment)
-        .filter(|field| !field.starts_with("token=") && !field.starts_with("fingerprint="))
+        .filter(|field| !["token=", "fingerprint=", "seat=", "gpu="].iter().any(|name| field.starts_with(name)))
         .collect::<Vec<_>>()
         .join("&")
 }

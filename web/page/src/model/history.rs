@@ -181,7 +181,7 @@ impl State {
         }
     }
 
-    fn start_next_of_sweep(&mut self, effects: &mut Vec<Effect>) {
+    pub(super) fn start_next_of_sweep(&mut self, effects: &mut Vec<Effect>) {
         if let Some((name, plan)) = self.history.sweep.pop_front() {
             self.start(plan, Some(name), effects);
         }
@@ -209,6 +209,9 @@ impl State {
             };
             let mut spec = self.choice.draft.clone();
             draft::apply(&mut spec, Edit::Set(pointer.into(), setting));
+            if self.study.forbids(&self.choice.draft, &spec) {
+                return Err("that setting is locked".into());
+            }
             let plan =
                 derby_spec::Spec::parse(spec.to_string()).and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN));
             plan.map(|plan| (format!("{} {label} {value:.20}", Race::name_of(&plan)), plan))

@@ -83,6 +83,10 @@ impl Lane {
         if let Place::Browser(engine) = self.venue.as_ref()?.place { Some(engine) } else { None }
     }
 
+    pub(crate) fn has_worker(&self) -> bool {
+        self.venue.is_some() && self.agent().is_none()
+    }
+
     /// Its agent's address.
     pub(crate) fn agent(&self) -> Option<&str> {
         if let Place::Agent(address) = &self.venue.as_ref()?.place { Some(address) } else { None }

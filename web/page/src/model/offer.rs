@@ -1,10 +1,14 @@
 //! The lanes that a race could have, and why some cannot run.
 
 use derby_protocol::Device;
+use derby_protocol::catalogue::Recording;
 use derby_protocol::wire::Queue;
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Contact, HOME};
+
+/// The lane that plays a recording.
+const RECORDING: &str = "recording";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +24,8 @@ pub(crate) enum Place {
     Browser(BrowserEngine),
     /// With its address.
     Agent(String),
+    /// With its file.
+    Recording(String),
 }
 
 /// What `web/js/webgpu.js` found.
@@ -31,10 +37,17 @@ pub(crate) enum WebGpu {
 }
 
 /// What is known about the browser and the agents.
+#[derive(Default)]
 pub(crate) struct Hardware {
     /// The page's own, up to its final `/`.
     pub address: String,
     pub has_simd: bool,
+    /// The page may ask for a GPU.
+    pub is_secure: bool,
+    /// Such as `8 cores, Firefox on Linux`.
+    pub computer: String,
+    /// Where the site has recordings: that of the present spec, if there is one.
+    pub recording: Option<Option<Recording>>,
     /// `None` until the browser has answered.
     pub webgpu: Option<WebGpu>,
     pub agents: Vec<Agent>,
@@ -52,6 +65,15 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
+    pub(crate) fn is_recording(&self) -> bool {
+        self.lane.starts_with(RECORDING)
+    }
+
+    /// Its device's ID, if it is this agent's.
+    pub(crate) fn device_on(self, agent: &str) -> Option<String> {
+        self.venue.ok().filter(|venue| venue.place == Place::Agent(agent.into())).map(|venue| venue.device.id)
+    }
+
     /// Burn and PyTorch on a CPU are second opinions, and a team would wait for its own members.
     pub(crate) fn is_ticked_by_default(&self) -> bool {
         self.venue.as_ref().is_ok_and(|Venue { device, .. }| {
@@ -113,6 +135,15 @@ impl Hardware {
                 let venue = agent.problem(&self.origin()).map_or_else(|| Ok(Venue::on(agent, device.clone())), Err);
                 offer(agent.lane_name(&device.id), venue, agent.welcome.status.queues.get(index).copied());
             }
+        }
+        if let Some(recording) = &self.recording {
+            let venue = recording.clone().map(|found| Venue {
+                place: Place::Recording(found.url),
+                device: found.device,
+                is_here: false,
+            });
+            let problem = "This site has no recording of this spec. The presets on a subset have one.";
+            offer(RECORDING.into(), venue.ok_or_else(|| problem.into()), None);
         }
         // Shows a visitor what an agent would add.
         let placeholder = self.agents.iter().all(|agent| agent.welcome.version == 0).then(|| format!("{HOME}/cpu"));

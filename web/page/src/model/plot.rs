@@ -106,8 +106,21 @@ impl Axis {
         }
     }
 
-    /// The value at a place from 0 to 100 on a linear axis.
+    /// Logarithmic, from the first tick to the last or to `highest`.
+    pub(crate) fn through(ticks: &[f64], highest: f64) -> Self {
+        Self {
+            low: ticks[0],
+            high: ticks.iter().copied().fold(highest, f64::max),
+            logarithmic: true,
+            ticks: ticks.into(),
+        }
+    }
+
+    /// The value at a place from 0 to 100.
     pub(crate) fn value(&self, place: f64) -> f64 {
+        if self.logarithmic {
+            return self.low * (self.high / self.low).powf(place / 100.0);
+        }
         self.low + (self.high - self.low) * place / 100.0
     }
 

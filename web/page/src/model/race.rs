@@ -1,5 +1,6 @@
 //! One spec in several lanes: who runs when, and who won.
 
+use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::race::{self, LaneLog, RaceFile, Standing};
 use derby_protocol::wire::{Control, Request};
 use derby_protocol::{Event, EventKind};
@@ -14,6 +15,8 @@ pub(crate) struct Race {
     /// Counts this page's races, so that late news of an earlier one is recognised.
     pub number: usize,
     pub plan: Plan,
+    /// What the device lab measures, in place of training the plan.
+    pub experiment: Option<Experiment>,
     pub lanes: Vec<Lane>,
     /// Lanes on one processor do not take turns.
     pub all_at_once: bool,
@@ -37,6 +40,7 @@ impl Race {
             number,
             name: Self::name_of(&plan),
             plan,
+            experiment: None,
             lanes,
             all_at_once,
             download,
@@ -50,6 +54,10 @@ impl Race {
 
     pub(crate) fn name_of(plan: &Plan) -> String {
         format!("{:.60}", plan.spec().name().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("A race"))
+    }
+
+    pub(crate) fn topic(&self) -> Option<Topic> {
+        self.experiment.as_ref().map(|experiment| experiment.topic)
     }
 
     /// In the history.
@@ -72,7 +80,7 @@ impl Race {
     }
 
     pub(crate) fn apply(&mut self, index: usize, event: Event) {
-        if matches!(event.kind, EventKind::Progress(_)) && self.lanes[index].is_at_work() {
+        if matches!(event.kind, EventKind::Progress(_) | EventKind::Measured(_)) && self.lanes[index].is_at_work() {
             for other in 0..self.lanes.len() {
                 if self.lanes[index].is_blocked_by(&self.lanes[other])
                     && !["queued", "paused"].contains(&self.lanes[other].state())
@@ -115,14 +123,19 @@ impl Race {
                     run: lane.run.clone(),
                     engine,
                     plan: Box::new(self.plan.clone()),
+                    experiment: self.experiment.clone(),
                     device: venue.device.clone(),
                 });
             }
+            Place::Recording(url) => effects.push(Effect::Play { run: lane.run.clone(), url: url.clone() }),
             Place::Agent(agent) => {
                 if lane.launch != Launch::Accepted {
                     effects.push(Effect::Send(
                         agent.clone(),
-                        Request::submit(&lane.run, &venue.device.id, self.plan.spec().to_value()),
+                        match self.experiment.clone() {
+                            Some(experiment) => Request::measure(&lane.run, &venue.device.id, experiment),
+                            None => Request::submit(&lane.run, &venue.device.id, self.plan.spec().to_value()),
+                        },
                     ));
                 }
                 effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.record.next_seq)));

@@ -1,6 +1,6 @@
 //! The reducer's part that concerns agents: adding them, hearing from them, losing them, and their stored runs.
 
-use derby_protocol::wire::{Reason, Reply, Request, Welcome};
+use derby_protocol::wire::{Reason, Reply, Request, Role, Welcome};
 use derby_protocol::{AgentLink, Device, EventKind};
 
 use super::action::{AgentAction, Effect};
@@ -32,9 +32,17 @@ impl State {
             AgentAction::Uploading { agent, fraction } => {
                 self.hardware.agent_mut(&agent).into_iter().for_each(|agent| agent.upload = Some(fraction))
             }
-            AgentAction::Uploaded { agent, outcome } => self.uploaded(&agent, outcome, effects),
+            AgentAction::Uploaded { agent, digest, outcome } => {
+                if agent == self.hardware.address && self.is_for_errand(&digest) {
+                    self.resume_errand(&outcome, effects);
+                }
+                self.uploaded(&agent, outcome, effects)
+            }
             // An agent that is out of reach keeps the cause that was found, until a new one is.
             AgentAction::Lost { agent } => {
+                if agent == self.hardware.address {
+                    self.lose_room(effects);
+                }
                 if self
                     .hardware
                     .agent_mut(&agent)
@@ -91,16 +99,31 @@ impl State {
     }
 
     fn hear(&mut self, address: String, reply: Reply, effects: &mut Vec<Effect>) {
+        let is_home = address == self.hardware.address;
+        if let Reply::Refused(refusal) = &reply
+            && is_home
+            && refusal.run.is_none()
+            && self.turned_away(refusal, effects)
+        {
+            return;
+        }
         let Some(agent) = self.hardware.agent_mut(&address) else { return };
-        let mut runs_changed = false;
+        // In a room the queues are always changing, and a participant's runs are few.
+        let (mut runs_changed, is_watching) = (false, agent.welcome.role != Role::Participant);
         match reply {
             Reply::Welcome(welcome) => {
                 runs_changed = true;
                 self.welcome(&address, welcome, effects);
+                if is_home {
+                    self.welcome_to_room(effects);
+                }
             }
+            Reply::Room(view) if is_home => self.workshop.view = Some(*view),
+            Reply::RoomAnswer(answer) if is_home => self.hear_answer(answer, effects),
             Reply::Status(status) => {
-                runs_changed =
-                    std::mem::replace(&mut agent.welcome.status, status).queues != agent.welcome.status.queues
+                runs_changed = std::mem::replace(&mut agent.welcome.status, status).queues
+                    != agent.welcome.status.queues
+                    && is_watching
             }
             Reply::Runs { runs, .. } => agent.runs = runs,
             Reply::Accepted { run, .. } => {
@@ -173,20 +196,22 @@ impl State {
             agent.name = free_name;
             effects.push(memory::keep_agents(&self.hardware.agents));
         }
-        let Some(race) = &mut self.race else { return };
-        open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = false);
-        race.lanes
-            .iter()
-            .filter(|lane| lane.agent() == Some(address) && lane.is_at_work())
-            .for_each(|lane| race.set_off(lane, effects));
+        for race in self.races_mut() {
+            open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = false);
+            race.lanes
+                .iter()
+                .filter(|lane| lane.agent() == Some(address) && lane.is_at_work())
+                .for_each(|lane| race.set_off(lane, effects));
+        }
     }
 
     fn lose(&mut self, address: &str, contact: Contact, effects: &mut Vec<Effect>) {
         let Some(agent) = self.hardware.agent_mut(address) else { return };
         agent.contact = contact;
-        let Some(race) = &mut self.race else { return };
-        open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = true);
-        if race.stopping {
+        self.races_mut()
+            .flat_map(|race| open_lanes(&mut race.lanes, address))
+            .for_each(|lane| lane.disconnected = true);
+        if self.races_mut().any(|race| race.stopping && !race.lanes.iter().all(Lane::has_ended)) {
             self.stop(effects);
         }
     }

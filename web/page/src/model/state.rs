@@ -1,20 +1,24 @@
-//! The page's one state, and the reducer that changes it. `racing`, `remote`, `history` and `sets` have parts of it.
+//! The page's one state, and the reducer that changes it. Each module with an `impl State` has a part of it.
 
-use derby_protocol::{AgentLink, Event, EventKind};
+use derby_protocol::catalogue::Catalogue;
+use derby_protocol::{Event, EventKind};
+use derby_spec::Spec;
 use derby_studio::{Answer, Question};
 
 use super::action::{Action, Attachment, Effect, Export};
-use super::agent::{Contact, HOME};
+use super::agent::Contact;
 use super::chart::ChartOptions;
 use super::choice::Choice;
-use super::fragment::{self, Link};
-use super::history::{History, Purpose};
+use super::history::History;
 use super::inside::Inside;
+use super::lab::Lab;
 use super::lane::{Lane, Launch};
-use super::memory::{self, Recalled};
+use super::memory;
 use super::offer::{Hardware, Offer};
 use super::race::Race;
 use super::sets::Sets;
+use super::study::Study;
+use super::workshop::Workshop;
 use super::{replay, script};
 
 /// The detail below the race.
@@ -25,10 +29,13 @@ pub(crate) enum Tab {
     Build,
     Data,
     Compare,
+    Lab,
+    Lessons,
 }
 
 pub(crate) struct State {
     pub hardware: Hardware,
+    pub catalogue: Catalogue,
     pub choice: Choice,
     pub all_at_once: bool,
     pub chart: ChartOptions,
@@ -36,6 +43,9 @@ pub(crate) struct State {
     pub inside: Inside,
     pub history: History,
     pub sets: Sets,
+    pub lab: Lab,
+    pub study: Study,
+    pub workshop: Workshop,
     /// The latest news for the user, good or bad.
     pub notice: Option<Result<String, String>>,
     pub race: Option<Race>,
@@ -44,17 +54,24 @@ pub(crate) struct State {
     /// The browser would not store something.
     pub forgetful: bool,
     /// The ticked lanes, or `None` for the default ones.
-    ticked: Option<Vec<String>>,
+    pub(super) ticked: Option<Vec<String>>,
+    /// A lesson's lanes, until it is known which of them are on offer.
+    pub(super) wanted_lanes: Option<Vec<String>>,
     /// With `races`, makes this page's run IDs unique.
     session: String,
     pub(super) races: usize,
 }
 
 impl State {
-    pub(crate) fn new(address: String, session: String, has_simd: bool) -> Self {
+    pub(crate) fn new(hardware: Hardware, catalogue: Catalogue, session: String) -> Self {
         Self {
-            hardware: Hardware { address, has_simd, webgpu: None, agents: Vec::new() },
-            choice: Choice::new(Ok(Choice::first_spec())),
+            hardware,
+            catalogue,
+            lab: Lab::default(),
+            study: Study::default(),
+            workshop: Workshop::default(),
+            wanted_lanes: None,
+            choice: Choice::new(Ok(derby_spec::presets::first_visit())),
             all_at_once: false,
             chart: ChartOptions::default(),
             tab: Tab::Draw,
@@ -78,7 +95,12 @@ impl State {
     pub(crate) fn is_ticked(&self, offer: &Offer) -> bool {
         match &self.ticked {
             Some(lanes) => lanes.contains(&offer.lane),
-            None => offer.is_ticked_by_default(),
+            // A recording stands in for a missing rival.
+            None if offer.is_recording() => {
+                offer.venue.is_ok() && self.offers().iter().filter(|other| other.is_ticked_by_default()).count() <= 2
+            }
+            // A whole room would queue for the agent.
+            None => offer.is_ticked_by_default() && (!self.is_participant() || offer.lane.starts_with("browser/")),
         }
     }
 
@@ -87,7 +109,7 @@ impl State {
     }
 
     pub(crate) fn is_racing(&self) -> bool {
-        self.race.as_ref().is_some_and(Race::is_live)
+        self.lanes().any(Lane::is_live)
     }
 
     /// An agent in the browser's own machine is training on its CPU.
@@ -105,10 +127,11 @@ impl State {
     }
 
     pub(crate) fn can_start(&self) -> bool {
-        !self.is_racing()
-            && self.hardware.is_known()
-            && self.choice.plan.is_ok()
-            && self.ticked_offers().next().is_some()
+        self.can_start_some_spec() && self.choice.plan.is_ok()
+    }
+
+    pub(crate) fn can_start_some_spec(&self) -> bool {
+        !self.is_racing() && self.hardware.is_known() && self.ticked_offers().next().is_some()
     }
 
     pub(crate) fn can_run_again(&self, lane: &Lane) -> bool {
@@ -121,24 +144,27 @@ impl State {
         let (had_workers, milestones, mut effects) = (self.worker_runs(), self.milestones(), Vec::new());
         let is_leaving = matches!(action, Action::Leave) && !had_workers.is_empty();
         let (was_racing, is_loading) = (self.is_racing(), matches!(action, Action::OpenLink(_, Some(_))));
-        let is_link = matches!(action, Action::OpenLink(..));
-        let choices = (self.choice.spec().cloned(), self.ticked.clone());
+        let (is_link, linked) = (matches!(action, Action::OpenLink(..)), self.linked());
+        let may_unlock = is_link || matches!(action, Action::Study(_) | Action::Room(_));
+        let before = (!may_unlock && self.study.locks_some_of_the_spec()).then(|| self.choice.draft.clone());
         self.apply(action, &mut effects);
-        if !is_link
-            && self.choice.plan.is_ok()
-            && (self.choice.spec(), &self.ticked) != (choices.0.as_ref(), &choices.1)
-        {
-            effects.push(Effect::SetFragment(fragment::write(self.choice.spec(), self.ticked.as_deref())));
+        if let Some(before) = before.filter(|before| self.study.forbids(before, &self.choice.draft)) {
+            self.choice.replace(before);
+            self.tell(Err("The lesson or its link has locked that part of the spec.".into()));
         }
+        self.follow_room(&mut effects);
+        self.follow_lesson();
         self.race.iter_mut().for_each(|race| self.history.record(race, &mut effects));
         self.go_on_with_sweep(&mut effects);
+        self.settle_lanes(is_link || self.choice.spec() != linked.0.as_ref());
+        if !is_link && self.choice.plan.is_ok() && self.linked() != linked {
+            effects.push(Effect::SetFragment(self.fragment(self.ticked.as_deref(), true)));
+        }
         // Before the next lane starts, so that the last one's worker has let go of the processor.
         if self.worker_runs() != had_workers {
             effects.push(Effect::KeepWorkers(self.worker_runs()));
         }
-        if let Some(race) = &mut self.race {
-            race.launch(&mut effects);
-        }
+        self.races_mut().for_each(|race| race.launch(&mut effects));
         if is_leaving || !is_loading && self.milestones() != milestones {
             effects.extend(
                 self.race
@@ -183,6 +209,9 @@ impl State {
                     self.start(plan, None, effects);
                 }
             }
+            Action::Measure(topic) => self.measure(topic, effects),
+            Action::Study(action) => self.apply_to_study(action, effects),
+            Action::Room(action) => self.apply_to_room(action, effects),
             Action::Stop => {
                 self.history.sweep.clear();
                 self.stop(effects);
@@ -207,7 +236,10 @@ impl State {
             Action::Answered(question, answer) => self.hear_studio(&question, answer),
             Action::Leave => {}
             Action::StorageRefused => self.forgetful = true,
-            Action::WebGpuProbed(webgpu) => self.hardware.webgpu = Some(webgpu),
+            Action::WebGpuProbed(webgpu) => {
+                self.hardware.webgpu = Some(webgpu);
+                self.greet_gpu(effects);
+            }
             Action::Agent(action) => self.apply_to_agents(action, effects),
             Action::Downloading { race, fraction } => {
                 if let Some(race) = self.downloading_race(race) {
@@ -229,29 +261,6 @@ impl State {
         }
     }
 
-    fn open_link(&mut self, link: Link, recalled: Option<Recalled>, effects: &mut Vec<Effect>) {
-        if let Some(recalled) = recalled {
-            self.hardware.agents = recalled.agents();
-            effects.extend(self.hardware.agents.iter().map(|agent| Effect::Connect(agent.link.clone())));
-            // A link to another spec is a fresh start. The earlier runs are still in their agents' lists.
-            self.race = recalled
-                .race()
-                .filter(|race| link.spec.as_ref().is_none_or(|spec| spec.as_ref() == Ok(race.plan.spec())));
-            // A race that was too long to remember here is in the history.
-            if let Some(race) =
-                self.race.take_if(|race| race.is_kept && race.lanes.iter().all(|lane| lane.record.started.is_none()))
-            {
-                effects.push(Effect::FetchRace(race.id(), Purpose::Open));
-            }
-        }
-        let raced = self.race.as_ref().map(|race| race.plan.spec().clone());
-        self.choice = Choice::new(link.spec.unwrap_or_else(|| Ok(raced.unwrap_or_else(Choice::first_spec))));
-        self.ticked = link.lanes;
-        if let Some(token) = link.token {
-            self.connect(AgentLink::new(&self.hardware.address, token, None), HOME.into(), effects);
-        }
-    }
-
     fn export(&self, export: Export) -> Option<Effect> {
         let (race, script) = (self.race.as_ref(), || self.choice.plan.as_ref().ok().map(script::pytorch));
         Some(match export {
@@ -262,8 +271,10 @@ impl State {
             }
             Export::Link => {
                 let lanes: Vec<_> = self.ticked_offers().map(|offer| offer.lane).collect();
-                let text =
-                    format!("{}#{}", self.hardware.address, fragment::write(Some(self.choice.spec()?), Some(&lanes)));
+                let text = self
+                    .choice
+                    .spec()
+                    .map(|_| format!("{}#{}", self.hardware.address, self.fragment(Some(&lanes), false)))?;
                 Effect::Copy { text, done: "Copied a link to this spec and these lanes. It holds no token." }
             }
             Export::Script => Effect::Copy {
@@ -303,26 +314,50 @@ impl State {
 
     /// `agent` is who sent it, or `None` for a worker. Nobody can speak for another's lane.
     pub(super) fn record(&mut self, agent: Option<&str>, run: &str, event: Event) {
-        let index = self.lanes().position(|lane| lane.run == run && lane.agent() == agent);
-        if let Some((race, index)) = self.race.as_mut().zip(index) {
+        let place = |race: &Race| race.lanes.iter().position(|lane| lane.run == run && lane.agent() == agent);
+        if let Some((index, race)) = self.races_mut().find_map(|race| Some((place(race)?, race))) {
             race.apply(index, event);
         }
     }
 
     pub(super) fn lane_mut(&mut self, agent: Option<&str>, run: &str) -> Option<&mut Lane> {
-        self.race.as_mut()?.lanes.iter_mut().find(|lane| lane.run == run && lane.agent() == agent)
+        self.races_mut().flat_map(|race| &mut race.lanes).find(|lane| lane.run == run && lane.agent() == agent)
     }
 
     fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.race.iter().flat_map(|race| &race.lanes)
+        self.race.iter().chain(&self.lab.experiments).flat_map(|race| &race.lanes)
+    }
+
+    /// The race, and the lab's experiments.
+    pub(super) fn races_mut(&mut self) -> impl Iterator<Item = &mut Race> {
+        self.race.iter_mut().chain(&mut self.lab.experiments)
+    }
+
+    /// What the address bar shows.
+    fn linked(&self) -> (Option<Spec>, Option<Vec<String>>, Option<String>, Option<usize>) {
+        let lesson = self.study.lesson.as_ref().map(|lesson| lesson.id.clone());
+        (self.choice.spec().cloned(), self.ticked.clone(), lesson, self.workshop.following.sent)
+    }
+
+    fn settle_lanes(&mut self, has_new_spec: bool) {
+        if has_new_spec && !self.catalogue.recordings.is_empty() {
+            let (digest, mut recordings) = (self.choice.spec().map(Spec::digest), self.catalogue.recordings.iter());
+            self.hardware.recording =
+                Some(recordings.find(|found| Some(&found.spec_digest) == digest.as_ref()).cloned());
+        }
+        if let Some(mut lanes) = self.wanted_lanes.take_if(|_| self.hardware.is_known()) {
+            let offers = self.hardware.offers(&lanes);
+            lanes.retain(|lane| offers.iter().any(|offer| offer.lane == *lane && offer.venue.is_ok()));
+            self.ticked = Some(lanes).filter(|lanes| !lanes.is_empty());
+        }
     }
 
     fn downloading_race(&mut self, number: usize) -> Option<&mut Race> {
-        self.race.as_mut().filter(|race| race.number == number && race.download.is_some())
+        self.races_mut().find(|race| race.number == number && race.download.is_some())
     }
 
     fn worker_runs(&self) -> Vec<String> {
-        self.lanes().filter(|lane| lane.engine().is_some() && !lane.has_ended()).map(|lane| lane.run.clone()).collect()
+        self.lanes().filter(|lane| lane.has_worker() && !lane.has_ended()).map(|lane| lane.run.clone()).collect()
     }
 
     /// When these change, the race is worth remembering anew.

@@ -1,10 +1,11 @@
 //! The Build tab: the net, how it trains, and the same as JSON.
 
+use derby_protocol::catalogue::Part;
 use serde_json::Value;
 use yew::prelude::*;
 
 use super::fields::{self, Code, Field, Menu, Reading};
-use super::{Picker, button, format, layers};
+use super::{Picker, button, format, guarded, layers};
 use crate::io::Pick;
 use crate::model::action::{Action, Export};
 use crate::model::draft::{self, Edit, OPTIMIZERS, SCHEDULES};
@@ -49,7 +50,13 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
             choice.draft.pointer(pointer).cloned().unwrap_or_default(),
             edit.reform(move |value| Edit::Set(pointer.into(), value)),
         );
-        html! { <Field key={pointer} {label} {hint} {placeholder} {reading} {value} {set} /> }
+        let field = html! { <Field key={pointer} {label} {hint} {placeholder} {reading} {value} {set} /> };
+        match pointer {
+            "/batch_size" => guarded(state, Part::Batch, field),
+            "/epochs" => guarded(state, Part::Epochs, field),
+            _ if pointer.starts_with("/data") => guarded(state, Part::Data, field),
+            _ => field,
+        }
     };
     let section = |name: &'static str, label: &'static str, hint: &'static str, kinds: [&'static str; 4]| {
         let kind = choice.draft[name]["type"].as_str().unwrap_or("constant").to_lowercase();
@@ -86,15 +93,19 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                 }
             </div>
             <div class="halves building">
-                <div>{ layers::view(choice, &edit) }</div>
+                <div>{ guarded(state, Part::Layers, layers::view(choice, &edit)) }</div>
                 <div>
                     <h3>{ "Training" }</h3>
-                    { section("optimizer", "Optimizer", "The rule that turns gradients into steps.", OPTIMIZERS) }
-                    { section("schedule", "Schedule", "How the learning rate changes over the run.", SCHEDULES) }
+                    { guarded(state, Part::Optimizer, section("optimizer", "Optimizer", "The rule that turns gradients into steps.", OPTIMIZERS)) }
+                    { guarded(state, Part::Schedule, section("schedule", "Schedule", "How the learning rate changes over the run.", SCHEDULES)) }
                     <div class="grid">{ for OF_THE_RUN.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
                     <p class="problem" data-problem="">{ choice.plan.as_ref().err().map(|problem| format::sentence(problem)) }</p>
-                    <h3>{ "As JSON" }</h3>
-                    <Code text={choice.typed.clone().unwrap_or_else(|| draft::pretty(&choice.draft))} set={send.reform(Action::TypeJson)} />
+                    if state.study.locks_some_of_the_spec() {
+                        <small>{ "The lesson or its link has locked or hidden some of the spec." }</small>
+                    } else {
+                        <h3>{ "As JSON" }</h3>
+                        <Code text={choice.typed.clone().unwrap_or_else(|| draft::pretty(&choice.draft))} set={send.reform(Action::TypeJson)} />
+                    }
                 </div>
             </div>
         </>

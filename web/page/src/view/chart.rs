@@ -67,7 +67,9 @@ pub(super) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps
         })
     };
     let near = |place: f64| {
-        curves.iter().filter_map(move |curve| Some((curve, curve.near(x.value(place), x.value(KEY_STEP))?)))
+        curves.iter().filter_map(move |curve| {
+            Some((curve, curve.near(x.value(place), x.value(place) - x.value(place - KEY_STEP))?))
+        })
     };
     html! {
         <figure id={*id}>

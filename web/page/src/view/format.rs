@@ -15,6 +15,23 @@ pub(super) fn seconds(seconds: f64) -> String {
     format!("{seconds:.*} s", usize::from(seconds < 10.0) + usize::from(seconds < 100.0))
 }
 
+/// To three digits or more.
+pub(super) fn figure(value: f64) -> String {
+    match value {
+        100.0.. => count(value.round() as u64),
+        _ => format!("{value:.*}", (2.0 - value.log10().floor()).clamp(1.0, 6.0) as usize),
+    }
+}
+
+/// A time that may be very short.
+pub(super) fn brief(seconds: f64) -> String {
+    match seconds {
+        ..1e-3 => format!("{} µs", figure(1e6 * seconds)),
+        ..1.0 => format!("{} ms", figure(1e3 * seconds)),
+        _ => format!("{} s", figure(seconds)),
+    }
+}
+
 /// As precisely as a guess deserves.
 pub(super) fn roughly(seconds: f64) -> String {
     match seconds {

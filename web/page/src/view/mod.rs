@@ -10,10 +10,14 @@ mod draw;
 mod fields;
 mod format;
 mod keep;
+mod lab;
 mod layers;
+mod lesson;
 mod mistakes;
 mod pad;
+mod prose;
 mod results;
+mod room;
 mod setup;
 mod status;
 mod tabs;
@@ -22,11 +26,13 @@ mod verdict;
 
 use std::rc::Rc;
 
+use derby_protocol::catalogue::Part;
 use yew::prelude::*;
 
 use crate::io::{Pick, Store};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
+use crate::model::state::State;
 
 /// Lanes' colours and dashes repeat after this many; `assets/style/race.css` has them.
 const LANE_STYLES: usize = 8;
@@ -46,23 +52,18 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
     let send = use_callback(Rc::clone(store), |action: Action, store| store.dispatch(action));
     let pick: Picker = use_callback(Rc::clone(store), |(event, pick), store| store.pick(&event, Some(pick)));
     let state = store.state();
+    let projected = room::teacher::view(&state, &send);
     html! {
         <>
             <header>
                 <h1>{ "Digit Derby" }</h1>
                 <p>{ "One neural network learns to read handwritten digits on several devices. Same weights, same images, same order: only the speed should differ." }</p>
+                if state.is_teacher() {
+                    { room::teacher::switch(&state, &send) }
+                }
             </header>
-            <main>
-                <div class="race">
-                    { status::view(&state, &send) }
-                    { results::view(&state, &send) }
-                    { charts::view(&state, &send) }
-                </div>
-                <div class="side">
-                    { setup::view(&state, &send) }
-                    { agents::view(&state, &send) }
-                </div>
-                { tabs::view(&state, &send, &pick) }
+            <main class={projected.is_some().then_some("projected")}>
+                { projected.clone().unwrap_or_else(|| playground(&state, &send, &pick)) }
                 { status::notice(&state, &send) }
             </main>
             <footer>
@@ -70,6 +71,36 @@ pub(crate) fn App(AppProps { store }: &AppProps) -> Html {
                 { "The WebGPU lanes have been tested on a software GPU only, and the CPU engine not on AVX-512 or Arm." }
             </footer>
         </>
+    }
+}
+
+fn playground(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
+    html! {
+        <>
+            <div class="race">
+                { room::participant::view(state, send) }
+                { lesson::card(state, send) }
+                { status::view(state, send) }
+                { results::view(state, send) }
+                { charts::view(state, send) }
+            </div>
+            <div class="side">
+                { setup::view(state, send) }
+                { guarded(state, Part::Agents, agents::view(state, send)) }
+            </div>
+            { tabs::view(state, send, pick) }
+        </>
+    }
+}
+
+/// Controls that a lesson or a link may lock or hide.
+fn guarded(state: &State, part: Part, controls: Html) -> Html {
+    match part {
+        _ if state.study.hides(part) => html! {},
+        _ if state.study.locks(part) => {
+            html! { <fieldset class="guard" disabled=true title="Locked by the lesson">{ controls }</fieldset> }
+        }
+        _ => controls,
     }
 }
 

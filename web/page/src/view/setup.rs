@@ -1,51 +1,65 @@
 //! What to train, and where.
 
+use derby_protocol::catalogue::Part;
+use derby_spec::presets::SUBSETS;
 use derby_spec::{LayerKind, Plan, presets};
 use yew::prelude::*;
 
 use super::fields::Menu;
-use super::{format, swatch, tabs};
+use super::{format, guarded, swatch, tabs};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
-use crate::model::choice::{Choice, SUBSETS};
+use crate::model::choice::Choice;
 use crate::model::offer::Offer;
 use crate::model::state::{State, Tab};
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
-    let racing = state.is_racing();
-    html! {
+    let shortcuts = html! {
         <>
-            <fieldset class="card" disabled={racing}>
-                <legend>{ "Network" }</legend>
-                <div class="pickers">
-                    { preset_picker(&state.choice, send) }
-                    { subset_picker(&state.choice, send) }
-                </div>
-                { match &state.choice.plan {
-                    Ok(plan) => summary(plan, &state.choice),
-                    Err(problem) => html! {
-                        <p class="problem" role="alert">{ format!("The spec cannot run: {problem}") }</p>
-                    },
-                } }
-                <div class="row">
-                    { tabs::shortcut("Edit the net", Tab::Build, send) }
-                    { tabs::shortcut("Use your own data", Tab::Data, send) }
-                </div>
-            </fieldset>
-            <fieldset class="card" disabled={racing}>
-                <legend>{ "Lanes" }</legend>
-                for offer in state.offers() {
-                    { lane(&offer, state.is_ticked(&offer), send) }
-                }
-                <label class="option">
-                    <input type="checkbox" checked={state.all_at_once} onchange={send.reform(|_| Action::ToggleAllAtOnce)} />
-                    <span>
-                        { "All at once" }
-                        <small>{ "Otherwise lanes on one processor take turns, which keeps their times fair." }</small>
-                    </span>
-                </label>
-            </fieldset>
+            { tabs::shortcut("Edit the net", Tab::Build, send) }
+            { guarded(state, Part::Data, tabs::shortcut("Use your own data", Tab::Data, send)) }
+            if state.study.lesson.is_none() {
+                { tabs::shortcut("Take a lesson", Tab::Lessons, send) }
+            }
         </>
+    };
+    html! { <>{ network(state, send, shortcuts) }{ guarded(state, Part::Lanes, lanes(state, send)) }</> }
+}
+
+pub(super) fn network(state: &State, send: &Callback<Action>, buttons: Html) -> Html {
+    html! {
+        <fieldset class="card" disabled={state.is_racing()}>
+            <legend>{ "Network" }</legend>
+            <div class="pickers">
+                <fieldset class="guard" disabled={state.study.locks_some_of_the_spec()}>{ preset_picker(&state.choice, send) }</fieldset>
+                { guarded(state, Part::Data, subset_picker(&state.choice, send)) }
+            </div>
+            { match &state.choice.plan {
+                Ok(plan) => summary(plan, &state.choice),
+                Err(problem) => html! {
+                    <p class="problem" role="alert">{ format!("The spec cannot run: {problem}") }</p>
+                },
+            } }
+            <div class="row">{ buttons }</div>
+        </fieldset>
+    }
+}
+
+fn lanes(state: &State, send: &Callback<Action>) -> Html {
+    html! {
+        <fieldset class="card" disabled={state.is_racing()}>
+            <legend>{ "Lanes" }</legend>
+            for offer in state.offers() {
+                { lane(&offer, state.is_ticked(&offer), send) }
+            }
+            <label class="option">
+                <input type="checkbox" checked={state.all_at_once} onchange={send.reform(|_| Action::ToggleAllAtOnce)} />
+                <span>
+                    { "All at once" }
+                    <small>{ "Otherwise lanes on one processor take turns, which keeps their times fair." }</small>
+                </span>
+            </label>
+        </fieldset>
     }
 }
 

@@ -86,12 +86,14 @@ fn sentence(state: &State) -> String {
         Some(race) if race.is_live() => match state.history.sweep.len() {
             0 => under_way(race),
             left => format!(
-                "{}: {} The sweep has {} to go.",
+                "{}: {} The {} has {} to go.",
                 race.name,
                 under_way(race),
+                if state.study.is_running { "lesson" } else { "sweep" },
                 format::counted(left, "more race")
             ),
         },
+        _ if state.is_racing() => "The device lab is measuring. Its figures are under Lab.".into(),
         _ if !state.hardware.is_known() => "Looking for devices…".into(),
         _ if state.choice.plan.is_err() => "The spec cannot run. Mend it under Build, or choose a preset.".into(),
         _ if !state.can_start() => "Tick at least one lane.".into(),

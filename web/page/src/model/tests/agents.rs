@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::{HOME, Page};
 use crate::model::action::{Action, AgentAction};
-use crate::model::choice::Choice;
 use crate::model::fragment;
 use crate::model::memory::Recalled;
 
@@ -81,7 +80,13 @@ fn a_reload_takes_up_the_agents_lanes_and_keeps_the_browsers_curve() {
     assert_eq!(page.sent()[0], Request::subscribe("s-1-3", 2));
     page.finish(1);
 
-    let other_spec = fragment::write(Some(&derby_spec::presets::find("lenet").unwrap().spec()), None);
+    let other_spec = fragment::write(
+        Some(&derby_spec::presets::find("lenet").unwrap().spec()),
+        None,
+        None,
+        &Default::default(),
+        None,
+    );
     assert!(Page::load(&other_spec, page.storage, true).state.race.is_none());
 }
 
@@ -92,7 +97,7 @@ fn a_failed_run_runs_again_under_a_new_id_from_its_lane_or_from_the_list() {
     page.emit(0, json!({"type": "failed", "message": "The agent stopped."}));
     assert!(page.state.can_run_again(&page.lanes()[0]));
     page.act(Action::RunAgain { run: "s-1-3".into() });
-    let spec = Choice::first_spec().to_value();
+    let spec = derby_spec::presets::first_visit().to_value();
     assert_eq!(page.sent(), [Request::submit("s-2-0", "cpu", spec.clone()), Request::subscribe("s-2-0", 0)]);
     page.finish(0);
 

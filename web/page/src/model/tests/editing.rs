@@ -5,7 +5,7 @@ use crate::model::draft::{self, Edit, LAYERS, OPTIMIZERS, SCHEDULES};
 use crate::model::script;
 
 fn first() -> Choice {
-    Choice::new(Ok(Choice::first_spec()))
+    Choice::new(Ok(derby_spec::presets::first_visit()))
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn whatever_the_menus_offer_fits_the_first_net() {
 fn the_json_view_reads_back_and_survives_any_shape() {
     let mut choice = first();
     choice.type_json(draft::pretty(&choice.draft));
-    assert_eq!(choice.spec(), Some(&Choice::first_spec()));
+    assert_eq!(choice.spec(), Some(&derby_spec::presets::first_visit()));
     for text in ["{", "[]", "3", r#"{"layers": 5, "data": []}"#, r#"{"layers": [1, null]}"#] {
         choice.type_json(text.into());
         assert!(choice.plan.is_err() && choice.typed.as_deref() == Some(text));

@@ -67,6 +67,6 @@ fn an_agent_gets_the_blob_that_it_lacks_and_no_other() {
         assert_eq!(page.effects.contains(&Effect::Upload { agent: HOME.into(), digest }), uploads);
     }
     page.hear(HOME, json!({"type": "refused", "reason": "unknown_run", "message": "", "run": run}));
-    page.act(Action::Agent(AgentAction::Uploaded { agent: HOME.into(), outcome: Ok(()) }));
+    page.act(Action::Agent(AgentAction::Uploaded { agent: HOME.into(), digest: String::new(), outcome: Ok(()) }));
     assert!(matches!(page.sent()[..], [Request::Submit { .. }, Request::Subscribe { .. }]));
 }

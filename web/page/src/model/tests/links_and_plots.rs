@@ -3,9 +3,9 @@ use serde_json::json;
 
 use super::Page;
 use crate::model::action::{Action, Effect};
-use crate::model::choice::SUBSETS;
 use crate::model::fragment::{self, Link};
 use crate::model::plot::{self, Along, Axis};
+use derby_spec::presets::SUBSETS;
 
 #[test]
 fn choices_survive_a_trip_through_the_link() {

@@ -14,7 +14,7 @@ use super::action::{Action, AgentAction, Effect};
 use super::fragment::Link;
 use super::lane::Lane;
 use super::memory::{Recalled, Slot};
-use super::offer::WebGpu;
+use super::offer::{Hardware, WebGpu};
 use super::state::State;
 
 const HOME: &str = "http://127.0.0.1:8728/";
@@ -30,7 +30,11 @@ struct Page {
 impl Page {
     fn load(link: &str, storage: Recalled, software_gpu: bool) -> Self {
         let mut page = Self {
-            state: State::new(HOME.into(), "s".into(), true),
+            state: State::new(
+                Hardware { address: HOME.into(), has_simd: true, ..Hardware::default() },
+                Default::default(),
+                "s".into(),
+            ),
             effects: Vec::new(),
             storage: Recalled::default(),
         };

@@ -1,0 +1,204 @@
+use derby_lab::{Work, Workbench};
+use derby_protocol::Device;
+use derby_training::EngineError;
+use web_time::Instant;
+use wgpu::{Buffer, BufferUsages};
+
+use crate::adapter::{self, Gpu};
+use crate::machine::{buffer, readable};
+use crate::source::Source;
+use crate::tiling::{Style, Tiling};
+
+/// The longest sides to ask an adapter for, in turn. The last is within WebGPU's default limits. A browser's tab has less memory to spare.
+const SIDES: [usize; 2] = [if cfg!(target_arch = "wasm32") { 6144 } else { 8192 }, 5792];
+
+/// Multiplications in one submission. A system resets a GPU that is busy with one for some seconds.
+const MOST_AT_ONCE: u64 = 1 << 33;
+
+/// Makes every band start where a binding may.
+const BAND_MULTIPLE: usize = 64;
+
+/// The device lab on a GPU, with the tiled product that the engine trains on.
+pub struct GpuWorkbench {
+    gpu: Gpu,
+    largest: usize,
+    loaded: Option<Loaded>,
+}
+
+struct Loaded {
+    gpu: Gpu,
+    matrices: [Vec<f32>; 2],
+    /// Left, right and result.
+    buffers: [Buffer; 3],
+    readable: Buffer,
+    /// Reading it is how to wait for the device. Mapping part of a larger one can cost as much as the whole.
+    fence: Buffer,
+    pipeline: wgpu::ComputePipeline,
+    bands: Vec<wgpu::BindGroup>,
+    groups: [usize; 2],
+    /// Products in one submission.
+    together: usize,
+    /// What the latest work brought back.
+    fetched: Option<Vec<f32>>,
+}
+
+impl GpuWorkbench {
+    /// Takes the adapter that [`Compiling::start`](crate::Compiling::start) would.
+    pub async fn open(device: &Device, index: usize) -> Result<Self, EngineError> {
+        let open = async |largest: usize| {
+            let gpu = Gpu::open(index, Style::of(device), 4 * (largest as u64).pow(2)).await?;
+            Ok(Self { gpu, largest, loaded: None })
+        };
+        match open(SIDES[0]).await {
+            Err(_) => open(SIDES[1]).await,
+            opened => opened,
+        }
+    }
+
+    fn loaded(&mut self) -> Result<&mut Loaded, EngineError> {
+        self.loaded.as_mut().ok_or_else(|| EngineError::new("No matrices are loaded."))
+    }
+}
+
+impl Workbench for GpuWorkbench {
+    fn describe(&self, device: Device) -> Device {
+        adapter::named(device)
+    }
+
+    fn largest(&self) -> usize {
+        self.largest
+    }
+
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
+        // A browser would otherwise keep them until its next collection.
+        self.loaded.take().iter().flat_map(|old| old.buffers.iter().chain([&old.readable])).for_each(Buffer::destroy);
+        let loaded = self.loaded.insert(Loaded::new(self.gpu.clone(), side, matrices));
+        loaded.send(2);
+        loaded.wait().await
+    }
+
+    async fn time(&mut self, work: Work, repeats: usize) -> Result<Option<f64>, EngineError> {
+        let (loaded, began) = (self.loaded()?, Instant::now());
+        loaded.fetched = None;
+        for _ in 0..if work == Work::Multiply { 1 } else { repeats } {
+            match work {
+                Work::Send => {
+                    loaded.send(1);
+                    loaded.wait().await?;
+                }
+                Work::Fetch => loaded.fetched = Some(loaded.fetch(0).await?),
+                Work::Multiply => {
+                    loaded.multiply(repeats);
+                    loaded.wait().await?;
+                }
+                Work::RoundTrip => {
+                    loaded.send(2);
+                    loaded.multiply(1);
+                    loaded.fetched = Some(loaded.fetch(2).await?);
+                }
+            }
+        }
+        Ok(Some(began.elapsed().as_secs_f64()))
+    }
+
+    async fn result(&mut self) -> Result<Vec<f32>, EngineError> {
+        let loaded = self.loaded()?;
+        match loaded.fetched.take() {
+            Some(values) => Ok(values),
+            None => loaded.fetch(2).await,
+        }
+    }
+}
+
+impl Loaded {
+    fn new(gpu: Gpu, side: usize, matrices: [Vec<f32>; 2]) -> Self {
+        let (row_bytes, most_rows) = (4 * side, (MOST_AT_ONCE / (side as u64).pow(2)) as usize);
+        let rows = side.div_ceil(side.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(side);
+        let tiling = Tiling::new(gpu.style, rows / 4, side / 4, side / 4, 1);
+        let source = Source::bare()
+            .sizes(&[("SIDE", side / 4), ("BAND", rows / 4)])
+            .sizes(&[("PRODUCT_THREADS", tiling.threads()), ("SHARED_BLOCKS", tiling.shared_blocks())])
+            .text(include_str!("wgsl/tiles.wgsl"))
+            .product("plain", tiling)
+            .text(include_str!("wgsl/matrix.wgsl"));
+        let module =
+            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.finish().into()) };
+        let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module: &gpu.device.create_shader_module(module),
+            entry_point: None,
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
+        let (buffers, layout) =
+            ([(); 3].map(|()| buffer(&gpu, side * row_bytes, usage)), pipeline.get_bind_group_layout(0));
+        let band = |top: usize| {
+            let entries = [0, 1, 2].map(|binding| {
+                let (first, count) = if binding == 1 { (0, side) } else { (top, rows.min(side - top)) };
+                let (offset, size) = ((first * row_bytes) as u64, wgpu::BufferSize::new((count * row_bytes) as u64));
+                let part = wgpu::BufferBinding { buffer: &buffers[binding as usize], offset, size };
+                wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(part) }
+            });
+            gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries })
+        };
+        Self {
+            bands: (0..side).step_by(rows).map(band).collect(),
+            groups: [tiling.row_groups, (side / 4).div_ceil(tiling.columns)],
+            together: (most_rows / side).clamp(1, 1024),
+            readable: readable(&gpu, side * row_bytes),
+            fence: readable(&gpu, 16),
+            fetched: None,
+            matrices,
+            buffers,
+            pipeline,
+            gpu,
+        }
+    }
+
+    /// The first so many matrices.
+    fn send(&self, count: usize) {
+        for (buffer, values) in self.buffers.iter().zip(&self.matrices).take(count) {
+            self.gpu.queue.write_buffer(buffer, 0, bytemuck::cast_slice(values));
+        }
+    }
+
+    fn multiply(&self, repeats: usize) {
+        for done in (0..repeats).step_by(self.together) {
+            for band in &self.bands {
+                let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+                let mut pass = encoder.begin_compute_pass(&Default::default());
+                pass.set_pipeline(&self.pipeline);
+                pass.set_bind_group(0, band, &[]);
+                for _ in 0..self.together.min(repeats - done) {
+                    pass.dispatch_workgroups(self.groups[0] as u32, self.groups[1] as u32, 1);
+                }
+                drop(pass);
+                self.gpu.queue.submit([encoder.finish()]);
+            }
+        }
+    }
+
+    async fn fetch(&self, matrix: usize) -> Result<Vec<f32>, EngineError> {
+        self.read(&self.buffers[matrix], &self.readable).await
+    }
+
+    async fn wait(&self) -> Result<(), EngineError> {
+        self.read(&self.buffers[2], &self.fence).await.map(drop)
+    }
+
+    async fn read(&self, from: &Buffer, through: &Buffer) -> Result<Vec<f32>, EngineError> {
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(from, 0, through, 0, through.size());
+        self.gpu.queue.submit([encoder.finish()]);
+        self.gpu.read(through, through.size()).await
+    }
+}

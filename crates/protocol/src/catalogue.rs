@@ -1,0 +1,132 @@
+//! `catalogue.json`, beside the page: what its host has to offer besides the built files.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Device;
+use crate::lab::Topic;
+
+pub const FILE: &str = "catalogue.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Catalogue {
+    /// The host has a room to join.
+    pub workshop: bool,
+    pub lessons: Vec<Lesson>,
+    /// Why some lessons' files cannot be used.
+    pub problems: Vec<String>,
+    pub recordings: Vec<Recording>,
+}
+
+/// A real run, for a visitor who has nothing to race against.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Recording {
+    pub spec_digest: String,
+    pub device: Device,
+    /// Of a JSON array of its events.
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Lesson {
+    pub id: String,
+    pub title: String,
+    pub goal: String,
+    /// Each one's name and spec. There is at least one.
+    pub runs: Vec<(String, Value)>,
+    /// What it measures, in place of training the runs.
+    pub lab: Option<Topic>,
+    pub lanes: Option<Vec<String>>,
+    pub lock: Vec<Part>,
+    pub hide: Vec<Part>,
+    pub guess: Guess,
+    pub introduction: Vec<Prose>,
+    /// Shown after the check.
+    pub explanation: Vec<Prose>,
+}
+
+/// Controls that a lesson or a link can lock or hide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    Layers,
+    Optimizer,
+    Schedule,
+    Batch,
+    Epochs,
+    Data,
+    Lanes,
+    Agents,
+    History,
+    Lab,
+}
+
+/// It has either `pick` or `choices`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Guess {
+    pub question: String,
+    pub measure: Measure,
+    /// The choices are the runs.
+    pub pick: Option<Pick>,
+    #[serde(default)]
+    pub choices: Vec<Band>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Measure {
+    #[default]
+    Accuracy,
+    TestLoss,
+    Seconds,
+    ImagesPerSecond,
+    /// The first run's time for a step, over the last run's.
+    StepRatio,
+    /// The matrix side from which a GPU beats the CPU, copies included.
+    Crossover,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Pick {
+    Highest,
+    Lowest,
+}
+
+/// Right if it is the first whose `below` is over the figure, or is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Band {
+    pub text: String,
+    pub below: Option<f64>,
+}
+
+/// Markdown, parsed. It has no way to say HTML.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Prose {
+    Text(String),
+    Code(String),
+    Listing(Vec<Prose>),
+    Paragraph(Vec<Prose>),
+    Heading(Vec<Prose>),
+    Quote(Vec<Prose>),
+    Bullets(Vec<Prose>),
+    Numbers(Vec<Prose>),
+    Item(Vec<Prose>),
+    Strong(Vec<Prose>),
+    Emphasis(Vec<Prose>),
+    /// To an http or https address.
+    Link(String, Vec<Prose>),
+}

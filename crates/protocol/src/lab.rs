@@ -1,0 +1,136 @@
+//! The device lab: what is measured, and what the figures add up to.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Topic {
+    /// Products of square matrices of growing size.
+    Matmul,
+    /// Copies to and from the device.
+    Transfer,
+    /// A spec's training speed at growing batch sizes.
+    Batch,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Experiment {
+    pub topic: Topic,
+    /// No size is begun that would likely end later than this.
+    #[serde(default = "usual_seconds")]
+    pub seconds: u16,
+    /// The net, for [`Topic::Batch`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec: Option<Value>,
+}
+
+fn usual_seconds() -> u16 {
+    Experiment::USUAL_SECONDS
+}
+
+impl Experiment {
+    pub const USUAL_SECONDS: u16 = 20;
+
+    pub fn new(topic: Topic, spec: Option<Value>) -> Self {
+        Self { topic, seconds: Self::USUAL_SECONDS, spec }
+    }
+
+    /// What stands in place of a spec, in an agent's store and in an `assign`.
+    pub fn to_job(&self) -> Value {
+        json!({"experiment": self})
+    }
+
+    pub fn from_job(job: &Value) -> Option<Self> {
+        Self::deserialize(job.get("experiment")?).ok()
+    }
+}
+
+/// One size's figures. Those of other topics, and those that the device cannot tell apart, are `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Measured {
+    /// A matrix's side, a copy's bytes, or a batch's images.
+    pub size: usize,
+    /// With operands and result on the device.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gflops: Option<f64>,
+    /// With both operands copied there, and the result back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gflops_with_copies: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetch_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images_per_second: Option<f64>,
+}
+
+/// How a device's matrix products compare with a CPU's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Crossover {
+    /// The side from which it is the faster at every size that both were measured at.
+    pub without_copies: Option<usize>,
+    pub with_copies: Option<usize>,
+    /// The largest of those sizes.
+    pub compared_up_to: usize,
+}
+
+impl Crossover {
+    /// `None` until they have a size in common.
+    pub fn of(device: &[Measured], cpu: &[Measured]) -> Option<Self> {
+        let pairs: Vec<_> = device
+            .iter()
+            .filter_map(|ours| Some((ours, cpu.iter().find(|theirs| theirs.size == ours.size)?)))
+            .collect();
+        let from = |figure: fn(&Measured) -> Option<f64>| {
+            let ahead = pairs.iter().rev().take_while(|(ours, theirs)| figure(ours) > theirs.gflops);
+            ahead.last().map(|(ours, _)| ours.size)
+        };
+        Some(Self {
+            compared_up_to: pairs.last()?.0.size,
+            without_copies: from(|point| point.gflops),
+            with_copies: from(|point| point.gflops_with_copies),
+        })
+    }
+
+    pub fn in_words(&self, device: &str, cpu: &str) -> String {
+        let never = format!("not up to {0}×{0}", self.compared_up_to);
+        let from = |size: Option<usize>| size.map_or(never.clone(), |size| format!("from {size}×{size}"));
+        match (self.without_copies, self.with_copies) {
+            (None, None) => format!("{device} does not overtake {cpu} up to {0}×{0}.", self.compared_up_to),
+            (None, with) => format!("{device} overtakes {cpu} {}, copies included.", from(with)),
+            (without, with) => format!("{device} overtakes {cpu} {}; with the copies, {}.", from(without), from(with)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn points(figures: &[(usize, f64, f64)]) -> Vec<Measured> {
+        let point = |&(size, without, with)| Measured {
+            size,
+            gflops: Some(without),
+            gflops_with_copies: Some(with),
+            ..Measured::default()
+        };
+        figures.iter().map(point).collect()
+    }
+
+    #[test]
+    fn a_device_overtakes_where_it_stays_ahead() {
+        let cpu = points(&[(16, 5.0, 5.0), (32, 20.0, 20.0), (64, 30.0, 30.0), (128, 30.0, 30.0)]);
+        let gpu = points(&[(16, 6.0, 1.0), (32, 9.0, 2.0), (64, 70.0, 9.0), (128, 500.0, 40.0), (256, 1.0, 1.0)]);
+        let words = |gpu: &[Measured]| Crossover::of(gpu, &cpu).map(|crossover| crossover.in_words("gpu", "cpu"));
+        assert_eq!(words(&gpu).unwrap(), "gpu overtakes cpu from 64×64; with the copies, from 128×128.");
+        assert_eq!(words(&gpu[..3]).unwrap(), "gpu overtakes cpu from 64×64; with the copies, not up to 64×64.");
+        assert_eq!(words(&gpu[..2]).unwrap(), "gpu does not overtake cpu up to 32×32.");
+        assert_eq!(words(&gpu[4..]), None);
+    }
+}

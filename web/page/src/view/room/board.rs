@@ -1,0 +1,88 @@
+//! The leaderboard and its rules.
+
+use derby_protocol::room::{Challenge, Entry, Order, Ranking, Room};
+use yew::prelude::*;
+
+use crate::view::fields::Menu;
+use crate::view::format;
+
+const BUDGETS: [u64; 8] = [2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 500_000, 2_000_000];
+const TARGETS: [f64; 6] = [0.8, 0.9, 0.95, 0.97, 0.98, 0.99];
+
+pub(super) fn rules(challenge: Challenge) -> String {
+    let budget = format::count(challenge.budget);
+    match challenge.by {
+        Ranking::Time => format!(
+            "The shortest run whose net ends at {} or better, with at most {budget} parameters.",
+            format::percent(challenge.target)
+        ),
+        _ => format!("The best accuracy with at most {budget} parameters."),
+    }
+}
+
+pub(super) fn card(room: &Room, order: &Callback<Order>) -> Html {
+    let rules = room.challenge;
+    let set = |change: fn(&mut Challenge, &str)| {
+        order.reform(move |value: String| {
+            let mut changed = rules;
+            change(&mut changed, &value);
+            Order::Challenge(changed)
+        })
+    };
+    let rankings =
+        [("accuracy", "Accuracy"), ("time", "Time to target")].map(|(value, text)| (value.into(), text.into()));
+    html! {
+        <section class="card" aria-labelledby="leaderboard">
+            <h2 id="leaderboard">{ "Leaderboard" }</h2>
+            <p>{ self::rules(rules) }</p>
+            { table(&room.board) }
+            <div class="row">
+                <Menu
+                    label="Rank by" options={rankings.to_vec()} value={if rules.by == Ranking::Time { "time" } else { "accuracy" }.to_owned()}
+                    choose={set(|rules, by| rules.by = if by == "time" { Ranking::Time } else { Ranking::Accuracy })}
+                />
+                <Menu
+                    label="Parameter budget" options={BUDGETS.map(|budget| (budget.to_string(), format::count(budget))).to_vec()} value={rules.budget.to_string()}
+                    choose={set(|rules, budget| rules.budget = budget.parse().unwrap_or(rules.budget))}
+                />
+                if rules.by == Ranking::Time {
+                    <Menu
+                        label="Target" options={TARGETS.map(|target| (target.to_string(), format::percent(target))).to_vec()} value={rules.target.to_string()}
+                        choose={set(|rules, target| rules.target = target.parse().unwrap_or(rules.target))}
+                    />
+                }
+            </div>
+        </section>
+    }
+}
+
+pub(super) fn table(board: &[Entry]) -> Html {
+    if board.is_empty() {
+        return html! { <small>{ "No entries yet. After a race, a participant's page offers to enter it." }</small> };
+    }
+    html! {
+        <>
+            <table class="board">
+                <thead>
+                    <tr>
+                        for heading in ["Place", "Name", "Accuracy", "Time", "Parameters"] {
+                            <th scope="col">{ heading }</th>
+                        }
+                    </tr>
+                </thead>
+                <tbody>
+                    for entry in board {
+                        <tr data-entry={entry.nickname.clone()}>
+                            <td>{ entry.rank }</td>
+                            <th scope="row">{ &entry.nickname }<small>{ &entry.lane }</small></th>
+                            <td>{ format::percent(entry.accuracy) }</td>
+                            <td>{ format::seconds(entry.seconds) }{ entry.is_reported.then_some("*") }</td>
+                            <td>{ format::count(entry.parameters) }</td>
+                        </tr>
+                    }
+                </tbody>
+            </table>
+            <p class="note">{ "The agent found each accuracy itself, from the weights, on all 10,000 test images. * Reported by a browser, and not checked." }</p>
+        </>
+    }
+}

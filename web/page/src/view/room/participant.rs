@@ -1,0 +1,131 @@
+//! Joining the room, and a participant's place in it.
+
+use derby_protocol::room::{Order, RoomRace};
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+use super::{board, orders};
+use crate::model::action::Action;
+use crate::model::agent::Contact;
+use crate::model::state::State;
+use crate::model::workshop::RoomAction;
+use crate::view::{button, format};
+
+pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Html {
+    let (workshop, act) = (&state.workshop, send.reform(Action::Room));
+    let trouble = state.home().filter(|agent| matches!(agent.contact, Contact::Failed(_)));
+    let trouble = trouble.map(|_| "The room is out of reach. Check your wifi; this page keeps trying.".to_owned());
+    if state.may_join() {
+        return html! { <JoinForm code={workshop.code.clone()} problem={workshop.problem.clone().or(trouble)} join={act} /> };
+    }
+    let Some((view, me)) = workshop.view.as_ref().and_then(|view| Some((view, view.me.as_ref()?))) else {
+        return html! {};
+    };
+    let is_checking = matches!(workshop.errand, Some(Order::EnterRun { .. } | Order::EnterWeights { .. }));
+    html! {
+        <section class="card seat" aria-label="Room">
+            <div class="title">
+                <p>{ "You are in the room as " }<b data-nickname="">{ &me.nickname }</b>{ "." }</p>
+                if !state.hardware.is_secure && !workshop.asks_for_gpu {
+                    { button("Use my GPU", &act, || RoomAction::AskForGpu(true)) }
+                }
+            </div>
+            if let Some(trouble) = trouble {
+                <p class="caution">
+                    { trouble }{ " " }
+                    if state.hardware.address.starts_with("https:") {
+                        { button("Back to the plain address", &act, || RoomAction::Move) }
+                    }
+                </p>
+            }
+            if workshop.asks_for_gpu {
+                <div class="warning">
+                    <p>{ "A browser lends its GPU only to a secure page. The teacher's laptop made its own certificate, so your browser will warn that the connection is not private. That is expected here, and only here." }</p>
+                    <p>{ "Choose Advanced or Show Details, then Proceed, Accept or Visit. You keep your place and your net. If the browser offers no way on, press Back." }</p>
+                    <div class="row">
+                        { button("Go to the secure page", &act, || RoomAction::Move) }
+                        { button("Stay here", &act, || RoomAction::AskForGpu(false)) }
+                    </div>
+                </div>
+            }
+            if let Some(race) = view.race.as_ref().filter(|race| !race.is_stopped || !race.standings.is_empty()) {
+                <p data-room-race="">
+                    { place(race) }{ " " }
+                    if state.can_join_room_race() {
+                        { button("Join the race", &act, || RoomAction::JoinRace) }
+                    }
+                </p>
+            }
+            <details>
+                <summary>{ "Leaderboard" }</summary>
+                <p>{ board::rules(view.challenge) }</p>
+                { board::table(&view.board) }
+            </details>
+            <div class="row">
+                if is_checking {
+                    <p>{ "The agent is checking your net…" }</p>
+                } else {
+                    for (lane, entry) in state.entries() {
+                        { button(format!("Enter {} in the leaderboard", lane.name), &orders(send), move || entry.clone()) }
+                    }
+                }
+            </div>
+        </section>
+    }
+}
+
+fn place(race: &RoomRace) -> String {
+    let name = race.spec["name"].as_str().unwrap_or("a net");
+    let places = race.standings.iter().filter_map(|lane| Some(format!("your {} is number {}", lane.lane, lane.rank?)));
+    match places.reduce(|all, place| format!("{all} and {place}")) {
+        Some(places) => {
+            format!("In the room's race of {name:.60}, {places} of {}.", format::counted(race.lanes, "lane"))
+        }
+        None if race.is_stopped => "The teacher has stopped the room's race.".into(),
+        None => format!("The room's race is on {name:.60}."),
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct JoinProps {
+    code: String,
+    problem: Option<String>,
+    join: Callback<RoomAction>,
+}
+
+/// A link or a QR code has brought the code along, and then there is only a nickname to give.
+#[component]
+fn JoinForm(JoinProps { code, problem, join }: &JoinProps) -> Html {
+    let (fields, known) = ([use_node_ref(), use_node_ref()], code.clone());
+    let [code_field, nickname_field] = fields.clone();
+    let asks_for_code = use_mut_ref(|| code.is_empty());
+    *asks_for_code.borrow_mut() |= problem.as_ref().is_some_and(|problem| problem.contains("code"));
+    let onsubmit = join.reform(move |event: SubmitEvent| {
+        event.prevent_default();
+        let [code, nickname] =
+            fields.each_ref().map(|field| field.cast::<HtmlInputElement>().map(|input| input.value()));
+        RoomAction::Join { code: code.unwrap_or_else(|| known.clone()), nickname: nickname.unwrap_or_default() }
+    });
+    html! {
+        <section class="card hero joining" aria-labelledby="joining">
+            <h2 id="joining">{ "Join the room" }</h2>
+            <form {onsubmit}>
+                if *asks_for_code.borrow() {
+                    <div class="field">
+                        <label for="join-code">{ "Join code" }</label>
+                        <input id="join-code" ref={code_field} required=true autocomplete="off" autocapitalize="characters" spellcheck="false" />
+                    </div>
+                }
+                <div class="field">
+                    <label for="nickname">{ "Nickname" }</label>
+                    <input id="nickname" ref={nickname_field} required=true maxlength="24" autocomplete="off" />
+                </div>
+                <button class="primary">{ "Join" }</button>
+            </form>
+            <small>{ "The room sees your nickname, your kind of computer and your results." }</small>
+            if let Some(problem) = problem {
+                <p class="problem" role="alert">{ problem }</p>
+            }
+        </section>
+    }
+}

@@ -1,0 +1,49 @@
+//! The room's race, ranked live.
+
+use derby_protocol::room::{Order, RoomRace, Standing};
+use yew::prelude::*;
+
+use crate::view::{button, format};
+
+pub(super) fn view(race: &RoomRace, order: &Callback<Order>) -> Html {
+    let finished = race.standings.iter().filter(|lane| lane.state == "finished").count();
+    html! {
+        <section class="card" aria-label="Room race">
+            <div class="title">
+                <h2>{ format!("Room race: {:.60}. {finished} of {} finished", race.spec["name"].as_str().unwrap_or("a net"), race.lanes) }</h2>
+                if !race.is_stopped {
+                    { button("Stop the race", order, || Order::StopRace) }
+                }
+            </div>
+            <ol class="field-of-runners">{ for race.standings.iter().map(|lane| runner(lane, race.total_steps)) }</ol>
+            <p class="note">{ "Each lane is timed on its own machine. * Reported by a browser; the others were measured by an agent." }</p>
+        </section>
+    }
+}
+
+fn runner(lane: &Standing, total_steps: usize) -> Html {
+    let mark = if lane.member.is_some() { "*" } else { "" };
+    let result = match &*lane.state {
+        _ if lane.slept => "slept".into(),
+        "finished" | "running" => format!("{}{mark}", format::seconds(lane.seconds())),
+        "cancelled" => "stopped".into(),
+        other => other.to_owned(),
+    };
+    let figures = [
+        lane.images_per_second().map(|speed| format!("{} images/s", format::count(speed as u64))),
+        lane.accuracy.map(format::percent),
+    ];
+    html! {
+        <li
+            key={format!("{:?}{}", lane.member, lane.lane)} class={if lane.member.is_some() { "lane-0" } else { "lane-3" }}
+            data-runner={format!("{} {}", lane.name, lane.lane)} data-state={lane.state.clone()}
+        >
+            <span class={classes!("place", (lane.rank == Some(1)).then_some("first"))}>{ lane.rank.map_or("–".into(), |rank| rank.to_string()) }</span>
+            <b>{ &lane.name }</b>
+            <b class="result">{ result }</b>
+            <progress class="track" aria-label={format!("Steps of {} on {}", lane.name, lane.lane)} max={total_steps.to_string()} value={lane.steps.to_string()} />
+            <small>{ format!("{} · {}", lane.lane, lane.hardware) }</small>
+            <small class="result">{ figures.into_iter().flatten().collect::<Vec<_>>().join(" · ") }</small>
+        </li>
+    }
+}

@@ -1,0 +1,203 @@
+//! Where a workshop's room meets the hub's runs.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use derby_protocol::room::{Answer, Entry, Order, Standing};
+use derby_protocol::wire::{Hello, Reason, Refusal, Role};
+use derby_protocol::{Event, EventKind};
+use derby_spec::{Plan, Spec, Weights};
+use serde_json::Value;
+
+use super::{Caller, Hub};
+use crate::room::{Claim, Room, member_id};
+use crate::{devices, input, machine};
+
+/// A race's progress is shown at most this often.
+const SHOW_EVERY: Duration = Duration::from_millis(300);
+
+const LONGEST_LESSON_ID: usize = 255;
+
+impl Hub {
+    pub(crate) fn room(&mut self) -> Result<&mut Room, Refusal> {
+        let message = "This agent has no room. Start it with `digit-derby serve --workshop`.";
+        self.room.as_mut().ok_or_else(|| Refusal::new(Reason::Forbidden, message))
+    }
+
+    pub(crate) fn admit_participant(&mut self, hello: &Hello, peer: IpAddr) -> Result<(), Refusal> {
+        let client = Caller::new(&hello.client, Role::Participant).client;
+        self.room()?.admit(&client, &hello.token, hello.nickname.as_deref(), peer)?;
+        self.settle_room();
+        Ok(())
+    }
+
+    pub(crate) fn hear_participant(&mut self, caller: &Caller) {
+        self.room.iter_mut().for_each(|room| room.hear(&caller.client));
+    }
+
+    /// Any order but an entry. `machine` names the agent's own lanes.
+    pub(crate) fn obey(&mut self, caller: &Caller, order: Order, machine: &str) -> Result<Option<Answer>, Refusal> {
+        let room = self.room()?;
+        match (caller.role, order) {
+            (Role::Participant, Order::Hardware { hardware }) => room.describe_hardware(&caller.client, &hardware)?,
+            (Role::Participant, Order::Progress { race, standing }) => {
+                room.note_progress(&caller.client, race, standing)?
+            }
+            (Role::Owner, order) => {
+                let answer = self.obey_teacher(caller, order, machine);
+                self.settle_room();
+                return answer.map(Some);
+            }
+            _ => return Err(Refusal::new(Reason::Forbidden, "Only the teacher may do that.")),
+        }
+        self.show_room_soon();
+        Ok(None)
+    }
+
+    fn obey_teacher(&mut self, teacher: &Caller, order: Order, machine: &str) -> Result<Answer, Refusal> {
+        let mut answer = Answer::default();
+        match order {
+            Order::Send(mut assignment) => {
+                if assignment.lesson.as_ref().is_some_and(|id| id.len() > LONGEST_LESSON_ID) {
+                    return Err(Refusal::new(Reason::Limit, "No lesson has so long an ID."));
+                }
+                assignment.spec =
+                    assignment.spec.map(|spec| self.shareable(&spec)).transpose()?.map(|plan| plan.spec().to_value());
+                self.room()?.send(assignment);
+            }
+            Order::Race { spec, devices } => self.call_race(teacher, &spec, &devices, machine)?,
+            Order::StopRace => self.stop_race()?,
+            Order::Challenge(challenge) => self.room()?.set_challenge(challenge)?,
+            Order::Remove { member } => {
+                self.room()?.remove(&member)?;
+                self.stop_runs_of(Some(&member));
+            }
+            Order::Cap { member, seconds } => self.room()?.set_cap(member.as_deref(), seconds)?,
+            Order::StopRuns { member } => self.stop_runs_of(member.as_deref()),
+            Order::Address { address } => self.room()?.choose_address(address)?,
+            Order::NewCode => self.room()?.change_code(),
+            Order::Export => answer.csv = Some(self.room()?.export()),
+            _ => {
+                return Err(Refusal::new(
+                    Reason::Malformed,
+                    "The teacher has no such order. docs/protocol.md lists them.",
+                ));
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Participants fetch its blobs from here.
+    fn shareable(&self, spec: &Value) -> Result<Plan, Refusal> {
+        let plan = input::plan(parsed(spec)?, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
+        self.check_blobs(plan.spec())?;
+        Ok(plan)
+    }
+
+    fn call_race(&mut self, teacher: &Caller, spec: &Value, ids: &[String], machine: &str) -> Result<(), Refusal> {
+        let (plan, offered, mut lanes) = (self.shareable(spec)?, self.devices(), Vec::<(String, Standing)>::new());
+        let race = machine::random_hex::<8>();
+        for id in ids.iter().take(self.limits.max_queued.get()) {
+            let device = devices::find(&offered, id).map_err(|error| Refusal::new(Reason::Device, error.0))?;
+            let mut lane =
+                Standing::new(if device.id.contains('/') { device.id.clone() } else { format!("agent/{}", device.id) });
+            (lane.name, lane.hardware) =
+                (device.id.split_once('/').map_or(machine, |(node, _)| node).into(), device.name);
+            lanes.push((format!("room{race}-{}", lanes.len()), lane));
+        }
+        self.stop_race()?;
+        let runs: Vec<_> = lanes.iter().map(|(run, _)| run.clone()).collect();
+        self.room()?.call_race(&plan, lanes);
+        let mut outcome = Ok(());
+        for (run, device) in runs.iter().zip(ids) {
+            if let Err(refusal) = self.submit(teacher, run, device, plan.spec().clone()) {
+                self.room()?.note_event(run, &EventKind::failed(&refusal.message));
+                outcome = Err(refusal);
+            }
+        }
+        outcome
+    }
+
+    fn stop_race(&mut self) -> Result<(), Refusal> {
+        let runs = self.room()?.stop_race();
+        self.stop_all(&runs);
+        Ok(())
+    }
+
+    fn stop_runs_of(&mut self, member: Option<&str>) {
+        let is_theirs =
+            |client: &str| self.cap_of(client).is_some() && member.is_none_or(|member| member == member_id(client));
+        let runs: Vec<_> =
+            self.open.iter().filter(|(_, run)| is_theirs(&run.client)).map(|(id, _)| id.clone()).collect();
+        self.stop_all(&runs);
+    }
+
+    fn stop_all(&mut self, runs: &[String]) {
+        runs.iter().for_each(|run| self.close(run, EventKind::cancelled("Stopped by the teacher.")));
+        self.schedule();
+    }
+
+    pub(super) fn cap_of(&self, client: &str) -> Option<u32> {
+        self.room.as_ref()?.cap_of(client)
+    }
+
+    /// An entry for the leaderboard, with the weights to judge it by.
+    pub(crate) fn claim(&mut self, caller: &Caller, order: Order) -> Result<(Claim, Weights), Refusal> {
+        let (mut entry, library) = (Entry::default(), self.library.clone());
+        let not_these =
+            || Refusal::new(Reason::Spec, "These are the weights of another net. Race again, and enter that.");
+        if let Order::EnterWeights { spec, weights, lane, seconds } = order {
+            (entry.lane, entry.seconds, entry.is_reported) = (lane, seconds, true);
+            let claim = self.room()?.claim(&caller.client, parsed(&spec)?, entry, &library)?;
+            let missing =
+                Refusal::new(Reason::MissingBlob, "The agent lacks the weights. Upload them.").for_blob(&weights);
+            // Batch norm's running figures at most double them.
+            if library.size(&weights).ok_or(missing.clone())? > 8 * claim.spec().parameters() {
+                return Err(not_these());
+            }
+            let weights = Weights::from_bytes(claim.spec(), &library.read(&weights).map_err(|_| missing)?);
+            return Ok((claim, weights.ok_or_else(not_these)?));
+        }
+        let Order::EnterRun { run } = order else { return Err(not_these()) };
+        let stored = self.store.get(&run)?;
+        let last = self.store.events(&run, stored.summary.events.saturating_sub(1))?;
+        let last = last
+            .first()
+            .and_then(|json| serde_json::from_str::<Event>(json).ok())
+            .filter(|_| stored.client == caller.client);
+        let Some(EventKind::Finished(end)) = last.map(|event| event.kind) else {
+            return Err(Refusal::new(Reason::Forbidden, "Only a run of your own that has finished can enter."));
+        };
+        (entry.lane, entry.seconds) =
+            (format!("agent/{}", stored.summary.device), end.train_seconds + end.eval_seconds);
+        let claim = self.room()?.claim(&caller.client, parsed(&stored.summary.spec)?, entry, &library)?;
+        let parts = (0..).map_while(|part| self.store.weights_part(end.weights.as_ref()?, part).ok()?.bytes());
+        let weights = derby_files::weights::decode(claim.spec(), &parts.flatten().collect::<Vec<_>>());
+        Ok((claim, weights.map_err(|_| not_these())?))
+    }
+
+    /// Saves the room, and only then shows it.
+    pub(crate) fn settle_room(&mut self) {
+        self.room.iter_mut().for_each(Room::save);
+        self.show_room();
+    }
+
+    /// What this leaves out is saved and shown at the next tick.
+    pub(super) fn show_room_soon(&mut self) {
+        if self.room_shown.elapsed() >= SHOW_EVERY {
+            self.show_room();
+        }
+    }
+
+    fn show_room(&mut self) {
+        let Some(room) = &self.room else { return };
+        let view = room.view(|client| self.open.values().filter(|run| run.client == client).count());
+        self.room_view.send_if_modified(|shown| *std::mem::replace(shown, Arc::new(view)) != **shown);
+        self.room_shown = Instant::now();
+    }
+}
+
+fn parsed(spec: &Value) -> Result<Spec, Refusal> {
+    Spec::parse(spec.to_string()).map_err(|error| Refusal::new(Reason::Spec, error.to_string()))
+}

@@ -1,0 +1,78 @@
+//! All that differs between Linux, macOS and Windows. The PyTorch engine has its own few lines, in its `platform.rs`.
+
+use std::fs::DirBuilder;
+use std::io;
+
+#[cfg(unix)]
+pub(crate) use unix::*;
+#[cfg(windows)]
+pub(crate) use windows::*;
+
+#[cfg(unix)]
+mod unix {
+    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+
+    use tokio::signal::unix::{SignalKind, signal};
+
+    use super::*;
+
+    /// A folder that can hold no file.
+    pub(crate) const NOWHERE: &str = "/dev/null";
+
+    pub(crate) fn keep_private(folder: &mut DirBuilder) {
+        folder.mode(0o700);
+    }
+
+    /// As far as the umask allows.
+    pub(crate) fn let_anyone_read(file: &mut tempfile::Builder) {
+        file.permissions(PermissionsExt::from_mode(0o666));
+    }
+
+    /// Listens from now on, and resolves at the first SIGINT or SIGTERM.
+    pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        })
+    }
+}
+
+/// A file takes its rights from its folder here, and the user's data folder is private.
+#[cfg(windows)]
+mod windows {
+    use tokio::signal::windows::{ctrl_c, ctrl_close};
+
+    use super::*;
+
+    pub(crate) const NOWHERE: &str = r"\\.\NUL";
+
+    pub(crate) fn keep_private(_: &mut DirBuilder) {}
+
+    pub(crate) fn let_anyone_read(_: &mut tempfile::Builder) {}
+
+    /// Listens from now on, and resolves at Ctrl-C or when the console closes.
+    pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+        let (mut interrupt, mut close) = (ctrl_c()?, ctrl_close()?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = close.recv() => {}
+            }
+        })
+    }
+}
+
+/// When memory runs out, Linux is to pick this process and not the agent. The others pick nobody.
+pub(crate) fn volunteer_for_memory_killer() {
+    if cfg!(target_os = "linux") {
+        let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    }
+}
+
+/// Empty on macOS and Windows, where the host name alone tells machines apart.
+pub(crate) fn machine_id() -> Vec<u8> {
+    std::fs::read("/etc/machine-id").unwrap_or_default()
+}

@@ -1,0 +1,146 @@
+//! The leaderboard. An accuracy on it is always the agent's own finding, on all of MNIST's test images.
+
+use std::num::NonZeroUsize;
+
+use derby_engine_cpu::Predictor;
+use derby_protocol::room::{Challenge, Entry, Ranking};
+use derby_protocol::wire::{Reason, Refusal};
+use derby_spec::{Spec, Weights};
+use indicatif::HumanCount;
+
+use super::{LONGEST_TEXT, Room, member_id, tidy};
+use crate::input::Inputs;
+use crate::state::Library;
+
+const MOST_BUDGET: u64 = 5_000_000;
+
+/// Of a forward pass. A check of 10,000 images then takes a laptop's core at most some seconds.
+const MOST_FLOPS: u64 = 50_000_000;
+
+/// For each member. Those that the challenge ranks lowest go first.
+const MOST_ENTRIES: usize = 20;
+
+/// An entry whose accuracy has yet to be found.
+pub(crate) struct Claim {
+    entry: Entry,
+    inputs: Inputs,
+}
+
+impl Claim {
+    /// Takes a core for a while.
+    pub(crate) fn judge(mut self, weights: &Weights) -> anyhow::Result<Entry> {
+        let (data, plan) = (self.inputs.data()?, &self.inputs.plan);
+        let logits = Predictor::new(plan, weights)?.logits(data.test());
+        let is_right = |&(logits, &label): &(&[f32], &u8)| {
+            let own = logits[usize::from(label)];
+            // A tie goes to the first class, as in a run's own evaluation.
+            logits.iter().zip(0..).all(|(&other, class)| if class < label { other < own } else { other <= own })
+        };
+        let right = logits.chunks(plan.data().classes).zip(data.test().labels()).filter(is_right).count();
+        self.entry.accuracy = right as f64 / data.test().len() as f64;
+        Ok(self.entry)
+    }
+
+    pub(crate) fn spec(&self) -> &Spec {
+        self.inputs.plan.spec()
+    }
+}
+
+/// Higher is better. `None` if the entry does not meet the challenge.
+fn score(challenge: Challenge, entry: &Entry) -> Option<f64> {
+    match challenge.by {
+        _ if entry.parameters > challenge.budget => None,
+        Ranking::Time => (entry.accuracy >= challenge.target).then_some(-entry.seconds),
+        _ => Some(entry.accuracy),
+    }
+}
+
+impl Room {
+    pub(crate) fn set_challenge(&mut self, challenge: Challenge) -> Result<(), Refusal> {
+        if !(1..=MOST_BUDGET).contains(&challenge.budget) || !(0.0..=1.0).contains(&challenge.target) {
+            let most = HumanCount(MOST_BUDGET);
+            return Err(Refusal::new(
+                Reason::Limit,
+                format!("Use a budget of 1 to {most}, and a target of at most 100%."),
+            ));
+        }
+        self.saved.challenge = challenge;
+        Ok(())
+    }
+
+    /// Refuses what can be refused without evaluating it. `entry` has the lane and its time.
+    pub(crate) fn claim(
+        &mut self,
+        client: &str,
+        spec: Spec,
+        mut entry: Entry,
+        library: &Library,
+    ) -> Result<Claim, Refusal> {
+        let (budget, refuse) = (self.saved.challenge.budget, |text: String| Refusal::new(Reason::Spec, text));
+        if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
+            return Err(refuse(
+                "Only a net that was trained on MNIST from its seed can enter. Drop loaded weights and data.".into(),
+            ));
+        }
+        if spec.parameters() > budget {
+            let [own, budget] = [spec.parameters(), budget].map(HumanCount);
+            return Err(refuse(format!("The net has {own} parameters, and the budget is {budget}. Make it smaller.")));
+        }
+        if spec.flops() > MOST_FLOPS {
+            return Err(refuse(format!(
+                "The net is over the limit of {} MFLOPs an image. Pool sooner.",
+                MOST_FLOPS / 1_000_000
+            )));
+        }
+        if !(1e-6..1e9).contains(&entry.seconds) {
+            return Err(Refusal::new(Reason::Malformed, "Give the run's time in seconds."));
+        }
+        (entry.member, entry.parameters, entry.lane) =
+            (member_id(client), spec.parameters(), tidy(&entry.lane, LONGEST_TEXT));
+        entry.nickname.clone_from(&self.seat_mut(&entry.member)?.nickname);
+        // Batch norm needs two samples.
+        let mut for_testing = spec.with_limits(NonZeroUsize::new(2), None).to_value();
+        for_testing["batch_size"] = 2.into();
+        let spec = Spec::parse(for_testing.to_string()).map_err(|error| refuse(error.to_string()))?;
+        Ok(Claim { entry, inputs: Inputs::of(spec, library.clone()).map_err(|error| refuse(error.0))? })
+    }
+
+    /// Returns what to tell its owner.
+    pub(crate) fn enter(&mut self, entry: Entry) -> Result<String, Refusal> {
+        self.seat_mut(&entry.member)?;
+        let (challenge, entries) = (self.saved.challenge, &mut self.saved.entries);
+        let own: Vec<_> = (0..entries.len()).filter(|&index| entries[index].member == entry.member).collect();
+        let worth = |&index: &usize| score(challenge, &entries[index]).unwrap_or(f64::MIN);
+        if let Some(worst) =
+            own.iter().copied().min_by(|a, b| worth(a).total_cmp(&worth(b))).filter(|_| own.len() >= MOST_ENTRIES)
+        {
+            entries.remove(worst);
+        }
+        entries.push(entry.clone());
+        let best = self.board().into_iter().find(|best| best.member == entry.member);
+        let outcome = match (score(challenge, &entry), best) {
+            (Some(own), Some(best)) if score(challenge, &best) == Some(own) => {
+                format!("That is place {} on the leaderboard.", best.rank.unwrap_or_default())
+            }
+            (Some(_), _) => "An earlier entry of yours is better, and stays.".into(),
+            (None, _) => format!("That misses the target of {:.2}%.", 100.0 * challenge.target),
+        };
+        Ok(format!("The agent found {:.2}% on all 10,000 test images. {outcome}", 100.0 * entry.accuracy))
+    }
+
+    /// Of equals, the earlier entry goes first.
+    pub(super) fn board(&self) -> Vec<Entry> {
+        let mut scored: Vec<_> =
+            self.saved.entries.iter().filter_map(|entry| Some((score(self.saved.challenge, entry)?, entry))).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut board = Vec::<Entry>::new();
+        for (_, entry) in scored {
+            if board.iter().all(|better| better.member != entry.member) {
+                let mut ranked = entry.clone();
+                ranked.rank = Some(board.len() + 1);
+                board.push(ranked);
+            }
+        }
+        board
+    }
+}

@@ -1,0 +1,110 @@
+//! One spec on every laptop and on the agent's devices. Each lane is timed on its own host, so nobody waits for another.
+
+use std::time::{Duration, Instant};
+
+use derby_protocol::EventKind;
+use derby_protocol::room::{RoomRace, Standing};
+use derby_protocol::wire::{Reason, Refusal};
+use derby_spec::Plan;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{LONGEST_TEXT, Room, member_id, number_after, tidy};
+
+/// A page that hears of a race later than this asks its user first.
+const STARTING: Duration = Duration::from_secs(10);
+
+/// For the export. Older ones are dropped.
+const MOST_RACES: usize = 100;
+
+const LANES: [&str; 3] = ["browser/cpu", "browser/gpu", "browser/burn"];
+const STATES: [&str; 6] = ["waiting", "running", "finished", "diverged", "cancelled", "failed"];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Race {
+    number: usize,
+    pub spec: Value,
+    total_steps: usize,
+    is_stopped: bool,
+    /// The agent's, which are the first of `standings`.
+    runs: Vec<String>,
+    standings: Vec<Standing>,
+}
+
+impl Race {
+    pub(super) fn forget(&mut self, member: &str) {
+        self.standings.retain(|standing| standing.member.as_deref() != Some(member));
+    }
+
+    /// Those that finished by their time, then the others by how far they are. Only a lane that can still count has a rank.
+    pub(super) fn ranked(&self) -> Vec<Standing> {
+        let counts = |lane: &Standing| !lane.slept && lane.steps > 0 && (lane.state == "finished" || !lane.has_ended());
+        let key = |lane: &Standing| (counts(lane), lane.state == "finished", lane.steps);
+        let mut ranked = self.standings.clone();
+        ranked.sort_by(|a, b| key(b).cmp(&key(a)).then(a.seconds().total_cmp(&b.seconds())));
+        ranked.iter_mut().zip(1..).for_each(|(lane, rank)| lane.rank = counts(lane).then_some(rank));
+        ranked
+    }
+}
+
+impl Room {
+    /// With the agent's runs, and their lanes.
+    pub(crate) fn call_race(&mut self, plan: &Plan, lanes: Vec<(String, Standing)>) {
+        let (races, (runs, standings)) = (&mut self.saved.races, lanes.into_iter().unzip());
+        let (number, spec) = (number_after(races.last().map(|last| last.number)), plan.spec().to_value());
+        races.push(Race { number, spec, total_steps: plan.total_steps(), is_stopped: false, runs, standings });
+        races.drain(..races.len().saturating_sub(MOST_RACES));
+        self.called = Some(Instant::now());
+    }
+
+    /// Returns the agent's runs in it.
+    pub(crate) fn stop_race(&mut self) -> Vec<String> {
+        let Some(race) = self.saved.races.last_mut() else { return Vec::new() };
+        race.is_stopped = true;
+        race.standings.iter_mut().filter(|lane| !lane.has_ended()).for_each(|lane| lane.state = "cancelled".into());
+        race.runs.clone()
+    }
+
+    pub(crate) fn note_event(&mut self, run: &str, event: &EventKind) {
+        let Some(race) = self.saved.races.last_mut() else { return };
+        if let Some((_, lane)) = race.runs.iter().zip(&mut race.standings).find(|(known, _)| *known == run) {
+            lane.apply(event);
+        }
+    }
+
+    /// A lane's first finish stands. News of an earlier race is ignored.
+    pub(crate) fn note_progress(&mut self, client: &str, number: usize, mut lane: Standing) -> Result<(), Refusal> {
+        let member = member_id(client);
+        lane.name = self.seat_mut(&member)?.nickname.clone();
+        (lane.member, lane.hardware) = (Some(member), tidy(&lane.hardware, LONGEST_TEXT));
+        let Some(race) = self.saved.races.last_mut().filter(|race| race.number == number && !race.is_stopped) else {
+            return Ok(());
+        };
+        let is_sound = LANES.contains(&&*lane.lane)
+            && STATES.contains(&&*lane.state)
+            && [lane.train_seconds, lane.eval_seconds].iter().all(|seconds| (0.0..1e9).contains(seconds))
+            && lane.accuracy.is_none_or(|accuracy| (0.0..=1.0).contains(&accuracy))
+            && if lane.state == "finished" { lane.steps == race.total_steps } else { lane.steps <= race.total_steps };
+        match race.standings.iter_mut().find(|known| known.member == lane.member && known.lane == lane.lane) {
+            _ if !is_sound => return Err(Refusal::new(Reason::Malformed, "No lane of this race can stand like that.")),
+            Some(known) if known.state == "finished" => {}
+            Some(known) => *known = lane,
+            None => race.standings.push(lane),
+        }
+        Ok(())
+    }
+
+    pub(super) fn race_view(&self) -> Option<RoomRace> {
+        let (race, mut view) = (self.saved.races.last()?, RoomRace::default());
+        (view.number, view.spec, view.total_steps) = (race.number, race.spec.clone(), race.total_steps);
+        (view.is_stopped, view.lanes, view.standings) = (race.is_stopped, race.standings.len(), race.ranked());
+        view.is_starting = !race.is_stopped && self.called.is_some_and(|called| called.elapsed() < STARTING);
+        let is_away = |lane: &&mut Standing| lane.member.as_ref().is_some_and(|member| !self.is_present(member));
+        view.standings
+            .iter_mut()
+            .filter(|lane| !lane.has_ended())
+            .filter(is_away)
+            .for_each(|lane| lane.state = "away".into());
+        Some(view)
+    }
+}

@@ -1,0 +1,107 @@
+//! `digit-derby site`: the page as static files, with recorded runs for visitors to race against.
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use derby_protocol::catalogue::{self, Recording};
+use derby_protocol::{Event, EventKind};
+use derby_spec::{Spec, presets};
+
+use crate::cli::SiteOptions;
+use crate::devices::{self, Choice};
+use crate::engines::Setup;
+use crate::exit::{BadInput, Exit};
+use crate::files::{self, Readers};
+use crate::input::{self, Inputs};
+use crate::runner::Reins;
+use crate::state::Library;
+use crate::{blob, embedded, lessons, local, service};
+
+/// Forward FLOPs of a preset's run that is recorded unasked: some seconds on a small CPU.
+const MOST_FLOPS: u64 = 150_000_000_000;
+
+pub(crate) fn site(options: &SiteOptions) -> Result<Exit> {
+    if !embedded::has_page() {
+        bail!(BadInput("this build has no page; install one that has, as docs/install.md says".into()));
+    }
+    let (folder, mut catalogue) = (&options.folder, lessons::checked(options.lessons.as_deref())?);
+    let (runs, stop) = (to_record(options)?, service::stop_flag()?);
+    let device = devices::choose(&options.device, false, &options.probe)?.candidates.remove(0);
+    prepare(folder)?;
+    let write = |name: &str, bytes: &[u8]| {
+        files::replace(&folder.join(name), Readers::Anyone, bytes)
+            .with_context(|| format!("cannot write {name} in {folder:?}"))
+    };
+    write(catalogue::FILE, &fs::read(folder.join(catalogue::FILE)).unwrap_or_else(|_| b"{}".into()))?;
+    for (index, inputs) in runs.iter().enumerate() {
+        let (spec, mut events) = (inputs.plan.spec(), Vec::new());
+        let name = crate::terminal::printable(spec.name().unwrap_or("a spec"));
+        eprintln!("Recording {} of {}: {name} on {} images", index + 1, runs.len(), inputs.plan.data().train);
+        let (choice, setup) = (Choice::only(device.clone()), Setup::new(options.probe.python()));
+        let outcome = local::run(inputs, choice, &setup, (&stop, &Reins::default()), |event| events.push(event));
+        if stop.load(Ordering::Relaxed) {
+            return Ok(Exit::Interrupted);
+        }
+        if let EventKind::Failed(notice) = outcome.closing {
+            bail!("{name} could not be recorded: {}", notice.message);
+        }
+        let (recording, json) = labelled(spec, events)?;
+        write(&recording.url, &json)?;
+        catalogue.recordings.push(recording);
+    }
+    // A visitor who comes during an update gets the new front page only once all that it names is there.
+    for (name, bytes) in embedded::all().filter(|(name, _)| name != embedded::INDEX) {
+        write(&name, &bytes)?;
+    }
+    write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
+    write(embedded::INDEX, &embedded::plain(embedded::INDEX).unwrap_or_default())?;
+    println!("{}", folder.join(embedded::INDEX).display());
+    Ok(Exit::Finished)
+}
+
+fn to_record(options: &SiteOptions) -> Result<Vec<Inputs>> {
+    let inputs = |spec| Inputs::of(spec, Library::locate(None));
+    let is_short = |Inputs { plan, .. }: &Inputs| {
+        plan.spec().flops() * (plan.data().train * plan.spec().epochs()) as u64 <= MOST_FLOPS
+    };
+    if options.record.is_empty() {
+        let forms = presets::ALL.iter().flat_map(|preset| presets::SUBSETS.map(|subset| preset.on_subset(subset)));
+        return Ok(forms.flat_map(inputs).filter(is_short).collect());
+    }
+    let mut runs = vec![inputs(presets::first_visit())?];
+    for source in &options.record {
+        let spec = input::spec_from(source)?;
+        if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
+            bail!(BadInput(format!("{source:?} needs data or weights that visitors lack; record a spec on MNIST")));
+        }
+        runs.push(inputs(spec)?);
+    }
+    Ok(runs)
+}
+
+/// Another site's front page is never overwritten.
+fn prepare(folder: &Path) -> Result<(), BadInput> {
+    if folder.join(embedded::INDEX).exists() && !folder.join(catalogue::FILE).exists() {
+        return Err(BadInput(format!("{folder:?} has another site's index.html; name a folder of its own")));
+    }
+    fs::create_dir_all(folder)
+        .map_err(|error| BadInput(format!("cannot create {folder:?}: {error}; name another folder")))
+}
+
+fn labelled(spec: &Spec, mut events: Vec<Event>) -> Result<(Recording, Vec<u8>)> {
+    let (mut recording, today) = (Recording::default(), humantime::format_rfc3339(SystemTime::now()).to_string());
+    for event in &mut events {
+        if let EventKind::Started(started) = &mut event.kind {
+            let caution = format!("A recording of a real run on {today:.10}, not live. {}", started.device.caution);
+            (started.device.caution, started.device.host) = (caution.trim().into(), "recording".into());
+            started.ranks.iter_mut().for_each(|rank| rank.host = "its host".into());
+            recording.device = started.device.clone();
+        }
+    }
+    let json = serde_json::to_vec(&events)?;
+    (recording.spec_digest, recording.url) = (spec.digest(), format!("recording-{:.12}.json", blob::digest(&json)));
+    Ok((recording, json))
+}
