@@ -146,3 +146,13 @@ def test_the_earlier_pair_is_freed_first_and_a_full_device_asks_for_smaller_matr
     monkeypatch.setattr(torch.Tensor, "to", run_out)
     assert "Use smaller matrices" in server.answer({"op": "matrices", "size": 2}, bytearray(32))["error"]
     assert still_held == [False]
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_the_binary_checks_a_product_on_each_card(host, name):
+    kind, install, _ = CARDS[name]
+    install(host)
+    outcome = host.run("bench", "matmul", "--device", kind, "--seconds", "0", "--json")
+    started, point, finished = outcome.events
+    assert started["device"]["stand_in"] and finished["type"] == "finished", outcome
+    assert point["gflops"] > 0 and point["gflops_with_copies"] > 0

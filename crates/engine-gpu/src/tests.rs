@@ -3,6 +3,7 @@
 //! These need an adapter, so plain `cargo test` leaves them out and `./dev test` runs them.
 
 use derby_dataset::{BUILT_IN, Dataset, PIXELS, Samples};
+use derby_lab::{Work, Workbench};
 use derby_protocol::{Device, Event, Record};
 use derby_spec::{DataSize, Plan, Spec, Weights};
 use derby_training::{Engine, Host, Step};
@@ -94,4 +95,23 @@ fn a_large_batch_stays_within_the_default_limits() {
     spec["batch_size"] = 4096.into();
     let plan = Plan::among(Spec::parse(spec.to_string()).unwrap(), BUILT_IN).unwrap();
     assert!(Layout::new(&plan, DEFAULT_BINDING_BYTES).largest_bytes() <= DEFAULT_BINDING_BYTES as u64);
+}
+
+#[test]
+#[ignore = "needs a GPU, real or software"]
+fn the_labs_product_is_right_in_uneven_bands_in_both_styles() {
+    let (side, mut device) = (148, Device::default());
+    let [left, right] = [7, 11].map(|period| (0..side * side).map(|at| (at % period) as f32).collect::<Vec<_>>());
+    let element = |at: usize| (0..side).map(|k| left[at / side * side + k] * right[k * side + at % side]).sum();
+    let product: Vec<f32> = (0..side * side).map(element).collect();
+    for software in [false, true] {
+        device.software = software;
+        let mut bench = block_on(crate::GpuWorkbench::open(&device, 0)).unwrap();
+        bench.at_once = 60 * (side * side) as u64;
+        block_on(bench.load(side, [left.clone(), right.clone()])).unwrap();
+        for (work, expected) in [(Work::Multiply, &product), (Work::Fetch, &left), (Work::RoundTrip, &product)] {
+            block_on(bench.time(work, 2)).unwrap();
+            assert!(block_on(bench.result()).unwrap() == *expected, "{work:?}, software: {software}");
+        }
+    }
 }

@@ -12,7 +12,7 @@ use crate::tiling::{Style, Tiling};
 /// The longest sides to ask an adapter for, in turn. The last is within WebGPU's default limits. A browser's tab has less memory to spare.
 const SIDES: [usize; 2] = [if cfg!(target_arch = "wasm32") { 6144 } else { 8192 }, 5792];
 
-/// Multiplications in one submission. A system resets a GPU that is busy with one for some seconds.
+/// A system resets a GPU that is busy with one submission for some seconds.
 const MOST_AT_ONCE: u64 = 1 << 33;
 
 /// Makes every band start where a binding may.
@@ -22,6 +22,8 @@ const BAND_MULTIPLE: usize = 64;
 pub struct GpuWorkbench {
     gpu: Gpu,
     largest: usize,
+    /// Multiplications in one submission.
+    pub(crate) at_once: u64,
     loaded: Option<Loaded>,
 }
 
@@ -47,7 +49,7 @@ impl GpuWorkbench {
     pub async fn open(device: &Device, index: usize) -> Result<Self, EngineError> {
         let open = async |largest: usize| {
             let gpu = Gpu::open(index, Style::of(device), 4 * (largest as u64).pow(2)).await?;
-            Ok(Self { gpu, largest, loaded: None })
+            Ok(Self { gpu, largest, at_once: MOST_AT_ONCE, loaded: None })
         };
         match open(SIDES[0]).await {
             Err(_) => open(SIDES[1]).await,
@@ -76,7 +78,7 @@ impl Workbench for GpuWorkbench {
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
         // A browser would otherwise keep them until its next collection.
         self.loaded.take().iter().flat_map(|old| old.buffers.iter().chain([&old.readable])).for_each(Buffer::destroy);
-        let loaded = self.loaded.insert(Loaded::new(self.gpu.clone(), side, matrices));
+        let loaded = self.loaded.insert(Loaded::new(self.gpu.clone(), side, matrices, self.at_once));
         loaded.send(2);
         loaded.wait().await
     }
@@ -115,8 +117,8 @@ impl Workbench for GpuWorkbench {
 }
 
 impl Loaded {
-    fn new(gpu: Gpu, side: usize, matrices: [Vec<f32>; 2]) -> Self {
-        let (row_bytes, most_rows) = (4 * side, (MOST_AT_ONCE / (side as u64).pow(2)) as usize);
+    fn new(gpu: Gpu, side: usize, matrices: [Vec<f32>; 2], at_once: u64) -> Self {
+        let (row_bytes, most_rows) = (4 * side, (at_once / (side as u64).pow(2)) as usize);
         let rows = side.div_ceil(side.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(side);
         let tiling = Tiling::new(gpu.style, rows / 4, side / 4, side / 4, 1);
         let source = Source::bare()

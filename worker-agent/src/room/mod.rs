@@ -120,7 +120,7 @@ impl Room {
         if self.addresses.all().iter().all(|(known, _)| *known != address) {
             return Err(Refusal::new(Reason::Malformed, "This machine no longer has that address. Choose another."));
         }
-        self.saved.address = Some(address);
+        (self.saved.address, self.visitor) = (Some(address), None);
         Ok(())
     }
 

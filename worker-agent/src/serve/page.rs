@@ -1,14 +1,16 @@
 //! Serves the page from inside the binary, compressed ahead of time.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use flate2::bufread::GzEncoder;
 use sha2::{Digest, Sha256};
 
 use super::{Agent, guard};
@@ -28,7 +30,19 @@ pub(super) async fn catalogue(
     let mut catalogue =
         tokio::task::spawn_blocking(move || lessons::catalogue(folder.as_deref())).await.unwrap_or_default();
     catalogue.workshop = agent.is_workshop;
-    ([(header::CACHE_CONTROL, "no-cache")], Json(catalogue)).into_response()
+    let json = serde_json::to_vec(&catalogue).expect("a catalogue has only string keys");
+    let about = [
+        (header::CONTENT_TYPE, "application/json"),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::VARY, "accept-encoding"),
+    ];
+    let mut zipped = Vec::new();
+    match accepts(&headers, "gzip")
+        && GzEncoder::new(&json[..], Compression::default()).read_to_end(&mut zipped).is_ok()
+    {
+        true => (about, [(header::CONTENT_ENCODING, "gzip")], zipped).into_response(),
+        false => (about, json).into_response(),
+    }
 }
 
 pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
@@ -60,9 +74,8 @@ pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
 
 /// The smallest form that the client accepts, with its `Content-Encoding`.
 fn best_form(name: &str, request: &HeaderMap) -> Option<(Option<&'static str>, Bytes)> {
-    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     for (encoding, suffix) in [("br", ".br"), ("gzip", ".gz")] {
-        if let Some(bytes) = embedded::find(name, suffix).filter(|_| accepts(accepted, encoding)) {
+        if let Some(bytes) = embedded::find(name, suffix).filter(|_| accepts(request, encoding)) {
             return Some((Some(encoding), Bytes::from_static(bytes)));
         }
     }
@@ -72,8 +85,9 @@ fn best_form(name: &str, request: &HeaderMap) -> Option<(Option<&'static str>, B
     })
 }
 
-fn accepts(header: &str, encoding: &str) -> bool {
-    header.split(',').any(|entry| {
+fn accepts(request: &HeaderMap, encoding: &str) -> bool {
+    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    accepted.split(',').any(|entry| {
         let (name, quality) = entry.split_once(';').unwrap_or((entry, ""));
         let refused = quality.trim().strip_prefix("q=").is_some_and(|quality| quality.parse() == Ok(0.0));
         name.trim().eq_ignore_ascii_case(encoding) && !refused

@@ -55,7 +55,7 @@ pub(crate) struct Agent {
     pub process: Process,
     pub link: AgentLink,
     pub folder: TempDir,
-    options: Vec<String>,
+    pub options: Vec<String>,
 }
 
 impl Agent {

@@ -5,8 +5,11 @@ mod chaos;
 mod guard;
 mod join;
 mod keep;
+mod lab;
+mod lessons;
 mod race;
 mod relay;
+mod room;
 mod tls;
 mod train;
 

@@ -56,7 +56,7 @@ fn bad_input_exits_with_2_and_names_the_cure() {
         let (_folder, mut command) = train(&lenet(spec), options);
         assert_bad_input(&mut command, expected);
     }
-    assert_bad_input(derby().args(["train", "lenett"]), "or a preset: quick, softmax, gaudi-mlp, lenet");
+    assert_bad_input(derby().args(["train", "lenett"]), "or a preset: quick, sprint, softmax, gaudi-mlp, lenet");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod conformance;
 mod edges;
 mod orders;
+mod workbench;
 
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_protocol::{Device, Event, Record};

@@ -60,6 +60,9 @@ impl State {
             self.workshop.following.sent = Some(sent.number);
             self.leave_lesson();
             sent.lesson.iter().for_each(|id| self.open_lesson(id, true));
+            if let Some(lesson) = &self.study.lesson {
+                self.tell(Ok(format!("The teacher has sent a lesson, at the top of the page: {}", lesson.title)));
+            }
             if let Some(plan) = sent.spec.as_ref().and_then(choice::plan_of) {
                 self.choice.replace(plan.spec().to_value());
                 self.tell(Ok("The teacher has sent a net. Undo, under Build, brings yours back.".into()));

@@ -2,7 +2,7 @@
 
 use derby_protocol::Device;
 use derby_protocol::catalogue::Recording;
-use derby_protocol::wire::Queue;
+use derby_protocol::wire::{Queue, Role};
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Contact, HOME};
@@ -165,6 +165,9 @@ impl Hardware {
     fn browser_gpu(&self, engine: BrowserEngine) -> Result<Venue, String> {
         match &self.webgpu {
             None => Err("Looking for a GPU…".into()),
+            Some(_) if !self.is_secure && self.agents.iter().any(|agent| agent.welcome.role == Role::Participant) => {
+                Err("WebGPU needs a secure page. Press Use my GPU.".into())
+            }
             Some(WebGpu::Missing { problem }) => Err(problem.clone()),
             Some(WebGpu::Adapter { timestamps: false, .. }) if engine == BrowserEngine::Burn => {
                 Err("This WebGPU adapter lacks timestamp-query, which Burn needs to start. Use browser/gpu.".into())

@@ -97,7 +97,13 @@ impl State {
             Some(lanes) => lanes.contains(&offer.lane),
             // A recording stands in for a missing rival.
             None if offer.is_recording() => {
-                offer.venue.is_ok() && self.offers().iter().filter(|other| other.is_ticked_by_default()).count() <= 2
+                offer.venue.is_ok()
+                    && self
+                        .offers()
+                        .iter()
+                        .filter(|other| other.is_ticked_by_default() && !other.is_recording())
+                        .count()
+                        <= 1
             }
             // A whole room would queue for the agent.
             None => offer.is_ticked_by_default() && (!self.is_participant() || offer.lane.starts_with("browser/")),

@@ -20,6 +20,10 @@ pub(super) fn card(state: &State, send: &Callback<Action>) -> Html {
             </label>
         }
     };
+    let run = send.reform(|_| {
+        tabs::element("race").inspect(|race| race.scroll_into_view());
+        StudyAction::Run
+    });
     html! {
         <section class="card lesson" aria-labelledby="lesson" data-lesson={lesson.id.clone()}>
             <div class="title">
@@ -35,7 +39,7 @@ pub(super) fn card(state: &State, send: &Callback<Action>) -> Html {
                         { for study.choices().into_iter().enumerate().map(choice) }
                     </fieldset>
                     <div class="row heading">
-                        <button class="primary" disabled={study.guess.is_none() || !state.can_start_some_spec()} onclick={send.reform(|_| StudyAction::Run)}>{ "Run the lesson" }</button>
+                        <button class="primary" disabled={study.guess.is_none() || !state.can_start_some_spec()} onclick={run}>{ "Run the lesson" }</button>
                         <small>{ match study.guess {
                             None => "Make your guess first.",
                             Some(_) if study.is_running => "It is running below.",

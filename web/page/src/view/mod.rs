@@ -81,8 +81,11 @@ fn playground(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
                 { room::participant::view(state, send) }
                 { lesson::card(state, send) }
                 { status::view(state, send) }
-                { results::view(state, send) }
-                { charts::view(state, send) }
+                // A lesson in the lab has no use for empty charts between itself and its figures.
+                if state.race.is_some() || state.study.lesson.as_ref().is_none_or(|lesson| lesson.lab.is_none()) {
+                    { results::view(state, send) }
+                    { charts::view(state, send) }
+                }
             </div>
             <div class="side">
                 { setup::view(state, send) }

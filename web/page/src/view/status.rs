@@ -16,7 +16,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
     let control = |control| send.reform(move |_| Action::Control(control));
     let is_on_software = state.ticked_offers().any(|offer| offer.venue.is_ok_and(|venue| venue.device.software));
     html! {
-        <section class="card hero" aria-label="Race">
+        <section class="card hero" id="race" aria-label="Race">
             <div class="controls">
                 <button class="start" disabled={!state.can_start()} onclick={send.reform(|_| Action::Start)}>{ "Start" }</button>
                 if state.can_stop() {
@@ -43,6 +43,9 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                     { "A software GPU would take long over this. " }
                     { button(format!("Use the first {} images", format::count(subset.0 as u64)), send, move || Action::ChooseSubset(Some(subset))) }
                 </p>
+            }
+            if state.study.check.is_some() && !state.is_racing() {
+                <p><button class="small" onclick={|_| tabs::focus_soon("lesson")}>{ "See how your guess did" }</button></p>
             }
             if let Some(race) = state.race.as_ref().filter(|race| !race.is_live()) {
                 { verdict::view(race) }

@@ -6,6 +6,7 @@ mod editing;
 mod keeping;
 mod links_and_plots;
 mod races;
+mod rooms;
 
 use derby_protocol::wire::Request;
 use serde_json::{Value, json};
@@ -31,7 +32,7 @@ impl Page {
     fn load(link: &str, storage: Recalled, software_gpu: bool) -> Self {
         let mut page = Self {
             state: State::new(
-                Hardware { address: HOME.into(), has_simd: true, ..Hardware::default() },
+                Hardware { address: HOME.into(), has_simd: true, is_secure: true, ..Hardware::default() },
                 Default::default(),
                 "s".into(),
             ),

@@ -51,18 +51,18 @@ fn advice(desk: &Desk) -> Html {
     html! {
         <div class="advice" data-advice="">
             if let Some(visitor) = &desk.visitor {
-                <p><b>{ format!("The network works: the device at {visitor} has reached this page.") }</b>{ " Nobody is in the room at the moment." }</p>
+                <p><b>{ format!("The network works: the device at {visitor} has reached this page.") }</b>{ " Nobody is in the room at the moment. If others cannot load it:" }</p>
             } else {
                 <p><b>{ "Nobody has arrived yet." }</b>{ " Test before the class: scan the code with a phone on the room's wifi. If its page does not load:" }</p>
-                <ul>
-                    if desk.addresses.iter().all(|(_, name)| name == "this machine only") {
-                        <li><b>{ "No network. " }</b>{ "Only this machine can reach this address. Join the room's wifi, and leave out --bind." }</li>
-                    }
-                    <li><b>{ "Firewall. " }</b>{ format!("Allow digit-derby, or TCP port {}, to take incoming connections on this machine. On Windows, also mark the network as private.", port.unwrap_or("80")) }</li>
-                    <li><b>{ "Wifi client isolation. " }</b>{ "Guest and campus networks often keep devices apart. Use a router of your own, or a phone's or this laptop's hotspot; it needs no internet." }</li>
-                    <li><b>{ "Another network. " }</b>{ "Switch off VPNs, and mobile data on the phone. If this machine has several addresses, try another." }</li>
-                </ul>
             }
+            <ul>
+                if desk.addresses.iter().all(|(_, name)| name == "this machine only") {
+                    <li><b>{ "No network. " }</b>{ "Only this machine can reach this address. Join the room's wifi, and leave out --bind." }</li>
+                }
+                <li><b>{ "Firewall. " }</b>{ format!("Allow digit-derby, or TCP port {}, to take incoming connections on this machine. On Windows, also mark the network as private.", port.unwrap_or("80")) }</li>
+                <li><b>{ "Wifi client isolation. " }</b>{ "Guest and campus networks often keep devices apart. Use a router of your own, or a phone's or this laptop's hotspot; it needs no internet." }</li>
+                <li><b>{ "Another network. " }</b>{ "Switch off VPNs, and mobile data on the phone. If this machine has several addresses, try another." }</li>
+            </ul>
         </div>
     }
 }

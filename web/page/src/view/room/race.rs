@@ -5,6 +5,9 @@ use yew::prelude::*;
 
 use crate::view::{button, format};
 
+/// With more lanes, each gets one line, so that a class of forty fits a screen.
+const CROWD: usize = 14;
+
 pub(super) fn view(race: &RoomRace, order: &Callback<Order>) -> Html {
     let finished = race.standings.iter().filter(|lane| lane.state == "finished").count();
     html! {
@@ -15,7 +18,7 @@ pub(super) fn view(race: &RoomRace, order: &Callback<Order>) -> Html {
                     { button("Stop the race", order, || Order::StopRace) }
                 }
             </div>
-            <ol class="field-of-runners">{ for race.standings.iter().map(|lane| runner(lane, race.total_steps)) }</ol>
+            <ol class={classes!("field-of-runners", (race.lanes > CROWD).then_some("crowded"))}>{ for race.standings.iter().map(|lane| runner(lane, race.total_steps)) }</ol>
             <p class="note">{ "Each lane is timed on its own machine. * Reported by a browser; the others were measured by an agent." }</p>
         </section>
     }
@@ -36,10 +39,10 @@ fn runner(lane: &Standing, total_steps: usize) -> Html {
     html! {
         <li
             key={format!("{:?}{}", lane.member, lane.lane)} class={if lane.member.is_some() { "lane-0" } else { "lane-3" }}
-            data-runner={format!("{} {}", lane.name, lane.lane)} data-state={lane.state.clone()}
+            data-runner={format!("{} {}", lane.name, lane.lane)} data-state={lane.state.clone()} title={lane.hardware.clone()}
         >
             <span class={classes!("place", (lane.rank == Some(1)).then_some("first"))}>{ lane.rank.map_or("–".into(), |rank| rank.to_string()) }</span>
-            <b>{ &lane.name }</b>
+            <b>{ &lane.name }{ (lane.lane != "browser/cpu").then(|| format!(" · {}", lane.lane.rsplit('/').next().unwrap_or_default())) }</b>
             <b class="result">{ result }</b>
             <progress class="track" aria-label={format!("Steps of {} on {}", lane.name, lane.lane)} max={total_steps.to_string()} value={lane.steps.to_string()} />
             <small>{ format!("{} · {}", lane.lane, lane.hardware) }</small>

@@ -35,8 +35,10 @@ pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Option<Ht
                 }
                 { invitation::view(desk, room.race.is_some(), &order) }
                 { room.race.as_ref().map(|race| race::view(race, &order)) }
-                { board::card(room, &order) }
-                { members::view(desk, &order) }
+                <div class={classes!("race", room.board.is_empty().then_some("arriving"))}>
+                    { board::card(room, &order) }
+                    { members::view(desk, &order) }
+                </div>
             </div>
             <div class="side">
                 { lessons(state, room.assignment.as_ref(), &order) }

@@ -1,0 +1,239 @@
+//! A workshop's room, over the wire.
+
+use std::fs;
+
+use base64::Engine;
+use derby_spec::{Spec, Weights};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::tempdir;
+
+use crate::agent::{Agent, Client, submission};
+use crate::{assert_says, derby, endless, expect_exit, lenet};
+
+const WORKSHOP: [&str; 3] = ["--workshop", "--bind", "127.0.0.1"];
+
+impl Client {
+    /// Skips all else.
+    #[track_caller]
+    fn wait_for(&mut self, kind: &str, is_it: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            let reply = self.reply();
+            assert!(!reply.is_null(), "the socket closed");
+            if reply["type"] == kind && is_it(&reply) {
+                return reply;
+            }
+        }
+    }
+
+    fn tell_room(&mut self, mut order: Value) {
+        order["type"] = "room".into();
+        self.send(order);
+    }
+
+    #[track_caller]
+    fn order(&mut self, order: Value) -> Value {
+        self.tell_room(order);
+        self.wait_for("room_answer", |_| true)
+    }
+
+    /// Returns the closing event.
+    #[track_caller]
+    fn end_of(&mut self, run: &str) -> Value {
+        let is_closing = |reply: &Value| reply["event"]["type"] == "finished" || reply["event"]["message"].is_string();
+        self.follow(run, 0).wait_for("event", is_closing)["event"].take()
+    }
+
+    fn queue(&mut self, run: &str, spec: Value) {
+        self.send(submission(run, "cpu", spec));
+        self.wait_for("accepted", |_| true);
+    }
+}
+
+impl Agent {
+    fn room(&self) -> Value {
+        self.connect().wait_for("room", |_| true)
+    }
+
+    fn knock(&self, identity: &str, code: &Value, nickname: Option<&str>) -> (Client, Value) {
+        let mut client = self.dial();
+        let answer =
+            client.ask(json!({"type": "hello", "version": 1, "token": code, "client": identity, "nickname": nickname}));
+        (client, answer)
+    }
+
+    /// With the ID by which the teacher knows them.
+    #[track_caller]
+    fn admit(&self, nickname: &str) -> (Client, Value) {
+        let (mut client, welcome) = self.knock(nickname, &self.room()["desk"]["code"], Some(nickname));
+        assert_eq!(welcome["role"], "participant", "{welcome}");
+        let view = client.wait_for("room", |_| true);
+        assert!(view["desk"].is_null());
+        (client, view["me"]["id"].clone())
+    }
+}
+
+#[test]
+fn the_door_wants_the_code_and_a_free_nickname_and_stops_a_guesser() {
+    let agent = Agent::start(&WORKSHOP);
+    let (code, wrong) = (agent.room()["desk"]["code"].clone(), json!("000000"));
+    let lower = json!(code.as_str().unwrap().to_lowercase());
+    assert_eq!(agent.knock("first", &lower, Some("  Red\u{202E}\n Fox ")).1["role"], "participant");
+    for nickname in [None, Some(" "), Some("red fox"), Some("twenty-five letters, alas")] {
+        assert_eq!(agent.knock("second", &code, nickname).1["reason"], "nickname", "{nickname:?}");
+    }
+    for _ in 0..10 {
+        assert_eq!(agent.knock("second", &wrong, Some("Owl")).1["reason"], "token");
+    }
+    assert_says(&agent.knock("second", &code, Some("Owl")).1["message"], "Wait a minute");
+    assert_eq!(agent.knock("first", &wrong, None).1["role"], "participant", "a place needs no code");
+    assert_eq!(agent.room()["desk"]["members"][0]["nickname"], "Red Fox");
+    assert_eq!(agent.room()["desk"]["members"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn only_the_teacher_gives_orders_and_an_ordinary_agent_has_no_room() {
+    let agent = Agent::start(&WORKSHOP);
+    let (mut fox, id) = agent.admit("fox");
+    let mut guest = agent.connect_as("guest", &agent.guest_token()).0;
+    for order in [json!({"order": "export"}), json!({"order": "remove", "member": id}), json!({"order": "new_code"})] {
+        assert_eq!(fox.order(order.clone())["refusal"]["reason"], "forbidden");
+        assert_eq!(guest.order(order)["refusal"]["reason"], "forbidden");
+    }
+    let node = json!({"type": "hello", "version": 1, "token": agent.room()["desk"]["code"], "client": "fox", "join": {"name": "n"}});
+    assert_eq!(agent.dial().ask(node)["reason"], "token");
+    assert_says(&Agent::start(&[]).connect().order(json!({"order": "export"}))["refusal"]["message"], "--workshop");
+}
+
+#[test]
+fn the_teacher_caps_stops_and_removes() {
+    let agent = Agent::start(&WORKSHOP);
+    let ((mut fox, id), mut teacher) = (agent.admit("fox"), agent.connect());
+    fox.queue("stopped", endless());
+    teacher.order(json!({"order": "stop_runs", "member": id}));
+    assert_eq!(fox.end_of("stopped")["message"], "Stopped by the teacher.");
+
+    teacher.order(json!({"order": "cap", "seconds": 1}));
+    fox.queue("capped", endless());
+    assert_says(&fox.end_of("capped")["message"], "The teacher allows 1s");
+
+    teacher.order(json!({"order": "cap", "member": id, "seconds": 0}));
+    fox.send(submission("refused", "cpu", endless()));
+    assert_says(&fox.wait_for("refused", |_| true)["message"], "switched off");
+
+    teacher.order(json!({"order": "cap", "member": id, "seconds": 1000}));
+    fox.queue("removed", endless());
+    teacher.order(json!({"order": "remove", "member": id}));
+    assert_says(&fox.wait_for("refused", |_| true)["message"], "removed you");
+    assert_eq!(teacher.end_of("removed")["type"], "cancelled");
+    let code = agent.room()["desk"]["code"].clone();
+    assert_says(&agent.knock("fox", &code, Some("wolf")).1["message"], "removed you");
+    teacher.order(json!({"order": "new_code"}));
+    assert_eq!(agent.knock("disguise", &code, Some("wolf")).1["reason"], "token");
+}
+
+#[test]
+fn a_race_ranks_whoever_reports_and_outlasts_a_kill() {
+    let mut agent = Agent::start(&WORKSHOP);
+    let ([(mut fox, _), (mut owl, _), (mut hare, _)], mut teacher) =
+        (["=fox", "owl", "hare"].map(|name| agent.admit(name)), agent.connect());
+    teacher.order(json!({"order": "send", "lesson": "2-learning-rate"}));
+    assert!(teacher.order(json!({"order": "race", "spec": lenet(json!({})), "devices": ["cpu"]}))["refusal"].is_null());
+    let race = fox.wait_for("room", |room| room["race"].is_object())["race"].take();
+    let report = |state: &str, steps: usize, seconds: f64| {
+        let standing =
+            json!({"lane": "browser/cpu", "name": "forged", "state": state, "steps": steps, "train_seconds": seconds});
+        json!({"order": "progress", "race": race["number"], "standing": standing})
+    };
+    assert_eq!(hare.order(report("finished", 3, 0.001))["refusal"]["reason"], "malformed");
+    hare.tell_room(report("running", 3, 0.001));
+    owl.tell_room(report("finished", 20, 9000.0));
+    owl.tell_room(report("finished", 20, 0.001));
+    fox.tell_room(report("finished", 20, 8000.0));
+    let order_of = |room: &Value| {
+        let lanes = room["race"]["standings"].as_array().cloned().unwrap_or_default();
+        lanes
+            .iter()
+            .map(|lane| format!("{} {} {}", lane["rank"], lane["name"], lane["state"] == "finished"))
+            .collect::<Vec<_>>()
+    };
+    let expected = [r#"1 "test-host" true"#, r#"2 "=fox" true"#, r#"3 "owl" true"#, r#"4 "hare" false"#];
+    teacher.wait_for("room", |room| order_of(room) == expected);
+    let csv = teacher.order(json!({"order": "export"}))["csv"].take();
+    assert_says(
+        csv.as_str().unwrap(),
+        r#""race 1: lenet",2,"'=fox","browser/cpu","","finished","","",8000.0,0.0,"browser""#,
+    );
+
+    let code = agent.room()["desk"]["code"].clone();
+    agent.restart();
+    let room = agent.room();
+    assert_eq!((&room["desk"]["code"], order_of(&room)), (&code, expected.map(String::from).into()));
+    assert_eq!(room["race"]["standings"][3]["state"], "away");
+    let late = agent.knock("late", &code, Some("late")).0.wait_for("room", |_| true);
+    assert_eq!(
+        (&late["assignment"]["lesson"], &late["race"]["is_starting"]),
+        (&json!("2-learning-rate"), &json!(false))
+    );
+    assert_eq!(agent.knock("owl", &code, None).0.wait_for("room", |_| true)["race"]["standings"][0]["rank"], 3);
+}
+
+#[test]
+fn the_agent_judges_entries_by_their_weights() {
+    let agent = Agent::start(&WORKSHOP);
+    let ([(mut fox, _), (mut owl, _)], mut teacher) = (["fox", "owl"].map(|name| agent.admit(name)), agent.connect());
+    let spec = lenet(json!({"data": {"train_limit": 6400}, "epochs": 1}));
+    fox.queue("honest", spec.clone());
+    let is_evaluation = |reply: &Value| reply["event"]["type"] == "evaluated";
+    let correct = fox.follow("honest", 0).wait_for("event", is_evaluation)["event"]["correct"].as_f64().unwrap();
+    fox.wait_for("event", |reply| reply["event"]["type"] == "finished");
+    let entry = json!({"order": "enter_run", "run": "honest"});
+    assert_eq!(owl.order(entry.clone())["refusal"]["reason"], "forbidden");
+    assert_says(&fox.order(entry.clone())["message"], "place 1");
+
+    // An untrained net, with a fine time.
+    let bytes = Weights::initial(&Spec::parse(spec.to_string()).unwrap()).to_bytes();
+    let digest = hex::encode(Sha256::digest(&bytes));
+    let boast =
+        json!({"order": "enter_weights", "spec": spec, "weights": digest, "lane": "browser/cpu", "seconds": 0.001});
+    assert_eq!(owl.order(boast.clone())["refusal"]["digest"], digest);
+    let data = base64::engine::general_purpose::STANDARD.encode(&bytes);
+    owl.send(json!({"type": "upload", "digest": digest, "part": 0, "parts": 1, "data": data}));
+    assert_says(&owl.order(boast)["message"], "place 2");
+    let board = agent.room()["board"].take();
+    assert_eq!((board[0]["accuracy"].as_f64(), &board[0]["is_reported"]), (Some(correct / 10_000.0), &json!(false)));
+    assert!(board[1]["accuracy"].as_f64().unwrap() < 0.2 && board[1]["is_reported"] == true, "{board}");
+
+    teacher.order(json!({"order": "challenge", "by": "time", "target": 0.3, "budget": 100_000}));
+    assert_eq!(
+        agent.room()["board"].as_array().unwrap().iter().map(|entry| &entry["nickname"]).collect::<Vec<_>>(),
+        ["fox"]
+    );
+    teacher.order(json!({"order": "challenge", "budget": 1000}));
+    assert_eq!(agent.room()["board"], json!([]));
+    assert_says(&fox.order(entry)["refusal"]["message"], "the budget is 1,000");
+}
+
+#[test]
+fn a_room_of_version_1_opens_and_a_new_room_keeps_the_old_file() {
+    let folder = tempdir().unwrap();
+    let (state, sample) = (folder.path().join("state/test-host"), include_str!("../../../tests/formats/room-v1.json"));
+    fs::create_dir_all(&state).unwrap();
+    fs::write(state.join("room.json"), sample).unwrap();
+    let mut agent = Agent::start_in(folder, derby(), &WORKSHOP);
+    let (room, saved): (_, Value) = (agent.room(), serde_json::from_str(sample).unwrap());
+    assert_eq!((&room["desk"]["code"], &room["assignment"]), (&saved["code"], &saved["assignment"]));
+    assert_eq!(room["race"]["standings"].as_array().unwrap().len(), 2);
+    assert_eq!(room["board"][0]["accuracy"], saved["entries"][0]["accuracy"]);
+    assert_eq!(agent.knock("fox", &json!("0"), None).1["role"], "participant");
+    agent.process.kill();
+
+    fs::write(state.join("room.json"), &sample[..100]).unwrap();
+    assert_says(expect_exit(agent.command(&["serve", "--port", "0"]).args(WORKSHOP), 1), "--new-room");
+    agent.options.push("--new-room".into());
+    agent.restart();
+    assert_eq!(agent.room()["desk"]["members"], json!([]));
+    let kept =
+        fs::read_dir(&state).unwrap().flatten().filter(|file| file.file_name().to_string_lossy().starts_with("room-"));
+    assert_eq!(kept.map(|file| fs::read_to_string(file.path()).unwrap()).collect::<Vec<_>>(), [&sample[..100]]);
+}
