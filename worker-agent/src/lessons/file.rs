@@ -43,9 +43,11 @@ struct Run {
 
 pub(super) fn parse(id: &str, text: &str) -> Result<Lesson, String> {
     let (head, markdown) = split(text).ok_or("it lacks its settings; start it with them, between two lines of +++")?;
+    // What is copied from a web page has non-breaking spaces.
+    let head = head.replace('\u{A0}', " ");
     let head: Head = toml::from_str(&head).map_err(|error| {
         let line = error.span().map_or(1, |span| head[..span.start].matches('\n').count() + 1);
-        format!("line {line}: {:.300}", error.message())
+        format!("line {line}: {:.300}; write each setting as name = \"value\", in straight quotes", error.message())
     })?;
     if head.version > Some(VERSION) {
         return Err("it is for a newer Digit Derby; upgrade".into());
