@@ -9,6 +9,7 @@ wasm=wasm32-unknown-unknown
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
+on_windows() { [[ $OSTYPE == msys* || $OSTYPE == cygwin* ]]; }
 
 # conda_env FOLDER PACKAGE...: fails if there is no conda of any kind.
 conda_env() {
@@ -25,30 +26,66 @@ conda_env() {
   return 1
 }
 
+# version_at_least VERSION OLDEST
+version_at_least() { [[ $(printf '%s\n' "$1" "$2" | sort -V | head -n 1) == "$2" ]]; }
+
 rust_is_recent() {
   local version
-  version=$(rustc --version 2>/dev/null | cut -d' ' -f2) &&
-    [[ -n $version && $(printf '%s\n' "$oldest_rust" "$version" | sort -V | head -n 1) == "$oldest_rust" ]]
+  version=$(rustc --version 2>/dev/null | cut -d' ' -f2) && version_at_least "$version" $oldest_rust
 }
 
-rust_is_ready() { rust_is_recent && [[ -d $(rustc --print target-libdir --target $wasm) ]]; }
+rust_is_ready() { rust_is_recent && [[ -z $1 || -d $(rustc --print target-libdir --target "$1") ]]; }
 
-need_rust() {
-  have cc || die "Rust needs a C compiler to link with. Install one, such as Debian's build-essential."
-  rust_is_ready && return
+# find_rust TARGET: a recent Rust that can also build for TARGET, unless that is empty.
+find_rust() {
+  local extra=$1
+  # Under Windows, Rust finds Visual Studio's tools by itself.
+  on_windows || have cc || die "Rust needs a C compiler to link with. Install one, such as Debian's build-essential."
+  rust_is_ready "$extra" && return
   if [[ ! -x $tools/rust/bin/cargo ]] && have rustup; then
     if ! rust_is_recent; then
       export RUSTUP_TOOLCHAIN=$oldest_rust
-      rust_is_ready && return
+      rust_is_ready "$extra" && return
       say "Installing Rust $oldest_rust beside your default toolchain"
       rustup toolchain install $oldest_rust --no-self-update >&2 || true
     fi
-    say "Adding Rust's $wasm target"
-    rustup target add $wasm >&2 && rust_is_ready && return
+    if [[ $extra ]]; then
+      say "Adding Rust's $extra target"
+      rustup target add "$extra" >&2 || true
+    fi
+    rust_is_ready "$extra" && return
   fi
   [[ -x $tools/rust/bin/cargo ]] || conda_env "$tools/rust" rust=1.96.0 rust-std-$wasm=1.96.0 || true
   PATH=$tools/rust/bin:$PATH
-  rust_is_ready || die "Digit Derby needs Rust $oldest_rust or later with the $wasm target. Install rustup or micromamba, and run this again."
+  rust_is_ready "$extra" ||
+    die "Digit Derby needs Rust $oldest_rust or later${extra:+ with the $extra target}. Install rustup or micromamba, and run this again."
+}
+
+need_rust() { find_rust $wasm; }
+need_native_rust() { find_rust ''; }
+
+# Zig compiles C and links for an older glibc than this machine's. Both tools' makers publish them on PyPI.
+need_zig() {
+  local folder=$tools/zig packages=(cargo-zigbuild==0.24.1 ziglang==0.15.2)
+  [[ -f $folder/installed && $(<"$folder/installed") == "${packages[*]}" ]] && return
+  say "Installing ${packages[*]} into $folder"
+  python3 -m venv --clear "$folder" >&2 || conda_env "$folder" python=3.12 pip ||
+    die "The Linux archive needs Python 3 with venv, to install Zig. Install it (Debian's python3-venv), or micromamba."
+  # An old pip, such as RHEL 8's, doesn't know these wheels' tags.
+  "$folder/bin/python" -m pip install --quiet --upgrade pip >&2
+  "$folder/bin/python" -m pip install --quiet "${packages[@]}" >&2
+  echo "${packages[*]}" >"$folder/installed"
+}
+
+# need_old_glibc VERSION: exports a folder with that glibc and patchelf, if conda can make one.
+need_old_glibc() {
+  local folder=$tools/glibc-$1 platform=linux-64
+  [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
+  if [[ -x $folder/bin/patchelf ]] || conda_env "$folder" "sysroot_$platform=$1" patchelf; then
+    export DERBY_TEST_GLIBC=$folder
+  else
+    say "Without micromamba there is no glibc $1 to run on, so only the binary's symbols are checked."
+  fi
 }
 
 need_rust_linters() {
