@@ -23,7 +23,8 @@ fn catalogue(agent: &Agent) -> Value {
 
 #[test]
 fn a_lesson_reads_the_same_however_it_was_saved_and_can_be_edited_live() {
-    let windows = format!("\u{FEFF}\n{}", SAMPLE.replace("+++\n", "+++ \n").replace(" = ", "\u{A0}= ")).replace('\n', "\r\n");
+    let windows =
+        format!("\u{FEFF}\n{}", SAMPLE.replace("+++\n", "+++ \n").replace(" = ", "\u{A0}= ")).replace('\n', "\r\n");
     let wide: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let folder = folder_with(&[
         ("7 Clean.md", SAMPLE.as_bytes()),
