@@ -9,7 +9,7 @@ use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
 use crate::kernels::conv_pool::ConvPool;
 use crate::kernels::dropout::Dropout;
-use crate::kernels::linear::Linear;
+use crate::kernels::linear::{Linear, ROW_MULTIPLE};
 use crate::kernels::norm::Norm;
 use crate::kernels::pad::Pad;
 use crate::kernels::pool::Pool;
@@ -183,7 +183,9 @@ impl Program {
                 Operation::AveragePool(Pool::new(input, output, size, stride, lanes))
             }
             LayerKind::Linear { units } => {
-                let linear = Linear::new(input.size(), units, lanes, self.worker_tiles * lanes, self.ledger);
+                let mut linear = Linear::new(input.size(), units, lanes, self.worker_tiles * lanes, self.ledger);
+                // With few units, finding the ink costs more than it saves.
+                linear.is_on_ink = self.buffers.len() == 1 && self.pixel_line[1] == 0.0 && units >= ROW_MULTIPLE;
                 self.ledger = linear.ledger_end();
                 Operation::Linear(linear)
             }

@@ -7,7 +7,7 @@ use derby_training::EngineError;
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::buffer::Buffer;
-use crate::kernels::linear::Ledger;
+use crate::kernels::linear::{Ink, Ledger};
 use crate::kernels::norm::Moments;
 use crate::kernels::sparse::Scratch;
 use crate::kernels::{ends, lanes};
@@ -36,6 +36,7 @@ pub(crate) struct Worker {
     pub moments: Vec<Moments>,
     /// What linear layers' gradients follow from.
     ledger: Buffer,
+    ink: Ink,
     /// For each node.
     scratch: Vec<Option<Scratch>>,
     group_samples: usize,
@@ -50,6 +51,7 @@ impl Worker {
         let group_samples = program.group_tiles() * program.lanes;
         let buffer = |size: usize| Buffer::new(size as u64 * group_samples as u64);
         let scratch = |node: &Node| node.sparse.as_ref().map(|sparse| sparse.scratch(program.lanes)).transpose();
+        let is_on_ink = |node: &Node| matches!(&node.operation, Operation::Linear(linear) if linear.is_on_ink);
         let largest = program.buffers.iter().copied().max().unwrap_or(0);
         Ok(Self {
             share: 0..0,
@@ -57,6 +59,11 @@ impl Worker {
             sums: Buffer::new(program.sum_count() as u64)?,
             moments: vec![Moments::default(); program.norm_channels],
             ledger: Buffer::new(program.ledger as u64)?,
+            ink: if program.nodes.iter().any(is_on_ink) {
+                Ink::new(program.lanes, program.worker_tiles * program.lanes)
+            } else {
+                Ink::default()
+            },
             scratch: program.nodes.iter().map(scratch).collect::<Result<_, _>>()?,
             group_samples,
             buffers: program.buffers.iter().map(|&size| buffer(size)).collect::<Result<_, _>>()?,
@@ -66,7 +73,7 @@ impl Worker {
     }
 
     pub(crate) fn ledger(&self) -> Ledger<'_> {
-        Ledger { values: &self.ledger, samples: self.share.len() }
+        Ledger { values: &self.ledger, samples: self.share.len(), ink: &self.ink }
     }
 
     /// A buffer's values for the first sample.
@@ -183,7 +190,9 @@ impl Worker {
         match &node.operation {
             Operation::Conv(conv) => conv.parameter_gradient(simd, x, dy, sums),
             Operation::Linear(linear) => {
-                linear.record(simd, x, dy, &mut self.ledger, group.places.start - self.share.start)
+                let first = group.places.start - self.share.start;
+                linear.record(simd, x, dy, &mut self.ledger, first);
+                linear.record_ink(simd, &self.ledger, first..first + group.places.len(), &mut self.ink);
             }
             Operation::Norm(norm, channels) => {
                 norm.parameter_gradient(simd, group.places.len(), &model.figures[channels.clone()], x, dy, sums);

@@ -7,6 +7,18 @@ pub(super) trait Offsets: Copy {
     fn get(self, index: usize) -> usize;
     /// No offset is larger. Kernels rely on this for memory safety.
     fn bound(self) -> usize;
+
+    /// Where an offset stood before others were left out.
+    #[inline(always)]
+    fn place(self, index: usize) -> usize {
+        index
+    }
+
+    /// Every `place` is below this. Kernels rely on this too.
+    #[inline(always)]
+    fn places(self) -> usize {
+        self.count()
+    }
 }
 
 /// 0, `stride`, 2·`stride`, …
@@ -69,5 +81,47 @@ impl Offsets for Listed<'_> {
     #[inline(always)]
     fn bound(self) -> usize {
         self.0.iter().fold(0, |largest, &offset| offset.max(largest)) as usize
+    }
+}
+
+/// Some of a `Strided`'s offsets.
+#[derive(Clone, Copy)]
+pub(super) struct Picked<'a> {
+    places: &'a [u32],
+    all: Strided,
+}
+
+impl<'a> Picked<'a> {
+    #[inline(always)]
+    pub(super) fn new(places: &'a [u32], all: Strided) -> Self {
+        assert!(Listed(places).bound() < all.count);
+        Self { places, all }
+    }
+}
+
+impl Offsets for Picked<'_> {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.places.len()
+    }
+
+    #[inline(always)]
+    fn get(self, index: usize) -> usize {
+        self.all.get(self.place(index))
+    }
+
+    #[inline(always)]
+    fn bound(self) -> usize {
+        self.all.bound()
+    }
+
+    #[inline(always)]
+    fn place(self, index: usize) -> usize {
+        self.places[index] as usize
+    }
+
+    #[inline(always)]
+    fn places(self) -> usize {
+        self.all.count
     }
 }

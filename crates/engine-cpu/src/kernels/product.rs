@@ -89,7 +89,7 @@ impl<R: Offsets, C: Offsets, K: Offsets> Product<'_, R, C, K> {
         let fits =
             |a: usize, b: usize, width: usize, slice: &[f32]| a.saturating_add(b).saturating_add(width) <= slice.len();
         let left_steps =
-            Strided { count: self.steps.count() + usize::from(MODE == STORE_BIASED), stride: self.step_stride };
+            Strided { count: self.steps.places() + usize::from(MODE == STORE_BIASED), stride: self.step_stride };
         let (left_width, target_width) = if MODE == ADD_LANES { (lanes, 1) } else { (1, lanes) };
         assert!(fits(self.rows.bound(), left_steps.bound(), left_width, self.left));
         assert!(fits(self.columns.bound(), self.steps.bound(), lanes, self.right));
@@ -146,7 +146,7 @@ impl<R: Offsets, C: Offsets, K: Offsets> Product<'_, R, C, K> {
             *row = row.wrapping_add(self.rows.get((first_row + r).min(self.rows.count() - 1)));
             if MODE == STORE_BIASED {
                 // SAFETY: in this mode the caller has counted one more step.
-                sums[r] = [splat(simd, unsafe { *row.add(self.steps.count() * self.step_stride) }); COLUMNS];
+                sums[r] = [splat(simd, unsafe { *row.add(self.steps.places() * self.step_stride) }); COLUMNS];
             }
         }
         let mut columns = [self.right.as_ptr(); COLUMNS];
@@ -154,7 +154,7 @@ impl<R: Offsets, C: Offsets, K: Offsets> Product<'_, R, C, K> {
             *column = column.wrapping_add(self.columns.get((first_column + c).min(self.columns.count() - 1)));
         }
         for step in 0..self.steps.count() {
-            let (left_at, right_at) = (step * self.step_stride, self.steps.get(step));
+            let (left_at, right_at) = (self.steps.place(step) * self.step_stride, self.steps.get(step));
             let mut right = [splat(simd, 0.0); COLUMNS];
             for (vector, column) in right.iter_mut().zip(columns) {
                 // SAFETY: the column and the step are each within their bound, which the caller has checked.

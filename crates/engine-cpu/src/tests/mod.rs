@@ -2,6 +2,7 @@
 
 mod conformance;
 mod edges;
+mod ink;
 mod orders;
 mod workbench;
 

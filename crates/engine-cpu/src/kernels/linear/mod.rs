@@ -4,10 +4,13 @@
 //! So the backward pass only writes its inputs and output gradients into a *ledger*, and the update takes
 //! one product over the whole batch. A ledger is `[panel][sample][lane]`, where a panel is one vector of features.
 
+mod ink;
+
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+pub(crate) use self::ink::Ink;
 use super::offsets::{Offsets, Strided, Table};
 use super::product::{Product, Target};
 use super::{apart, lanes, load, splat, store, transpose};
@@ -29,6 +32,7 @@ pub(crate) const ROW_MULTIPLE: usize = 24;
 pub(crate) struct Ledger<'a> {
     pub values: &'a [f32],
     pub samples: usize,
+    pub ink: &'a Ink,
 }
 
 pub(crate) struct Linear {
@@ -40,6 +44,8 @@ pub(crate) struct Linear {
     ledger: Range<usize>,
     /// Where each output's gradient for the first sample lies in a ledger.
     gradients: Table,
+    /// Its input is the image, with a background of zero.
+    pub is_on_ink: bool,
 }
 
 impl Linear {
@@ -50,7 +56,7 @@ impl Linear {
         let first = (inputs + 1).div_ceil(lanes).saturating_mul(panel);
         let end = ledger_at.saturating_add(first).saturating_add(outputs.div_ceil(lanes).saturating_mul(panel));
         let gradients = Table::new((0..outputs).map(|output| (output / lanes).saturating_mul(panel) + output % lanes));
-        Self { inputs, outputs, panel, ledger: ledger_at..end, gradients }
+        Self { inputs, outputs, panel, ledger: ledger_at..end, gradients, is_on_ink: false }
     }
 
     /// Where the next layer's part of a ledger starts.
@@ -65,6 +71,9 @@ impl Linear {
         let tiles = x.len() / (inputs * lanes);
         let at_once =
             if tiles > 2 { (WEIGHTS_AT_ONCE / inputs).max(1).next_multiple_of(ROW_MULTIPLE) } else { outputs };
+        if self.is_on_ink {
+            return apart!(simd, self.forward_on_ink(simd, parameters, x, y, at_once));
+        }
         for first in (0..outputs).step_by(at_once) {
             let count = at_once.min(outputs - first);
             let product = Product {
@@ -148,9 +157,12 @@ impl Linear {
         ledgers: impl Iterator<Item = Ledger<'a>>,
         gradient: &mut [f32],
     ) {
+        if self.is_on_ink {
+            return self.parameter_gradient_on_ink(simd, [outputs, inputs], ledgers, gradient);
+        }
         let (lanes, mut is_first) = (lanes(simd), true);
         let panels = inputs.len().div_ceil(lanes);
-        for Ledger { values, samples } in ledgers {
+        for Ledger { values, samples, .. } in ledgers {
             for first in (0..samples).step_by(STEPS_AT_ONCE) {
                 let own = &values[self.ledger.start + first * lanes..];
                 let product = Product {
