@@ -1,8 +1,8 @@
 // The page by keyboard, to a screen reader, and on a phone.
 import assert from "node:assert/strict";
 import test from "node:test";
-import axe from "axe-core";
 import { CPU_LANES, Derby, counts, endless, preset, shows } from "./harness.mjs";
+import { overflow, violations } from "./inspections.mjs";
 
 /** Presses Tab until the control has the focus, which must show, and then these keys. */
 async function use(control, ...keys) {
@@ -109,23 +109,11 @@ async function tour(derby, inspect) {
 
 test("axe-core finds nothing serious on any screen, light or dark", async (t) => {
   const derby = await Derby.withAgent(t, await preset("quick", 640), CPU_LANES);
-  await derby.page.evaluate(axe.source);
-  const findings = await tour(derby, async () => {
-    const found = [];
-    for (const colorScheme of ["light", "dark"]) {
-      await derby.page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-      const { violations } = await derby.page.evaluate(() => self.axe.run({ resultTypes: ["violations"], preload: false }));
-      const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      found.push(...grave.map(({ id, nodes }) => `${colorScheme}, ${id} ×${nodes.length}: ${nodes[0].html} ${nodes[0].failureSummary}`));
-    }
-    return found;
-  });
-  assert.deepEqual(findings, []);
+  assert.deepEqual(await tour(derby, () => violations(derby.page)), []);
 });
 
 test("no screen scrolls sideways at 360 px, even with a long name", async (t) => {
   const spec = await preset("quick", 640, { name: "a_name_that_is_long_and_has_nowhere_to_break_at_all" });
   const derby = await Derby.withAgent(t, spec, CPU_LANES, { context: { viewport: { width: 360, height: 740 } } });
-  const tooWide = () => (document.documentElement.scrollWidth > innerWidth ? [`${document.documentElement.scrollWidth} px`] : []);
-  assert.deepEqual(await tour(derby, () => derby.page.evaluate(tooWide)), []);
+  assert.deepEqual(await tour(derby, () => overflow(derby.page)), []);
 });

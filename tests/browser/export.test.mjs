@@ -16,8 +16,7 @@ test("a copied link restores the spec and the lanes in another browser, and hold
   const other = await Derby.open(t, copied);
   await other.openTab("Build");
   assert.deepEqual(await other.spec(), await derby.spec());
-  const ticked = await other.page.locator('[name="lane"]:checked').evaluateAll((boxes) => boxes.map(({ value }) => value));
-  assert.deepEqual(ticked, ["browser/cpu", "browser/gpu", "agent/cpu"]);
+  assert.deepEqual(await other.tickedLanes(), ["browser/cpu", "browser/gpu", "agent/cpu"]);
   assert.equal(await other.page.locator('[data-contact="connected"]').count(), 0);
 });
 

@@ -1,14 +1,16 @@
 // The real binary and real Chromium, and the page as a person uses it.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { basename, extname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 /** Only a hung test takes this long. A software GPU on a busy machine is slow. */
@@ -54,12 +56,32 @@ export async function freePort() {
   return String(port);
 }
 
-/** The built page under a sub-path of a plain file server. */
-export async function startStaticHost(test) {
-  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+/** What a site has a recording of, beside the page's first race. */
+export const recorded = () => preset("softmax", 640, { name: "recorded" });
+
+/** Runs `digit-derby site`, and rejects if that fails. */
+export function writeSite(folder, ...options) {
+  return promisify(execFile)(process.env.DERBY_BINARY, ["site", folder, "--device", "cpu", ...options], { env: { ...process.env, ...ONLY_CPU } });
+}
+
+let sharedSite;
+
+/** It outlasts the test that first asks for it, since the file's other tests use it too. */
+async function writeSharedSite() {
+  const folder = await mkdtemp(join(tmpdir(), "derby-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  await writeFile(join(folder, "spec.json"), JSON.stringify(await recorded()));
+  await writeSite(join(folder, "site"), "--record", join(folder, "spec.json"));
+  return join(folder, "site");
+}
+
+/** What `digit-derby site` wrote, under a sub-path of a plain file server. */
+export async function startStaticHost(test, folder) {
+  folder ??= await (sharedSite ??= writeSharedSite());
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".wasm": "application/wasm" };
   const server = createServer(async ({ url }, response) => {
     const name = url === "/demo/" ? "index.html" : basename(url);
-    const body = url.startsWith("/demo/") && (await readFile(join(process.env.DERBY_SITE, name)).catch(() => false));
+    const body = url.startsWith("/demo/") && (await readFile(join(folder, name)).catch(() => false));
     response.writeHead(body ? 200 : 404, { "content-type": types[extname(name)] ?? "application/octet-stream" }).end(body || "");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -122,19 +144,26 @@ export class Derby {
 
   /** A new tab, which shares its storage with the context's others. */
   static async openIn(context, link, prepare) {
+    const derby = await Derby.visit(context, link, prepare);
+    await derby.isReady();
+    return derby;
+  }
+
+  /** The same, without waiting for the page to find its devices. */
+  static async visit(context, link, prepare) {
     const page = await context.newPage();
     page.setDefaultTimeout(PATIENCE_MS);
     const derby = new Derby(page);
     await page.addInitScript(recordEvents);
     await prepare?.(page);
     await page.goto(link);
-    await derby.isReady();
     return derby;
   }
 
   constructor(page) {
     this.page = page;
     this.status = page.getByRole("status");
+    this.notice = page.locator(".notices");
     this.panel = page.getByRole("tabpanel");
     /** Uncaught errors, and breaches of the Content-Security-Policy. */
     this.errors = [];
@@ -229,6 +258,27 @@ export class Derby {
   /** Waits until a model reads the pad as this class. */
   reads(model, digit) {
     return eventually(async () => assert.equal(await this.page.locator(`[data-model="${model}"]`).getAttribute("data-prediction"), String(digit)));
+  }
+
+  /** The card of the lesson that is open, if it has this ID. */
+  lesson(id) {
+    return this.page.locator(`[data-lesson="${id}"]`);
+  }
+
+  /** Guesses, runs the open lesson, and waits for its check. */
+  async takeLesson(guess) {
+    await this.page.getByRole("radio", { name: guess, exact: true }).check();
+    await this.press("Run the lesson");
+    await this.page.locator("[data-check]").waitFor();
+  }
+
+  /** A lane's heading in an experiment of the Lab tab. */
+  measuring(experiment, lane) {
+    return this.page.getByRole("region", { name: experiment }).locator(`[data-measuring="${lane}"]`);
+  }
+
+  tickedLanes() {
+    return this.page.locator('[name="lane"]:checked').evaluateAll((boxes) => boxes.map(({ value }) => value));
   }
 
   /** A race's entry in the history. */

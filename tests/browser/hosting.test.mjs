@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { Derby, SOFTWARE_GPU, preset, shows, startAgent, startStaticHost, withRace } from "./harness.mjs";
+import { Derby, SOFTWARE_GPU, eventually, preset, recorded, shows, startAgent, startStaticHost, temporaryFolder, withRace, writeSite } from "./harness.mjs";
 
 test("as static files with no agent, every browser lane works", async (t) => {
   const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
@@ -11,6 +11,53 @@ test("as static files with no agent, every browser lane works", async (t) => {
   await derby.press("Start");
   for (const lane of lanes) await derby.reaches(lane, "finished");
   assert.deepEqual(derby.errors, []);
+});
+
+test("a visitor with one lane races a recording, which says what it is and agrees with the browser", async (t) => {
+  const [host, lanes] = [await startStaticHost(t), ["browser/cpu", "recording"]];
+  const derby = await Derby.open(t, host, { args: ["--disable-gpu"] });
+  await eventually(async () => assert.deepEqual(await derby.tickedLanes(), lanes));
+  await derby.race(lanes);
+  const [{ device }] = (await (await fetch(`${host}catalogue.json`)).json()).recordings;
+  const label = await derby.lane("recording").locator(".device").innerText();
+  assert.ok(device.name && label.includes(device.name) && label.includes(device.detail), label);
+  assert.match(label, /A recording of a real run on \d{4}-\d\d-\d\d, not live/);
+  for (const lane of lanes) assert.equal(await derby.figure(lane, "Losses"), "agree");
+
+  await derby.openTab("Build");
+  await derby.field("Seed").fill("77");
+  assert.ok(await derby.checkbox(/^recording.*no recording of this spec/).isDisabled());
+  assert.deepEqual([await derby.tickedLanes(), derby.errors], [["browser/cpu"], []]);
+});
+
+test("a recording can be paused, resumed and stopped", async (t) => {
+  // The real one is over in a moment, so here it takes an hour to finish.
+  const slowFinish = async (route) => {
+    const events = await (await route.fetch()).json();
+    events.at(-1).train_seconds += 3600;
+    await route.fulfill({ json: events });
+  };
+  const prepare = (page) => page.route("**/recording-*.json", slowFinish);
+  const derby = await Derby.open(t, withRace(await startStaticHost(t), await recorded(), ["recording"]), { prepare });
+  await derby.press("Start");
+  await derby.hasLoss("recording");
+  for (const [button, state] of [["Pause", "paused"], ["Resume", "running"], ["Pause", "paused"], ["Stop", "cancelled"]]) {
+    await derby.press(button);
+    await derby.reaches("recording", state);
+  }
+  assert.deepEqual(derby.errors, []);
+});
+
+test("`site` leaves another site's folder alone, and writes its own again", async (t) => {
+  const [theirs, ours] = [await temporaryFolder(t), await temporaryFolder(t)];
+  await writeFile(join(theirs, "index.html"), "My holiday");
+  await assert.rejects(writeSite(theirs, "--record", "softmax"), { code: 2, stderr: /another site's index\.html/ });
+  assert.deepEqual([await readdir(theirs), await readFile(join(theirs, "index.html"), "utf8")], [["index.html"], "My holiday"]);
+
+  for (let time = 0; time < 2; time++) await writeSite(ours, "--record", "softmax");
+  const derby = await Derby.open(t, await startStaticHost(t, ours), { args: ["--disable-gpu"] });
+  await derby.checkbox("browser/cpu").uncheck();
+  await derby.race(["recording"]);
 });
 
 const WITHOUT_WEBGPU = [

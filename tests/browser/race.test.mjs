@@ -7,7 +7,7 @@ const lossesOf = (events) => events.flatMap((event) => event.losses ?? []);
 
 test("a newcomer presses Start, and gets a race on a labelled subset, its verdict and the pad", async (t) => {
   const derby = await Derby.open(t, (await startAgent(t)).link);
-  await shows(derby.page.getByRole("region", { name: "Race" }), /quick, 2 epochs on a subset: the first 20,000 of MNIST's 60,000/);
+  await shows(derby.page.getByRole("region", { name: "Race" }), /quick, 2 epochs on a subset: the first 10,000 of MNIST's 60,000/);
   assert.equal(await derby.button("Stop").count(), 0);
   await derby.race(CPU_LANES);
   const [[winner, fast], [loser, slow]] = (await derby.runs())

@@ -94,7 +94,7 @@ pub(super) fn list(state: &State, send: &Callback<Action>) -> Html {
         html! {
             <li>
                 <div><b>{ &lesson.title }</b><small>{ &lesson.goal }</small></div>
-                <button class="small" aria-label={format!("Set up {}", lesson.title)} disabled={state.is_racing()} {onclick}>{ "Set it up" }</button>
+                <button class="small" aria-label={format!("Set up {}", lesson.title)} disabled={state.is_racing()} {onclick}>{ "Set up" }</button>
             </li>
         }
     };

@@ -1,0 +1,90 @@
+// The device lab, on every kind of lane.
+import assert from "node:assert/strict";
+import test from "node:test";
+import { ALL_LANES, Derby, counts, eventually, preset } from "./harness.mjs";
+import { commonSides, measurements, overtakesAt } from "./measurements.mjs";
+
+const SECONDS = { µs: 1e-6, ms: 1e-3, s: 1 };
+
+/** The numbers in a cell, with times in seconds. */
+function numbers(text) {
+  return [...text.matchAll(/(\d[\d,.]*) ([^\s,]+)/g)].map(([, number, unit]) => number.replaceAll(",", "") * (SECONDS[unit] ?? 1));
+}
+
+/** The words in which the page should compare a GPU lane with the browser's CPU. */
+function crossover(runs, lane) {
+  const [gpu, cpu] = [measurements(runs, lane), measurements(runs, "browser/cpu")];
+  const [bare, copied] = ["gflops", "gflops_with_copies"].map((figure) => overtakesAt(gpu, cpu, figure));
+  const [from, upTo] = [(side) => `from ${side}×${side}`, commonSides(gpu, cpu).map((side) => `up to ${side}×${side}`).at(-1)];
+  if (bare) return `${lane} overtakes browser/cpu ${from(bare)}; with the copies, ${copied ? from(copied) : `not ${upTo}`}.`;
+  return copied ? `${lane} overtakes browser/cpu ${from(copied)}, copies included.` : `${lane} does not overtake browser/cpu ${upTo}.`;
+}
+
+test("the lab measures the browser's three lanes and the agent's", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 640), ALL_LANES);
+  const region = (name) => derby.page.getByRole("region", { name });
+  await derby.checkbox("All at once").check();
+  await derby.openTab("Lab");
+
+  /** Waits until every lane has two points in the table, or fails with what the lane says instead. */
+  const begin = async (name) => {
+    await derby.press(name, derby.panel);
+    for (const [column, lane] of ALL_LANES.entries()) {
+      const cell = region(name).locator("tbody tr").nth(1).getByRole("cell").nth(column).filter({ hasText: /\d/ });
+      await cell.or(derby.measuring(name, lane).and(derby.page.locator('[data-state="failed"]'))).first().waitFor();
+      assert.equal(await cell.count(), 1, await derby.measuring(name, lane).innerText());
+    }
+  };
+  const states = (name) => Promise.all(ALL_LANES.map((lane) => derby.measuring(name, lane).getAttribute("data-state")));
+  const ends = (name) => region(name).and(derby.page.locator('[data-live="false"]')).waitFor();
+
+  /** Each lane's column starts with these of each point's figures, and each chart has a curve for it. */
+  const showsEvents = async (name, fields) => {
+    const runs = await derby.runs();
+    for (const [column, lane] of ALL_LANES.entries()) {
+      const cells = await region(name).locator(`tbody td:nth-of-type(${column + 1})`).allInnerTexts();
+      const [shown, points] = [cells.filter((text) => text.trim()).map(numbers), measurements(runs, lane)];
+      assert.equal(shown.length, points.length, lane);
+      for (const [row, point] of points.entries()) {
+        fields.forEach((field, at) => assert.ok(Math.abs(shown[row][at] / point[field] - 1) < 0.01, `${lane} shows ${cells[row]} for ${JSON.stringify(point)}`));
+      }
+      assert.ok((await region(name).locator(`[data-curve="${lane}"]`).count()) > 0, `${lane} has a curve`);
+    }
+  };
+
+  await t.test("Matrix products runs to its end, and says where each GPU lane overtakes", async () => {
+    await begin("Matrix products");
+    await ends("Matrix products");
+    assert.deepEqual(await states("Matrix products"), ALL_LANES.map(() => "finished"));
+    await showsEvents("Matrix products", ["gflops"]);
+    const [runs, gpus] = [await derby.runs(), ["browser/gpu", "browser/burn"]];
+    assert.deepEqual(await region("Matrix products").locator(".finding").allInnerTexts(), gpus.map((lane) => crossover(runs, lane)));
+    for (const lane of gpus) assert.match(await derby.measuring("Matrix products", lane).innerText(), /software GPU.*Shared its processor/s);
+  });
+
+  for (const [name, fields] of [["Copies", ["send_seconds", "fetch_seconds"]], ["Batch size", ["images_per_second"]]]) {
+    await t.test(`${name} has figures for every lane`, async () => {
+      await begin(name);
+      // A fast machine may be through already.
+      await derby.button("Stop measuring").evaluateAll((buttons) => buttons[0]?.click());
+      await ends(name);
+      for (const state of await states(name)) assert.match(state, /^(cancelled|finished)$/);
+      await showsEvents(name, fields);
+    });
+  }
+
+  await t.test("Stop ends the lane at work and those that wait, and the page can race again", async () => {
+    await derby.checkbox("All at once").uncheck();
+    await derby.press("Matrix products", derby.panel);
+    await eventually(async () => assert.ok((await states("Matrix products")).includes("running")));
+    assert.ok(await derby.button("Start").isDisabled());
+    await derby.press("Stop measuring");
+    await ends("Matrix products");
+    assert.deepEqual(await states("Matrix products"), ALL_LANES.map(() => "cancelled"));
+    await counts(derby.panel.locator(".experiment"), 3);
+    await eventually(() => assert.deepEqual(derby.laneWorkers(), []));
+    for (const lane of ["browser/gpu", "browser/burn"]) await derby.checkbox(lane).uncheck();
+    await derby.race(["browser/cpu", "agent/cpu"]);
+    assert.deepEqual(derby.errors, []);
+  });
+});
