@@ -5,6 +5,7 @@ export default [
   { ignores: ["target/"] },
   js.configs.recommended,
   { files: ["web/js/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["web/js/*worker.js"], languageOptions: { globals: globals.worker } },
   // Tests hand functions to the page and its workers.
   { files: ["tests/**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

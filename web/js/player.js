@@ -15,7 +15,8 @@ async function play(url) {
     evaluating = event.eval_seconds ?? evaluating;
     const due = event.type === "started" ? event.setup_seconds : (event.train_seconds ?? -Infinity) + evaluating;
     while (clock < due && !isStopped) {
-      if (showsPause !== isPaused) emit({ type: (showsPause = isPaused) ? "paused" : "resumed" });
+      if (showsPause !== isPaused) emit({ type: isPaused ? "paused" : "resumed" });
+      showsPause = isPaused;
       const before = performance.now();
       await new Promise((resolve) => setTimeout(resolve, TICK_MS));
       if (!isPaused) clock += (performance.now() - before) / 1000;
