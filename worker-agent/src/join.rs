@@ -191,11 +191,12 @@ impl Node<'_> {
 
     fn obey(&mut self, order: Reply, sent: &mut BTreeMap<String, usize>) {
         match order {
-            Reply::Assign { run, device, spec, from, .. } => {
+            Reply::Assign { run, device, spec, from, paused, .. } => {
                 if !self.holdings.borrow().contains_key(&run) {
                     info!(run, device, "run started");
                     self.holdings.send_modify(|holdings| drop(holdings.insert(run.clone(), Held::default())));
-                    self.fetcher.hold(Assignment { run: run.clone(), device, spec, control: Control::Resume });
+                    let control = if paused { Control::Pause } else { Control::Resume };
+                    self.fetcher.hold(Assignment { run: run.clone(), device, spec, control });
                 }
                 sent.insert(run, from);
             }
@@ -217,7 +218,7 @@ impl Node<'_> {
             _ => {}
         }
         for Assignment { run, device, spec, control } in self.fetcher.ready(&self.runner.library) {
-            self.runner.start(run.clone(), &device, spec);
+            self.runner.start(run.clone(), &device, spec, control != Control::Resume);
             self.runner.control(&run, control);
         }
     }

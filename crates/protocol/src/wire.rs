@@ -220,6 +220,9 @@ pub enum Reply {
         device: String,
         spec: Value,
         from: usize,
+        /// It takes no step before a `control` says so.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        paused: bool,
     },
     /// To a node: a client's `control`.
     #[non_exhaustive]
@@ -246,7 +249,11 @@ impl Reply {
     }
 
     pub fn assign(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
-        Self::Assign { run: run.into(), device: device.into(), spec, from }
+        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: false }
+    }
+
+    pub fn assign_paused(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
+        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: true }
     }
 
     pub fn received(digest: impl Into<String>, part: usize) -> Self {

@@ -122,7 +122,9 @@ impl Hub {
 
     pub(super) fn assign(&self, id: &str) {
         if let Some((run, from)) = self.open.get(id).zip(self.reported(id)) {
-            self.order(&run.device, Reply::assign(id, split(&run.device).1, run.spec.clone(), from));
+            let assign = if run.is_paused { Reply::assign_paused } else { Reply::assign };
+            self.order(&run.device, assign(id, split(&run.device).1, run.spec.clone(), from));
+            // For a node that holds the run already, and may have missed an order.
             self.order(&run.device, Reply::control(id, if run.is_paused { Control::Pause } else { Control::Resume }));
         }
     }

@@ -136,7 +136,7 @@ impl Lane {
         emit: &mut impl FnMut(EventKind),
     ) -> Result<EventKind> {
         let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
-        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value());
+        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), false);
         loop {
             for event in reports.recv().await.context("the run vanished")?.events {
                 if event.kind.is_closing() {

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use derby_protocol::Device;
 use derby_protocol::lab::Experiment;
+use derby_protocol::wire::Control;
 use derby_spec::Spec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +30,9 @@ pub(super) struct Job {
     pub device: Device,
     pub setup: Setup,
     pub library: Library,
+    /// A `control` could come too late for the first step.
+    #[serde(default)]
+    pub is_paused: bool,
 }
 
 /// However the parent ends, the system closes its end of this process's standard input. Until then each line goes to `hear`.
@@ -47,10 +51,13 @@ pub(crate) fn run() -> Result<Exit> {
     }
     let mut job = String::new();
     io::stdin().read_line(&mut job)?;
+    let Job { spec, device, setup, library, is_paused } = serde_json::from_str(&job)?;
     let reins = Arc::new(Reins::default());
+    if is_paused {
+        reins.pull(Control::Pause);
+    }
     let held = Arc::clone(&reins);
     exit_with_parent(move |line| serde_json::from_str(&line).into_iter().for_each(|control| held.pull(control)));
-    let Job { spec, device, setup, library } = serde_json::from_str(&job)?;
     if let Some(experiment) = Experiment::from_job(&spec) {
         let closing =
             lab::measure(&experiment, &device, &setup, |event| _ = writeln!(io::stdout(), "{}", event.to_json()));

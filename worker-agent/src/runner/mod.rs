@@ -61,7 +61,7 @@ impl Runner {
     }
 
     /// Unless it is released first, the run's reports end with a closing event.
-    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value) {
+    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value, is_paused: bool) {
         while self.tasks.try_join_next().is_some() {}
         let device = match Device::select(&self.devices, device) {
             Ok(device) => device,
@@ -70,7 +70,8 @@ impl Runner {
         let turn = self.turns.wait_for(&device);
         let ((leash, released), (rein, controls)) = (oneshot::channel(), mpsc::channel(MOST_CONTROLS));
         self.leashes.insert(run.clone(), (leash, rein));
-        let job = json!(Job { spec, device, setup: self.setup.clone(), library: self.library.clone() }).to_string();
+        let job = json!(Job { spec, device, setup: self.setup.clone(), library: self.library.clone(), is_paused })
+            .to_string();
         let supervisor = Supervisor { run, program: self.program.clone(), job, reports: self.reports.clone(), seq: 0 };
         self.tasks.spawn(supervisor.see_through(turn, released, controls));
     }

@@ -221,7 +221,7 @@ async fn train(
         tokio::select! {
             biased;
             order = orders.recv() => match order {
-                Some(Reply::Assign { run, device, spec, .. }) => runner.start(run, &device, spec),
+                Some(Reply::Assign { run, device, spec, paused, .. }) => runner.start(run, &device, spec, paused),
                 Some(Reply::Control { run, order, .. }) => runner.control(&run, order),
                 Some(Reply::Release { run, .. }) => runner.release(&run),
                 Some(_) => {}
