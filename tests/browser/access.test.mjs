@@ -44,7 +44,7 @@ test("the keyboard alone builds a net, races it, draws, looks at mistakes and ke
   await use(tab, "ArrowRight");
   await use(page.getByRole("button", { name: "of 0 read as 0" }), "ArrowDown", "ArrowRight", "Enter");
   await shows(derby.panel, /Images of 1 that it read as 1/);
-  await use(tab, "End");
+  await use(tab, "End", "ArrowLeft", "ArrowLeft");
   await Promise.all([page.waitForEvent("filechooser"), use(derby.field("Import a race"), "Space")]);
   await use(derby.field("The race's name"), "Control+a", "o", "k", "Enter");
   await derby.entry("ok").waitFor();

@@ -29,7 +29,7 @@ test("in Firefox, the CPU lane agrees with an agent's, reads a drawn 7, and is i
   await page.waitForSelector('[data-model="browser/cpu"][data-prediction="7"]');
 
   await page.reload();
-  await page.locator('[role="tab"]:last-child').click();
+  await page.locator('[role="tab"]::-p-text(History)').click();
   await page.waitForSelector('[data-race="quick"]');
   assert.deepEqual(errors, []);
 });

@@ -172,7 +172,10 @@ impl State {
     pub(super) fn turned_away(&mut self, refusal: &Refusal, effects: &mut Vec<Effect>) -> bool {
         let has_typed = self.workshop.nickname.is_some();
         let is_final = matches!(refusal.reason, Reason::Token | Reason::Nickname | Reason::Forbidden) || has_typed;
-        if !is_final || self.home().is_none_or(|agent| agent.link.token.len() > LONGEST_CODE) {
+        if !self.catalogue.workshop
+            || !is_final
+            || self.home().is_none_or(|agent| agent.link.token.len() > LONGEST_CODE)
+        {
             return false;
         }
         let workshop = &mut self.workshop;
