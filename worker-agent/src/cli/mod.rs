@@ -271,7 +271,9 @@ pub(crate) fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<E
     // The library panics if a reader such as `head` goes away.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "digit-derby", &mut script);
-    std::io::stdout().write_all(&script)?;
+    // Its bash script spells a name with a hyphen in two ways, and so would complete nothing after a command.
+    let script = String::from_utf8(script)?.replace("digit__subcmd__derby", "digit__derby");
+    std::io::stdout().write_all(script.as_bytes())?;
     Ok(Exit::Finished)
 }
 
