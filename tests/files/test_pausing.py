@@ -60,6 +60,24 @@ def test_a_running_run_pauses_with_its_clock_stopped_and_can_be_cancelled(lane):
         assert "slept" not in [event["type"] for event in owner.follow("run", "cancelled")]
 
 
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_stopped_run_keeps_its_weights(lane, paused):
+    link, device = lane
+    with client(link) as owner:
+        owner.submit("run", ENDLESS, device)
+        owner.submit("queued", ENDLESS, device)
+        owner.follow("run", "progress")
+        if paused:
+            owner.demand("control", run="run", order="pause")
+            owner.follow("run", "paused")
+        assert owner.demand("describe", run="run")["runs"][0].get("paused", False) == paused
+        owner.demand("control", run="queued", order="stop")
+        assert "weights" not in one(owner.follow("queued", "cancelled"), "cancelled")
+        owner.demand("control", run="run", order="stop")
+        digest = one(owner.follow("run", "cancelled"), "cancelled")["weights"]
+        assert owner.demand("fetch", digest=digest, part=0)["digest"] == digest
+
+
 def test_only_its_guest_and_the_owner_control_a_run(user):
     with user.serve() as link:
         guests = user.output("link", "--guest", "--state-dir", "agent").strip()

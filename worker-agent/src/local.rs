@@ -16,7 +16,7 @@ use crate::runner::Reins;
 
 pub(crate) struct Outcome {
     pub closing: EventKind,
-    /// Those of a run that finished.
+    /// Those of a run that finished, or that its reins stopped.
     pub weights: Option<Weights>,
 }
 
@@ -87,13 +87,14 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
         match &mut event.kind {
             EventKind::Started(started) => started.choice = self.choice.take(),
             EventKind::Finished(_) => return self.finished = Some(event),
+            EventKind::Cancelled(_) if self.reins.is_stopped() => return self.finished = Some(event),
             _ => {}
         }
         (self.emit)(event);
     }
 
     async fn stopped(&mut self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.stop.load(Ordering::Relaxed) || self.reins.is_stopped()
     }
 
     async fn order(&mut self) -> Order {

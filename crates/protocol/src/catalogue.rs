@@ -12,6 +12,8 @@ pub const FILE: &str = "catalogue.json";
 #[serde(default)]
 #[non_exhaustive]
 pub struct Catalogue {
+    /// The host is an agent, and not a static site.
+    pub agent: bool,
     /// The host has a room to join.
     pub workshop: bool,
     pub lessons: Vec<Lesson>,

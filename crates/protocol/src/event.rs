@@ -79,6 +79,21 @@ impl EventKind {
         }
     }
 
+    /// The digest of the weights with which a run finished or was stopped, if they were kept.
+    pub fn weights(&self) -> Option<&str> {
+        match self {
+            Self::Finished(Finished { weights, .. }) | Self::Cancelled(Notice { weights, .. }) => weights.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Names the weights of a `finished` or `cancelled` event. Any other event stays as it is.
+    pub fn set_weights(&mut self, digest: Option<String>) {
+        if let Self::Finished(Finished { weights, .. }) | Self::Cancelled(Notice { weights, .. }) = self {
+            *weights = digest;
+        }
+    }
+
     /// Why a run did not finish.
     pub fn closing_message(&self) -> Option<&str> {
         let (Self::Diverged(notice) | Self::Cancelled(notice) | Self::Failed(notice)) = self else { return None };
@@ -246,14 +261,17 @@ pub struct Notice {
     /// The step at which it happened, where there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
+    /// The digest of a stopped run's weights, if they were kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weights: Option<String>,
 }
 
 impl Notice {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), step: None }
+        Self { message: message.into(), step: None, weights: None }
     }
 
     pub fn at(step: usize, message: impl Into<String>) -> Self {
-        Self { message: message.into(), step: Some(step) }
+        Self { message: message.into(), step: Some(step), weights: None }
     }
 }

@@ -47,7 +47,7 @@ pub enum Request {
     Cancel {
         run: String,
     },
-    /// Pauses a run, resumes it, or has it take one step.
+    /// Pauses a run, resumes it, has it take one step, or stops it.
     #[non_exhaustive]
     Control {
         run: String,
@@ -140,6 +140,8 @@ pub enum Control {
     Resume,
     /// Pauses too.
     Step,
+    /// Ends the run as `cancelled` after the steps at hand, and keeps its weights. `cancel` does not wait for them.
+    Stop,
 }
 
 /// The first message.
@@ -296,6 +298,8 @@ pub struct Welcome {
     pub host: String,
     /// The connection comes from the agent's own machine, so the two may share a processor.
     pub same_machine: bool,
+    /// The agent takes the order [`Control::Stop`].
+    pub takes_stop: bool,
     #[serde(flatten)]
     pub status: Status,
 }
@@ -328,6 +332,9 @@ pub struct RunSummary {
     pub device: String,
     /// `queued`, `running`, or the closing event's type.
     pub state: String,
+    /// It is queued or running, and has been told to pause.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
     /// In seconds since 1970.
     pub submitted: u64,
     /// Stored so far.

@@ -87,7 +87,7 @@ impl Hub {
             }
             match &mut kind {
                 EventKind::Started(started) => started.device.id.clone_from(&run.device),
-                EventKind::Finished(finished) => finished.weights = weights.as_deref().map(blob::digest),
+                closing if closing.is_closing() => closing.set_weights(weights.as_deref().map(blob::digest)),
                 _ => {}
             }
             ended = kind.is_closing();

@@ -98,9 +98,13 @@ impl Hub {
     /// A run that is still queued takes no step, but starts paused.
     pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
         self.authorise(caller, id)?;
-        self.open.get_mut(id).into_iter().for_each(|run| run.is_paused = control != Control::Resume);
+        if control != Control::Stop {
+            self.open.get_mut(id).into_iter().for_each(|run| run.is_paused = control != Control::Resume);
+        }
         if let Some(run) = self.open.get(id).filter(|run| matches!(run.phase, Phase::Running { .. })) {
             self.order(&run.device, Reply::control(id, control));
+        } else if control == Control::Stop {
+            return self.cancel(caller, id);
         }
         Ok(())
     }
@@ -116,11 +120,17 @@ impl Hub {
     }
 
     pub(crate) fn list(&self, caller: &Caller, before: Option<&str>) -> Result<Vec<RunSummary>, Refusal> {
-        Ok(self.store.list((caller.role != Role::Owner).then_some(&caller.client), before)?)
+        let runs = self.store.list((caller.role != Role::Owner).then_some(&caller.client), before)?;
+        Ok(runs.into_iter().map(|run| self.with_pause(run)).collect())
     }
 
     pub(crate) fn describe(&self, id: &str) -> Result<RunSummary, Refusal> {
-        Ok(self.store.get(id)?.summary)
+        Ok(self.with_pause(self.store.get(id)?.summary))
+    }
+
+    fn with_pause(&self, mut summary: RunSummary) -> RunSummary {
+        summary.paused = self.open.get(&summary.run).is_some_and(|run| run.is_paused);
+        summary
     }
 
     pub(crate) fn fetch(&self, digest: &str, part: usize) -> Result<BlobPart, Refusal> {

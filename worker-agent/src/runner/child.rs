@@ -1,6 +1,6 @@
 //! The process behind one run. It reads a [`Job`] as one line and then a line for each `control`, prints events, and ends with its parent.
 //!
-//! Before a `finished` event it prints a line of `WEIGHTS_MARK` and a length, and then that many bytes.
+//! Before a closing event that has weights it prints a line of `WEIGHTS_MARK` and a length, and then that many bytes.
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -1,5 +1,6 @@
-//! A run's orders to pause, resume and step, on their way from another thread to the training loop.
+//! A run's orders to pause, resume, step and stop, on their way from another thread to the training loop.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use derby_protocol::wire::Control;
@@ -10,14 +11,20 @@ pub(crate) struct Reins {
     /// While paused, the single steps still to take.
     steps: Mutex<Option<usize>>,
     changed: Condvar,
+    is_stopped: AtomicBool,
 }
 
 impl Reins {
     pub(crate) fn pull(&self, control: Control) {
         let mut steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+        self.is_stopped.fetch_or(control == Control::Stop, Ordering::Relaxed);
         *steps =
             (control != Control::Resume).then(|| steps.unwrap_or_default() + usize::from(control == Control::Step));
         self.changed.notify_all();
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
     }
 
     /// With `wait`, it never gives [`Order::Pause`], but waits for what follows.
@@ -25,9 +32,10 @@ impl Reins {
         let steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut *self
             .changed
-            .wait_while(steps, |steps| wait && *steps == Some(0))
+            .wait_while(steps, |steps| wait && *steps == Some(0) && !self.is_stopped())
             .unwrap_or_else(PoisonError::into_inner)
         {
+            _ if self.is_stopped() => Order::Stop,
             None => Order::Continue,
             Some(0) => Order::Pause,
             Some(steps) => {

@@ -29,7 +29,7 @@ pub(super) struct Supervisor {
     pub seq: usize,
 }
 
-/// A closing event, with the weights if it is `finished`.
+/// A closing event, with the weights if the run has kept them.
 type Ending = (EventKind, Option<Vec<u8>>);
 
 impl Supervisor {

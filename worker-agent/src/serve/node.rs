@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use derby_protocol::EventKind;
 use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Welcome};
 use tokio::sync::mpsc;
 use tracing::info;
@@ -43,7 +42,7 @@ pub(super) async fn converse(
                 match request?? {
                     Request::Upload(part) => weights = upload.add(&part)?,
                     Request::Report { run, events, .. } => {
-                        let finishes = events.iter().any(|event| matches!(event.kind, EventKind::Finished(_)));
+                        let finishes = events.iter().any(|event| event.kind.is_closing());
                         let (name, report) = (member.name.clone(), Report { run, events, weights: weights.take_if(|_| finishes) });
                         hub.call(move |hub| hub.report(&name, report)).await;
                     }

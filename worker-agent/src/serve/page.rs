@@ -29,6 +29,7 @@ pub(super) async fn catalogue(
     let folder = agent.lessons.clone();
     let mut catalogue =
         tokio::task::spawn_blocking(move || lessons::catalogue(folder.as_deref())).await.unwrap_or_default();
+    catalogue.agent = true;
     catalogue.workshop = agent.is_workshop;
     let json = serde_json::to_vec(&catalogue).expect("a catalogue has only string keys");
     let about = [

@@ -85,6 +85,7 @@ async fn converse(agent: &Agent, socket: &mut Socket, peer: IpAddr, same_machine
 
     let mut welcome = Welcome::default();
     (welcome.version, welcome.role, welcome.same_machine) = (wire::VERSION, role, same_machine);
+    welcome.takes_stop = true;
     (welcome.name, welcome.host) = (agent.name.clone(), agent.host.clone());
     let conversation = async {
         match hello.join {

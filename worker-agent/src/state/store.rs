@@ -155,8 +155,8 @@ impl Store {
                     set("steps", &(progress.first_step as u32).saturating_add(progress.losses.len() as u32))?
                 }
                 EventKind::Evaluated(evaluated) => set("accuracy", &evaluated.accuracy())?,
-                EventKind::Finished(finished) => {
-                    set("weights", &finished.weights)?;
+                closing if closing.weights().is_some() => {
+                    set("weights", &closing.weights())?;
                     for (part, bytes) in weights.unwrap_or_default().chunks(BlobPart::BYTES).enumerate() {
                         db.prepare_cached("INSERT INTO weights VALUES (?, ?, ?)")?.execute(params![id, part, bytes])?;
                     }
