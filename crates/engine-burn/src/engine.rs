@@ -109,12 +109,13 @@ pub(crate) async fn open(on_fault: fn(&str)) -> Result<Gpu, EngineError> {
 }
 
 pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, EngineError> {
-    let data = tensor.into_data_async().await.map_err(|error| {
-        EngineError::new(format!("Reading from the GPU failed. Press Start to try again. Burn said: {error}"))
-    })?;
+    let data = tensor
+        .into_data_async()
+        .await
+        .map_err(|error| EngineError::new(format!("Reading from the GPU failed. Run it again. Burn said: {error}")))?;
     Ok(data.iter().collect())
 }
 
 fn lost(cause: String) -> String {
-    format!("The GPU was lost. Press Start to try again. The browser said: {cause}")
+    format!("The GPU was lost. Run it again. The browser said: {cause}")
 }
