@@ -4,6 +4,9 @@ const PATIENCE_MS = 3000;
 const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|\[::1\])$/;
 const PRIVATE = /^(10(\.\d+){3}|192\.168(\.\d+){2}|172\.(1[6-9]|2\d|3[01])(\.\d+){2}|.*\.local)$/;
 
+/** WebKit, alone among the engines, counts loopback as mixed content. It hides that behind the error of a dead port. */
+const BLOCKS_LOOPBACK = navigator.vendor === "Apple Computer, Inc.";
+
 /**
  * @param {URL} url
  * @param {RequestMode} mode
@@ -35,8 +38,8 @@ async function lacksLocalNetwork(target) {
 export async function diagnose(address) {
   const health = URL.canParse(address) && new URL("health", address);
   if (!health) return "unreachable";
-  const mayUseHttp = location.protocol !== "https:" || LOOPBACK.test(health.hostname);
-  if (health.protocol === "http:" && !mayUseHttp) return "mixed_content";
+  const mayUseHttp = location.protocol !== "https:" || (LOOPBACK.test(health.hostname) && !BLOCKS_LOOPBACK);
+  if (health.protocol === "http:" && !mayUseHttp) return BLOCKS_LOOPBACK ? "strict_mixed_content" : "mixed_content";
 
   const answer = await (await ask(health, "cors"))?.json().catch(() => null);
   if (answer?.status === "origin_refused" || answer?.status === "host_refused") return answer.status;

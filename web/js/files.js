@@ -86,7 +86,7 @@ async function picture(svg, margin) {
 export async function saveChart(id) {
   const [MARGIN, LINE, SCALE] = [52, 22, 2];
   const figure = document.getElementById(id);
-  const entries = [...document.querySelectorAll(".legend li")];
+  const entries = [...figure.closest(".card").querySelectorAll(".legend li")];
   const [plot, ...swatches] = await Promise.all([picture(figure.querySelector(".plot"), MARGIN), ...entries.map((entry) => picture(entry.querySelector("svg"), 0))]);
   const canvas = Object.assign(document.createElement("canvas"), { width: SCALE * plot.width, height: SCALE * (plot.height + LINE * entries.length + 8) });
   const [pen, style] = [canvas.getContext("2d"), getComputedStyle(figure.closest(".card"))];

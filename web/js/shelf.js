@@ -1,6 +1,7 @@
 // IndexedDB as a few shelves of values by key. Every call rejects if the browser's storage is blocked or full.
 
-const VERSION = 1;
+/** Version 2 has the same shelves. Its races and sets can be marked as deleted, and a blob can be an `ArrayBuffer`. */
+const VERSION = 2;
 const SHELVES = ["races", "events", "sets", "blobs"];
 
 /** Another tab can hold the database up for ever, and the page must not wait with it. */
@@ -12,7 +13,7 @@ let database;
 function open() {
   return new Promise((resolve, reject) => {
     const request = indexedDB.open("digit-derby", VERSION);
-    request.onupgradeneeded = () => SHELVES.forEach((name) => request.result.createObjectStore(name));
+    request.onupgradeneeded = ({ oldVersion }) => oldVersion === 0 && SHELVES.forEach((name) => request.result.createObjectStore(name));
     request.onerror = () => reject(request.error);
     request.onsuccess = () => {
       request.result.onversionchange = request.result.onclose = () => {
@@ -28,7 +29,7 @@ function open() {
 /**
  * Resolves only when the whole transaction has been stored.
  * @param {IDBTransactionMode} mode
- * @param {(transaction: IDBTransaction) => IDBRequest | void} work
+ * @param {(transaction: IDBTransaction) => {result: unknown}} work
  */
 async function transact(mode, work) {
   const opened = await (database ??= open()).catch((error) => {
@@ -37,27 +38,89 @@ async function transact(mode, work) {
   });
   const transaction = opened.transaction(SHELVES, mode);
   return new Promise((resolve, reject) => {
-    transaction.onabort = () => reject(transaction.error ?? new Error("the browser gave up"));
+    const giveUp = (error) => {
+      reject(error ?? new Error("the browser gave up"));
+      try {
+        transaction.abort();
+      } catch {
+        // It has ended already.
+      }
+    };
+    transaction.onabort = () => giveUp(transaction.error);
+    // After some failed requests WebKit neither completes nor aborts, which would hold up every later transaction.
+    transaction.onerror = ({ target }) => giveUp(target.error);
     try {
       const request = work(transaction);
-      transaction.oncomplete = () => resolve(request?.result);
+      transaction.oncomplete = () => resolve(request.result);
     } catch (error) {
-      reject(error);
-      transaction.abort();
+      giveUp(error);
     }
   });
 }
 
-export const shelves = {
-  get: (shelf, key) => transact("readonly", (transaction) => transaction.objectStore(shelf).get(key)),
-  all: (shelf) => transact("readonly", (transaction) => transaction.objectStore(shelf).getAll()),
-  /** @param {[string, string, unknown][]} changes Each a shelf, a key, and a value or `undefined` to delete. All or none are made. */
-  change: (changes) =>
-    transact("readwrite", (transaction) => {
+/** @typedef {[string, string, unknown]} Change A shelf, a key, and a value or `undefined` to delete. */
+
+/**
+ * @param {Change[]} changes
+ * @param {[string, string, string | undefined]} [condition]
+ */
+function write(changes, condition) {
+  return transact("readwrite", (transaction) => {
+    const outcome = { result: false };
+    const apply = () => {
       for (const [name, key, value] of changes) {
         const shelf = transaction.objectStore(name);
         if (value === undefined) shelf.delete(key);
         else shelf.put(value, key);
       }
-    }),
+      outcome.result = true;
+    };
+    if (condition) {
+      const [name, key, text] = condition;
+      transaction.objectStore(name).get(key).onsuccess = ({ target: { result } }) => {
+        if ((typeof result === "string" ? result : undefined) === text) apply();
+      };
+    } else {
+      apply();
+    }
+    return outcome;
+  });
+}
+
+/** WebKit's private mode stores no `Blob`, but does store its bytes. */
+async function withoutBlobs(changes) {
+  return Promise.all(changes.map(async ([name, key, value]) => [name, key, value instanceof Blob ? await value.arrayBuffer() : value]));
+}
+
+/** To the other tabs. A browser that blocks storage may refuse this too. */
+const channel = (() => {
+  try {
+    return new BroadcastChannel("digit-derby");
+  } catch {
+    return undefined;
+  }
+})();
+
+export const shelves = {
+  async get(shelf, key) {
+    const value = await transact("readonly", (transaction) => transaction.objectStore(shelf).get(key));
+    return value instanceof ArrayBuffer ? new Blob([value]) : value;
+  },
+  all: (shelf) => transact("readonly", (transaction) => transaction.objectStore(shelf).getAll()),
+  /**
+   * Makes all the changes, or none.
+   * @param {Change[]} changes
+   * @param {[string, string, string | undefined]} [condition] A shelf, a key, and the text that must still be there.
+   * @returns {Promise<boolean>} Whether the condition held.
+   */
+  async change(changes, condition) {
+    const isMade = await write(changes, condition).catch(async (error) => {
+      if (error.name === "QuotaExceededError" || !changes.some(([, , value]) => value instanceof Blob)) throw error;
+      return write(await withoutBlobs(changes), condition);
+    });
+    if (isMade && changes.some(([name]) => name === "races" || name === "sets")) channel?.postMessage(null);
+    return isMade;
+  },
+  /** @param {() => void} listener It is called when another tab has changed the races or the sets. */
+  watch: (listener) => channel?.addEventListener("message", () => listener()),
 };

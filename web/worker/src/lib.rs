@@ -1,7 +1,6 @@
 //! The training loop in a Web Worker, for any engine. `web/js/worker.js` is its other half.
 
 use derby_dataset::{Dataset, Pack, Samples};
-use derby_protocol::event::Finished;
 use derby_protocol::lab::Experiment;
 use derby_protocol::{Device, Event, EventKind};
 use derby_spec::{Plan, Spec, Weights};
@@ -71,10 +70,7 @@ impl Inputs {
                 .location()
                 .map(|at| format!(" at {}:{}", at.file().rsplit('/').next().unwrap_or_default(), at.line()));
             let cause = panic.payload_as_str().unwrap_or("no message");
-            report_failure(&format!(
-                "The engine panicked{}: {cause}. Press Start to try again.",
-                place.unwrap_or_default()
-            ));
+            report_failure(&format!("The engine panicked{}: {cause}. Run it again.", place.unwrap_or_default()));
         }));
         let plan = Plan::among(Spec::parse(job.spec())?, derby_dataset::BUILT_IN)?;
         let experiment = job.experiment().map(|json| serde_json::from_str(&json)).transpose()?;
@@ -98,13 +94,13 @@ impl Inputs {
                 .ok_or_else(|| JsError::new("The spec's `init` is the weights of another net. Remove it."))?;
             engine.reset(&weights).await?;
         }
-        let mut page = Page { job, finished: None };
+        let mut page = Page { job, closing: None };
         derby_training::run(&self.plan, data, &mut engine, &mut page, job.seconds_so_far()).await;
-        if let Some((seq, mut finished)) = page.finished {
+        if let Some(mut closing) = page.closing {
             let weights = engine.weights().await?;
-            finished.weights = spec.clone().with_init(&weights).init().map(str::to_owned);
-            job.keep(finished.weights.as_deref().unwrap_or_default(), &weights.to_bytes());
-            job.emit(&Event::new(seq, EventKind::Finished(finished)).to_json());
+            closing.kind.set_weights(spec.clone().with_init(&weights).init().map(str::to_owned));
+            job.keep(closing.kind.weights().unwrap_or_default(), &weights.to_bytes());
+            job.post(closing);
         }
         Ok(())
     }
@@ -113,7 +109,7 @@ impl Inputs {
 struct Page<'a> {
     job: &'a Job,
     /// Held back until the weights have gone, since the page ends the worker when it gets this.
-    finished: Option<(usize, Finished)>,
+    closing: Option<Event>,
 }
 
 impl Page<'_> {
@@ -133,7 +129,8 @@ impl Page<'_> {
 impl Host for Page<'_> {
     fn emit(&mut self, event: Event) {
         match event.kind {
-            EventKind::Finished(finished) => self.finished = Some((event.seq, finished)),
+            EventKind::Finished(_) => self.closing = Some(event),
+            EventKind::Cancelled(ref stopped) if stopped.step > Some(0) => self.closing = Some(event),
             _ => self.job.emit(&event.to_json()),
         }
     }

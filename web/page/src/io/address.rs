@@ -4,15 +4,15 @@ use wasm_bindgen::prelude::*;
 use web_sys::Url;
 
 use super::{storage, window};
-use crate::model::fragment::{self, Link};
+use crate::model::fragment::Link;
 
 /// Reads the link, and takes any secret out of the address bar.
 pub(super) fn read() -> Box<Link> {
     let text = window().location().hash().unwrap_or_default();
     let link = Link::parse(&text);
     link.seat.iter().for_each(|seat| storage::adopt(seat));
-    if link.token.is_some() || link.seat.is_some() {
-        set_fragment(&fragment::without_token(&text));
+    if link.token.is_some() || link.seat.is_some() || link.work.is_some() {
+        set_fragment(&link.text);
     }
     Box::new(link)
 }

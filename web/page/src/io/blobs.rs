@@ -7,14 +7,14 @@ use std::rc::Rc;
 use derby_protocol::wire::{BlobPart, Reply, Request};
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::{JsFuture, spawn_local};
+use wasm_bindgen_futures::spawn_local;
 use web_sys::Blob;
 use yew::Callback;
 
 use super::agent::Line;
 use super::shelves::Shelves;
-use super::{blob_of, describe};
-use crate::model::action::{Action, Shelf};
+use super::{blob_of, describe, digest, read_slice};
+use crate::model::action::{Action, Shelf, Storage};
 
 /// Parts of an upload that are sent before the first is answered, which hides the network's delay.
 const PARTS_AT_ONCE: usize = 4;
@@ -57,9 +57,8 @@ impl Blobs {
     }
 
     pub(super) async fn shelve(&self, digest: String, blob: Blob) {
-        if !self.shelves.change([(Shelf::Blobs, digest, blob.into())]).await {
-            self.dispatch.emit(Action::StorageRefused);
-        }
+        let is_taken = self.shelves.change([(Shelf::Blobs, digest, blob.into())]).await;
+        self.dispatch.emit(Action::Stored(Storage::Database(Shelf::Blobs), is_taken));
     }
 
     /// From this browser, or else from `agent`. It is [`held`](Self::held) afterwards.
@@ -67,16 +66,23 @@ impl Blobs {
         if let Some(blob) = self.held(digest) {
             return Ok(blob);
         }
+        let mut problem = "this browser has no copy; load the files here";
         if let Some(blob) = self.shelves.get(Shelf::Blobs, digest).await.map(Blob::unchecked_from_js) {
-            self.held.borrow_mut().insert(digest.into(), (blob.clone(), true));
-            return Ok(blob);
+            if has_digest(&blob, digest).await {
+                self.held.borrow_mut().insert(digest.into(), (blob.clone(), true));
+                return Ok(blob);
+            }
+            problem = "this browser's copy is damaged; load the files here again";
         }
-        let (line, parts) = (agent.ok_or("this browser does not have them; load their files here")?, Array::new());
+        let (line, parts) = (agent.ok_or(problem)?, Array::new());
         for index in 0..MOST_PARTS {
             let Reply::Blob(part) = line.exchange(&Request::fetch(digest, index)).await? else { break };
             parts.push(&Uint8Array::from(&part.bytes().unwrap_or_default()[..]));
             if index + 1 >= part.parts {
-                self.keep_trained(digest.into(), blob_of(&parts));
+                let blob = blob_of(&parts);
+                if has_digest(&blob, digest).await {
+                    self.keep_trained(digest.into(), blob);
+                }
                 break;
             }
         }
@@ -88,7 +94,8 @@ impl Blobs {
         let (parts, mut answers) =
             ((blob.size() / BlobPart::BYTES as f64).ceil() as usize, std::collections::VecDeque::new());
         for part in 0..parts {
-            let bytes = read(&blob, part).await.map_err(|error| describe(&error))?;
+            let bytes =
+                read_slice(&blob, part * BlobPart::BYTES, BlobPart::BYTES).await.map_err(|error| describe(&error))?;
             answers.push_back(line.exchange(&Request::Upload(BlobPart::new(digest, part, parts, &bytes))));
             while let Some(answer) =
                 (answers.len() >= PARTS_AT_ONCE || part + 1 == parts).then(|| answers.pop_front()).flatten()
@@ -101,7 +108,6 @@ impl Blobs {
     }
 }
 
-async fn read(blob: &Blob, part: usize) -> Result<Vec<u8>, JsValue> {
-    let [start, end] = [part, part + 1].map(|part| part as f64 * BlobPart::BYTES as f64);
-    Ok(Uint8Array::new(&JsFuture::from(blob.slice_with_f64_and_f64(start, end)?.array_buffer()).await?).to_vec())
+async fn has_digest(blob: &Blob, wanted: &str) -> bool {
+    digest::of_blob(blob).await.is_ok_and(|found| found == wanted)
 }

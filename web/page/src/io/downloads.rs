@@ -15,7 +15,7 @@ use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{ReadableStreamDefaultReader, ReadableStreamReadResult, Response};
 
 use super::shelves::Shelves;
-use super::{describe, window};
+use super::{describe, digest, window};
 use crate::model::action::Shelf;
 use crate::model::offer::BrowserEngine;
 
@@ -80,9 +80,9 @@ impl Downloads {
         let recall = async |piece: &File| {
             let kept =
                 self.shelves.get(Shelf::Blobs, &piece.url).await.and_then(|bytes| bytes.dyn_into::<Uint8Array>().ok());
-            self.arrived
-                .borrow_mut()
-                .extend(kept.filter(|bytes| bytes.length() == piece.bytes).map(|bytes| (piece.url.clone(), bytes)));
+            // A damaged piece is downloaded again, and then stored over this one.
+            let sound = kept.filter(|bytes| digest::matches_name(&piece.url, bytes));
+            self.arrived.borrow_mut().extend(sound.map(|bytes| (piece.url.clone(), bytes)));
         };
         join_all(self.pieces().map(recall)).await;
     }
@@ -119,7 +119,7 @@ impl Downloads {
             let (url, error) = needed.find_map(|((file, _), outcome)| Some((&file.url, outcome.as_ref().err()?)))?;
             Some((
                 engine,
-                format!("Could not download {url} ({}). Check the connection, and press Start again.", describe(error)),
+                format!("Could not download {url} ({}). Check the connection, and run it again.", describe(error)),
             ))
         };
         engines.iter().copied().filter_map(failure).collect()

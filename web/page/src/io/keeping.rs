@@ -1,4 +1,4 @@
-//! What outlasts the page: the history, users' sets, and exported files.
+//! Race files and other exports, on their way into and out of the page.
 //!
 //! A long race is megabytes of JSON, so each of its lanes is written and read in a task of its own.
 
@@ -7,7 +7,6 @@ use std::rc::Rc;
 use derby_protocol::race::{self, RaceFile};
 use derby_spec::limits;
 use js_sys::{Array, Function, Uint8Array};
-use serde::Serialize;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::Blob;
@@ -16,49 +15,24 @@ use super::{Store, blob_of, describe};
 use crate::model::action::{Action, Effect, Shelf};
 use crate::model::csv;
 use crate::model::history::{HistoryAction, Purpose};
-use crate::model::state::Tab;
 
 const MOST_RACE_BYTES: f64 = 200e6;
 const MOST_LANES: usize = 256;
 
 impl Store {
-    pub(super) async fn unshelve(self: Rc<Self>) {
-        let shelves = self.platform.shelves();
-        let (races, sets) = (shelves.all(Shelf::Races).await, shelves.all(Shelf::Sets).await);
-        self.dispatch(races.zip(sets).map_or(Action::StorageRefused, |(races, sets)| Action::Unshelved(races, sets)));
-        self.downloads.unshelve().await;
-    }
-
     /// Carries out the effects that store, fetch and export.
     pub(super) async fn keep(self: Rc<Self>, effect: Effect) {
         match effect {
-            Effect::KeepRace(mut entry, race) => {
-                entry.time = js_sys::Date::now();
-                let file = self.write_race(*race).await.into();
-                if self
-                    .change([(Shelf::Races, entry.id.clone(), json(&entry)), (Shelf::Events, entry.id.clone(), file)])
-                    .await
-                {
-                    self.dispatch(Action::History(HistoryAction::Stamped(entry)));
-                }
-            }
-            Effect::KeepEntry(entry) => drop(self.change([(Shelf::Races, entry.id.clone(), json(&entry))]).await),
-            Effect::KeepSet(set) => {
-                let (digest, Some(pack)) = (&set.source.digest, self.picked.pack.take()) else { return };
-                self.blobs.hold(digest, &pack);
-                self.change([(Shelf::Sets, digest.clone(), json(&set)), (Shelf::Blobs, digest.clone(), pack.into())])
-                    .await;
-            }
-            Effect::Discard(keys) => {
-                keys.iter().for_each(|(_, key)| self.blobs.release(key));
-                self.change(keys.into_iter().map(|(shelf, key)| (shelf, key, JsValue::UNDEFINED))).await;
-            }
+            Effect::KeepRace(id, race) => self.keep_race(id, *race).await,
+            Effect::KeepSet(set) => self.keep_set(set).await,
+            Effect::Amend { shelf, key, field, value } => self.amend(shelf, key, field, value).await,
+            Effect::Discard(keys) => self.discard(keys).await,
             Effect::FetchRace(id, purpose) => {
                 let file = self.platform.shelves().get(Shelf::Events, &id).await;
                 self.read_race(Some(id), purpose, file).await;
             }
             Effect::SaveText { name, text } => self.platform.save_file(&name, &blob_of(&Array::of1(&text.into()))),
-            Effect::SaveRace { name, race } => self.platform.save_file(&name, &self.write_race(*race).await),
+            Effect::SaveRace { name, race } => self.platform.save_file(&name, &self.write_race(&race).await),
             Effect::SaveCsv { name, race, lanes } => {
                 let parts = lanes.iter().flat_map(|(lane, record)| csv::rows(&race, lane, record));
                 self.platform.save_file(&name, &self.gather([csv::HEADER.into()].into_iter().chain(parts)).await);
@@ -69,7 +43,7 @@ impl Store {
                 .await
                 .unwrap_or_else(|error| self.complain("The chart cannot be saved", &describe(&error))),
             Effect::Copy { text, done } => match self.platform.copy_text(&text).await {
-                Ok(()) => self.dispatch(Action::Tell(Some(Ok(done.into())))),
+                Ok(()) => self.dispatch(Action::Tell(Some(Ok(done)))),
                 Err(error) => self.complain("Nothing was copied", &describe(&error)),
             },
             _ => {}
@@ -80,8 +54,7 @@ impl Store {
     pub(super) async fn read_race(self: &Rc<Self>, id: Option<String>, purpose: Purpose, file: Option<JsValue>) {
         let file = file.map(Blob::unchecked_from_js);
         if let Some(text) = spec_text(file.as_ref().filter(|_| id.is_none())).await {
-            self.dispatch(Action::TypeJson(text));
-            return self.dispatch(Action::OpenTab(Tab::Build));
+            return self.dispatch(Action::SpecPicked(text));
         }
         let race = match file {
             Some(file) => self.parse_race(&file).await,
@@ -94,7 +67,7 @@ impl Store {
         self.dispatch(Action::Tell(Some(Err(format!("{what}: {}.", cause.trim_end_matches('.'))))));
     }
 
-    async fn parse_race(&self, file: &Blob) -> Result<Box<RaceFile>, String> {
+    pub(super) async fn parse_race(&self, file: &Blob) -> Result<Box<RaceFile>, String> {
         if file.size() > MOST_RACE_BYTES {
             return Err(format!("it is over the limit of {} MB", MOST_RACE_BYTES / 1e6));
         }
@@ -129,11 +102,13 @@ impl Store {
         }
     }
 
-    async fn write_race(&self, mut race: RaceFile) -> Blob {
+    pub(super) async fn write_race(&self, race: &RaceFile) -> Blob {
+        let mut head = RaceFile::new(Vec::new());
+        (head.name, head.spec) = (race.name.clone(), race.spec.clone());
         // `lanes` is the last field, so they go just before the end.
-        let (lanes, empty) = (std::mem::take(&mut race.lanes), race.to_json());
+        let empty = head.to_json();
         let (start, end) = empty.split_at(empty.rfind(']').unwrap_or_default());
-        let parts = lanes.iter().enumerate().flat_map(|(index, lane)| {
+        let parts = race.lanes.iter().enumerate().flat_map(|(index, lane)| {
             [if index > 0 { "," } else { "" }.into(), serde_json::to_string(lane).unwrap_or_default()]
         });
         self.gather([start.into()].into_iter().chain(parts).chain([end.into()])).await
@@ -148,18 +123,6 @@ impl Store {
         }
         blob_of(&all)
     }
-
-    async fn change(self: &Rc<Self>, changes: impl IntoIterator<Item = (Shelf, String, JsValue)>) -> bool {
-        let is_done = self.platform.shelves().change(changes).await;
-        if !is_done {
-            self.dispatch(Action::StorageRefused);
-        }
-        is_done
-    }
-}
-
-fn json(value: &impl Serialize) -> JsValue {
-    serde_json::to_string(value).unwrap_or_default().into()
 }
 
 /// A small file that has layers, and no lanes.

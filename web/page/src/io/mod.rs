@@ -3,7 +3,10 @@
 mod address;
 mod agent;
 mod blobs;
+mod clicks;
+mod digest;
 mod downloads;
+mod history;
 mod keeping;
 mod shelves;
 mod storage;
@@ -63,6 +66,12 @@ fn window() -> web_sys::Window {
 /// Of strings, bytes and other blobs.
 fn blob_of(parts: &js_sys::Array) -> Blob {
     Blob::new_with_str_sequence(parts).expect_throw("any parts make a blob")
+}
+
+/// Up to `length` bytes of a blob.
+async fn read_slice(blob: &Blob, start: usize, length: usize) -> Result<Vec<u8>, JsValue> {
+    let slice = blob.slice_with_f64_and_f64(start as f64, start as f64 + length as f64)?;
+    Ok(js_sys::Uint8Array::new(&wasm_bindgen_futures::JsFuture::from(slice.array_buffer()).await?).to_vec())
 }
 
 fn field(object: &JsValue, name: &str) -> JsValue {

@@ -14,8 +14,14 @@ extern "C" {
     #[wasm_bindgen(method, catch, js_name = all)]
     async fn all_by_name(this: &Shelves, shelf: &str) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch, js_name = change)]
-    async fn change_by_name(this: &Shelves, changes: Array) -> Result<(), JsValue>;
+    async fn change_by_name(this: &Shelves, changes: Array, condition: Option<Array>) -> Result<JsValue, JsValue>;
+    /// Calls the listener whenever another tab has changed the races or the sets.
+    #[wasm_bindgen(method)]
+    pub(super) fn watch(this: &Shelves, listener: &JsValue);
 }
+
+/// A shelf, a key, and the value to put there. An undefined value deletes its key.
+pub(super) type Change = (Shelf, String, JsValue);
 
 fn name(shelf: Shelf) -> &'static str {
     match shelf {
@@ -37,10 +43,31 @@ impl Shelves {
         Some(values.iter().filter_map(|value| serde_json::from_str(&value.as_string()?).ok()).collect())
     }
 
-    /// An undefined value deletes its key. Returns whether the browser made all the changes; otherwise it has made none.
-    pub(super) async fn change(&self, changes: impl IntoIterator<Item = (Shelf, String, JsValue)>) -> bool {
-        let changes =
-            changes.into_iter().map(|(shelf, key, value)| Array::of3(&name(shelf).into(), &key.into(), &value));
-        self.change_by_name(changes.collect()).await.is_ok()
+    /// Returns whether the browser made all the changes; otherwise it has made none.
+    pub(super) async fn change(&self, changes: impl IntoIterator<Item = Change>) -> bool {
+        self.change_by_name(changes.into_iter().map(to_array).collect(), None).await.is_ok()
     }
+
+    /// Makes the changes that `plan` wants for the text at a key, and plans anew if another tab changes that first.
+    /// Returns whether the browser made them.
+    pub(super) async fn update(
+        &self,
+        shelf: Shelf,
+        key: &str,
+        plan: impl AsyncFn(Option<String>) -> Vec<Change>,
+    ) -> bool {
+        loop {
+            let Ok(found) = self.get_by_name(name(shelf), key).await else { return false };
+            let changes = plan(found.as_string()).await.into_iter().map(to_array).collect();
+            let condition = to_array((shelf, key.into(), found.as_string().into()));
+            match self.change_by_name(changes, Some(condition)).await {
+                Ok(is_made) if is_made.is_falsy() => {}
+                outcome => return outcome.is_ok(),
+            }
+        }
+    }
+}
+
+fn to_array((shelf, key, value): Change) -> Array {
+    Array::of3(&name(shelf).into(), &key.into(), &value)
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, Ref, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 
-use derby_protocol::wire::Reply;
+use derby_protocol::wire::{Reply, Request};
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use wasm_bindgen::prelude::*;
@@ -16,19 +16,22 @@ use super::blobs::Blobs;
 use super::downloads::Downloads;
 use super::studio::Picked;
 use super::workers::Workers;
-use super::{Platform, address, random_id, storage, window};
-use crate::model::action::{Action, AgentAction, Effect};
-use crate::model::memory::{Recalled, Slot};
+use super::{Platform, address, clicks, random_id, storage, window};
+use crate::model::action::{Action, AgentAction, Effect, Storage};
+use crate::model::memory::{KeptAgent, Slot};
 use crate::model::offer::{Hardware, WebGpu};
 use crate::model::race::Race;
-use crate::model::replay;
 use crate::model::state::State;
+use crate::model::{replay, sets};
 
 /// A stream of events is drawn at most this often.
 const DRAW_MS: u32 = 80;
 
 /// The same while a lane is timed on all of this machine's cores, from which each frame takes its share.
 const SPARING_DRAW_MS: u32 = 600;
+
+/// How long an agent's run has to stop by itself, and to hand over its weights.
+const STOP_GRACE_MS: u32 = 5000;
 
 pub(crate) struct Store {
     state: RefCell<State>,
@@ -86,10 +89,16 @@ impl Store {
                 downloads,
             }
         });
-        let recalled = Recalled { agents: storage::recall(Slot::Agents), race: storage::recall(Slot::Race) };
-        store.dispatch(Action::OpenLink(address::read(), Some(recalled)));
-        store.listen("hashchange", |store| store.dispatch(Action::OpenLink(address::read(), None)));
-        store.listen("pagehide", |store| store.dispatch(Action::Leave));
+        store.dispatch(Action::OpenLink(address::read(), Some(storage::recall_all())));
+        store.listen("hashchange", |store, _| store.dispatch(Action::OpenLink(address::read(), None)));
+        store.listen("pagehide", |store, _| store.dispatch(Action::Leave));
+        store.listen("storage", |store, event| {
+            if storage::is_about(event, Slot::Agents) {
+                let stored = KeptAgent::list(storage::recall(Slot::Agents).as_deref());
+                store.dispatch(Action::Agent(AgentAction::Listed(stored)));
+            }
+        });
+        clicks::ignore_repeats();
         store.take_drops();
         spawn_local(Rc::clone(&store).probe_webgpu());
         spawn_local(Rc::clone(&store).unshelve());
@@ -162,13 +171,11 @@ impl Store {
                 spawn_local(async move {
                     let report = |fraction| store.dispatch(Action::Downloading { race, fraction });
                     let mut failures = store.downloads.fetch(plan.as_deref(), &engines, report).await;
-                    for digest in plan.iter().flat_map(|plan| plan.spec().blobs()) {
+                    let spec = plan.as_ref().map(|plan| plan.spec());
+                    for (spec, digest) in spec.iter().flat_map(|spec| spec.blobs().map(move |digest| (spec, digest))) {
                         if let Err(problem) = store.blobs.get(digest, room.clone()).await {
-                            failures.extend(
-                                engines.iter().map(|&engine| {
-                                    (engine, format!("Its data or first weights are missing: {problem}."))
-                                }),
-                            );
+                            let message = format!("It needs {}, but {problem}.", sets::blob_in_words(spec, digest));
+                            failures.extend(engines.iter().map(|&engine| (engine, message.clone())));
                         }
                     }
                     store.dispatch(Action::Downloaded { race, failures });
@@ -196,10 +203,18 @@ impl Store {
             Effect::Send(agent, request) => {
                 self.agents.borrow().get(&agent).into_iter().for_each(|line| line.send(&request))
             }
-            Effect::Remember(slot, values) => {
-                if !values.iter().any(|value| storage::remember(slot, value)) {
-                    self.dispatch(Action::StorageRefused);
-                }
+            Effect::CancelLater { agent, run } => {
+                let (store, cancel) = (Rc::clone(self), Effect::Send(agent, Request::cancel(run)));
+                Timeout::new(STOP_GRACE_MS, move || store.perform(cancel)).forget();
+            }
+            Effect::Remember(slot, values) => self.remember(slot, &values),
+            Effect::RememberAgent(address, agent) => {
+                let list = KeptAgent::update(storage::recall(Slot::Agents).as_deref(), &address, agent);
+                self.remember(Slot::Agents, &[list]);
+            }
+            Effect::Reveal(id) => {
+                let element = move || window().document()?.get_element_by_id(id);
+                Timeout::new(0, move || element().iter().for_each(web_sys::Element::scroll_into_view)).forget();
             }
             Effect::Upload { agent, digest } => spawn_local(Rc::clone(self).upload(agent, digest)),
             Effect::Ask(question, attachment) => spawn_local(Rc::clone(self).ask(question, attachment)),
@@ -211,6 +226,10 @@ impl Store {
             Effect::KeepAwake(wanted) => self.platform.keep_awake(wanted),
             other => spawn_local(Rc::clone(self).keep(other)),
         }
+    }
+
+    fn remember(self: &Rc<Self>, slot: Slot, values: &[String]) {
+        self.dispatch(Action::Stored(Storage::Local(slot), storage::remember(slot, values)));
     }
 
     async fn upload(self: Rc<Self>, agent: String, digest: String) {
@@ -227,8 +246,8 @@ impl Store {
         self.dispatch(Action::WebGpuProbed(webgpu));
     }
 
-    fn listen(self: &Rc<Self>, name: &'static str, handle: fn(&Rc<Self>)) {
+    fn listen(self: &Rc<Self>, name: &'static str, handle: fn(&Rc<Self>, &web_sys::Event)) {
         let store = Rc::clone(self);
-        EventListener::new(&window(), name, move |_| handle(&store)).forget();
+        EventListener::new(&window(), name, move |event| handle(&store, event)).forget();
     }
 }

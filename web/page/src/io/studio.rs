@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use derby_spec::Spec;
 use derby_studio::{Answer, Question};
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Object, Reflect};
@@ -10,10 +11,13 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{Blob, DragEvent, Event};
 
-use super::{Store, blob_of, describe, field, window};
+use super::{Store, blob_of, describe, field, read_slice, window};
 use crate::model::action::{Action, Attachment};
 use crate::model::history::Purpose;
-use crate::model::sets::DataAction;
+use crate::model::sets::{self, DataAction};
+
+/// Room for the longest spec, and for the list of its tensors.
+const LONGEST_HEADER: u64 = 1 << 20;
 
 #[wasm_bindgen]
 extern "C" {
@@ -55,8 +59,9 @@ impl Store {
             match pick.or(is_lone(".json").then_some(Pick::Json)).or(is_lone(".safetensors").then_some(Pick::Weights)) {
                 Some(Pick::Json) => store.read_race(None, Purpose::Open, Some(field(&files.get(0), "blob"))).await,
                 Some(Pick::Weights) => {
+                    let saved_with = saved_spec(field(&files.get(0), "blob").unchecked_ref()).await;
                     store.picked.weights.replace(files);
-                    store.dispatch(Action::WeightsPicked);
+                    store.dispatch(Action::WeightsPicked(saved_with.map(Box::new)));
                 }
                 Some(Pick::Data) | None => {
                     store.picked.data.replace(files);
@@ -103,10 +108,18 @@ impl Store {
             Attachment::Picked => self.picked.weights.take(),
             Attachment::Blob { digest, agent } => {
                 let line = agent.and_then(|agent| self.agents.borrow().get(&agent).cloned());
-                unnamed([self.blobs.get(&digest, line).await?])
+                unnamed([self
+                    .blobs
+                    .get(&digest, line)
+                    .await
+                    .map_err(|problem| format!("it needs its weights, but {problem}"))?])
             }
             Attachment::TestImages(plan) => match plan.spec().source() {
-                Some(source) => unnamed([self.blobs.get(&source.digest, None).await?]),
+                Some(source) => {
+                    let set = sets::blob_in_words(plan.spec(), &source.digest);
+                    let pack = self.blobs.get(&source.digest, None).await;
+                    unnamed([pack.map_err(|problem| format!("it needs {set}, but {problem}"))?])
+                }
                 None => {
                     unnamed(self.downloads.test_pieces(&plan).await?.iter().map(|piece| blob_of(&Array::of1(piece))))
                 }
@@ -133,6 +146,13 @@ impl Store {
         }
         Ok(answer)
     }
+}
+
+/// The spec in the header of a safetensors file, which follows its own length. The studio checks the rest.
+async fn saved_spec(file: &Blob) -> Option<Spec> {
+    let length = u64::from_le_bytes(read_slice(file, 0, 8).await.ok()?.try_into().ok()?);
+    let header = read_slice(file, 8, length.min(LONGEST_HEADER) as usize).await.ok()?;
+    Spec::parse(serde_json::from_slice::<serde_json::Value>(&header).ok()?["__metadata__"]["spec"].as_str()?).ok()
 }
 
 fn unnamed(blobs: impl IntoIterator<Item = Blob>) -> Array {

@@ -74,7 +74,7 @@ impl Workers {
         let _listeners = [
             on("message", |run, event, blobs| hear(run, &event.unchecked_ref::<MessageEvent>().data(), blobs)),
             on("error", |run, _, _| {
-                Some(failed(run, "The lane's worker did not load. Check the connection, and press Start again."))
+                Some(failed(run, "The lane's worker did not load. Check the connection, and run it again."))
             }),
         ];
         self.by_run.borrow_mut().insert(run.to_owned(), Handle { worker, _listeners, _grace: None });

@@ -4,17 +4,19 @@ use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::race::RaceFile;
 use derby_protocol::wire::{Control, Reply, Request};
 use derby_protocol::{AgentLink, Device, Event, EventKind, Record};
-use derby_spec::Plan;
 use derby_spec::presets::Preset;
+use derby_spec::{Plan, Spec};
 use derby_studio::{Answer, Question};
+use serde_json::Value;
 
 use super::agent::Cause;
 use super::chart::ChartOptions;
 use super::draft::Edit;
+use super::entry::Entry;
 use super::fragment::Link;
-use super::history::{Entry, HistoryAction, Purpose};
+use super::history::{HistoryAction, Purpose};
 use super::inside::InsideAction;
-use super::memory::{Recalled, Slot};
+use super::memory::{KeptAgent, Recalled, Slot};
 use super::offer::{BrowserEngine, WebGpu};
 use super::sets::{DataAction, KeptSet};
 use super::state::Tab;
@@ -28,6 +30,8 @@ pub(crate) enum Action {
     ChooseSubset(Option<(usize, usize)>),
     Edit(Edit),
     TypeJson(String),
+    /// With the text of a spec's file.
+    SpecPicked(String),
     Undo,
     Redo,
     OpenTab(Tab),
@@ -48,17 +52,20 @@ pub(crate) enum Action {
     Export(Export),
     /// Something to tell the user, good or bad; or `None` to stop telling it.
     Tell(Option<Result<String, String>>),
-    /// What IndexedDB held when the page loaded.
+    /// Does what the notice offers.
+    TakeBack,
+    /// What IndexedDB holds, when the page has loaded and after any tab has changed that.
     Unshelved(Vec<Entry>, Vec<KeptSet>),
     History(HistoryAction),
     Inside(InsideAction),
     Data(DataAction),
-    /// The file is with `io`.
-    WeightsPicked,
+    /// The file is with `io`. This is the spec that it was saved with, if it names one.
+    WeightsPicked(Option<Box<Spec>>),
     Answered(Question, Result<Answer, String>),
     /// The page is about to close.
     Leave,
-    StorageRefused,
+    /// With whether the browser took what the page last stored there.
+    Stored(Storage, bool),
     WebGpuProbed(WebGpu),
     Agent(AgentAction),
     Downloading {
@@ -81,11 +88,44 @@ pub(crate) enum Action {
     },
 }
 
+impl Action {
+    /// Whether the user makes a new attempt at something, which outdates the last complaint.
+    pub(super) fn is_attempt(&self) -> bool {
+        matches!(
+            self,
+            Self::OpenLink(..)
+                | Self::ChoosePreset(_)
+                | Self::ChooseSubset(_)
+                | Self::Edit(_)
+                | Self::TypeJson(_)
+                | Self::SpecPicked(_)
+                | Self::Undo
+                | Self::Redo
+                | Self::Study(_)
+                | Self::Export(_)
+                | Self::Data(_)
+                | Self::WeightsPicked(_)
+                | Self::Inside(InsideAction::SaveWeights)
+                | Self::History(HistoryAction::Fetch(..) | HistoryAction::Read(None, ..))
+        )
+    }
+}
+
+/// A place where the browser keeps things for the page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    Local(Slot),
+    Database(Shelf),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Export {
     Race,
     Csv,
+    /// To the race on the page, or without one to the net in the editor.
     Link,
+    /// To the net in the editor.
+    NetLink,
     Script,
     ScriptFile,
     /// With its figure's ID.
@@ -125,6 +165,12 @@ pub(crate) enum AgentAction {
         name: String,
     },
     Forget {
+        agent: String,
+    },
+    /// The stored list of agents, which another tab has changed.
+    Listed(Vec<KeptAgent>),
+    /// Asks anew for the latest runs.
+    ListRuns {
         agent: String,
     },
     /// Shows a stored run, with the others of its race.
@@ -192,18 +238,34 @@ pub(crate) enum Effect {
     Connect(AgentLink),
     Disconnect(String),
     Send(String, Request),
+    /// Cancels an agent's run in a few seconds, in case it has not stopped by then.
+    CancelLater {
+        agent: String,
+        run: String,
+    },
     SetFragment(String),
+    /// Scrolls to the element with this ID, once it is drawn.
+    Reveal(&'static str),
     /// Goes to this link, with the browser's identity added to it.
     Move(String),
     /// Stores the first of these values that fits.
     Remember(Slot, Vec<String>),
+    /// Stores or removes the agent at this address, and leaves the others as any tab has stored them.
+    RememberAgent(String, Option<KeptAgent>),
     Upload {
         agent: String,
         digest: String,
     },
     Ask(Question, Attachment),
-    KeepRace(Entry, Box<RaceFile>),
-    KeepEntry(Entry),
+    /// Adds a race to the history under this ID, or adds to what is there.
+    KeepRace(String, Box<RaceFile>),
+    /// Sets one field of a stored race's entry or of a stored set, if that is still there.
+    Amend {
+        shelf: Shelf,
+        key: String,
+        field: &'static str,
+        value: Value,
+    },
     /// With the pack of the studio's latest answer.
     KeepSet(KeptSet),
     Discard(Vec<(Shelf, String)>),
@@ -226,7 +288,7 @@ pub(crate) enum Effect {
     /// With what to say when it has worked.
     Copy {
         text: String,
-        done: &'static str,
+        done: String,
     },
     /// `ReplayTick`, in a moment.
     Tick,

@@ -13,6 +13,8 @@ pub(crate) const HOME: &str = "agent";
 pub(crate) enum Cause {
     Unreachable,
     MixedContent,
+    /// The browser makes no exception for this computer's own addresses.
+    StrictMixedContent,
     Certificate,
     CertificateOrUnreachable,
     LocalNetwork,
@@ -84,6 +86,9 @@ impl Agent {
             }
             Contact::Failed(Cause::MixedContent) => {
                 "Mixed content: an https page may not connect to plain http. Start the agent with --tls, or reach it through ssh -L.".into()
+            }
+            Contact::Failed(Cause::StrictMixedContent) => {
+                "Mixed content: this browser lets no https page connect to plain http, even on this computer. Start the agent with --tls, or open the agent's own link.".into()
             }
             Contact::Failed(Cause::Certificate) => {
                 format!("The browser does not trust the agent's certificate. Open {address} once and accept it, or give the agent a --cert.")

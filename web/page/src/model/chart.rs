@@ -18,6 +18,23 @@ impl Default for ChartOptions {
     }
 }
 
+/// As many as `assets/style/race.css` has for lanes.
+pub(crate) const LANE_COLOURS: usize = 16;
+
+/// Changes each lane's index that would give it an earlier lane's colour, for as long as a colour is free.
+pub(super) fn spread_colours<'a>(indexes: impl Iterator<Item = &'a mut usize>) {
+    let mut indexes: Vec<_> = indexes.collect();
+    let is_among =
+        |some: &[&mut usize], index: usize| some.iter().any(|other| **other % LANE_COLOURS == index % LANE_COLOURS);
+    for place in 0..indexes.len() {
+        if is_among(&indexes[..place], *indexes[place])
+            && let Some(free) = (0..LANE_COLOURS).find(|&colour| !is_among(&indexes, colour))
+        {
+            *indexes[place] = free;
+        }
+    }
+}
+
 /// What picks a line's colour and dash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {

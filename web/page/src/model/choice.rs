@@ -3,14 +3,20 @@
 use derby_dataset::BUILT_IN;
 use derby_spec::presets::{self, Preset, SUBSETS};
 use derby_spec::{Plan, Spec};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::draft::{self, Edit};
+use super::naming;
+use super::weights::LoadedWeights;
 
 /// Forward FLOPs that a software GPU trains through in about ten seconds.
 const SOFTWARE_FLOPS: u64 = 2_000_000_000;
 
 const MOST_UNDONE: usize = 100;
+
+/// Of the steps to undo, so many outlast the page. They are stored at each keystroke.
+const MOST_SAVED: usize = 20;
 
 pub(crate) struct Choice {
     pub draft: Value,
@@ -22,22 +28,77 @@ pub(crate) struct Choice {
     pub preset: Option<Preset>,
     /// The JSON view's text, while that is where the user is typing.
     pub typed: Option<String>,
+    /// Counts the changes.
+    pub(super) revision: usize,
+    /// What was last typed or linked could not be read, so the draft is still the one from before.
+    is_unread: bool,
     undone: Vec<Value>,
     redone: Vec<Value>,
     /// What the latest edit changed. Typing on in one box is one step to undo.
     latest: Option<String>,
+    loaded: Option<LoadedWeights>,
+    /// The specs of all lessons' runs.
+    lesson_runs: Vec<Value>,
+}
+
+/// What outlasts the page.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct SavedChoice {
+    pub draft: Value,
+    pub typed: Option<String>,
+    /// The oldest first.
+    pub undone: Vec<Value>,
+    pub loaded: Option<LoadedWeights>,
 }
 
 impl Choice {
-    pub(crate) fn new(spec: Result<Spec, String>) -> Self {
-        let draft = spec.as_ref().map_or_else(|_| presets::first_visit().to_value(), Spec::to_value);
-        let (faulty_layer, preset, typed, undone, redone, latest) = Default::default();
-        let mut choice = Self { draft, plan: Err(String::new()), faulty_layer, preset, typed, undone, redone, latest };
-        match spec {
-            Ok(_) => choice.check(),
-            Err(problem) => choice.plan = Err(problem),
-        }
+    /// Starts with the first visit's spec.
+    pub(crate) fn new(lesson_runs: Vec<Value>) -> Self {
+        let mut choice = Self {
+            draft: presets::first_visit().to_value(),
+            plan: Err(String::new()),
+            faulty_layer: None,
+            preset: None,
+            typed: None,
+            revision: 0,
+            is_unread: false,
+            undone: Vec::new(),
+            redone: Vec::new(),
+            latest: None,
+            loaded: None,
+            lesson_runs,
+        };
+        choice.check();
         choice
+    }
+
+    pub(super) fn save(&self) -> SavedChoice {
+        SavedChoice {
+            draft: self.draft.clone(),
+            typed: self.typed.clone(),
+            undone: self.undone[self.undone.len().saturating_sub(MOST_SAVED)..].to_vec(),
+            loaded: self.loaded.clone(),
+        }
+    }
+
+    pub(super) fn restore(&mut self, saved: SavedChoice) {
+        self.replace(saved.draft);
+        self.undone = saved.undone;
+        self.loaded = saved.loaded.or(self.loaded.take());
+        if let Some(Err(error)) = saved.typed.as_ref().map(Spec::read_json) {
+            self.refuse(error.to_string());
+        }
+        self.typed = saved.typed;
+    }
+
+    /// Whether it is a preset or a lesson's run, which the user can have again at any time.
+    pub(super) fn is_ready_made(&self) -> bool {
+        self.preset.is_some() || self.is_lesson_run()
+    }
+
+    pub(super) fn is_lesson_run(&self) -> bool {
+        self.lesson_runs.contains(&self.draft)
     }
 
     pub(crate) fn spec(&self) -> Option<&Spec> {
@@ -54,6 +115,11 @@ impl Choice {
     pub(crate) fn choose_preset(&mut self, preset: Preset) {
         let mut draft = preset.on_subset(SUBSETS[self.subset().unwrap_or_default()]).to_value();
         let data = &self.draft["data"];
+        if self.subset().is_none() {
+            for limit in ["train_limit", "test_limit"] {
+                draft::apply(&mut draft, Edit::Set(format!("/data/{limit}"), data[limit].clone()));
+            }
+        }
         if let (Some(name), Ok(source)) = (data["dataset"].as_str(), serde_json::from_value(data["source"].clone())) {
             draft::apply(&mut draft, Edit::UseData(Some((name.into(), source))));
         }
@@ -67,7 +133,7 @@ impl Choice {
         let (mut draft, (train, test)) = (self.draft.clone(), subset.unzip());
         draft::apply(&mut draft, Edit::Set("/data/train_limit".into(), train.into()));
         draft::apply(&mut draft, Edit::Set("/data/test_limit".into(), test.into()));
-        self.replace(draft);
+        self.vary(draft, None);
     }
 
     /// A subset that a software GPU can finish, if the present one is well beyond it.
@@ -79,53 +145,95 @@ impl Choice {
     }
 
     pub(crate) fn edit(&mut self, edit: Edit) {
-        let (mut draft, place) =
-            (self.draft.clone(), if let Edit::Set(pointer, _) = &edit { Some(pointer.clone()) } else { None });
-        let changes_net = place
-            .as_ref()
-            .is_none_or(|place| !["/name", "/data/train_limit", "/data/test_limit"].contains(&place.as_str()));
-        if let Some(preset) = self.preset.filter(|_| changes_net && !matches!(edit, Edit::UseData(_))) {
-            draft["name"] = format!("{}, edited", preset.name).into();
-        }
+        let place = if let Edit::Set(pointer, _) = &edit { Some(pointer.clone()) } else { None };
+        let keeps_preset = matches!(edit, Edit::UseData(_))
+            || matches!(
+                place.as_deref(),
+                Some("/name" | "/init" | "/data/dataset" | "/data/train_limit" | "/data/test_limit")
+            );
+        let mut draft = self.draft.clone();
         draft::apply(&mut draft, edit);
-        // Imported weights belong to one net.
-        let shapes = |draft: &Value| {
-            Spec::outline(draft::layers(draft))
-                .iter()
-                .map(|layer| (layer.fan_in(), layer.parameters()))
-                .collect::<Vec<_>>()
-        };
-        if shapes(&draft) != shapes(&self.draft) {
-            draft::apply(&mut draft, Edit::Set("/init".into(), Value::Null));
+        if !keeps_preset {
+            self.mark_edited(&mut draft);
         }
-        self.take(draft, place);
+        LoadedWeights::follow(&mut self.loaded, &self.draft, &mut draft, true);
+        self.vary(draft, place);
     }
 
     pub(crate) fn type_json(&mut self, text: String) {
         match Spec::read_json(&text) {
-            Ok(draft) => self.take(draft, Some(String::new())),
-            Err(error) => (self.plan, self.faulty_layer, self.preset) = (Err(error.to_string()), None, None),
+            Ok(mut draft) => {
+                self.mark_edited(&mut draft);
+                // The text keeps the run's name for as long as the user types on.
+                let has_runs_name = self.lesson_runs.iter().any(|run| run["name"] == draft["name"]);
+                if has_runs_name && self.draft["name"] == naming::EXPERIMENT && !self.lesson_runs.contains(&draft) {
+                    draft["name"] = naming::EXPERIMENT.into();
+                }
+                LoadedWeights::follow(&mut self.loaded, &self.draft, &mut draft, false);
+                self.vary(draft, Some(String::new()));
+            }
+            Err(error) => self.refuse(error.to_string()),
         }
         self.typed = Some(text);
     }
 
+    /// Takes a file's text, as one step to undo.
+    pub(super) fn read_file(&mut self, text: String) {
+        match Spec::read_json(&text) {
+            Ok(draft) => self.replace(draft),
+            Err(error) => self.refuse(error.to_string()),
+        }
+        self.typed = Some(text);
+    }
+
+    /// Shows a problem with a spec that could not be read. The draft stays, and Undo goes back to it.
+    pub(super) fn refuse(&mut self, problem: String) {
+        self.plan = Err(problem);
+        (self.faulty_layer, self.preset) = (None, None);
+        self.is_unread = true;
+        self.revision += 1;
+    }
+
     pub(crate) fn replace(&mut self, draft: Value) {
+        LoadedWeights::adopt(&mut self.loaded, &draft);
         self.take(draft, None);
     }
 
+    /// Takes a spec that starts from loaded weights, which may be the present one with only that changed.
+    pub(super) fn start_from(&mut self, draft: Value) {
+        LoadedWeights::adopt(&mut self.loaded, &draft);
+        self.vary(draft, None);
+    }
+
     pub(crate) fn can_undo(&self) -> [bool; 2] {
-        [!self.undone.is_empty() || self.typed.is_some(), !self.redone.is_empty()]
+        [!self.undone.is_empty() || self.is_unread, !self.redone.is_empty()]
     }
 
     pub(crate) fn undo(&mut self, is_redo: bool) {
-        let is_unread = self.typed.take().is_some_and(|text| Spec::read_json(text).is_err());
         let (from, to) =
             if is_redo { (&mut self.redone, &mut self.undone) } else { (&mut self.undone, &mut self.redone) };
-        if let Some(draft) = from.pop_if(|_| !is_unread) {
+        if let Some(draft) = from.pop_if(|_| !self.is_unread) {
+            LoadedWeights::adopt(&mut self.loaded, &draft);
             to.push(std::mem::replace(&mut self.draft, draft));
         }
-        self.latest = None;
+        (self.latest, self.typed) = (None, None);
         self.check();
+    }
+
+    fn mark_edited(&self, draft: &mut Value) {
+        if *draft != self.draft
+            && let Some(name) = naming::edited_preset(draft)
+        {
+            draft["name"] = name.into();
+        }
+    }
+
+    /// Takes a changed form of the present draft.
+    fn vary(&mut self, mut draft: Value, place: Option<String>) {
+        if self.is_lesson_run() && draft != self.draft && draft["name"] == self.draft["name"] {
+            draft["name"] = naming::EXPERIMENT.into();
+        }
+        self.take(draft, place);
     }
 
     fn take(&mut self, draft: Value, place: Option<String>) {
@@ -143,13 +251,9 @@ impl Choice {
         let plan = Spec::parse(self.draft.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
         self.faulty_layer = plan.as_ref().err().and_then(|error| Some((error.layer()?, error.problem().into())));
         self.plan = plan.map_err(|error| error.to_string());
-        let is_same_net = |preset: &Preset| {
-            let forms = SUBSETS.into_iter().map(|subset| preset.on_subset(subset));
-            forms
-                .map(|form| form.with_limits(None, None))
-                .any(|form| Some(form) == self.spec().map(|spec| spec.clone().with_limits(None, None)))
-        };
-        self.preset = self.spec().and_then(|spec| presets::find(spec.name()?)).filter(is_same_net);
+        self.preset = self.spec().and_then(naming::preset_of);
+        self.is_unread = false;
+        self.revision += 1;
     }
 }
 

@@ -143,6 +143,21 @@ pub(crate) fn typed_number(text: &str) -> Value {
     }
 }
 
+/// The same for a whole number, where the dot of "10.000" can only group digits.
+pub(crate) fn typed_count(text: &str) -> Value {
+    let is_group = |group: &str| group.len() == 3 && group.bytes().all(|digit| digit.is_ascii_digit());
+    let is_grouped = !text.trim().starts_with(['0', '.']) && text.trim().split('.').skip(1).all(is_group);
+    match typed_number(&text.replace('.', "")) {
+        Value::Number(count) if is_grouped => count.into(),
+        _ => typed_number(text),
+    }
+}
+
+/// The units of the last linear layer, which is the one that [`Edit::UseData`] changes.
+pub(crate) fn output_units(draft: &Value) -> Option<u64> {
+    layers(draft).iter().rfind(|layer| layer["type"] == "linear")?["units"].as_u64()
+}
+
 /// JSON as a person would lay it out: a line for each setting and each layer.
 pub(crate) fn pretty(draft: &Value) -> String {
     let line =

@@ -1,12 +1,13 @@
 //! A participant's page follows the room: it takes up what the teacher sends, runs the room's races, and reports on them.
 
 use derby_protocol::EventKind;
-use derby_protocol::room::{Order, RoomRace, Standing};
+use derby_protocol::room::{Assignment, Order, RoomRace, Standing};
 use derby_protocol::wire::Request;
 
 use super::action::Effect;
 use super::choice;
 use super::lane::Lane;
+use super::notice::Undo;
 use super::offer::BrowserEngine;
 use super::state::State;
 
@@ -17,6 +18,8 @@ const REPORT_SECONDS: f64 = 0.3;
 pub(crate) struct Following {
     /// The number of the assignment that was last taken up.
     pub sent: Option<usize>,
+    /// That assignment. It is stored, since the room's link has no `sent`, and numbers start anew in a new room.
+    pub(super) taken: Option<Assignment>,
     /// The number of the room's race that was last heard of.
     called: Option<usize>,
     /// That race's number, and the page's own for it.
@@ -58,14 +61,8 @@ impl State {
         let called = view.race.clone().filter(|race| Some(race.number) != self.workshop.following.called);
         if let Some(sent) = sent {
             self.workshop.following.sent = Some(sent.number);
-            self.leave_lesson();
-            sent.lesson.iter().for_each(|id| self.open_lesson(id, true));
-            if let Some(lesson) = &self.study.lesson {
-                self.tell(Ok(format!("The teacher has sent a lesson, at the top of the page: {}", lesson.title)));
-            }
-            if let Some(plan) = sent.spec.as_ref().and_then(choice::plan_of) {
-                self.choice.replace(plan.spec().to_value());
-                self.tell(Ok("The teacher has sent a net. Undo, under Build, brings yours back.".into()));
+            if self.workshop.following.taken.replace(sent.clone()).as_ref() != Some(&sent) {
+                self.take_up_assignment(&sent);
             }
         }
         if let Some(race) = called {
@@ -89,18 +86,32 @@ impl State {
         }
     }
 
+    fn take_up_assignment(&mut self, sent: &Assignment) {
+        self.notice = None;
+        match &sent.lesson {
+            Some(id) => self.take_up_lesson(id),
+            None => self.leave_lesson(),
+        }
+        if let Some(lesson) = self.study.lesson.as_ref().filter(|lesson| sent.lesson.as_ref() == Some(&lesson.id)) {
+            let news = format!("The teacher has sent a lesson, at the top of the page: {}", lesson.title);
+            match &mut self.notice {
+                Some(displaced) => displaced.text = format!("{} {news}", displaced.text),
+                None => self.tell(Ok(news)),
+            }
+        }
+        if let Some(plan) = sent.spec.as_ref().and_then(choice::plan_of) {
+            let undo = Undo::Net(self.choice.draft.clone());
+            self.choice.replace(plan.spec().to_value());
+            self.tell_with_undo("The teacher has sent a net, which has taken the place of yours.".into(), Some(undo));
+        }
+    }
+
     /// Whatever was running ends at once, and is kept as far as it got.
     pub(super) fn join_room_race(&mut self, effects: &mut Vec<Effect>) {
         let Some((number, plan)) = self.room_race().and_then(|race| Some((race.number, choice::plan_of(&race.spec)?)))
         else {
             return;
         };
-        (self.history.sweep, self.history.overlaid, self.study.is_running) = Default::default();
-        self.stop(effects);
-        for race in self.race.iter_mut().chain(&mut self.lab.experiments) {
-            race.lanes.iter_mut().for_each(|lane| lane.close(EventKind::cancelled("Stopped for the room's race.")));
-        }
-        self.race.iter_mut().for_each(|race| self.history.record(race, effects));
         let own = self
             .offers()
             .into_iter()
@@ -110,8 +121,26 @@ impl State {
             return self
                 .tell(Err("The room is racing, but this browser has no lane that can train. Update it.".into()));
         }
+        let was_racing = self.can_stop() && self.race.as_ref().is_none_or(|race| race.replay.is_none());
+        self.end_sweep();
+        self.history.overlaid.clear();
+        self.stop(effects);
+        for lane in self.races_mut().flat_map(|race| &mut race.lanes) {
+            lane.close(EventKind::cancelled("Stopped for the room's race."));
+        }
+        self.race.iter_mut().for_each(|race| self.history.record(race, effects));
+        let run = match self.race.as_ref().filter(|race| race.is_kept && race.stopping) {
+            _ if !was_racing => String::new(),
+            Some(race) => format!(" Your race “{}” was stopped, and is under History as far as it got.", race.name),
+            None => " What you were running was stopped.".into(),
+        };
+        let undo = (self.choice.spec() != Some(plan.spec())).then(|| Undo::Net(self.choice.draft.clone()));
         self.choice.replace(plan.spec().to_value());
         self.race = Some(self.line_up(own, plan, None, effects));
+        if was_racing || undo.is_some() {
+            let net = if undo.is_some() { " Its net has taken the place of yours." } else { "" };
+            self.tell_with_undo(format!("You are in the room's race.{run}{net}"), undo);
+        }
         self.workshop.following.racing = Some((number, self.races));
         self.workshop.following.forget_reports();
     }

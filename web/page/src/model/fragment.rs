@@ -13,6 +13,8 @@ const MOST_LANES: usize = 256;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Link {
+    /// As it stays in the address bar.
+    pub text: String,
     pub spec: Option<Result<Spec, String>>,
     pub lanes: Option<Vec<String>>,
     pub token: Option<String>,
@@ -22,6 +24,8 @@ pub(crate) struct Link {
     pub code: Option<String>,
     /// A participant's identity, on its way between the room's http and https.
     pub seat: Option<String>,
+    /// The participant's work as JSON, on the same way.
+    pub work: Option<String>,
     /// The number of the teacher's assignment that the spec comes from.
     pub sent: Option<usize>,
     pub gpu_failed: bool,
@@ -34,7 +38,10 @@ impl Link {
             names.into_iter().filter_map(|name| serde_json::from_value(name.into()).ok()).collect()
         };
         let code = field(fragment, "code");
+        let work = field(fragment, "work").filter(|_| code.is_some());
         Self {
+            text: without_token(fragment),
+            work: work.and_then(|text| String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()),
             lesson: field(fragment, "lesson"),
             guards: Guards { lock: parts("lock"), hide: parts("hide") },
             seat: field(fragment, "seat").filter(|_| code.is_some()),
@@ -69,10 +76,17 @@ pub(crate) fn write(
         .join("&")
 }
 
+/// The field that carries a participant's work to another origin.
+pub(super) fn work(json: &str) -> String {
+    format!("work={}", URL_SAFE_NO_PAD.encode(json))
+}
+
 /// Without the secrets and the news, which must not stay in the address bar.
 pub(crate) fn without_token(fragment: &str) -> String {
     fields(fragment)
-        .filter(|field| !["token=", "fingerprint=", "seat=", "gpu="].iter().any(|name| field.starts_with(name)))
+        .filter(|field| {
+            !["token=", "fingerprint=", "seat=", "work=", "gpu="].iter().any(|name| field.starts_with(name))
+        })
         .collect::<Vec<_>>()
         .join("&")
 }

@@ -1,12 +1,16 @@
 //! Looking inside the race's models: what the studio has been asked, and what it has answered.
 
-use derby_protocol::EventKind;
+use derby_spec::Spec;
 use derby_studio::{Answer, Question, Reading, Sheet, Specimen};
-use serde_json::Value;
 
 use super::action::{Attachment, Effect};
+use super::chart;
 use super::drawing::{Drawing, Point};
+use super::lane::Lane;
 use super::race::Race;
+
+/// Grey, unless a lane has that.
+const LOADED_COLOUR: usize = 7;
 
 pub(crate) enum InsideAction {
     Pen {
@@ -45,7 +49,9 @@ pub(crate) struct Model {
     /// Picks its colour.
     pub index: usize,
     pub digest: String,
-    spec: Value,
+    /// Its lane was stopped, after so many steps.
+    pub stopped_at: Option<usize>,
+    spec: Spec,
     /// The address of the agent that has its weights.
     agent: Option<String>,
     pub filters: Asked<Vec<Sheet>>,
@@ -64,6 +70,11 @@ pub(crate) struct Inside {
     /// The studio reads one drawing at a time, and then the latest.
     is_reading: bool,
     is_read: bool,
+}
+
+/// Without a lane, a model is the one that the user loaded.
+fn name_of(lane: Option<&Lane>) -> &str {
+    lane.map_or("loaded weights", |lane| &lane.name)
 }
 
 impl Inside {
@@ -85,41 +96,46 @@ impl Inside {
                         .map(|model| Effect::Ask(Question::Save { model: model.digest.clone() }, Attachment::None)),
                 );
             }
-            InsideAction::Retry => {
-                self.models.iter_mut().for_each(|model| model.filters = Asked::Not);
-                self.choose(self.chosen);
-            }
+            InsideAction::Retry => self.retry(),
         }
     }
 
-    /// Keeps the models those of the race's finished lanes, and the imported weights that `next` starts from.
-    pub(crate) fn follow(&mut self, race: Option<&Race>, next: Option<&derby_spec::Spec>) {
-        let lanes = race.into_iter().flat_map(|race| race.lanes.iter().map(move |lane| (lane, race.plan.spec())));
-        let trained = lanes.filter_map(|(lane, spec)| match &lane.record.closing {
-            Some(EventKind::Finished(finished)) => {
-                Some((lane.name.as_str(), lane.index, finished.weights.as_deref()?, spec, lane.agent()))
-            }
-            _ => None,
-        });
-        let imported = next.and_then(|spec| Some(("loaded weights", 7, spec.init()?, spec, None)));
-        let wanted: Vec<_> = trained.chain(imported).collect();
-        if !wanted
-            .iter()
-            .map(|(name, _, digest, ..)| (*name, *digest))
-            .eq(self.models.iter().map(|model| (&*model.name, &*model.digest)))
-        {
-            let model =
-                |(name, index, digest, spec, agent): (&str, usize, &str, &derby_spec::Spec, Option<&str>)| Model {
-                    name: name.into(),
-                    index,
-                    digest: digest.into(),
-                    spec: spec.to_value(),
-                    agent: agent.map(str::to_owned),
-                    filters: Asked::Not,
-                };
-            (self.models, self.reading) = (wanted.into_iter().map(model).collect(), None);
-            self.choose(0);
+    /// For when what was missing may have come, such as an agent or a data set.
+    pub(super) fn retry_failures(&mut self) {
+        let has_failed = |model: &Model| matches!(model.filters, Asked::Failed(_));
+        if self.models.iter().any(has_failed) || matches!(self.confusion, Asked::Failed(_)) {
+            self.retry();
         }
+    }
+
+    fn retry(&mut self) {
+        self.models.iter_mut().for_each(|model| model.filters = Asked::Not);
+        self.choose(self.chosen);
+    }
+
+    /// Keeps the models those of the race's finished or stopped lanes, and the imported weights that `next` starts from.
+    pub(crate) fn follow(&mut self, race: Option<&Race>, next: Option<&Spec>) {
+        let lanes = race.into_iter().flat_map(|race| race.lanes.iter().map(move |lane| (lane, race.plan.spec())));
+        let trained =
+            lanes.filter_map(|(lane, spec)| Some((Some(lane), lane.record.closing.as_ref()?.weights()?, spec)));
+        let imported = next.and_then(|spec| Some((None, spec.init()?, spec)));
+        let wanted: Vec<_> = trained.chain(imported).collect();
+        let known = self.models.iter().map(|model| (&*model.name, &*model.digest, &model.spec));
+        if wanted.iter().map(|&(lane, digest, spec)| (name_of(lane), digest, spec)).eq(known) {
+            return;
+        }
+        let model = |(lane, digest, spec): (Option<&Lane>, &str, &Spec)| Model {
+            name: name_of(lane).into(),
+            index: lane.map_or(LOADED_COLOUR, |lane| lane.index),
+            digest: digest.into(),
+            stopped_at: lane.filter(|lane| lane.state() == "cancelled").map(|lane| lane.record.losses.len()),
+            spec: spec.clone(),
+            agent: lane.and_then(Lane::agent).map(str::to_owned),
+            filters: Asked::Not,
+        };
+        (self.models, self.reading) = (wanted.into_iter().map(model).collect(), None);
+        chart::spread_colours(self.models.iter_mut().map(|model| &mut model.index));
+        self.choose(0);
     }
 
     /// Asks for whatever is missing: the models, a reading of the pad, and with `mistakes` the examination.
@@ -128,7 +144,7 @@ impl Inside {
         for model in &mut self.models {
             if model.filters.begin() {
                 let question =
-                    Question::Load { model: model.digest.clone(), spec: model.spec.clone(), keep: keep.clone() };
+                    Question::Load { model: model.digest.clone(), spec: model.spec.to_value(), keep: keep.clone() };
                 effects.push(Effect::Ask(
                     question,
                     Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() },
@@ -149,7 +165,7 @@ impl Inside {
             ));
         }
         if mistakes && self.confusion.begin() {
-            let images = super::choice::plan_of(&model.spec)
+            let images = super::choice::plan_of(&model.spec.to_value())
                 .map_or(Attachment::None, |plan| Attachment::TestImages(Box::new(plan)));
             effects.push(Effect::Ask(Question::Examine { model: model.digest.clone() }, images));
         }

@@ -36,11 +36,21 @@ pub(crate) enum WebGpu {
     Missing { problem: String },
 }
 
+/// What has served the page.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Host {
+    #[default]
+    Site,
+    Agent,
+    Workshop,
+}
+
 /// What is known about the browser and the agents.
 #[derive(Default)]
 pub(crate) struct Hardware {
     /// The page's own, up to its final `/`.
     pub address: String,
+    pub host: Host,
     pub has_simd: bool,
     /// The page may ask for a GPU.
     pub is_secure: bool,
@@ -113,6 +123,18 @@ impl Hardware {
 
     pub(crate) fn origin(&self) -> String {
         self.address.split('/').take(3).collect::<Vec<_>>().join("/")
+    }
+
+    pub(crate) fn agent(&self, address: &str) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.link.address == address)
+    }
+
+    /// Why a lane could not run, in words that stay true when its agent is back.
+    pub(super) fn in_hindsight(&self, problem: String) -> String {
+        if self.agents.iter().any(|agent| agent.problem(&self.origin()).as_ref() == Some(&problem)) {
+            return "The page had no connection to its agent when the race began.".into();
+        }
+        problem
     }
 
     pub(crate) fn agent_mut(&mut self, address: &str) -> Option<&mut Agent> {
@@ -193,9 +215,12 @@ impl Hardware {
     fn missing(&self, lane: &str) -> String {
         let owner = lane.split('/').next().unwrap_or_default();
         match self.agents.iter().find(|agent| agent.name == owner) {
-            None if owner == HOME => {
-                "No agent. For native speed, run digit-derby serve and open the link that it prints.".into()
+            None if owner == HOME => match self.host {
+                Host::Site => "No agent. For native speed, run digit-derby serve and open the link that it prints.",
+                Host::Agent => "The agent is running, but this page lacks its token. Open the link that it printed, which digit-derby link prints again.",
+                Host::Workshop => "Join the room to use its agent. Its teacher opens the link that the agent printed.",
             }
+            .into(),
             agent => agent.and_then(|agent| agent.problem(&self.origin())).unwrap_or_else(|| {
                 "No such device is on offer. Add its agent, let its node join, or untick it.".into()
             }),

@@ -7,6 +7,7 @@ use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 
 use super::action::Effect;
+use super::chart;
 use super::lane::{Lane, Launch};
 use super::offer::Place;
 use super::replay::Replay;
@@ -26,7 +27,7 @@ pub(crate) struct Race {
     /// The user has asked for a pause. No lane starts meanwhile.
     pub is_paused: bool,
     pub name: String,
-    /// The ID of the history's entry that it came from.
+    /// Its ID in the history, where that is not its first lane's run.
     pub entry: Option<String>,
     /// The history has it as it stands.
     pub is_kept: bool,
@@ -34,7 +35,8 @@ pub(crate) struct Race {
 }
 
 impl Race {
-    pub(crate) fn new(number: usize, plan: Plan, lanes: Vec<Lane>) -> Self {
+    pub(crate) fn new(number: usize, plan: Plan, mut lanes: Vec<Lane>) -> Self {
+        chart::spread_colours(lanes.iter_mut().map(|lane| &mut lane.index));
         let (all_at_once, download, stopping, is_paused, entry, is_kept, replay) = Default::default();
         Self {
             number,
@@ -73,6 +75,10 @@ impl Race {
     /// Also when another page paused an agent's lane, or this one before a reload.
     pub(crate) fn looks_paused(&self) -> bool {
         self.replay.is_none() && (self.is_paused || self.lanes.iter().any(|lane| lane.state() == "paused"))
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.lanes.iter().all(Lane::has_ended)
     }
 
     pub(crate) fn is_live(&self) -> bool {

@@ -1,15 +1,15 @@
-//! The reducer's part that concerns agents: adding them, hearing from them, losing them, and their stored runs.
+//! The reducer's part that concerns agents: adding them, hearing from them, and losing them.
 
 use derby_protocol::wire::{Reason, Reply, Request, Role, Welcome};
-use derby_protocol::{AgentLink, Device, EventKind};
+use derby_protocol::{AgentLink, EventKind};
 
 use super::action::{AgentAction, Effect};
 use super::agent::{Agent, Cause, Contact, HOME};
 use super::lane::{Lane, Launch};
-use super::offer::Venue;
-use super::race::{REPLAYED, Race};
+use super::memory::KeptAgent;
+use super::notice::Undo;
+use super::sets;
 use super::state::State;
-use super::{choice, memory};
 
 const LONGEST_NAME: usize = 64;
 
@@ -18,10 +18,14 @@ impl State {
         match action {
             AgentAction::Add { link, name } => self.add_problem = self.add(&link, name.trim(), effects).err(),
             AgentAction::Forget { agent } => {
-                self.lose(&agent, Contact::Connecting, effects);
-                self.hardware.agents.retain(|known| known.link.address != agent);
-                effects.extend([Effect::Disconnect(agent), memory::keep_agents(&self.hardware.agents)]);
+                let Some(known) = self.hardware.agent(&agent) else { return };
+                let undo = Undo::Agent(known.link.clone(), known.name.clone());
+                self.tell_with_undo(format!("Forgot the agent {}.", known.label()), Some(undo));
+                self.add_problem = None;
+                self.forget(agent, effects);
             }
+            AgentAction::Listed(stored) => self.follow_other_tab(stored, effects),
+            AgentAction::ListRuns { agent } => effects.push(Effect::Send(agent, Request::list(None))),
             AgentAction::OpenRun { agent, run, again } => {
                 if !self.is_racing() && self.open_run(&agent, &run, again, effects).is_some() && again {
                     self.run_again(&run);
@@ -36,7 +40,7 @@ impl State {
                 if agent == self.hardware.address && self.is_for_errand(&digest) {
                     self.resume_errand(&outcome, effects);
                 }
-                self.uploaded(&agent, outcome, effects)
+                self.uploaded(&agent, &digest, outcome, effects)
             }
             // An agent that is out of reach keeps the cause that was found, until a new one is.
             AgentAction::Lost { agent } => {
@@ -48,7 +52,7 @@ impl State {
                     .agent_mut(&agent)
                     .is_some_and(|known| matches!(known.contact, Contact::Connected | Contact::Connecting))
                 {
-                    self.lose(&agent, Contact::Failed(Cause::Unreachable), effects);
+                    self.lose(&agent, Contact::Failed(Cause::Unreachable));
                 }
             }
             AgentAction::Diagnosed { agent, cause } => {
@@ -75,7 +79,50 @@ impl State {
 
     /// A new link to a known address replaces its token.
     pub(super) fn connect(&mut self, link: AgentLink, name: String, effects: &mut Vec<Effect>) {
-        self.lose(&link.address, Contact::Connecting, effects);
+        let address = link.address.clone();
+        self.dial(link, name, effects);
+        effects.extend(self.hardware.agent(&address).map(KeptAgent::remember));
+    }
+
+    pub(super) fn forget(&mut self, address: String, effects: &mut Vec<Effect>) {
+        self.hang_up(address.clone(), effects);
+        effects.push(Effect::RememberAgent(address, None));
+    }
+
+    /// Takes over what another tab has added or forgotten, but never gives up a connection that is in use here.
+    fn follow_other_tab(&mut self, stored: Vec<KeptAgent>, effects: &mut Vec<Effect>) {
+        let stored: Vec<_> = stored.into_iter().filter_map(KeptAgent::into_agent).collect();
+        let is_in_use = |agent: &Agent| {
+            agent.name == HOME
+                || self.lanes().any(|lane| lane.agent() == Some(&agent.link.address) && !lane.has_ended())
+        };
+        let is_gone = |agent: &&Agent| stored.iter().all(|other| other.link.address != agent.link.address);
+        let gone = self.hardware.agents.iter().filter(is_gone).filter(|agent| !is_in_use(agent));
+        for address in gone.map(|agent| agent.link.address.clone()).collect::<Vec<_>>() {
+            self.hang_up(address, effects);
+        }
+        // A join code may be wrong, and the room counts each try.
+        let is_workshop = self.catalogue.workshop;
+        for Agent { link, name, .. } in stored.into_iter().filter(|agent| !(is_workshop && agent.name == HOME)) {
+            match self.hardware.agent_mut(&link.address) {
+                Some(known) if known.link == link || known.contact == Contact::Connected => {
+                    if !name.is_empty() {
+                        known.name = name;
+                    }
+                }
+                _ => self.dial(link, name, effects),
+            }
+        }
+    }
+
+    fn hang_up(&mut self, address: String, effects: &mut Vec<Effect>) {
+        self.lose(&address, Contact::Connecting);
+        self.hardware.agents.retain(|known| known.link.address != address);
+        effects.push(Effect::Disconnect(address));
+    }
+
+    fn dial(&mut self, link: AgentLink, name: String, effects: &mut Vec<Effect>) {
+        self.lose(&link.address, Contact::Connecting);
         match self.hardware.agent_mut(&link.address) {
             Some(known) => {
                 known.link = link.clone();
@@ -86,7 +133,7 @@ impl State {
             None if name == HOME => self.hardware.agents.insert(0, Agent::new(link.clone(), name)),
             None => self.hardware.agents.push(Agent::new(link.clone(), name)),
         }
-        effects.extend([Effect::Connect(link), memory::keep_agents(&self.hardware.agents)]);
+        effects.push(Effect::Connect(link));
     }
 
     fn is_taken(&self, name: &str, by_other_than: &str) -> bool {
@@ -114,7 +161,9 @@ impl State {
             Reply::Welcome(welcome) => {
                 runs_changed = true;
                 self.welcome(&address, welcome, effects);
+                self.inside.retry_failures();
                 if is_home {
+                    self.notice.take_if(|notice| notice.is_about_contact);
                     self.welcome_to_room(effects);
                 }
             }
@@ -130,7 +179,7 @@ impl State {
                 self.lane_mut(Some(&address), &run).into_iter().for_each(|lane| lane.launch = Launch::Accepted)
             }
             Reply::Event { run, event, .. } => {
-                runs_changed = event.kind.is_closing();
+                runs_changed = event.kind.is_closing() || matches!(event.kind, EventKind::Paused | EventKind::Resumed);
                 self.record(Some(&address), &run, event);
             }
             Reply::Refused(refusal) => match refusal.run {
@@ -145,7 +194,7 @@ impl State {
                     .for_each(|lane| lane.close(EventKind::failed(&refusal.message))),
                 // The agent closes the socket after refusing a hello or withdrawing a token, but not after a failed `list`.
                 None if agent.contact != Contact::Connected || refusal.reason == Reason::Token => {
-                    self.lose(&address, Contact::Refused(refusal.message), effects);
+                    self.lose(&address, Contact::Refused(refusal.message));
                 }
                 None => {}
             },
@@ -169,17 +218,17 @@ impl State {
     }
 
     /// After a lost connection the next welcome submits the lanes again.
-    fn uploaded(&mut self, address: &str, outcome: Result<(), String>, effects: &mut Vec<Effect>) {
+    fn uploaded(&mut self, address: &str, digest: &str, outcome: Result<(), String>, effects: &mut Vec<Effect>) {
         self.hardware.agent_mut(address).into_iter().for_each(|agent| agent.upload = None);
         let Some(race) = &mut self.race else { return };
+        let blob = sets::blob_in_words(race.plan.spec(), digest);
         for index in 0..race.lanes.len() {
             let lane = &mut race.lanes[index];
             if lane.launch == Launch::Uploading && lane.agent() == Some(address) && lane.is_live() {
                 lane.launch = Launch::Sent;
                 match &outcome {
                     Ok(()) => race.set_off(&race.lanes[index], effects),
-                    Err(problem) => lane
-                        .close(EventKind::failed(format!("Its data or first weights could not be sent: {problem}."))),
+                    Err(problem) => lane.close(EventKind::failed(format!("The agent did not get {blob}: {problem}."))),
                 }
             }
         }
@@ -194,7 +243,7 @@ impl State {
         effects.extend(agent.abandoned.drain(..).map(|run| Effect::Send(address.to_owned(), Request::cancel(run))));
         if agent.name.is_empty() {
             agent.name = free_name;
-            effects.push(memory::keep_agents(&self.hardware.agents));
+            effects.push(KeptAgent::remember(agent));
         }
         for race in self.races_mut() {
             open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = false);
@@ -205,46 +254,13 @@ impl State {
         }
     }
 
-    fn lose(&mut self, address: &str, contact: Contact, effects: &mut Vec<Effect>) {
+    fn lose(&mut self, address: &str, contact: Contact) {
         let Some(agent) = self.hardware.agent_mut(address) else { return };
         agent.contact = contact;
         self.races_mut()
             .flat_map(|race| open_lanes(&mut race.lanes, address))
             .for_each(|lane| lane.disconnected = true);
-        if self.races_mut().any(|race| race.stopping && !race.lanes.iter().all(Lane::has_ended)) {
-            self.stop(effects);
-        }
-    }
-
-    /// Replaces the race with a stored run and, unless it is to be `alone`, the others of its race that any agent lists.
-    fn open_run(&mut self, address: &str, run: &str, alone: bool, effects: &mut Vec<Effect>) -> Option<()> {
-        let chosen = self.hardware.agent_mut(address)?.runs.iter().find(|summary| summary.run == run)?.clone();
-        let race_of = |run: &str| run.rsplit_once('-').map_or(run, |(race, _)| race).to_owned();
-        let (offers, mut lanes) = (self.offers(), Vec::<Lane>::new());
-        for agent in self.hardware.agents.iter().filter(|agent| agent.contact == Contact::Connected) {
-            for summary in
-                agent.runs.iter().filter(|other| other.spec == chosen.spec && race_of(&other.run) == race_of(run))
-            {
-                let name = agent.lane_name(&summary.device);
-                let is_chosen = summary.run == run && agent.link.address == address;
-                let is_rival = !alone && (summary.device != chosen.device || agent.link.address != address);
-                if is_chosen || is_rival && lanes.iter().all(|lane| lane.name != name) {
-                    let index =
-                        offers.iter().position(|offer| offer.lane == name).unwrap_or(offers.len() + lanes.len());
-                    let offered = agent.devices().iter().find(|device| device.id == summary.device).cloned();
-                    let venue = Venue::on(agent, offered.unwrap_or_else(|| Device::new(&summary.device, "", "")));
-                    lanes.push(Lane {
-                        launch: Launch::Accepted,
-                        ..Lane::new(name, index, summary.run.clone(), Some(venue))
-                    });
-                }
-            }
-        }
-        lanes.sort_by_key(|lane| lane.index);
-        let race = Race::new(REPLAYED, choice::plan_of(&chosen.spec)?, lanes);
-        race.lanes.iter().filter(|_| !alone).for_each(|lane| race.set_off(lane, effects));
-        self.race = Some(race);
-        Some(())
+        self.abandon_stopping_lanes();
     }
 }
 

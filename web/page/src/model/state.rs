@@ -1,25 +1,27 @@
 //! The page's one state, and the reducer that changes it. Each module with an `impl State` has a part of it.
 
+use std::collections::BTreeMap;
+
 use derby_protocol::catalogue::Catalogue;
 use derby_protocol::{Event, EventKind};
 use derby_spec::Spec;
 use derby_studio::{Answer, Question};
 
-use super::action::{Action, Attachment, Effect, Export};
+use super::action::{Action, Attachment, Effect, Storage};
 use super::agent::Contact;
-use super::chart::ChartOptions;
+use super::chart::{self, ChartOptions};
 use super::choice::Choice;
 use super::history::History;
 use super::inside::Inside;
 use super::lab::Lab;
 use super::lane::{Lane, Launch};
-use super::memory;
-use super::offer::{Hardware, Offer};
+use super::notice::{Notice, Undo};
+use super::offer::{Hardware, Host, Offer};
 use super::race::Race;
 use super::sets::Sets;
-use super::study::Study;
+use super::study::{Progress, Study};
 use super::workshop::Workshop;
-use super::{replay, script};
+use super::{memory, replay};
 
 /// The detail below the race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,12 +49,18 @@ pub(crate) struct State {
     pub study: Study,
     pub workshop: Workshop,
     /// The latest news for the user, good or bad.
-    pub notice: Option<Result<String, String>>,
+    pub notice: Option<Notice>,
     pub race: Option<Race>,
     /// Why the latest link or name for an agent was not taken.
     pub add_problem: Option<String>,
-    /// The browser would not store something.
-    pub forgetful: bool,
+    /// Where the browser would not store what it was last given.
+    pub refusing: Vec<Storage>,
+    /// How far the reader has got with each lesson, by its ID.
+    pub(super) progress: BTreeMap<String, Progress>,
+    /// The fragment in the address bar.
+    pub(super) address: String,
+    /// The spec that the file of weights which is being read was saved with.
+    pub(super) weights_saved_with: Option<Box<Spec>>,
     /// The ticked lanes, or `None` for the default ones.
     pub(super) ticked: Option<Vec<String>>,
     /// A lesson's lanes, until it is known which of them are on offer.
@@ -63,7 +71,14 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(crate) fn new(hardware: Hardware, catalogue: Catalogue, session: String) -> Self {
+    pub(crate) fn new(mut hardware: Hardware, catalogue: Catalogue, session: String) -> Self {
+        hardware.host = match catalogue {
+            Catalogue { workshop: true, .. } => Host::Workshop,
+            Catalogue { agent: true, .. } => Host::Agent,
+            _ => Host::Site,
+        };
+        let lesson_runs = catalogue.lessons.iter().flat_map(|lesson| &lesson.runs).map(|(_, spec)| spec.clone());
+        let choice = Choice::new(lesson_runs.collect());
         Self {
             hardware,
             catalogue,
@@ -71,7 +86,7 @@ impl State {
             study: Study::default(),
             workshop: Workshop::default(),
             wanted_lanes: None,
-            choice: Choice::new(Ok(derby_spec::presets::first_visit())),
+            choice,
             all_at_once: false,
             chart: ChartOptions::default(),
             tab: Tab::Draw,
@@ -81,7 +96,10 @@ impl State {
             notice: None,
             race: None,
             add_problem: None,
-            forgetful: false,
+            refusing: Vec::new(),
+            progress: BTreeMap::new(),
+            address: String::new(),
+            weights_saved_with: None,
             ticked: None,
             session,
             races: 0,
@@ -89,7 +107,9 @@ impl State {
     }
 
     pub(crate) fn offers(&self) -> Vec<Offer> {
-        self.hardware.offers(self.ticked.as_deref().unwrap_or_default())
+        let mut offers = self.hardware.offers(self.ticked.as_deref().unwrap_or_default());
+        chart::spread_colours(offers.iter_mut().filter(|offer| self.is_ticked(offer)).map(|offer| &mut offer.index));
+        offers
     }
 
     pub(crate) fn is_ticked(&self, offer: &Offer) -> bool {
@@ -99,7 +119,8 @@ impl State {
             None if offer.is_recording() => {
                 offer.venue.is_ok()
                     && self
-                        .offers()
+                        .hardware
+                        .offers(&[])
                         .iter()
                         .filter(|other| other.is_ticked_by_default() && !other.is_recording())
                         .count()
@@ -147,24 +168,26 @@ impl State {
     }
 
     pub(crate) fn reduce(&mut self, action: Action) -> Vec<Effect> {
-        let (had_workers, milestones, mut effects) = (self.worker_runs(), self.milestones(), Vec::new());
-        let is_leaving = matches!(action, Action::Leave) && !had_workers.is_empty();
-        let (was_racing, is_loading) = (self.is_racing(), matches!(action, Action::OpenLink(_, Some(_))));
-        let (is_link, linked) = (matches!(action, Action::OpenLink(..)), self.linked());
-        let may_unlock = is_link || matches!(action, Action::Study(_) | Action::Room(_));
-        let before = (!may_unlock && self.study.locks_some_of_the_spec()).then(|| self.choice.draft.clone());
-        self.apply(action, &mut effects);
-        if let Some(before) = before.filter(|before| self.study.forbids(before, &self.choice.draft)) {
-            self.choice.replace(before);
-            self.tell(Err("The lesson or its link has locked that part of the spec.".into()));
-        }
+        let mut effects = Vec::new();
+        let had_workers = self.worker_runs();
+        let was_racing = self.is_racing();
+        let milestones = self.milestones();
+        let linked = self.linked();
+        let work = self.work_version();
+        let is_leaving = matches!(action, Action::Leave) && self.race.as_ref().is_some_and(|race| !race.has_ended());
+        let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
+        let is_link = matches!(action, Action::OpenLink(..));
+        self.apply_with_notices(action, &mut effects);
         self.follow_room(&mut effects);
         self.follow_lesson();
         self.race.iter_mut().for_each(|race| self.history.record(race, &mut effects));
         self.go_on_with_sweep(&mut effects);
         self.settle_lanes(is_link || self.choice.spec() != linked.0.as_ref());
         if !is_link && self.choice.plan.is_ok() && self.linked() != linked {
-            effects.push(Effect::SetFragment(self.fragment(self.ticked.as_deref(), true)));
+            self.write_address(&mut effects);
+        }
+        if is_link || self.work_version() != work {
+            effects.push(self.keep_work());
         }
         // Before the next lane starts, so that the last one's worker has let go of the processor.
         if self.worker_runs() != had_workers {
@@ -176,7 +199,7 @@ impl State {
                 self.race
                     .as_ref()
                     .is_none_or(|race| race.replay.is_none())
-                    .then(|| memory::keep_race(self.race.as_ref())),
+                    .then(|| memory::keep_race(self.race.as_ref(), is_leaving)),
             );
         }
         if self.is_racing() != was_racing {
@@ -194,6 +217,27 @@ impl State {
         effects
     }
 
+    /// Applies an action within the lesson's locks, and keeps the notice true to what it has changed.
+    fn apply_with_notices(&mut self, action: Action, effects: &mut Vec<Effect>) {
+        self.notice.take_if(|notice| notice.is_problem && action.is_attempt());
+        let notice = self.notice.clone();
+        let revision = self.choice.revision;
+        let weights = self.choice.draft["init"].clone();
+        let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
+        let may_unlock = matches!(action, Action::OpenLink(..) | Action::Study(_) | Action::Room(_) | Action::TakeBack);
+        let locked = (!may_unlock && self.study.locks_some_of_the_spec()).then(|| self.choice.draft.clone());
+        self.apply(action, effects);
+        if let Some(before) = locked.filter(|before| self.study.forbids(before, &self.choice.draft)) {
+            self.choice.replace(before);
+            self.tell(Err("The lesson or its link has locked that part of the spec.".into()));
+        }
+        if self.choice.revision != revision && self.notice == notice && !is_loading {
+            // The user has moved on from the net that the notice is about.
+            self.notice.take_if(|notice| matches!(notice.undo, Some(Undo::Net(_))));
+            self.tell_of_weights(&weights);
+        }
+    }
+
     fn apply(&mut self, action: Action, effects: &mut Vec<Effect>) {
         match action {
             Action::OpenLink(link, recalled) => self.open_link(*link, recalled, effects),
@@ -201,6 +245,12 @@ impl State {
             Action::ChooseSubset(subset) => self.choice.choose_subset(subset),
             Action::Edit(edit) => self.choice.edit(edit),
             Action::TypeJson(text) => self.choice.type_json(text),
+            Action::SpecPicked(text) => {
+                let undo = Undo::Net(self.choice.draft.clone());
+                self.choice.read_file(text);
+                self.tell_with_undo("The file's spec is now under Build.".into(), Some(undo));
+                self.show_tab(Tab::Build, effects);
+            }
             Action::Undo => self.choice.undo(false),
             Action::Redo => self.choice.undo(true),
             Action::OpenTab(tab) => self.tab = tab,
@@ -212,6 +262,7 @@ impl State {
             Action::Plot(options) => self.chart = options,
             Action::Start => {
                 if let Some(plan) = self.choice.plan.clone().ok().filter(|_| self.can_start()) {
+                    self.end_sweep();
                     self.start(plan, None, effects);
                 }
             }
@@ -227,21 +278,31 @@ impl State {
             Action::ReplayTick => self.advance_replay(f64::from(replay::TICK_MS) / 1000.0, effects),
             Action::RunAgain { run } => self.run_again(&run),
             Action::Export(export) => effects.extend(self.export(export)),
-            Action::Tell(notice) => self.notice = notice,
-            Action::Unshelved(mut entries, sets) => {
-                entries.retain(|entry| self.history.entries.iter().all(|known| known.id != entry.id));
-                self.history.entries.extend(entries);
-                self.history.entries.sort_by(|a, b| b.time.total_cmp(&a.time));
-                self.sets.kept.extend(sets);
+            Action::Tell(Some(news)) => self.tell(news),
+            Action::Tell(None) => self.notice = None,
+            Action::TakeBack => self.take_back(effects),
+            Action::Unshelved(entries, sets) => {
+                let had_sets = self.sets.kept.len();
+                self.list_history(entries);
+                self.sets.list(sets);
+                if self.sets.kept.len() > had_sets {
+                    self.inside.retry_failures();
+                }
             }
             Action::History(action) => self.apply_to_history(action, effects),
             Action::Inside(action) => self.inside.apply(action, effects),
             Action::Data(action) => self.apply_to_data(action, effects),
-            Action::WeightsPicked => effects
-                .push(Effect::Ask(Question::ImportWeights { spec: self.choice.draft.clone() }, Attachment::Picked)),
-            Action::Answered(question, answer) => self.hear_studio(&question, answer),
+            Action::WeightsPicked(saved_with) => {
+                self.weights_saved_with = saved_with;
+                effects
+                    .push(Effect::Ask(Question::ImportWeights { spec: self.choice.draft.clone() }, Attachment::Picked));
+            }
+            Action::Answered(question, answer) => self.hear_studio(&question, answer, effects),
             Action::Leave => {}
-            Action::StorageRefused => self.forgetful = true,
+            Action::Stored(storage, is_taken) => {
+                self.refusing.retain(|known| *known != storage);
+                self.refusing.extend((!is_taken).then_some(storage));
+            }
             Action::WebGpuProbed(webgpu) => {
                 self.hardware.webgpu = Some(webgpu);
                 self.greet_gpu(effects);
@@ -267,40 +328,10 @@ impl State {
         }
     }
 
-    fn export(&self, export: Export) -> Option<Effect> {
-        let (race, script) = (self.race.as_ref(), || self.choice.plan.as_ref().ok().map(script::pytorch));
-        Some(match export {
-            Export::Race => Effect::SaveRace { name: race?.file_name("json"), race: Box::new(race?.file()) },
-            Export::Csv => {
-                let lanes = race?.lanes.iter().map(|lane| (lane.name.clone(), lane.record.clone())).collect();
-                Effect::SaveCsv { name: race?.file_name("csv"), race: race?.name.clone(), lanes }
-            }
-            Export::Link => {
-                let lanes: Vec<_> = self.ticked_offers().map(|offer| offer.lane).collect();
-                let text = self
-                    .choice
-                    .spec()
-                    .map(|_| format!("{}#{}", self.hardware.address, self.fragment(Some(&lanes), false)))?;
-                Effect::Copy { text, done: "Copied a link to this spec and these lanes. It holds no token." }
-            }
-            Export::Script => Effect::Copy {
-                text: script()?,
-                done: "Copied the script. Save it as train.py, and run it with Python and PyTorch.",
-            },
-            Export::ScriptFile => Effect::SaveText { name: "train.py".into(), text: script()? },
-            Export::Chart(id) => Effect::SaveChart(id),
-        })
-    }
-
-    fn hear_studio(&mut self, question: &Question, answer: Result<Answer, String>) {
+    fn hear_studio(&mut self, question: &Question, answer: Result<Answer, String>, effects: &mut Vec<Effect>) {
         match (question, answer) {
-            (Question::ImportData(_), answer) => self.sets.hear(answer),
-            (Question::ImportWeights { .. }, Ok(Answer::Weights(spec))) => {
-                self.choice.replace(spec);
-                self.tell(Ok(
-                    "Loaded the weights. The next race starts from them, and you can try them under Draw.".into()
-                ));
-            }
+            (Question::ImportData(_), answer) => self.sets.hear(answer, effects),
+            (Question::ImportWeights { .. }, Ok(Answer::Weights(spec))) => self.load_weights(spec),
             (Question::ImportWeights { .. }, Err(problem)) => {
                 self.tell(Err(format!("The weights cannot be loaded: {problem}.")))
             }
@@ -309,8 +340,11 @@ impl State {
         }
     }
 
-    pub(super) fn tell(&mut self, notice: Result<String, String>) {
-        self.notice = Some(notice);
+    /// Brings a tab into view, for a file that was dropped somewhere else on the page.
+    pub(super) fn show_tab(&mut self, tab: Tab, effects: &mut Vec<Effect>) {
+        self.tab = tab;
+        self.workshop.shows_playground = true;
+        effects.push(Effect::Reveal("detail"));
     }
 
     pub(super) fn fresh_id(&mut self) -> String {
@@ -330,19 +364,13 @@ impl State {
         self.races_mut().flat_map(|race| &mut race.lanes).find(|lane| lane.run == run && lane.agent() == agent)
     }
 
-    fn lanes(&self) -> impl Iterator<Item = &Lane> {
+    pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane> {
         self.race.iter().chain(&self.lab.experiments).flat_map(|race| &race.lanes)
     }
 
     /// The race, and the lab's experiments.
     pub(super) fn races_mut(&mut self) -> impl Iterator<Item = &mut Race> {
         self.race.iter_mut().chain(&mut self.lab.experiments)
-    }
-
-    /// What the address bar shows.
-    fn linked(&self) -> (Option<Spec>, Option<Vec<String>>, Option<String>, Option<usize>) {
-        let lesson = self.study.lesson.as_ref().map(|lesson| lesson.id.clone());
-        (self.choice.spec().cloned(), self.ticked.clone(), lesson, self.workshop.following.sent)
     }
 
     fn settle_lanes(&mut self, has_new_spec: bool) {
@@ -367,7 +395,8 @@ impl State {
     }
 
     /// When these change, the race is worth remembering anew.
-    fn milestones(&self) -> Vec<(String, bool, bool)> {
-        self.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended())).collect()
+    fn milestones(&self) -> impl PartialEq + use<> {
+        let lanes = self.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended()));
+        (self.race.as_ref().map(|race| race.name.clone()), lanes.collect::<Vec<_>>())
     }
 }

@@ -3,10 +3,12 @@
 use derby_protocol::Record;
 use derby_protocol::catalogue::{Lesson, Measure, Part, Pick};
 use derby_protocol::lab::Topic;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::action::Effect;
-use super::lane::Lane;
+use super::notice::Undo;
 use super::state::{State, Tab};
 use super::{choice, lab};
 
@@ -25,6 +27,8 @@ pub(crate) enum StudyAction {
     Open(String),
     Guess(usize),
     Run,
+    /// Forgets the guess and the result.
+    StartOver,
     Leave,
 }
 
@@ -41,17 +45,37 @@ pub(crate) struct Study {
     pub guards: Guards,
     pub guess: Option<usize>,
     pub is_running: bool,
+    /// Its latest runs ended without a result.
+    pub was_cut_short: bool,
     /// For each of the lesson's runs that has come to its end, its first lane's.
     records: Vec<Option<Record>>,
     pub check: Option<Check>,
 }
 
-#[derive(Debug, PartialEq)]
+/// How far the reader has got with a lesson. It outlasts the lesson's card, and the page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// Of the lesson's runs and question, which its author may change.
+    digest: String,
+    guess: Option<usize>,
+    check: Option<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Check {
     /// Each with its name. A run that diverged has none.
     pub figures: Vec<(String, Option<f64>)>,
     /// The choices that held.
     pub right: Vec<usize>,
+    /// For each run.
+    pub timings: Vec<Timing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Timing {
+    /// Training plus evaluation.
+    pub seconds: f64,
+    pub images_per_second: Option<f64>,
 }
 
 impl Study {
@@ -89,7 +113,40 @@ impl State {
             StudyAction::Guess(_) if self.study.is_running || self.study.check.is_some() => {}
             StudyAction::Guess(choice) => self.study.guess = Some(choice),
             StudyAction::Run => self.run_lesson(effects),
+            StudyAction::StartOver => {
+                let Some(lesson) = self.study.lesson.as_ref().filter(|_| !self.study.is_running) else { return };
+                let undo = self.progress.remove_entry(&lesson.id).map(|(id, progress)| Undo::Lesson(id, progress));
+                self.tell_with_undo("Cleared your guess and its result.".into(), undo);
+                self.recall_progress();
+            }
             StudyAction::Leave => self.leave_lesson(),
+        }
+    }
+
+    pub(super) fn restore_progress(&mut self, id: String, progress: Progress) {
+        self.progress.insert(id, progress);
+        self.recall_progress();
+    }
+
+    fn recall_progress(&mut self) {
+        let Some(lesson) = &self.study.lesson else { return };
+        let progress = self.progress.get(&lesson.id).filter(|progress| progress.digest == digest(lesson));
+        self.study.guess = progress.and_then(|progress| progress.guess);
+        self.study.check = progress.and_then(|progress| progress.check.clone());
+    }
+
+    fn note_progress(&mut self) {
+        let Study { lesson: Some(lesson), guess: guess @ Some(_), check, .. } = &self.study else { return };
+        if self.progress.get(&lesson.id).is_none_or(|known| known.guess != *guess || known.check != *check) {
+            let progress = Progress { digest: digest(lesson), guess: *guess, check: check.clone() };
+            self.progress.insert(lesson.id.clone(), progress);
+        }
+    }
+
+    /// Opens a lesson that the teacher sends. Whoever has it open already goes on undisturbed.
+    pub(super) fn take_up_lesson(&mut self, id: &str) {
+        if self.study.lesson.as_ref().is_none_or(|lesson| lesson.id != id) {
+            self.open_lesson(id, true);
         }
     }
 
@@ -110,15 +167,25 @@ impl State {
                 .tell(Err(format!("There is no lesson {id:.60} here. Reload the page, or choose one under Lessons.")));
         };
         self.leave_lesson();
+        let mut undo = None;
         if let Some((_, spec)) = lesson.runs.first().filter(|_| set_up) {
-            self.choice.replace(spec.clone());
+            undo = self.replace_net(spec.clone());
             self.wanted_lanes.clone_from(&lesson.lanes);
             self.history.overlaid.clear();
             // It is in the history, and is not what the lesson is about.
-            self.race.take_if(|race| race.lanes.iter().all(Lane::has_ended));
+            self.race.take_if(|race| race.has_ended());
         }
         self.tab = if lesson.lab.is_some() { Tab::Lab } else { Tab::Draw };
         self.study.lesson = Some(lesson);
+        self.recall_progress();
+        if undo.is_some() && self.study.locks_some_of_the_spec() {
+            self.tell(Ok(
+                "The lesson's net has taken the place of yours. After the lesson, Undo under Build brings yours back."
+                    .into(),
+            ));
+        } else if undo.is_some() {
+            self.tell_with_undo("The lesson's net has taken the place of yours.".into(), undo);
+        }
     }
 
     fn run_lesson(&mut self, effects: &mut Vec<Effect>) {
@@ -129,7 +196,10 @@ impl State {
         if !self.can_start() {
             return;
         }
-        (self.study.records, self.study.check, self.study.is_running) = (vec![None; lesson.runs.len()], None, true);
+        self.end_sweep();
+        self.study.records = vec![None; lesson.runs.len()];
+        self.study.check = None;
+        (self.study.is_running, self.study.was_cut_short) = (true, false);
         if let Some(topic) = lesson.lab {
             self.tab = Tab::Lab;
             return self.measure(topic, effects);
@@ -145,6 +215,15 @@ impl State {
         if self.is_teacher() {
             self.study.lesson.iter_mut().for_each(|lesson| (lesson.lock, lesson.hide) = Default::default());
         }
+        let was_running = self.study.is_running;
+        self.check_guess();
+        if was_running && !self.study.is_running {
+            self.study.was_cut_short = self.study.check.is_none();
+        }
+        self.note_progress();
+    }
+
+    fn check_guess(&mut self) {
         let is_over = !self.is_racing() && self.history.sweep.is_empty();
         let Study { lesson: Some(lesson), records, check, is_running: is_running @ true, .. } = &mut self.study else {
             return;
@@ -158,7 +237,7 @@ impl State {
                     .map(|(lane, _, at)| (lane.name.clone(), at.with_copies.map(|side| side as f64)));
                 let figures: Vec<_> = sides.collect();
                 let right = band_of(lesson, figures.iter().filter_map(|(_, side)| *side).fold(f64::INFINITY, f64::min));
-                *check = Some(Check { figures, right });
+                *check = Some(Check { figures, right, timings: Vec::new() });
             }
             return;
         }
@@ -205,7 +284,12 @@ fn checked(lesson: &Lesson, records: &[&Record]) -> Check {
         Some(_) => best(f64::max),
         None => last.map(|figure| band_of(lesson, figure)).unwrap_or_default(),
     };
-    Check { figures, right }
+    let timing = |record: &&Record| Timing { seconds: record.seconds(), images_per_second: record.images_per_second() };
+    Check { figures, right, timings: records.iter().map(timing).collect() }
+}
+
+fn digest(lesson: &Lesson) -> String {
+    hex::encode(&Sha256::digest(json!([lesson.runs, lesson.guess, lesson.lab]).to_string())[..8])
 }
 
 fn band_of(lesson: &Lesson, figure: f64) -> Vec<usize> {

@@ -4,9 +4,10 @@ use derby_protocol::AgentLink;
 use derby_protocol::room::{Answer, Order, Room};
 use derby_protocol::wire::{Reason, Refusal, Request, Role};
 
-use super::action::{AgentAction, Effect};
+use super::action::Effect;
 use super::agent::{Agent, Contact, HOME};
 use super::following::Following;
+use super::fragment;
 use super::offer::WebGpu;
 use super::state::State;
 
@@ -95,10 +96,10 @@ impl State {
 
     fn order(&mut self, order: Order, effects: &mut Vec<Effect>) {
         if self.home().is_none_or(|agent| agent.contact != Contact::Connected) {
-            return self.tell(Err("The room is out of reach. Try again once this page has found it.".into()));
+            return self.tell_until_connected("The room is out of reach. Try again once this page has found it.");
         }
         if let Order::Send(assignment) = &order {
-            assignment.lesson.iter().for_each(|id| self.open_lesson(id, true));
+            assignment.lesson.iter().for_each(|id| self.take_up_lesson(id));
         }
         (self.workshop.errand, self.notice) = (Some(order.clone()), None);
         effects.push(Effect::Send(self.hardware.address.clone(), Request::Room(order)));
@@ -181,7 +182,7 @@ impl State {
         let workshop = &mut self.workshop;
         workshop.problem = (has_typed || refusal.reason == Reason::Forbidden).then(|| refusal.message.clone());
         (workshop.nickname, workshop.view, workshop.is_on_trial) = (None, None, false);
-        self.apply_to_agents(AgentAction::Forget { agent: self.hardware.address.clone() }, effects);
+        self.forget(self.hardware.address.clone(), effects);
         true
     }
 
@@ -198,7 +199,7 @@ impl State {
         let (other, own_port) = if scheme == "http" { ("https", ":80") } else { ("http", ":443") };
         let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
         let code = self.home().map_or("", |agent| &agent.link.token);
-        let fragment = self.fragment(self.ticked.as_deref(), true);
+        let fragment = format!("{}&{}", self.own_fragment(), fragment::work(&self.portable_work()));
         Effect::Move(format!(
             "{other}://{host}{}/{path}#{fragment}&code={code}{news}",
             if has_port { "" } else { own_port }

@@ -5,7 +5,7 @@ use wasm_bindgen::JsValue;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::format;
+use super::{format, wording};
 use crate::model::action::{Action, AgentAction};
 use crate::model::agent::{Agent, Cause, Contact, HOME};
 use crate::model::state::State;
@@ -35,6 +35,9 @@ fn entry(state: &State, agent: &Agent, send: &Callback<AgentAction>) -> Html {
         Contact::Connecting => "connecting",
         _ => "disconnected",
     };
+    // Nobody but its own watchers hears that a run was paused.
+    let listed = address.clone();
+    let list = send.reform(move |_| AgentAction::ListRuns { agent: listed.clone() });
     html! {
         <div class="agent" key={address.clone()} data-agent={agent.label().to_owned()} data-contact={contact}>
             <div class="lane-name">
@@ -55,7 +58,7 @@ fn entry(state: &State, agent: &Agent, send: &Callback<AgentAction>) -> Html {
             } else {
                 <small>{ summary(agent) }</small>
                 if !agent.runs.is_empty() {
-                    <details>
+                    <details ontoggle={list}>
                         <summary>{ "Latest runs" }</summary>
                         <ul>
                             for stored in &agent.runs {
@@ -89,7 +92,7 @@ fn run(agent: &Agent, stored: &RunSummary, racing: bool, send: &Callback<AgentAc
         js_sys::Date::new(&(1000.0 * stored.submitted as f64).into()).to_locale_string("default", &JsValue::UNDEFINED);
     html! {
         <li key={stored.run.clone()}>
-            { format!("{:.40} on {}: {}", stored.spec["name"].as_str().unwrap_or("A spec"), stored.device, stored.state) }
+            { format!("{:.40} on {}: {}", stored.spec["name"].as_str().unwrap_or("A spec"), stored.device, wording::stored_run(stored)) }
             { stored.accuracy.map(|accuracy| format!(", {}", format::percent(accuracy))) }
             <small>{ String::from(submitted) }</small>
             { button("Open", racing, |agent, run| AgentAction::OpenRun { agent, run, again: false }) }

@@ -42,9 +42,8 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
     let (choice, edit) = (&state.choice, send.reform(Action::Edit));
     let field = |(pointer, label, hint): Setting, placeholder: &'static str| {
         let reading = match pointer {
-            "/name" => Reading::Text,
-            "/schedule/epochs" => Reading::Numbers,
-            _ => Reading::Number,
+            "/schedule/epochs" => Reading::Counts,
+            _ => Reading::of(pointer.rsplit('/').next().unwrap_or_default()),
         };
         let (value, set) = (
             choice.draft.pointer(pointer).cloned().unwrap_or_default(),
@@ -81,9 +80,10 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
     html! {
         <>
             <div class="row">
-                <button class="small" aria-disabled={(!can_undo).to_string()} onclick={send.reform(|_| Action::Undo)}>{ "Undo" }</button>
-                <button class="small" aria-disabled={(!can_redo).to_string()} onclick={send.reform(|_| Action::Redo)}>{ "Redo" }</button>
+                <button class="small" data-repeats="" aria-disabled={(!can_undo).to_string()} onclick={send.reform(|_| Action::Undo)}>{ "Undo" }</button>
+                <button class="small" data-repeats="" aria-disabled={(!can_redo).to_string()} onclick={send.reform(|_| Action::Redo)}>{ "Redo" }</button>
                 if choice.plan.is_ok() {
+                    { button("Copy a link to this net", send, || Action::Export(Export::NetLink)) }
                     { button("Copy as PyTorch", send, || Action::Export(Export::Script)) }
                     { button("Save train.py", send, || Action::Export(Export::ScriptFile)) }
                 }

@@ -6,7 +6,7 @@ use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::chart::ChartView;
-use super::{fields, format, keep, swatch};
+use super::{fields, format, keep, legend};
 use crate::model::action::Action;
 use crate::model::chart::{self, ChartOptions};
 use crate::model::plot::{self, Along};
@@ -53,11 +53,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                 <ChartView id={LOSS} title="Training loss" note={notes.into_iter().flatten().collect::<Vec<String>>().join(", ")} {unit} chart={Rc::clone(&loss)} />
                 <ChartView id={ACCURACY} title="Test accuracy" note="percent" {unit} chart={accuracy} />
             </div>
-            <ul class="legend">
-                for curve in &loss.curves {
-                    <li>{ swatch(curve.mark) }{ &curve.label }</li>
-                }
-            </ul>
+            { legend(&loss.curves) }
             { keep::view(state, send) }
         </section>
     }

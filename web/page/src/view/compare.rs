@@ -4,14 +4,16 @@ use wasm_bindgen::JsValue;
 use yew::prelude::*;
 
 use super::fields::{self, Field, Line, Menu, Reading};
-use super::{Picker, button, format, swatch};
+use super::{Picker, button, deleted, format, swatch};
 use crate::io::Pick;
 use crate::model::action::Action;
 use crate::model::chart::{self, Mark};
 use crate::model::draft;
-use crate::model::history::{Entry, HistoryAction, Purpose, Swept};
+use crate::model::entry::Entry;
+use crate::model::history::{HistoryAction, Purpose};
 use crate::model::race::Race;
 use crate::model::state::State;
+use crate::model::sweep::Swept;
 
 const ENTRIES_AT_ONCE: usize = 20;
 
@@ -25,6 +27,8 @@ const SWEEPS: [(Swept, &str, &str); 3] = [
 pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
     let (history, send) = (&state.history, send.reform(Action::History));
     let overlaid: Vec<_> = history.overlaid.iter().map(|(number, race)| (race.id(), *number)).collect();
+    let entries: Vec<_> = history.entries.iter().filter(|entry| !entry.is_deleted).cloned().collect();
+    let deleted = history.entries.iter().filter(|entry| entry.is_deleted).map(|entry| (&*entry.id, &*entry.name));
     html! {
         <>
             <h3>{ "Sweep" }</h3>
@@ -35,7 +39,8 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                 <h3>{ "Earlier races" }</h3>
                 { fields::file_button("Import a race", pick, Pick::Json, false) }
             </div>
-            <Entries entries={history.entries.clone()} {overlaid} can_open={!state.can_stop()} {send} />
+            <Entries {entries} {overlaid} can_open={!state.can_stop()} send={send.clone()} />
+            { deleted::view("Deleted races", deleted, &send.reform(HistoryAction::Restore), &send.reform(HistoryAction::Erase)) }
         </>
     }
 }
@@ -64,9 +69,13 @@ fn differences(state: &State, send: &Callback<HistoryAction>) -> Html {
             .reduce(f64::min)
             .map(format::seconds)
     };
-    let results = [("Best accuracy".to_owned(), result(accuracy)), ("Best time".to_owned(), result(time))];
+    let speed = |race: &Race| {
+        let best = race.lanes.iter().filter_map(|lane| lane.record.images_per_second()).reduce(f64::max);
+        best.map(|speed| format::count(speed.round() as u64))
+    };
+    let results = [("Best accuracy", result(accuracy)), ("Best time", result(time)), ("Best images/s", result(speed))];
     let settings = rows.len();
-    rows.extend(results);
+    rows.extend(results.map(|(name, values)| (name.to_owned(), values)));
     html! {
         <>
             <div class="row heading">
@@ -152,7 +161,7 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
                         { "Overlay" }{ number.map(|number| swatch(Mark::Earlier(number, 0))) }
                     </label>
                     <button class="small" disabled={!can_open} onclick={act(|id| HistoryAction::Fetch(id, Purpose::Open)).reform(drop)}>{ "Open" }</button>
-                    <Delete delete={act(HistoryAction::Delete)} />
+                    <button class="small" onclick={act(HistoryAction::Delete).reform(drop)}>{ "Delete" }</button>
                 </div>
             </li>
         }
@@ -165,25 +174,8 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
                 <p class="empty">{ "Each race is kept here, in this browser, when it ends." }</p>
             }
             if entries.len() > count {
-                <button class="small" onclick={move |_| more.set(count + ENTRIES_AT_ONCE)}>{ "Show older races" }</button>
+                <button class="small" data-repeats="" onclick={move |_| more.set(count + ENTRIES_AT_ONCE)}>{ "Show older races" }</button>
             }
         </>
-    }
-}
-
-#[derive(PartialEq, Properties)]
-struct DeleteProps {
-    delete: Callback<()>,
-}
-
-/// It asks once more, since a race cannot be brought back.
-#[component]
-fn Delete(DeleteProps { delete }: &DeleteProps) -> Html {
-    let is_armed = use_state(|| false);
-    let (delete, armed, arm, disarm) = (delete.clone(), *is_armed, is_armed.setter(), is_armed.setter());
-    html! {
-        <button class={classes!("small", armed.then_some("problem"))} onclick={move |_| if armed { delete.emit(()) } else { arm.set(true) }} onblur={move |_| disarm.set(false)}>
-            { if armed { "Delete for good" } else { "Delete" } }
-        </button>
     }
 }

@@ -6,28 +6,18 @@ use yew::prelude::*;
 
 use super::fields::Line;
 use super::tiles::Tiles;
-use super::{Picker, bar, button, fields, format};
+use super::{Picker, bar, button, deleted, fields, format, tabs, wording};
 use crate::io::Pick;
 use crate::model::action::Action;
 use crate::model::draft;
 use crate::model::inside::Asked;
-use crate::model::sets::DataAction;
+use crate::model::sets::{self, DataAction};
 use crate::model::state::State;
 
 pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Html {
     let (sets, send) = (&state.sets, send.reform(Action::Data));
-    let used = state.choice.draft["data"]["source"]["digest"].as_str();
-    let set = |name: &str, size: DataSize, index: Option<usize>, checked: bool| {
-        html! {
-            <li class="row">
-                <label class="check"><input type="radio" name="set" {checked} onchange={send.reform(move |_| DataAction::Use(index))} /><b>{ name }</b></label>
-                <small>{ sizes(size) }</small>
-                if let Some(index) = index {
-                    <button class="small" aria-label={format!("Remove {name}")} onclick={send.reform(move |_| DataAction::Forget(index))}>{ "Remove" }</button>
-                }
-            </li>
-        }
-    };
+    let used = sets::digest_in(&state.choice.draft);
+    let removed = sets.kept.iter().filter(|set| set.is_deleted).map(|set| (&*set.source.digest, &*set.name));
     let now = sets.switches.clone();
     let switch = |switches: Switches| send.reform(move |_| DataAction::Switch(switches.clone()));
     let transpose = switch(Switches { transpose: !now.transpose, ..now.clone() });
@@ -36,13 +26,16 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
     html! {
         <>
             <ul class="sets" aria-label="Data sets">
-                { set("MNIST", derby_dataset::BUILT_IN[0].1, None, used.is_none()) }
-                for (index, kept) in sets.kept.iter().enumerate() {
-                    { set(&kept.name, kept.source.size(), Some(index), used == Some(&kept.source.digest)) }
+                <SetRow key="mnist" name="MNIST" size={derby_dataset::BUILT_IN[0].1} digest={None::<String>} is_used={used.is_none()} send={send.clone()} />
+                for set in sets.kept.iter().filter(|set| !set.is_deleted) {
+                    <SetRow
+                        key={set.source.digest.clone()} name={set.name.clone()} size={set.source.size()} digest={Some(set.source.digest.clone())}
+                        is_used={used == Some(&set.source.digest)} send={send.clone()}
+                    />
                 }
             </ul>
-            if used.is_some_and(|digest| sets.kept.iter().all(|kept| kept.source.digest != digest)) {
-                <p class="caution">{ "The spec names a set that this browser lacks. Bring its files, or race only on agents that have it." }</p>
+            if let Some(missing) = wording::missing_set(state) {
+                <p class="caution">{ missing }</p>
             }
             <div class="drop">
                 <p><b>{ "Drop your own images anywhere on this page." }</b></p>
@@ -60,7 +53,7 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                     </label>
                 </div>
             </div>
-            <div aria-live="polite">
+            <div id="preview" aria-live="polite">
                 { match &sets.preview {
                     Asked::Not => html! {},
                     Asked::Waiting => html! { <p class="empty">{ "Reading the files…" }</p> },
@@ -68,7 +61,52 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                     Asked::Got(found) => preview(state, found, &send),
                 } }
             </div>
+            { deleted::view("Removed sets", removed, &send.reform(DataAction::Restore), &send.reform(DataAction::Erase)) }
         </>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct SetRowProps {
+    name: AttrValue,
+    size: DataSize,
+    /// `None` for MNIST.
+    digest: Option<String>,
+    is_used: bool,
+    send: Callback<DataAction>,
+}
+
+#[component]
+fn SetRow(SetRowProps { name, size, digest, is_used, send }: &SetRowProps) -> Html {
+    let is_renaming = use_state(|| false);
+    let chosen = digest.clone();
+    let tools = digest.clone().map(|digest| {
+        let (begin, end, renamed) = (is_renaming.setter(), is_renaming.setter(), digest.clone());
+        let rename = send.reform(move |name| {
+            end.set(false);
+            DataAction::Rename(renamed.clone(), name)
+        });
+        let begin = move |_| {
+            begin.set(true);
+            tabs::focus_soon("set-name");
+        };
+        html! {
+            <>
+                if *is_renaming {
+                    <Line id="set-name" name={format!("New name of {name}")} placeholder="A name" text={name.to_string()} set={rename} />
+                } else {
+                    <button class="small" aria-label={format!("Rename {name}")} onclick={begin}>{ "Rename" }</button>
+                }
+                <button class="small" aria-label={format!("Remove {name}")} onclick={send.reform(move |_| DataAction::Remove(digest.clone()))}>{ "Remove" }</button>
+            </>
+        }
+    });
+    html! {
+        <li class="row">
+            <label class="check"><input type="radio" name="set" checked={*is_used} onchange={send.reform(move |_| DataAction::Use(chosen.clone()))} /><b>{ name }</b></label>
+            <small>{ sizes(*size) }</small>
+            { tools }
+        </li>
     }
 }
 
@@ -84,14 +122,18 @@ fn sizes(size: DataSize) -> String {
 fn preview(state: &State, preview: &Preview, send: &Callback<DataAction>) -> Html {
     let (classes, most) =
         (preview.source.classes, preview.classes.iter().map(|([train, _], _)| *train).max().unwrap_or(1));
-    let outputs = derby_spec::Spec::outline(draft::layers(&state.choice.draft)).last().map(|layer| layer.output.size());
+    let outputs = draft::output_units(&state.choice.draft);
     html! {
         <div data-preview="">
             <div class="row heading">
                 <h3>{ format!("{}: {}", state.sets.name, sizes(preview.source.size())) }</h3>
+                <label class="check">
+                    { "Name" }
+                    <Line name="The set's name" placeholder="A name" text={state.sets.name.clone()} set={send.reform(DataAction::Name)} />
+                </label>
                 { button("Use this set", send, || DataAction::Keep) }
             </div>
-            if let Some(outputs) = outputs.filter(|&outputs| outputs != classes) {
+            if let Some(outputs) = outputs.filter(|&outputs| outputs != classes as u64) {
                 <p class="caution">
                     { format!("{} has label {}, so there are {classes} classes, and the net's last layer has {outputs} outputs. Using the set gives that layer {classes} units.", preview.highest_label, classes - 1) }
                 </p>

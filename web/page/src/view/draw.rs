@@ -6,7 +6,7 @@ use yew::prelude::*;
 use super::fields::{self, Menu};
 use super::pad::Pad;
 use super::tiles::Tiles;
-use super::{bar, button, mark_class, swatch};
+use super::{bar, button, format, mark_class, swatch};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
 use crate::model::inside::{Asked, InsideAction, Model};
@@ -101,6 +101,9 @@ fn opinion(state: &State, model: &Model, send: &Callback<InsideAction>) -> Html 
     html! {
         <div class={classes!("opinion", mark_class(Mark::Lane(model.index)))} data-model={model.name.clone()} data-prediction={best.map(|(class, _)| class.to_string())}>
             <div class="lane-name">{ swatch(Mark::Lane(model.index)) }{ &model.name }</div>
+            if let Some(steps) = model.stopped_at {
+                <small>{ format!("Stopped after {}.", format::counted(steps, "step")) }</small>
+            }
             <p class="guess" aria-live="polite">
                 { match (&model.filters, best) {
                     (Asked::Got(_), Some((class, chance))) => html! { <><b>{ class }</b>{ format!(" {:.0}% sure", 100.0 * chance) }</> },

@@ -49,19 +49,29 @@ pub(super) fn Menu(MenuProps { label, options, value, choose, hint }: &MenuProps
 /// How a box's text and its value correspond.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Reading {
-    #[default]
     Number,
-    Numbers,
+    /// A whole number.
+    #[default]
+    Count,
+    Counts,
     Text,
 }
 
 impl Reading {
+    /// For the field of a spec that has this name.
+    pub(super) fn of(field: &str) -> Self {
+        match field {
+            "name" => Self::Text,
+            "lr" | "momentum" | "rho" | "weight_decay" | "gamma" | "target_accuracy" | "p" => Self::Number,
+            _ => Self::Count,
+        }
+    }
+
     fn value(self, text: &str) -> Value {
         match self {
             Self::Number => draft::typed_number(text),
-            Self::Numbers => {
-                text.split([',', ' ']).map(draft::typed_number).filter(|number| !number.is_null()).collect()
-            }
+            Self::Count => draft::typed_count(text),
+            Self::Counts => text.split([',', ' ']).map(draft::typed_count).filter(|number| !number.is_null()).collect(),
             Self::Text if text.is_empty() => Value::Null,
             Self::Text => text.into(),
         }
@@ -113,7 +123,7 @@ pub(super) fn Field(FieldProps { label, value, set, reading, name, hint, placeho
             <label for={id.clone()}>{ label }</label>
             <input
                 id={id.clone()} ref={input} {oninput} {placeholder} aria-label={name} autocomplete="off" spellcheck="false"
-                inputmode={(reading == Reading::Number).then_some("decimal")}
+                inputmode={matches!(reading, Reading::Number | Reading::Count).then_some("decimal")}
                 aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}
             />
             { hint_of(&id, hint) }
@@ -127,11 +137,13 @@ pub(super) struct LineProps {
     pub text: String,
     pub placeholder: AttrValue,
     pub set: Callback<String>,
+    #[prop_or_default]
+    pub id: Option<AttrValue>,
 }
 
 /// A box whose text counts only once it is entered or left. If the state does not take it, the old text is back.
 #[component]
-pub(super) fn Line(LineProps { name, text, placeholder, set }: &LineProps) -> Html {
+pub(super) fn Line(LineProps { name, text, placeholder, set, id }: &LineProps) -> Html {
     let (input, old) = (use_node_ref(), text.clone());
     use_effect_with((input.clone(), text.clone()), |(input, text)| {
         drop(input.cast::<HtmlInputElement>().inspect(|input| input.set_value(text)))
@@ -142,7 +154,7 @@ pub(super) fn Line(LineProps { name, text, placeholder, set }: &LineProps) -> Ht
         input.set_value(&old);
         typed
     });
-    html! { <input type="text" ref={input} aria-label={name} {placeholder} {onchange} autocomplete="off" /> }
+    html! { <input type="text" {id} ref={input} aria-label={name} {placeholder} {onchange} autocomplete="off" /> }
 }
 
 #[derive(PartialEq, Properties)]

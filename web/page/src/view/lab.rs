@@ -6,7 +6,7 @@ use derby_protocol::lab::{Measured, Topic};
 use yew::prelude::*;
 
 use super::chart::ChartView;
-use super::{button, format, swatch};
+use super::{button, format, legend, swatch, wording};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
 use crate::model::lab;
@@ -18,7 +18,7 @@ use crate::model::state::State;
 const TOPICS: [(Topic, &str, &str); 3] = [
     (Topic::Matmul, "Matrix products", "Two square matrices, ever larger. Every product is checked."),
     (Topic::Transfer, "Copies", "Numbers to the device and back. On a CPU that is a copy within main memory."),
-    (Topic::Batch, "Batch size", "The present net, trained on made-up images in batches of 1 to 4,096."),
+    (Topic::Batch, "Batch size", "Trained on made-up images in batches of 1 to 4,096."),
 ];
 
 pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
@@ -48,11 +48,12 @@ fn experiment(race: &Race) -> Option<Html> {
     Some(html! {
         <section class="experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
             <h3>{ name }</h3>
-            <small>{ about }</small>
+            <small>{ wording::measured_net(race) }{ about }</small>
             for (lane, cpu, crossover) in crossovers {
                 <p class="finding">{ crossover.in_words(&lane.name, &cpu.name) }</p>
             }
             <div class="charts">{ charts(topic, race) }</div>
+            { legend(&lab::chart(race, &[1.0], |_| None).curves) }
             <div class="scroller" tabindex="0" role="group" aria-label={format!("{name} as a table")}>
                 <table class="differences">
                     <thead>

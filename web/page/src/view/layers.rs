@@ -4,7 +4,7 @@ use derby_spec::{Layer, Spec};
 use serde_json::Value;
 use yew::prelude::*;
 
-use super::fields::{Field, Menu};
+use super::fields::{Field, Menu, Reading};
 use super::{format, tabs};
 use crate::model::choice::Choice;
 use crate::model::draft::{self, Edit, LAYERS};
@@ -56,7 +56,8 @@ fn row(choice: &Choice, index: usize, checked: Option<&Layer>, edit: &Callback<E
                 tabs::element(&format!("{text}-{next}")).map(|button| button.focus());
             }
         };
-        html! { <button class="small" id={format!("{text}-{index}")} aria-label={format!("{verb} layer {index}")} aria-disabled={disabled.to_string()} {onclick}>{ text }</button> }
+        let repeats = (verb != "Remove").then_some("");
+        html! { <button class="small" data-repeats={repeats} id={format!("{text}-{index}")} aria-label={format!("{verb} layer {index}")} aria-disabled={disabled.to_string()} {onclick}>{ text }</button> }
     };
     html! {
         <li data-layer={index.to_string()} class={classes!(problem.map(|_| "faulty"))}>
@@ -64,7 +65,7 @@ fn row(choice: &Choice, index: usize, checked: Option<&Layer>, edit: &Callback<E
             <div class="settings">
                 for (name, _) in draft::in_order(&fields).into_iter().filter(|(name, _)| *name != "type") {
                     <Field
-                        key={name.clone()} label={name.clone()} name={format!("{name} of layer {index}")} value={layers[index][name].clone()}
+                        key={name.clone()} label={name.clone()} name={format!("{name} of layer {index}")} reading={Reading::of(name)} value={layers[index][name].clone()}
                         set={let pointer = format!("/layers/{index}/{name}"); edit.reform(move |value| Edit::Set(pointer.clone(), value))}
                     />
                 }
@@ -106,7 +107,7 @@ fn Adder(AdderProps { edit }: &AdderProps) -> Html {
     html! {
         <div class="row">
             <Menu label="New layer" {options} value={chosen.clone()} choose={Callback::from(move |kind| setter.set(kind))} />
-            <button class="small" onclick={edit.reform(move |_| Edit::AddLayer(template(&chosen)))}>{ "Add layer" }</button>
+            <button class="small" data-repeats="" onclick={edit.reform(move |_| Edit::AddLayer(template(&chosen)))}>{ "Add layer" }</button>
         </div>
     }
 }

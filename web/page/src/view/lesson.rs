@@ -3,7 +3,7 @@
 use derby_protocol::catalogue::{Lesson, Measure};
 use yew::prelude::*;
 
-use super::{button, format, prose, tabs};
+use super::{button, format, prose, tabs, wording};
 use crate::model::action::Action;
 use crate::model::state::State;
 use crate::model::study::{Check, StudyAction};
@@ -39,14 +39,14 @@ pub(super) fn card(state: &State, send: &Callback<Action>) -> Html {
                         { for study.choices().into_iter().enumerate().map(choice) }
                     </fieldset>
                     <div class="row heading">
-                        <button class="primary" disabled={study.guess.is_none() || !state.can_start_some_spec()} onclick={run}>{ "Run the lesson" }</button>
-                        <small>{ match study.guess {
-                            None => "Make your guess first.",
-                            Some(_) if study.is_running => "It is running below.",
-                            Some(_) => "",
-                        } }</small>
+                        <button class="primary" aria-describedby="lesson-hint" disabled={study.guess.is_none() || !state.can_start_some_spec()} onclick={run}>{ "Run the lesson" }</button>
+                        if study.check.is_some() {
+                            { button("Guess again", &send, || StudyAction::StartOver) }
+                        }
+                        <small id="lesson-hint">{ wording::lesson(state) }</small>
                     </div>
                     <div aria-live="polite">{ study.check.as_ref().map(|check| outcome(lesson, check, study.guess)) }</div>
+                    { study.check.as_ref().map(|check| timings(lesson, check)) }
                 </div>
             </div>
             if study.check.is_some() {
@@ -84,6 +84,24 @@ fn outcome(lesson: &Lesson, check: &Check, guess: Option<usize>) -> Html {
     }
 }
 
+/// Only the last of several runs is in the table of results.
+fn timings(lesson: &Lesson, check: &Check) -> Html {
+    html! {
+        if check.timings.len() > 1 {
+            <table class="differences timings">
+                <tr><th scope="col">{ "Run" }</th><th scope="col">{ "Time" }</th><th scope="col">{ "Images/s" }</th></tr>
+                for ((name, _), timing) in lesson.runs.iter().zip(&check.timings) {
+                    <tr>
+                        <th scope="row">{ name }</th>
+                        <td>{ format::seconds(timing.seconds) }</td>
+                        <td>{ timing.images_per_second.map_or("–".into(), |speed| format::count(speed.round() as u64)) }</td>
+                    </tr>
+                }
+            </table>
+        }
+    }
+}
+
 pub(super) fn list(state: &State, send: &Callback<Action>) -> Html {
     let item = |lesson: &Lesson| {
         let id = lesson.id.clone();
@@ -102,6 +120,9 @@ pub(super) fn list(state: &State, send: &Callback<Action>) -> Html {
         <>
             if state.catalogue.lessons.is_empty() {
                 <p class="empty">{ "The lessons did not load. Reload the page." }</p>
+            }
+            if state.is_racing() {
+                <small>{ "A lesson can be set up once the race is over or stopped." }</small>
             }
             <ol class="syllabus">{ for state.catalogue.lessons.iter().map(item) }</ol>
             for problem in &state.catalogue.problems {

@@ -4,7 +4,7 @@ use derby_studio::Specimen;
 use yew::prelude::*;
 
 use super::tiles::Tiles;
-use super::{bar, button, draw, format, mark_class, tabs};
+use super::{bar, button, draw, format, mark_class, tabs, wording};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
 use crate::model::inside::{Asked, InsideAction};
@@ -38,10 +38,8 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                                 { button("Back to the most confident mistakes", &send, || InsideAction::Show(None)) }
                             }
                             if let Asked::Got(specimens) = &inside.specimens {
+                                <small data-shown="">{ wording::specimens(confusion, inside.cell, specimens.len()) }</small>
                                 <ul class="specimens">{ for specimens.iter().map(specimen) }</ul>
-                                if specimens.is_empty() {
-                                    <small>{ "There are none." }</small>
-                                }
                             }
                         </div>
                     </div>

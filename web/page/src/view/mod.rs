@@ -6,6 +6,7 @@ mod chart;
 mod charts;
 mod compare;
 mod data;
+mod deleted;
 mod draw;
 mod fields;
 mod format;
@@ -23,6 +24,7 @@ mod status;
 mod tabs;
 mod tiles;
 mod verdict;
+pub(crate) mod wording;
 
 use std::rc::Rc;
 
@@ -31,11 +33,8 @@ use yew::prelude::*;
 
 use crate::io::{Pick, Store};
 use crate::model::action::Action;
-use crate::model::chart::Mark;
+use crate::model::chart::{Curve, LANE_COLOURS, Mark};
 use crate::model::state::State;
-
-/// Lanes' colours and dashes repeat after this many; `assets/style/race.css` has them.
-const LANE_STYLES: usize = 8;
 
 /// A file input's change, with what its files are meant as.
 type Picker = Callback<(Event, Pick)>;
@@ -109,7 +108,8 @@ fn guarded(state: &State, part: Part, controls: Html) -> Html {
 
 fn mark_class(mark: Mark) -> String {
     match mark {
-        Mark::Lane(index) => format!("lane-{}", index % LANE_STYLES),
+        Mark::Lane(index @ ..LANE_COLOURS) => format!("lane-{index}"),
+        Mark::Lane(index) => format!("lane-{} dash-{}", index % LANE_COLOURS, index / LANE_COLOURS % 3),
         Mark::Earlier(race, lane) => format!("earlier earlier-{race} dash-{}", lane % 3),
     }
 }
@@ -117,6 +117,16 @@ fn mark_class(mark: Mark) -> String {
 /// A piece of a line.
 fn swatch(mark: Mark) -> Html {
     html! { <svg class={classes!("swatch", mark_class(mark))} viewBox="0 0 28 10" aria-hidden="true"><path class="line" d="M2 5H26" /></svg> }
+}
+
+fn legend(curves: &[Curve]) -> Html {
+    html! {
+        <ul class="legend">
+            for curve in curves {
+                <li>{ swatch(curve.mark) }{ &curve.label }</li>
+            }
+        </ul>
+    }
 }
 
 /// A small button that sends one action.

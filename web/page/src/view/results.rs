@@ -1,10 +1,10 @@
 //! The table with a row for each lane.
 
+use derby_protocol::Device;
 use derby_protocol::race::Standing;
-use derby_protocol::{Device, EventKind};
 use yew::prelude::*;
 
-use super::{format, mark_class, swatch};
+use super::{format, mark_class, swatch, wording};
 use crate::model::action::Action;
 use crate::model::chart::Mark;
 use crate::model::lane::Lane;
@@ -56,7 +56,7 @@ fn idle_row(offer: &Offer) -> Html {
     html! {
         <tbody class={mark_class(Mark::Lane(offer.index))} data-lane={offer.lane.clone()} data-state="idle">
             <tr>
-                <th scope="row">{ swatch(Mark::Lane(offer.index)) }{ &offer.lane }</th>
+                { title_cell(&offer.lane, offer.index, None) }
                 { device_cell(offer.venue.as_ref().ok().map(|venue| &venue.device)) }
                 { figure_cells(Default::default()) }
             </tr>
@@ -87,19 +87,14 @@ fn rows(state: &State, race: &Race, lane: &Lane, standing: &Standing, again: Opt
             data-images-per-second={record.images_per_second().map(|speed| speed.to_string())}
         >
             <tr>
-                <th scope="row">
-                    { swatch(Mark::Lane(lane.index)) }{ &lane.name }
-                    if let Some(rank) = standing.rank {
-                        <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
-                    }
-                </th>
+                { title_cell(&lane.name, lane.index, standing.rank) }
                 { device_cell(lane.device()) }
                 { figure_cells(figures) }
             </tr>
             <tr class="standing">
                 <td colspan={(2 + COLUMNS.len()).to_string()}>
                     <progress class="track" aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
-                    <span class="state">{ in_words(state, race, lane) }</span>
+                    <span class="state">{ wording::lane(state, race, lane) }</span>
                     if let Some(usage) = record.usage_in_words() {
                         <span class="usage">{ format!(" {usage}.") }</span>
                     }
@@ -118,6 +113,20 @@ fn rows(state: &State, race: &Race, lane: &Lane, standing: &Standing, again: Opt
                 </td>
             </tr>
         </tbody>
+    }
+}
+
+/// A long name is cut short, and never the rank.
+fn title_cell(name: &str, index: usize, rank: Option<usize>) -> Html {
+    html! {
+        <th scope="row">
+            <div class="lane-title">
+                { swatch(Mark::Lane(index)) }<span class="name" title={name.to_owned()}>{ name }</span>
+                if let Some(rank) = rank {
+                    <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
+                }
+            </div>
+        </th>
     }
 }
 
@@ -150,40 +159,5 @@ fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
         Some(seconds) => Some(format::seconds(seconds)),
         None if race.plan.spec().target_accuracy().is_none() => Some("no target".into()),
         None => (lane.state() == "finished").then(|| "not reached".into()),
-    }
-}
-
-fn in_words(state: &State, race: &Race, lane: &Lane) -> String {
-    let upload = state
-        .hardware
-        .agents
-        .iter()
-        .filter(|agent| Some(&*agent.link.address) == lane.agent())
-        .find_map(|agent| agent.upload);
-    let left =
-        lane.seconds_left(race.plan.total_steps()).map(|seconds| format!(" About {} left.", format::roughly(seconds)));
-    let steps = || {
-        format!(
-            "{} of {}",
-            format::count(lane.record.losses.len() as u64),
-            format::count(race.plan.total_steps() as u64)
-        )
-    };
-    match (&lane.record.closing, lane.state()) {
-        (Some(EventKind::Diverged(notice)), _) => format!("Diverged. {}", notice.message),
-        (Some(EventKind::Failed(notice)), _) => format!("Failed. {}", notice.message),
-        (Some(EventKind::Cancelled(notice)), _) => notice.message.clone(),
-        (Some(_), _) => "Finished.".into(),
-        (None, "disconnected") => {
-            format!("Disconnected at step {}. The page keeps trying to reach the agent.", steps())
-        }
-        (None, "running") => format!("Step {}.{}", steps(), left.unwrap_or_default()),
-        (None, "paused") => format!("Paused at step {}.", steps()),
-        (None, "queued") => format!("Queued at position {}.", lane.record.position.unwrap_or_default()),
-        (None, "starting") => {
-            upload.map_or("Setting up…".into(), |sent| format!("Sending the agent its data: {:.0}%.", 100.0 * sent))
-        }
-        (None, _) if race.download.is_some() => "Waiting for the download…".into(),
-        (None, _) => "Waiting for its turn on the processor…".into(),
     }
 }

@@ -1,11 +1,11 @@
 //! Start and the other controls, one sentence on how the race stands, and news for the user.
 
 use derby_protocol::wire::Control;
-use derby_spec::Plan;
 use yew::prelude::*;
 
-use super::{button, format, tabs, verdict};
+use super::{button, format, tabs, verdict, wording};
 use crate::model::action::Action;
+use crate::model::notice::{Notice, Undo};
 use crate::model::race::Race;
 use crate::model::state::{State, Tab};
 
@@ -26,12 +26,12 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
                     <button onclick={control(if is_paused { Control::Resume } else { Control::Pause })}>{ if is_paused { "Resume" } else { "Pause" } }</button>
                 }
                 if can_pause && is_paused {
-                    <button onclick={control(Control::Step)}>{ "Step" }</button>
+                    <button data-repeats="" onclick={control(Control::Step)}>{ "Step" }</button>
                 }
                 <div class="saying">
-                    <p role="status">{ sentence(state) }</p>
-                    if let Some(plan) = live.map(|race| &race.plan).or(state.choice.plan.as_ref().ok()) {
-                        <small>{ state.race.as_ref().filter(|race| race.plan != *plan).map(|_| "Next: ") }{ work(plan) }</small>
+                    <p role="status">{ wording::status(state) }</p>
+                    for line in wording::work(state) {
+                        <small>{ line }</small>
                     }
                 </div>
             </div>
@@ -58,65 +58,15 @@ pub(super) fn view(state: &State, send: &Callback<Action>) -> Html {
 }
 
 pub(super) fn notice(state: &State, send: &Callback<Action>) -> Html {
-    let dismiss = || button("Dismiss", send, || Action::Tell(None));
-    html! {
-        <div class="notices" aria-live="polite">
-            { match &state.notice {
-                Some(Ok(news)) => html! { <p class="card">{ news }{ dismiss() }</p> },
-                Some(Err(problem)) => html! { <p class="card problem" role="alert">{ problem }{ dismiss() }</p> },
-                None => html! {},
-            } }
-        </div>
-    }
-}
-
-/// Says so whenever a race uses only some of the images.
-fn work(plan: &Plan) -> String {
-    let (spec, used) = (plan.spec(), plan.data().train);
-    let (set, all) =
-        spec.source().map_or(("MNIST", derby_dataset::BUILT_IN[0].1.train), |source| (spec.dataset(), source.train));
-    let [used_text, all_text] = [used, all].map(|count| format::count(count as u64));
-    let images = if used < all {
-        format!("a subset: the first {used_text} of {set:.40}'s {all_text}")
-    } else {
-        format!("all of {set:.40}'s {all_text}")
+    let card = |notice: &Notice| {
+        let undo = notice.undo.as_ref().map(|undo| if let Undo::Net(_) = undo { "Bring my net back" } else { "Undo" });
+        html! {
+            <p class={classes!("card", notice.is_problem.then_some("problem"))} role={notice.is_problem.then_some("alert")}>
+                <span>{ &notice.text }</span>
+                { undo.map(|text| button(text, send, || Action::TakeBack)) }
+                { button("Dismiss", send, || Action::Tell(None)) }
+            </p>
+        }
     };
-    format!("{}, {} on {images} training images.", Race::name_of(plan), format::counted(spec.epochs(), "epoch"))
-}
-
-fn sentence(state: &State) -> String {
-    match &state.race {
-        Some(race) if race.is_live() => match state.history.sweep.len() {
-            0 => under_way(race),
-            left => format!(
-                "{}: {} The {} has {} to go.",
-                race.name,
-                under_way(race),
-                if state.study.is_running { "lesson" } else { "sweep" },
-                format::counted(left, "more race")
-            ),
-        },
-        _ if state.is_racing() => "The device lab is measuring. Its figures are under Lab.".into(),
-        _ if !state.hardware.is_known() => "Looking for devices…".into(),
-        _ if state.choice.plan.is_err() => "The spec cannot run. Mend it under Build, or choose a preset.".into(),
-        _ if !state.can_start() => "Tick at least one lane.".into(),
-        Some(race) => verdict::headline(race),
-        None => "Each lane below will train the same network. Which is fastest?".into(),
-    }
-}
-
-fn under_way(race: &Race) -> String {
-    let working: Vec<_> = race.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.name.as_str()).collect();
-    let waiting = race.lanes.iter().any(|lane| lane.state() == "waiting");
-    match &race.replay {
-        Some(replay) => format!("A replay of {}, at {:.1}× its real speed.", race.name, replay.speed),
-        None if race.stopping => "Stopping…".into(),
-        None if race.download.is_some() => "Downloading the images and engines…".into(),
-        None if race.looks_paused() => "Paused, with the clocks stopped.".into(),
-        None => format!(
-            "Racing on {}.{}",
-            working.join(", "),
-            if waiting { " Lanes on one processor take turns." } else { "" }
-        ),
-    }
+    html! { <div class="notices" aria-live="polite">{ state.notice.as_ref().map(card) }</div> }
 }

@@ -56,8 +56,8 @@ pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Picker) -> Htm
                     } }
                 </div>
             </div>
-            if state.forgetful {
-                <p class="caution">{ "The browser's storage is blocked or full, so races, sets and agents may not outlast this page. Racing works as usual. Delete some history, or allow this site to store data." }</p>
+            if !state.refusing.is_empty() {
+                <p class="caution">{ "The browser's storage is blocked or full, so races, sets and agents may not outlast this page. Racing works as usual. Delete some races or sets for good, or allow this site to store data." }</p>
             }
         </section>
     }

@@ -8,28 +8,6 @@ use crate::model::chart::Mark;
 use crate::model::lane::Lane;
 use crate::model::race::Race;
 
-pub(super) fn headline(race: &Race) -> String {
-    let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == "finished").collect();
-    match (race.ranking().as_slice(), finished.as_slice()) {
-        ([first, second, ..], _) => format!(
-            "{} won in {}, {:.1}× as fast as {}{}.",
-            first.name,
-            format::seconds(first.record.seconds()),
-            second.record.seconds() / first.record.seconds().max(f64::EPSILON),
-            second.name,
-            if first.shared || second.shared { ", on a shared processor" } else { "" }
-        ),
-        _ if race.lanes.iter().any(|lane| !lane.has_ended()) => "Waiting for an agent that is out of reach.".into(),
-        _ if race.stopping => "Stopped.".into(),
-        (_, []) => "No lane finished. The table says why.".into(),
-        (_, [only]) if race.lanes.len() == 1 => {
-            format!("Finished: {} took {}.", only.name, format::seconds(only.record.seconds()))
-        }
-        _ if finished.len() == race.lanes.len() => "Finished.".into(),
-        _ => "Not every lane finished. The table says why.".into(),
-    }
-}
-
 pub(super) fn view(race: &Race) -> Html {
     let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == "finished").collect();
     let Some(longest) = finished.iter().map(|lane| times(lane).iter().sum()).reduce(f64::max) else { return html! {} };

@@ -121,6 +121,7 @@ fn version_1_storage_opens_whole_and_damaged_storage_is_ignored() {
     let storage = Recalled {
         agents: Some(sample["derby.v1.agents"].to_string()),
         race: Some(sample["derby.v1.race"].to_string()),
+        ..Recalled::default()
     };
     let page = Page::load("", storage, true);
     assert_eq!(page.state.hardware.agents[0].name, "agent");
@@ -129,5 +130,7 @@ fn version_1_storage_opens_whole_and_damaged_storage_is_ignored() {
         [("finished", 6); 2]
     );
     assert_eq!(page.state.choice.spec().unwrap().name(), Some("every-layer"));
-    assert!(Page::load("", Recalled { agents: Some("[{".into()), race: Some("7".into()) }, true).state.can_start());
+    let damaged =
+        Recalled { agents: Some("[{".into()), race: Some("7".into()), work: Some("[7]".into()), own: Vec::new() };
+    assert!(Page::load("", damaged, true).state.can_start());
 }

@@ -5,7 +5,7 @@ use crate::model::draft::{self, Edit, LAYERS, OPTIMIZERS, SCHEDULES};
 use crate::model::script;
 
 fn first() -> Choice {
-    Choice::new(Ok(derby_spec::presets::first_visit()))
+    Choice::new(Vec::new())
 }
 
 #[test]
@@ -56,6 +56,28 @@ fn the_json_view_reads_back_and_survives_any_shape() {
 fn numbers_are_read_as_people_type_them() {
     let typed = ["0,001", "10,000", "1 000", "1,5", "3e-4", "", "ten", "inf"].map(draft::typed_number);
     assert_eq!(Value::from(typed.to_vec()), json!([0.001, 10_000, 1000, 1.5, 0.0003, null, "ten", "inf"]));
+}
+
+#[test]
+fn a_dot_groups_the_digits_of_a_count() {
+    let typed = ["10.000", "1.000.000", "10,000", "10.0", "1.5", "0.001", "1.5e3", "x.000", ""].map(draft::typed_count);
+    assert_eq!(Value::from(typed.to_vec()), json!([10_000, 1_000_000, 10_000, 10, 1.5, 0.001, 1500, "x.000", null]));
+}
+
+#[test]
+fn a_preset_keeps_a_typed_subset() {
+    let mut choice = first();
+    choice.edit(Edit::Set("/data/train_limit".into(), 1234.into()));
+    choice.choose_preset(derby_spec::presets::find("lenet").unwrap());
+    let data = choice.plan.as_ref().unwrap().data();
+    assert_eq!((choice.preset.unwrap().name, data.train, data.test), ("lenet", 1234, 2000));
+}
+
+#[test]
+fn a_preset_that_is_changed_in_its_json_loses_its_name() {
+    let mut choice = first();
+    choice.type_json(draft::pretty(&choice.draft).replace("\"epochs\": 2", "\"epochs\": 3"));
+    assert_eq!(choice.spec().unwrap().name(), Some("quick, edited"));
 }
 
 #[test]

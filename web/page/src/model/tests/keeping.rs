@@ -4,7 +4,8 @@ use serde_json::json;
 use super::{HOME, Page};
 use crate::model::action::{Action, AgentAction, Effect};
 use crate::model::draft::{self, Edit};
-use crate::model::history::{HistoryAction, Swept};
+use crate::model::history::HistoryAction;
+use crate::model::sweep::Swept;
 
 #[test]
 fn a_sweep_runs_each_value_in_turn_and_only_that_setting_differs() {
@@ -13,10 +14,7 @@ fn a_sweep_runs_each_value_in_turn_and_only_that_setting_differs() {
     for name in ["quick lr 0,1", "quick lr 0.01", "quick lr 1e-3"] {
         page.train(0, "a", 1.0, 1.0);
         page.finish(0);
-        assert!(
-            page.effects.iter().any(|effect| matches!(effect, Effect::KeepRace(entry, _) if entry.name == name)),
-            "{name}"
-        );
+        assert_eq!(page.kept().unwrap().1.name.unwrap(), name);
     }
     let races = page.state.history.overlaid.iter().map(|(_, race)| race).chain(&page.state.race);
     let rows = draft::differences(&races.map(|race| race.plan.spec()).collect::<Vec<_>>());

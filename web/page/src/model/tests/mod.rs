@@ -4,17 +4,26 @@ mod agents;
 mod drawings;
 mod editing;
 mod keeping;
+mod lessons;
 mod links_and_plots;
+mod losing;
 mod races;
 mod rooms;
+mod sets_and_weights;
+mod tabs;
+mod wording;
 
+use derby_protocol::catalogue::Catalogue;
+use derby_protocol::race::RaceFile;
 use derby_protocol::wire::Request;
 use serde_json::{Value, json};
 
 use super::action::{Action, AgentAction, Effect};
+use super::draft::Edit;
+use super::entry::Entry;
 use super::fragment::Link;
 use super::lane::Lane;
-use super::memory::{Recalled, Slot};
+use super::memory::{KeptAgent, Recalled, Slot};
 use super::offer::{Hardware, WebGpu};
 use super::state::State;
 
@@ -23,23 +32,30 @@ const ALL_LANES: &str = "#lanes=browser/cpu,browser/burn,agent/cpu";
 
 struct Page {
     state: State,
-    /// Of the latest action.
+    /// Of the latest action, without those that write to the storage.
     effects: Vec<Effect>,
+    at_load: Vec<Effect>,
     storage: Recalled,
 }
 
 impl Page {
     fn load(link: &str, storage: Recalled, software_gpu: bool) -> Self {
+        Self::load_with(Catalogue::default(), link, storage, software_gpu)
+    }
+
+    fn load_with(catalogue: Catalogue, link: &str, storage: Recalled, software_gpu: bool) -> Self {
         let mut page = Self {
             state: State::new(
                 Hardware { address: HOME.into(), has_simd: true, is_secure: true, ..Hardware::default() },
-                Default::default(),
+                catalogue,
                 "s".into(),
             ),
             effects: Vec::new(),
-            storage: Recalled::default(),
+            at_load: Vec::new(),
+            storage: storage.clone(),
         };
         page.act(Action::OpenLink(Box::new(Link::parse(link)), Some(storage)));
+        page.at_load = std::mem::take(&mut page.effects);
         page.act(Action::WebGpuProbed(WebGpu::Adapter {
             name: "GPU".into(),
             software: software_gpu,
@@ -55,15 +71,67 @@ impl Page {
         page
     }
 
+    fn reload(mut self) -> Self {
+        self.act(Action::Leave);
+        Self::load_with(self.state.catalogue, &self.state.address, self.storage, true)
+    }
+
+    /// Opens a link beside this page, which stays open.
+    fn new_tab(&self, link: &str) -> Self {
+        Self::load_with(self.state.catalogue.clone(), link, Recalled { own: Vec::new(), ..self.storage.clone() }, true)
+    }
+
+    /// Opens a link in this tab, which changes only the address's fragment.
+    fn follow(&mut self, link: &str) {
+        self.act(Action::OpenLink(Box::new(Link::parse(link)), None));
+    }
+
     fn act(&mut self, action: Action) {
-        self.effects = self.state.reduce(action);
-        for effect in &self.effects {
+        self.effects.clear();
+        for effect in self.state.reduce(action) {
             match effect {
-                Effect::Remember(Slot::Agents, values) => self.storage.agents = values.first().cloned(),
-                Effect::Remember(Slot::Race, values) => self.storage.race = values.first().cloned(),
-                _ => {}
+                Effect::RememberAgent(address, agent) => {
+                    self.storage.agents = Some(KeptAgent::update(self.storage.agents.as_deref(), &address, agent))
+                }
+                Effect::Remember(slot, values) => {
+                    let place = if slot == Slot::Race { &mut self.storage.race } else { &mut self.storage.work };
+                    *place = values.into_iter().next();
+                    self.storage.own.push(slot);
+                }
+                other => self.effects.push(other),
             }
         }
+    }
+
+    fn set(&mut self, pointer: &str, value: impl Into<Value>) {
+        self.act(Action::Edit(Edit::Set(pointer.into(), value.into())));
+    }
+
+    fn notice(&self) -> &str {
+        self.state.notice.as_ref().map_or("", |notice| &notice.text)
+    }
+
+    /// The race that the latest action has put into the history, with its ID.
+    fn kept(&self) -> Option<(String, RaceFile)> {
+        self.effects.iter().find_map(|effect| match effect {
+            Effect::KeepRace(id, race) => Some((id.clone(), (**race).clone())),
+            _ => None,
+        })
+    }
+
+    /// Runs the first lane to its end, and lists the race in the history as `io` would.
+    fn complete(&mut self) -> (Entry, RaceFile) {
+        self.act(Action::Downloaded { race: self.state.race.as_ref().unwrap().number, failures: Vec::new() });
+        let spec = self.state.race.as_ref().unwrap().plan.spec().to_value();
+        self.emit(0, json!({"type": "started", "spec": spec}));
+        self.emit(0, json!({"type": "progress", "losses": [1, 1], "samples": 320, "train_seconds": 2}));
+        self.emit(0, json!({"type": "evaluated", "correct": 9, "total": 10}));
+        self.finish(0);
+        let (id, race) = self.kept().unwrap();
+        let entry = Entry::new(id, &race, 1.0);
+        let entries = self.state.history.entries.iter().cloned().chain([entry.clone()]).collect();
+        self.act(Action::Unshelved(entries, Vec::new()));
+        (entry, race)
     }
 
     fn sent(&self) -> Vec<Request> {

@@ -17,13 +17,13 @@ impl Page {
         page
     }
 
-    fn in_the_room(link: &str) -> Self {
+    pub(super) fn in_the_room(link: &str) -> Self {
         let mut page = Self::at_the_door(link);
         page.hear(HOME, json!({"type": "welcome", "version": 1, "role": "participant", "devices": [{"id": "cpu"}]}));
         page
     }
 
-    fn see(&mut self, mut room: Value) {
+    pub(super) fn see(&mut self, mut room: Value) {
         (room["type"], room["me"]) = ("room".into(), json!({"nickname": "Fox"}));
         self.hear(HOME, room);
     }
@@ -36,7 +36,7 @@ impl Page {
     }
 }
 
-fn race(is_starting: bool, is_stopped: bool) -> Value {
+pub(super) fn race(is_starting: bool, is_stopped: bool) -> Value {
     let spec = presets::find("softmax").unwrap().spec().to_value();
     json!({"race": {"number": 7, "spec": spec, "is_starting": is_starting, "is_stopped": is_stopped}})
 }
@@ -61,7 +61,7 @@ fn a_called_race_replaces_ones_own_which_is_kept_and_a_late_page_is_asked() {
     assert_eq!(page.states(), ["starting"], "the agent's lane is not ticked for a whole room");
     page.train(0, "own", 1.0, 1.0);
     page.see(race(true, false));
-    assert!(page.effects.iter().any(|effect| matches!(effect, Effect::KeepRace(entry, _) if entry.name == "quick")));
+    assert_eq!(page.kept().unwrap().1.name.unwrap(), "quick");
     page.act(Action::Downloaded { race: page.state.race.as_ref().unwrap().number, failures: Vec::new() });
     page.train(0, "room", 1.0, 1.0);
     assert_eq!(page.reported(), ["running"]);
