@@ -33,18 +33,25 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// Several tiles at any vector width, so that a second thread has work.
+const BATCH: usize = 64;
+
 #[test]
 fn a_step_allocates_nothing() {
     let every_layer =
         include_str!("../../../tests/formats/spec-v1.json").replace("\"channels\": 3", "\"channels\": 64");
-    let plan = Plan::new(Spec::parse(every_layer).unwrap(), DataSize::new(16, 16, 10)).unwrap();
+    let mut every_layer: serde_json::Value = serde_json::from_str(&every_layer).unwrap();
+    every_layer["batch_size"] = BATCH.into();
+    every_layer["data"]["train_limit"] = BATCH.into();
+    let plan = Plan::new(Spec::parse(every_layer.to_string()).unwrap(), DataSize::new(BATCH, BATCH, 10)).unwrap();
     let mut samples = Samples::default();
-    (0..16).for_each(|i| samples.push(&[i * 9; PIXELS], i % 10));
+    (0..BATCH as u8).for_each(|i| samples.push(&[i * 3; PIXELS], i % 10));
     let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();
-    let batch: Vec<u32> = (0..16).collect();
+    let batch: Vec<u32> = (0..BATCH as u32).collect();
     let steps: Vec<_> = (0..50).map(|index| Step::new(index, &batch, 0.01)).collect();
     for threads in [1, 2] {
         let mut engine = CpuEngine::new(&plan, &data, Device::default(), threads.try_into().unwrap()).unwrap();
+        assert!(engine.device().detail.contains(&format!(" {threads} thread")), "{}", engine.device().detail);
         // Threads allocate as they start, and so does the test harness, so the quietest chunk counts.
         let counts = [(); 3].map(|()| {
             let before = ALLOCATIONS.load(Ordering::Relaxed);
