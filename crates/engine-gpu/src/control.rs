@@ -8,6 +8,9 @@ use derby_training::Step;
 /// WebGPU's default alignment of a uniform's offset.
 pub(crate) const STRIDE: usize = 256;
 
+/// Where a record has `first_group`, in bytes.
+pub(crate) const FIRST_GROUP: usize = 44;
+
 /// Some of a batch, which goes through the net at once.
 pub(crate) struct Slice<'a> {
     /// Its part of the batch, or in evaluation of the test set.

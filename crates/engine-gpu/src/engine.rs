@@ -61,7 +61,7 @@ pub struct GpuEngine<'a> {
     plan: &'a Plan,
     data: &'a Dataset,
     device: Device,
-    machine: Machine,
+    pub(crate) machine: Machine,
 }
 
 impl<'a> GpuEngine<'a> {

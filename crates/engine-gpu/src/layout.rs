@@ -9,7 +9,7 @@ use crate::tiling::{Style, Tiling};
 /// WebGPU's default limit on a binding.
 pub(crate) const DEFAULT_BINDING_BYTES: usize = 128 << 20;
 
-/// Slices in one submission. The GPU starts on one while the host writes the next.
+/// The most slices in one submission. The GPU starts on one while the host writes the next.
 pub(crate) const SLOTS: usize = 64;
 
 /// Threads in a workgroup of every kernel but the products.

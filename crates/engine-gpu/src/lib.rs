@@ -10,6 +10,7 @@
 //! No kernel uses atomics, so a run repeats bit for bit on one adapter.
 
 mod adapter;
+mod budget;
 mod control;
 mod engine;
 mod kernels;

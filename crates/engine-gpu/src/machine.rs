@@ -1,17 +1,17 @@
 //! A plan's buffers and compiled kernels on one adapter.
 
+use std::collections::VecDeque;
+
 use derby_dataset::{Dataset, PIXELS};
 use derby_spec::{Optimizer, Plan};
 use derby_training::EngineError;
 use wgpu::{Buffer, BufferUsages};
 
 use crate::adapter::Gpu;
+use crate::budget::{Budget, Dispatch, GRID_WIDTH, Piece};
 use crate::control::{self, Slice};
 use crate::kernels::{self, Groups, Kernel, Phase};
 use crate::layout::{Layout, SLOTS};
-
-/// The width of a dispatch's grid, as in `wgsl/bindings.wgsl`.
-const GRID_WIDTH: usize = 32_768;
 
 /// `pixels` starts with the net's input for each byte.
 const TABLE_BYTES: usize = 256 * 4;
@@ -20,10 +20,11 @@ pub(crate) struct Machine {
     optimizer: Optimizer,
     gpu: Gpu,
     pub layout: Layout,
-    /// A data set that fits a binding stays on the device. Of a larger one, each submission brings its own images.
+    /// A data set that fits a binding stays on the device. Of a larger one, each upload brings its own images.
     is_resident: bool,
-    /// The most slices in a submission.
+    /// The most slices that are uploaded together.
     slots: usize,
+    pub budget: Budget,
     control: Buffer,
     pixels: Buffer,
     order: Buffer,
@@ -31,6 +32,8 @@ pub(crate) struct Machine {
     parameters: Buffer,
     state: [Buffer; 2],
     readable: Buffer,
+    /// Reading it waits for the GPU.
+    fence: Buffer,
     bind_group: wgpu::BindGroup,
     pipelines: Vec<(wgpu::ComputePipeline, Phase, Groups)>,
 }
@@ -57,7 +60,7 @@ impl Machine {
         let pipelines = compile(&gpu, &bind_layout, kernels);
 
         gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(&plan.spec().pixel_values()));
-        let (readable, state) = (readable(&gpu, 16), [first, second]);
+        let (fence, readable, state) = (readable(&gpu, 16), readable(&gpu, 16), [first, second]);
         let optimizer = plan.spec().optimizer();
         Ok(Self {
             optimizer,
@@ -65,6 +68,7 @@ impl Machine {
             layout,
             is_resident,
             slots,
+            budget: Budget::new(),
             control,
             pixels,
             order,
@@ -72,6 +76,7 @@ impl Machine {
             parameters,
             state,
             readable,
+            fence,
             bind_group,
             pipelines,
         })
@@ -87,8 +92,10 @@ impl Machine {
 
     /// For each slice, in `vec4f`s: its share of its step's loss in `x`; or in evaluation its logits, as `[class][quad]`.
     pub(crate) async fn run(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
-        let bytes = self.submit_all(data, slices);
-        self.gpu.read(&self.readable, bytes).await
+        let bytes = self.submit_all(data, slices).await?;
+        let results = self.gpu.read(&self.readable, bytes).await;
+        self.budget.measure();
+        results
     }
 
     pub(crate) async fn parameters(&self) -> Result<Vec<f32>, EngineError> {
@@ -105,13 +112,17 @@ impl Machine {
         self.gpu.queue.write_buffer(&self.parameters, 0, bytemuck::cast_slice(packed));
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         self.state.iter().for_each(|state| encoder.clear_buffer(state, 0, None));
-        encoder.copy_buffer_to_buffer(&self.parameters, 0, &self.readable, 0, 16);
+        self.wait_after(encoder).await
+    }
+
+    async fn wait_after(&self, mut encoder: wgpu::CommandEncoder) -> Result<(), EngineError> {
+        encoder.copy_buffer_to_buffer(&self.parameters, 0, &self.fence, 0, 16);
         self.gpu.queue.submit([encoder.finish()]);
-        self.gpu.read(&self.readable, 16).await.map(drop)
+        self.gpu.read(&self.fence, 16).await.map(drop)
     }
 
     /// Returns the bytes of results.
-    fn submit_all(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> u64 {
+    async fn submit_all(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> Result<u64, EngineError> {
         let classes = self.layout.last().output.size();
         let result_bytes = |slice: &Slice| 16 * if slice.step.is_some() { 1 } else { classes * slice.quads() };
         let bytes: usize = slices.iter().map(result_bytes).sum();
@@ -123,15 +134,37 @@ impl Machine {
         let (together, source) =
             if is_training { (self.slots, self.layout.losses) } else { (1, self.layout.last().at) };
         let mut done = 0;
-        for submission in slices.chunks(together) {
-            self.upload(data, submission);
-            let (mut encoder, bytes) =
-                (self.encode(submission), submission.iter().map(result_bytes).sum::<usize>() as u64);
-            encoder.copy_buffer_to_buffer(&self.values, 16 * source as u64, &self.readable, done, bytes);
-            self.gpu.queue.submit([encoder.finish()]);
-            done += bytes;
+        for slices in slices.chunks(together) {
+            self.upload(data, slices);
+            let mut waiting = self.dispatches(slices);
+            while !waiting.is_empty() {
+                if self.budget.wants_measuring() {
+                    self.wait_after(self.gpu.device.create_command_encoder(&Default::default())).await?;
+                    self.budget.measure();
+                }
+                let pieces = self.budget.take(&mut waiting);
+                let mut encoder = self.encode(&pieces);
+                if waiting.is_empty() {
+                    let bytes = slices.iter().map(result_bytes).sum::<usize>() as u64;
+                    encoder.copy_buffer_to_buffer(&self.values, 16 * source as u64, &self.readable, done, bytes);
+                    done += bytes;
+                }
+                self.submit(encoder, &pieces[0]);
+            }
         }
-        done
+        Ok(done)
+    }
+
+    fn submit(&self, encoder: wgpu::CommandEncoder, first: &Piece) {
+        let start_at = |group: usize| {
+            if first.groups.start > 0 {
+                let place = first.slot * control::STRIDE + control::FIRST_GROUP;
+                self.gpu.queue.write_buffer(&self.control, place as u64, &(group as u32).to_le_bytes());
+            }
+        };
+        start_at(first.groups.start);
+        self.gpu.queue.submit([encoder.finish()]);
+        start_at(0);
     }
 
     fn upload(&self, data: &Dataset, slices: &[Slice<'_>]) {
@@ -157,19 +190,31 @@ impl Machine {
         }
     }
 
-    fn encode(&self, slices: &[Slice<'_>]) -> wgpu::CommandEncoder {
+    fn dispatches(&self, slices: &[Slice<'_>]) -> VecDeque<Dispatch> {
+        let mut dispatches = VecDeque::with_capacity(slices.len() * self.pipelines.len());
+        for (slot, slice) in slices.iter().enumerate() {
+            for (kernel, (_, phase, groups)) in self.pipelines.iter().enumerate() {
+                let is_due = match phase {
+                    Phase::Forward => true,
+                    Phase::Training => slice.step.is_some(),
+                    Phase::Update => slice.ends_a_step(),
+                };
+                if is_due {
+                    dispatches.push_back(Dispatch { slot, kernel, stretches: groups.stretches(slice.quads()) });
+                }
+            }
+        }
+        dispatches
+    }
+
+    fn encode(&self, pieces: &[Piece]) -> wgpu::CommandEncoder {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        for (slot, slice) in slices.iter().enumerate() {
-            pass.set_bind_group(0, &self.bind_group, &[(slot * control::STRIDE) as u32]);
-            let is_due = |phase: Phase| match phase {
-                Phase::Forward => true,
-                Phase::Training => slice.step.is_some(),
-                Phase::Update => slice.ends_a_step(),
-            };
-            for (pipeline, _, groups) in self.pipelines.iter().filter(|(_, phase, _)| is_due(*phase)) {
-                let groups = groups.count(slice.quads());
-                pass.set_pipeline(pipeline);
+        for of_one_slice in pieces.chunk_by(|a, b| a.slot == b.slot) {
+            pass.set_bind_group(0, &self.bind_group, &[(of_one_slice[0].slot * control::STRIDE) as u32]);
+            for piece in of_one_slice {
+                let groups = piece.groups.len();
+                pass.set_pipeline(&self.pipelines[piece.kernel].0);
                 pass.dispatch_workgroups(groups.min(GRID_WIDTH) as u32, groups.div_ceil(GRID_WIDTH) as u32, 1);
             }
         }

@@ -1,4 +1,4 @@
-//! What the binary cannot be asked for: the style of a real GPU on a software one, and tiny bindings.
+//! What the binary cannot be asked for: the style of a real GPU on a software one, tiny bindings and tiny submissions.
 //!
 //! These need an adapter, so plain `cargo test` leaves them out and `./dev test` runs them.
 
@@ -10,6 +10,8 @@ use derby_training::{Engine, Host, Step};
 use pollster::block_on;
 use serde_json::Value;
 
+use crate::budget::Budget;
+use crate::kernels::{self, Phase};
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
 use crate::tiling::Style;
 use crate::{Compiling, GpuEngine};
@@ -35,17 +37,53 @@ fn engine<'a>(plan: &'a Plan, data: &'a Dataset, bytes: usize) -> GpuEngine<'a> 
     block_on(compiling.load(data)).unwrap()
 }
 
+fn conformance_case(case: &str) -> (Plan, Dataset) {
+    let plan =
+        Plan::among(Spec::parse(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
+    let [train, test] = [("train", plan.data().train), ("t10k", plan.data().test)].map(|(part, limit)| {
+        let file = |kind| read(&format!("assets/mnist/{part}-{kind}-ubyte.gz"));
+        Samples::from_idx(&file("images-idx3"), &file("labels-idx1"), limit).unwrap()
+    });
+    let data = Dataset::for_plan(&plan, train, test).unwrap();
+    (plan, data)
+}
+
+#[test]
+#[ignore = "needs a GPU, real or software"]
+fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
+    for case in ["lenet", "batch-norm-stride-padding"] {
+        let (plan, data) = conformance_case(case);
+        let (mut engine, batch) = (engine(&plan, &data, DEFAULT_BINDING_BYTES), plan.sample_order(0));
+        let steps: Vec<_> = (0..2).map(|index| Step::new(index, &batch[..plan.batch_size()], 0.1)).collect();
+        let [whole, cut] = [f64::INFINITY, 20_000.0].map(|work| {
+            engine.machine.budget = Budget::fixed(work);
+            block_on(engine.reset(&Weights::initial(plan.spec()))).unwrap();
+            let losses = block_on(engine.train(&steps)).unwrap();
+            (losses, block_on(engine.predict(0..8)).unwrap(), block_on(engine.weights()).unwrap().to_bytes())
+        });
+        assert!(whole == cut && whole.0[0] != whole.0[1], "{case}: {:?} and {:?}", whole.0, cut.0);
+    }
+}
+
+#[test]
+fn a_kernels_work_is_no_less_than_its_arithmetic() {
+    let plan = Plan::among(derby_spec::presets::find("pytorch-cnn").unwrap().spec(), BUILT_IN).unwrap();
+    let kernels = kernels::all(plan.spec(), &Layout::new(&plan, DEFAULT_BINDING_BYTES), Style::Shared).unwrap();
+    let work_in = |phase| -> f64 {
+        let stretches =
+            kernels.iter().filter(|kernel| kernel.phase == phase).flat_map(|kernel| kernel.groups.stretches(8));
+        stretches.map(|stretch| stretch.groups.len() as f64 * stretch.work_each).sum()
+    };
+    let flops = 32.0 * plan.spec().flops() as f64;
+    assert!((flops..2.0 * flops).contains(&work_in(Phase::Forward)));
+    assert!((1.9 * flops..4.0 * flops).contains(&work_in(Phase::Training)));
+}
+
 #[test]
 #[ignore = "needs a GPU, real or software"]
 fn slices_and_streamed_images_give_the_oracles_losses() {
     for case in ["lenet", "short-last-batch", "batch-norm-stride-padding"] {
-        let plan =
-            Plan::among(Spec::parse(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
-        let [train, test] = [("train", plan.data().train), ("t10k", plan.data().test)].map(|(part, limit)| {
-            let file = |kind| read(&format!("assets/mnist/{part}-{kind}-ubyte.gz"));
-            Samples::from_idx(&file("images-idx3"), &file("labels-idx1"), limit).unwrap()
-        });
-        let (data, mut run) = (Dataset::for_plan(&plan, train, test).unwrap(), Recorder(Record::default()));
+        let ((plan, data), mut run) = (conformance_case(case), Recorder(Record::default()));
         assert!(case.starts_with("batch-norm") || 4 * Layout::new(&plan, 8192).quads < plan.batch_size());
         block_on(derby_training::run(&plan, &data, &mut engine(&plan, &data, 8192), &mut run, 0.0));
 

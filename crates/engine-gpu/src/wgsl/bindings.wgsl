@@ -17,6 +17,8 @@ struct Control {
     unbias_1: f32,
     unbias_2: f32,
     shrink: f32,
+    // Where this piece starts, of a dispatch that is too long for one submission.
+    first_group: u32,
 }
 
 @group(0) @binding(0) var<uniform> control: Control;
@@ -36,7 +38,7 @@ const LANES = vec4u(0u, 1u, 2u, 3u);
 
 // A grid's side is limited, so a long one is folded. Its last row may have workgroups to spare.
 fn unfolded(id: vec3u) -> u32 {
-    return id.x + 32768u * id.y;
+    return control.first_group + id.x + 32768u * id.y;
 }
 
 // The last quad of a slice may have lanes to spare. Their gradient is always zero.
