@@ -1,12 +1,13 @@
 // Real nginx, real ssh and TLS between the page and an agent, all on loopback; and why a connection fails.
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import test from "node:test";
 import { promisify } from "node:util";
-import { Derby, freePort, preset, startAgent, startProcess, startStaticHost, temporaryFolder, withRace } from "./harness.mjs";
+import { Derby, freePort, preset, startAgent, startBrowser, startProcess, startStaticHost, temporaryFolder, withRace } from "./harness.mjs";
 
 /** These names lead to loopback, but the browser takes them for other machines'. */
 const NAMES = "--host-resolver-rules=MAP *.test 127.0.0.1";
@@ -31,19 +32,46 @@ async function racesInATerminal(t, link) {
   assert.match((await promisify(execFile)(process.env.DERBY_BINARY, options)).stdout, /lab\/cpu.*finished/);
 }
 
-test("behind nginx under a sub-path, with the manual's configuration", async (t) => {
-  const [folder, port, agentPort] = [await temporaryFolder(t), await freePort(), await freePort()];
-  const { link } = await startAgent(t, { port: agentPort, options: ["--public-url", `http://lab.test:${port}/derby`] });
-  const [, location] = (await readFile("docs/agents.md", "utf8")).match(/```nginx\n(.*?)```/s);
+async function startNginx(t, port, location) {
+  const folder = await temporaryFolder(t);
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${folder}/${name};`).join(" ");
-  const server = `server { listen 127.0.0.1:${port}; ${location.replace("8728", agentPort)} }`;
+  const server = `server { listen 127.0.0.1:${port}; location / { return 404; } ${location} }`;
   const main = `daemon off; master_process off; pid ${folder}/pid; ${process.getuid() === 0 ? "user root;" : ""}`;
   await writeFile(join(folder, "nginx.conf"), `${main} events {} http { access_log off; ${paths} ${server} }`);
   startProcess(t, process.env.DERBY_TEST_NGINX, ["-e", "stderr", "-p", folder, "-c", join(folder, "nginx.conf")]);
   await untilListening(port);
+}
+
+const PASS_WEBSOCKETS = 'proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection "upgrade";';
+
+test("behind nginx under a sub-path, with the manual's configuration", async (t) => {
+  const [port, agentPort] = [await freePort(), await freePort()];
+  const { link } = await startAgent(t, { port: agentPort, options: ["--public-url", `http://lab.test:${port}/derby`] });
+  const [, location] = (await readFile("docs/agents.md", "utf8")).match(/```nginx\n(.*?)```/s);
+  await startNginx(t, port, location.replace("8728", agentPort));
   assert.ok(link.startsWith(`http://lab.test:${port}/derby/#token=`));
   await racesOnThePage(t, link, [NAMES]);
   await racesInATerminal(t, link.replace("lab.test", "127.0.0.1"));
+});
+
+test("behind a portal that passes its path on, at an address without a final slash", async (t) => {
+  const [port, agentPort] = [await freePort(), await freePort()];
+  const { link } = await startAgent(t, { port: agentPort, options: ["--public-url", `http://lab.test:${port}/node/n1/8728/`] });
+  await startNginx(t, port, `location /node/n1/8728 { proxy_pass http://127.0.0.1:${agentPort}; proxy_set_header Host $http_host; ${PASS_WEBSOCKETS} }`);
+  await racesOnThePage(t, link.replace("/#", "#"), [NAMES]);
+});
+
+test("behind a portal that rewrites Host, the page names the flag, and works with it", async (t) => {
+  const [port, agent] = [await freePort(), await startAgent(t)];
+  const address = `http://lab.test:${port}/proxy/8728/`;
+  await startNginx(t, port, `location /proxy/8728 { rewrite ^/proxy/8728/?(.*) /$1 break; proxy_pass ${agent.origin}; ${PASS_WEBSOCKETS} }`);
+  const { page } = await Derby.visit(await (await startBrowser(t, [NAMES])).newContext(), address.slice(0, -1));
+  await page.getByText(`start the agent again with --public-url ${address} and`).waitFor();
+
+  agent.child.kill();
+  await once(agent.child, "exit");
+  const { link } = await startAgent(t, { ...agent, options: ["--public-url", address] });
+  await racesOnThePage(t, link.replace("/#", "#"), [NAMES]);
 });
 
 test("with TLS through ssh -L, on another port", async (t) => {

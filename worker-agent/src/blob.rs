@@ -1,6 +1,7 @@
 //! Weights and data travel and are stored in parts, under the digest of the whole.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use derby_protocol::wire::{BlobPart, Reason, Refusal};
 use sha2::{Digest, Sha256};
@@ -12,17 +13,38 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// One part of the blob in a file, or `None` if it has no such part.
+pub(crate) fn part_of(mut file: File, digest: &str, part: usize) -> io::Result<Option<BlobPart>> {
+    let parts = file.metadata()?.len().div_ceil(BlobPart::BYTES as u64) as usize;
+    if part >= parts {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start((part * BlobPart::BYTES) as u64))?;
+    file.take(BlobPart::BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(Some(BlobPart::new(digest, part, parts, &bytes)))
+}
+
+/// The most bytes that this part's whole blob can have. It refuses a blob that is over the limit.
+pub(crate) fn most_bytes_of(part: &BlobPart) -> Result<u64, Refusal> {
+    if part.parts > MOST_BYTES / BlobPart::BYTES {
+        return Err(Refusal::new(Reason::Limit, format!("The upload is over the limit of {} MiB.", MOST_BYTES >> 20)));
+    }
+    Ok((part.parts * BlobPart::BYTES) as u64)
+}
+
 /// A blob that is arriving.
 pub(crate) struct Assembly<W> {
     /// `None` between blobs.
     sink: Option<W>,
     hash: Sha256,
-    parts: usize,
+    /// The next part, and how many the first one announced.
+    expected: (usize, usize),
 }
 
 impl<W> Default for Assembly<W> {
     fn default() -> Self {
-        Self { sink: None, hash: Sha256::new(), parts: 0 }
+        Self { sink: None, hash: Sha256::new(), expected: (0, 0) }
     }
 }
 
@@ -40,26 +62,21 @@ impl<W: Write> Assembly<W> {
         open: impl FnOnce() -> Result<W, Refusal>,
     ) -> Result<Option<W>, Refusal> {
         let malformed = |problem: &str| Refusal::new(Reason::Malformed, format!("The blob {problem}. Send it again."));
-        let Self { sink, mut hash, parts } = std::mem::take(self);
-        if part.parts > MOST_BYTES / BlobPart::BYTES {
-            return Err(Refusal::new(
-                Reason::Limit,
-                format!("The upload is over the limit of {} MiB.", MOST_BYTES >> 20),
-            ));
-        }
+        let Self { sink, mut hash, expected } = std::mem::take(self);
+        most_bytes_of(part)?;
         let mut sink = match sink {
             _ if part.part == 0 && part.parts > 0 => {
                 hash.reset();
                 open()?
             }
-            Some(sink) if part.part == parts && part.part < part.parts => sink,
+            Some(sink) if (part.part, part.parts) == expected => sink,
             _ => return Err(malformed("has a part out of order")),
         };
         let bytes = part.bytes().ok_or_else(|| malformed("has a part that is not base64 of at most 256 KiB"))?;
         sink.write_all(&bytes).map_err(cannot_store)?;
         hash.update(bytes);
         if part.part + 1 < part.parts {
-            *self = Self { sink: Some(sink), hash, parts: part.part + 1 };
+            *self = Self { sink: Some(sink), hash, expected: (part.part + 1, part.parts) };
             return Ok(None);
         }
         if hex::encode(hash.finalize()) == part.digest {
@@ -70,9 +87,10 @@ impl<W: Write> Assembly<W> {
     }
 }
 
-pub(crate) fn cannot_store(error: std::io::Error) -> Refusal {
+pub(crate) fn cannot_store(error: io::Error) -> Refusal {
+    let cure = crate::files::cure(&error);
     Refusal::new(
         Reason::Storage,
-        format!("The blob could not be stored ({error}). Free some space in the state folder."),
+        format!("The blob could not be stored ({error}). On the machine that took it, {cure}."),
     )
 }

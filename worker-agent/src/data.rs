@@ -31,13 +31,11 @@ pub(crate) fn data(options: &DataOptions) -> Result<Exit> {
                 .into());
             }
             let Imported { summary, pack, .. } = import(paths, switches)?;
-            if !replace && library.source(&name)?.is_some_and(|known| known != summary.source) {
+            if !library.add(&name, &summary.source, &pack, *replace)? {
                 return Err(
                     BadInput(format!("another set is called {name}; choose another name, or add --replace")).into()
                 );
             }
-            library.store(&pack)?;
-            library.name(&name, &summary.source)?;
             show(&summary, options.json)?;
             eprintln!("Added. To use it, give `train` --data {name}, or a spec \"data\": {{\"dataset\": \"{name}\"}}.");
         }

@@ -32,6 +32,25 @@ pub(crate) fn save_result(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     bail!("cannot write {path:?}: {error}; it is in {spare:?} instead")
 }
 
+/// What mends a failure to read or write in the state folder, as a clause.
+pub(crate) fn cure(error: &io::Error) -> &'static str {
+    match error.kind() {
+        _ if crate::platform::is_out_of_files(error) => "raise the limit on open files (`ulimit -n`)",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, or choose another --state-dir",
+        ErrorKind::FileTooLarge => "raise the limit on a file's size (`ulimit -f`), or choose another --state-dir",
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            "make the state folder writable, or choose another --state-dir"
+        }
+        _ => "check the state folder's disk and `ulimit -n`, or choose another --state-dir",
+    }
+}
+
+/// A failure to write in the state folder, with its cure.
+pub(crate) fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
+    let cure = cure(&error);
+    anyhow::Error::from(error).context(format!("cannot write {path:?}; {cure}"))
+}
+
 fn check_writable(path: &Path) -> io::Result<()> {
     if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
         return Err(ErrorKind::IsADirectory.into());

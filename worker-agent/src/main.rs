@@ -13,6 +13,7 @@ mod files;
 mod hub;
 mod input;
 mod join;
+mod judge;
 mod lab;
 mod launch;
 mod lessons;
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
         Command::Site(options) => site::site(&options),
         Command::Completions { shell } => cli::print_completions(shell),
         Command::Child => runner::child::run(),
+        Command::Judge => judge::child::run(),
         Command::Adapters => devices::gpu::print_adapters(),
     };
     let exit = outcome.unwrap_or_else(|error| {

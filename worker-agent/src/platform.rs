@@ -23,6 +23,22 @@ mod unix {
         folder.mode(0o700);
     }
 
+    /// Linux then refuses allocations beyond this. macOS accepts the limit, and applies it to few of them.
+    pub(crate) fn limit_own_memory(bytes: u64) {
+        let _ = rlimit::Resource::DATA.set(bytes, bytes);
+    }
+
+    /// Makes a write past `ulimit -f` fail, where it would end the process.
+    pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map(drop)
+    }
+
+    pub(crate) fn is_out_of_files(error: &io::Error) -> bool {
+        const ENFILE: i32 = 23;
+        const EMFILE: i32 = 24;
+        matches!(error.raw_os_error(), Some(ENFILE | EMFILE))
+    }
+
     /// As far as the umask allows.
     pub(crate) fn let_anyone_read(file: &mut tempfile::Builder) {
         file.permissions(PermissionsExt::from_mode(0o666));
@@ -52,6 +68,17 @@ mod windows {
     pub(crate) fn keep_private(_: &mut DirBuilder) {}
 
     pub(crate) fn let_anyone_read(_: &mut tempfile::Builder) {}
+
+    pub(crate) fn limit_own_memory(_: u64) {}
+
+    pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn is_out_of_files(error: &io::Error) -> bool {
+        const ERROR_TOO_MANY_OPEN_FILES: i32 = 4;
+        error.raw_os_error() == Some(ERROR_TOO_MANY_OPEN_FILES)
+    }
 
     /// Listens from now on, and resolves at Ctrl-C or when the console closes.
     pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {

@@ -13,7 +13,7 @@ use crate::blob::Assembly;
 use crate::cli::{RunsAction, RunsOptions};
 use crate::exit::{BadInput, Exit};
 use crate::remote::{self, Connection};
-use crate::state::store::Store;
+use crate::state::store::{self, Store};
 use crate::state::{self, StateDir};
 use crate::{files, race, terminal};
 
@@ -54,7 +54,7 @@ fn list(runs: &[RunSummary], json: bool) -> Result<()> {
             humantime::format_rfc3339_seconds(submitted).to_string(),
             format!("{:.24}", run.spec["name"].as_str().unwrap_or("-")),
             run.device.clone(),
-            run.state.clone(),
+            if run.paused { "paused".into() } else { run.state.clone() },
             run.steps.to_string(),
             run.accuracy.map_or("-".into(), |accuracy| format!("{:.2}%", 100.0 * accuracy)),
         ]
@@ -72,10 +72,10 @@ async fn show(source: &mut Source, run: &str, save: Option<&Path>, json: bool) -
     let (events, mut out) = (source.events(run).await?, io::stdout());
     if let Some(path) = save {
         files::check_output(path, "--save")?;
-        let Some(EventKind::Finished(finished)) = events.last().map(|event| &event.kind) else {
+        let Some(digest) = events.last().and_then(|event| event.kind.weights()) else {
             return Err(BadInput("it has no weights, since it has not finished".into()).into());
         };
-        let (digest, mut assembly) = (finished.weights.as_deref().unwrap_or_default(), Assembly::default());
+        let mut assembly = Assembly::default();
         for part in 0.. {
             if let Some(weights) = assembly.add(&source.part(digest, part).await?)? {
                 files::save_result(path, &weights)?;
@@ -95,7 +95,7 @@ struct NoDatabase;
 
 enum Source {
     Agent(Box<Connection>),
-    Database(Store),
+    Database(Box<Store>),
 }
 
 impl Source {
@@ -111,7 +111,7 @@ impl Source {
                     ))));
                 }
                 match state.try_lock()? {
-                    Some(lock) => return Ok(Self::Database(state.open_store(lock)?)),
+                    Some(lock) => return Ok(Self::Database(Box::new(state.open_store(lock)?))),
                     None => state.local_link()?,
                 }
             }
@@ -168,7 +168,7 @@ impl Source {
                     )
                     .await
             }
-            Self::Database(store) => Ok(store.weights_part(digest, part)?),
+            Self::Database(store) => Ok(store::read_weights_part(&store.weights_path(digest)?, digest, part)?),
         }
     }
 
@@ -177,10 +177,10 @@ impl Source {
             Self::Agent(agent) => agent.demand(&Request::cancel(run)).await,
             Self::Database(store) => match store.get(run).map_err(Refusal::from)?.summary {
                 summary if summary.has_ended() => Ok(()),
-                summary => Ok(store.append(
-                    &[(summary.run, Event::new(summary.events, EventKind::cancelled("Stopped by the agent's owner.")))],
-                    None,
-                )?),
+                summary => {
+                    let closing = Event::new(summary.events, EventKind::cancelled("Stopped by the agent's owner."));
+                    Ok(store.append(&[(summary.run, closing)]).or_else(|_| store.set_cancelled(run))?)
+                }
             },
         }
     }
@@ -188,7 +188,11 @@ impl Source {
     async fn remove(&mut self, run: &str) -> Result<()> {
         match self {
             Self::Agent(agent) => agent.demand(&Request::remove(run)).await,
-            Self::Database(store) => Ok(store.remove(run).map_err(Refusal::from)?),
+            Self::Database(store) => {
+                store.remove(run).map_err(Refusal::from)?;
+                while store.sweep()? {}
+                Ok(())
+            }
         }
     }
 }

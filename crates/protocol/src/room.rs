@@ -18,8 +18,17 @@ pub enum Order {
         devices: Vec<String>,
     },
     StopRace,
+    /// Takes the latest race off every screen, which also stops it, or shows it again. The export keeps it.
+    ShowRace {
+        shown: bool,
+    },
     Challenge(Challenge),
+    /// Keeps a member out, and hides their results.
     Remove {
+        member: String,
+    },
+    /// Gives a removed member their place and their results back.
+    Restore {
         member: String,
     },
     /// How long each remote run of a member, or of everyone, may take. 0 allows none.
@@ -108,6 +117,19 @@ pub struct Challenge {
 impl Default for Challenge {
     fn default() -> Self {
         Self { by: Ranking::Accuracy, budget: 100_000, target: 0.95 }
+    }
+}
+
+impl Challenge {
+    /// Says in a few words which rule an entry misses, if any.
+    pub fn missed_by(self, entry: &Entry) -> Option<&'static str> {
+        if entry.parameters > self.budget {
+            Some("over the budget")
+        } else if self.by == Ranking::Time && entry.accuracy < self.target {
+            Some("below the target")
+        } else {
+            None
+        }
     }
 }
 
@@ -234,6 +256,10 @@ pub struct Desk {
     /// The latest other machine that has loaded the page.
     pub visitor: Option<String>,
     pub members: Vec<Member>,
+    /// Those whom the teacher has removed, and can restore.
+    pub removed: Vec<Member>,
+    /// There is a latest race, but the teacher has put it away.
+    pub has_hidden_race: bool,
     /// For a member who has none of their own.
     pub cap: u32,
     /// Why the room cannot be saved.
@@ -250,6 +276,8 @@ pub struct Room {
     pub challenge: Challenge,
     /// Each member's best entry that meets the challenge, the best first. A participant gets the first ten, and their own.
     pub board: Vec<Entry>,
+    /// The latest entry of each member whose entries all miss the challenge. A participant gets only their own.
+    pub unranked: Vec<Entry>,
     /// For a participant.
     pub me: Option<Member>,
     /// For the teacher.

@@ -58,6 +58,9 @@ pub(crate) enum Command {
     /// One run for the process that started this one
     #[command(hide = true)]
     Child,
+    /// One leaderboard entry's accuracy, for the process that started this one
+    #[command(hide = true)]
+    Judge,
     /// The GPUs, for the process that started this one
     #[command(hide = true)]
     Adapters,
@@ -145,6 +148,15 @@ pub(crate) struct Limits {
     /// Megabytes of data sets and first weights that clients may bring the library to
     #[arg(long, value_name = "MB", default_value = "10000")]
     pub max_library: u32,
+    /// Megabytes of runs and uploads that each guest or participant may store
+    #[arg(long, value_name = "MB", default_value = "500")]
+    pub max_guest_storage: u32,
+    /// Megabytes that all guests and participants together may store
+    #[arg(long, value_name = "MB", default_value = "5000")]
+    pub max_all_guests_storage: u32,
+    /// How long the check of a leaderboard entry may take
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    pub max_entry_time: Duration,
     /// How long a run may hold its device
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = duration)]
     pub max_run_time: Duration,

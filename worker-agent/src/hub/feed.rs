@@ -1,4 +1,4 @@
-//! How stored events reach subscribers. Each subscriber is only a cursor, so a slow one costs no memory and delays nobody.
+//! How stored events reach subscribers. Each subscriber is only a cursor, which holds a page at most, so a slow one delays nobody.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use derby_protocol::wire::Refusal;
 use tokio::sync::watch;
 
 use super::HubHandle;
+use crate::state::store::EVENTS_PAGE_BYTES;
 
 /// A subscriber that is further behind reads from the database.
 const TAIL_EVENTS: usize = 16;
@@ -37,6 +38,17 @@ impl Tail {
             self.first += 1;
         }
     }
+
+    /// A page of events from `seq` on, or `None` if that one is no longer here.
+    fn page(&self, seq: usize) -> Option<Vec<Arc<str>>> {
+        let mut bytes = 0;
+        let events = self.events.iter().skip(seq.checked_sub(self.first)?).take_while(|event| {
+            let has_room = bytes < EVENTS_PAGE_BYTES;
+            bytes += event.len();
+            has_room
+        });
+        Some(events.cloned().collect())
+    }
 }
 
 pub(crate) struct Feed {
@@ -57,9 +69,21 @@ impl Feed {
         Ok(Self { tail: tail.await?, hub: hub.clone(), run: run.to_owned(), seq })
     }
 
-    /// Waits for the next events. There are none only after the last.
+    /// Waits until [`Self::next`] has something to say. It holds no event meanwhile.
+    pub(crate) async fn ready(&mut self) {
+        if let Some(tail) = &mut self.tail {
+            // The hub drops its end with the closing event, which is still there to read.
+            let _ = tail.wait_for(|tail| self.seq < tail.next_seq() || tail.trouble.is_some()).await;
+        }
+    }
+
+    /// After [`Self::ready`], the next page of events. It is empty only after the last.
     pub(crate) async fn next(&mut self) -> Result<Vec<Arc<str>>, Refusal> {
-        let events = match self.next_in_tail().await? {
+        let recent = self.tail.as_ref().map(|tail| match &*tail.borrow() {
+            tail @ Tail { trouble: Some(trouble), .. } if self.seq >= tail.next_seq() => Err(trouble.clone()),
+            tail => Ok(tail.page(self.seq)),
+        });
+        let events = match recent.transpose()?.flatten() {
             Some(events) => events,
             None => {
                 let (run, seq) = (self.run.clone(), self.seq);
@@ -68,17 +92,5 @@ impl Feed {
         };
         self.seq += events.len();
         Ok(events)
-    }
-
-    async fn next_in_tail(&mut self) -> Result<Option<Vec<Arc<str>>>, Refusal> {
-        let (Some(tail), seq) = (&mut self.tail, self.seq) else { return Ok(None) };
-        // The hub drops its end with the closing event, which is still there to read.
-        let Ok(tail) = tail.wait_for(|tail| seq < tail.next_seq() || tail.trouble.is_some()).await else {
-            return Ok(Some(Vec::new()));
-        };
-        match &tail.trouble {
-            Some(trouble) if seq >= tail.next_seq() => Err(trouble.clone()),
-            _ => Ok(seq.checked_sub(tail.first).map(|skip| tail.events.iter().skip(skip).cloned().collect())),
-        }
     }
 }

@@ -2,58 +2,42 @@
 //!
 //! The hub lives on a thread of its own, with the database, so that a slow disk never stalls a socket.
 //! It is the one writer of `seq`, and it stores an event before any subscriber can see it.
+//! All clients wait for that thread, so slow work is done beside it (`blobs`) or in small steps (`cleanup`).
 
+mod blobs;
+mod cleanup;
 mod feed;
+mod handle;
 mod nodes;
 mod queue;
+mod quota;
 mod requests;
 mod room;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use derby_protocol::event::Queued;
 use derby_protocol::wire::{self, Refusal, Reply, Status};
 use derby_protocol::{Event, EventKind};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, watch};
 use tracing::{error, info};
 
+pub(crate) use self::blobs::Upload;
 pub(crate) use self::feed::Feed;
 use self::feed::Tail;
+pub(crate) use self::handle::HubHandle;
+use self::handle::Job;
 use self::nodes::Node;
 pub(crate) use self::nodes::THIS_MACHINE;
 use self::queue::FairQueue;
+use self::quota::{Reservation, Usage};
 pub(crate) use self::requests::Caller;
 use crate::cli::Limits;
 use crate::room::Room;
 use crate::state::Library;
-use crate::state::store::{Store, StoreError, StoredRun};
-
-const PRUNE_EVERY: Duration = Duration::from_hours(1);
-
-type Job = Box<dyn FnOnce(&mut Hub) + Send>;
-
-#[derive(Clone)]
-pub(crate) struct HubHandle {
-    /// Unbounded, but every caller waits for its answer before it asks again.
-    jobs: mpsc::UnboundedSender<Job>,
-    pub status: watch::Receiver<Status>,
-    /// As the teacher sees it. It has no desk where there is no workshop.
-    pub room: watch::Receiver<Arc<derby_protocol::room::Room>>,
-}
-
-impl HubHandle {
-    pub(crate) async fn call<R: Send + 'static>(&self, job: impl FnOnce(&mut Hub) -> R + Send + 'static) -> R {
-        let (answer, answered) = oneshot::channel();
-        self.tell(move |hub| drop(answer.send(job(hub))));
-        answered.await.expect("the hub's thread outlives its handles")
-    }
-
-    pub(crate) fn tell(&self, job: impl FnOnce(&mut Hub) + Send + 'static) {
-        let _ = self.jobs.send(Box::new(job));
-    }
-}
+use crate::state::store::{self, Store, StoreError, StoredRun};
 
 /// A run that has no stored closing event.
 struct OpenRun {
@@ -67,6 +51,8 @@ struct OpenRun {
     phase: Phase,
     /// Its owner has paused it. A node hears of that with each `assign`.
     is_paused: bool,
+    /// Only a guest's run has a quota.
+    usage: Option<Usage>,
 }
 
 enum Phase {
@@ -79,6 +65,12 @@ enum Phase {
     },
     /// Over, but the disk would not take this closing event. It is tried again and again.
     Closing(Box<EventKind>),
+}
+
+impl Phase {
+    fn closing(&self) -> Option<&EventKind> {
+        if let Self::Closing(closing) = self { Some(closing) } else { None }
+    }
 }
 
 impl OpenRun {
@@ -97,7 +89,8 @@ pub(crate) struct Hub {
     /// By name.
     nodes: BTreeMap<String, Node>,
     status: watch::Sender<Status>,
-    pruned: Option<Instant>,
+    /// Guests' uploads that are under way.
+    uploads: Vec<Weak<Reservation>>,
     room: Option<Room>,
     room_view: watch::Sender<Arc<derby_protocol::room::Room>>,
     room_shown: Instant,
@@ -113,7 +106,14 @@ impl Hub {
     ) -> Result<HubHandle, StoreError> {
         let (status, (jobs, mut inbox)) = (watch::Sender::default(), mpsc::unbounded_channel::<Job>());
         let room_view = watch::Sender::default();
-        let handle = HubHandle { jobs, status: status.subscribe(), room: room_view.subscribe() };
+        let handle = HubHandle {
+            jobs,
+            status: status.subscribe(),
+            room: room_view.subscribe(),
+            library: library.clone(),
+            weights: store.weights_folder(),
+            limits,
+        };
         let mut hub = Self {
             store,
             library,
@@ -122,12 +122,17 @@ impl Hub {
             queues: BTreeMap::new(),
             nodes: BTreeMap::new(),
             status,
-            pruned: None,
+            uploads: Vec::new(),
             room,
             room_view,
             room_shown: Instant::now(),
         };
-        hub.store.unfinished()?.into_iter().for_each(|run| hub.admit(run));
+        for run in hub.store.unfinished()? {
+            // Its cancel was kept when the disk had no room for the event.
+            let cancelled = run.summary.has_ended().then(|| run.summary.run.clone());
+            hub.admit(run, 0);
+            cancelled.inspect(|id| hub.close(id, EventKind::cancelled("Stopped.")));
+        }
         hub.interrupt_own_runs();
         hub.tick(None);
         std::thread::spawn(move || {
@@ -140,20 +145,11 @@ impl Hub {
         Ok(handle)
     }
 
-    /// Once a second: time limits, retries and retention.
+    /// Once a second: time limits and retries.
     pub(crate) fn tick(&mut self, load: Option<f64>) {
         let due = self.open.iter().filter_map(|(id, run)| Some((id.clone(), self.overdue(run)?)));
         for (id, closing) in due.collect::<Vec<_>>() {
             self.close(&id, closing);
-        }
-        if self.pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY.min(self.limits.keep)) {
-            self.pruned = Some(Instant::now());
-            self.library.prune(self.limits.keep);
-            match self.store.prune(self.limits.keep) {
-                Ok(0) => {}
-                Ok(runs) => info!(runs, "removed runs that were past their retention"),
-                Err(error) => error!("{error}"),
-            }
         }
         self.status.send_if_modified(|status| std::mem::replace(&mut status.load, load) != load);
         self.schedule();
@@ -182,8 +178,9 @@ impl Hub {
         }
     }
 
-    fn admit(&mut self, run: StoredRun) {
-        let StoredRun { summary, client, processor, first_seq } = run;
+    /// `reserved` is the room that a guest's run may count on.
+    fn admit(&mut self, run: StoredRun, reserved: u64) {
+        let StoredRun { summary, client, is_guest, processor, first_seq, bytes } = run;
         let queue = self.queues.entry(processor.clone()).or_default();
         let phase = match first_seq {
             None => {
@@ -207,7 +204,8 @@ impl Hub {
                 spec: summary.spec,
                 tail,
                 phase,
-                is_paused: false,
+                is_paused: summary.paused,
+                usage: is_guest.then_some(Usage { stored: bytes, reserved }),
             },
         );
     }
@@ -227,7 +225,7 @@ impl Hub {
         let events = moves.iter().map(|(id, position)| {
             (id.clone(), Event::new(self.open[id].next_seq(), EventKind::Queued(Queued::new(*position))))
         });
-        if !moves.is_empty() && self.record(events.collect(), None).is_ok() {
+        if !moves.is_empty() && self.record(events.collect()).is_ok() {
             for (id, position) in moves {
                 self.open.entry(id).and_modify(|run| run.phase = Phase::Queued(Some(position)));
             }
@@ -261,12 +259,14 @@ impl Hub {
     }
 
     /// Stores events, and only then shows them. A closing one ends its run.
-    fn record(&mut self, events: Vec<(String, Event)>, weights: Option<&[u8]>) -> Result<(), StoreError> {
-        self.store.append(&events, weights)?;
+    fn record(&mut self, events: Vec<(String, Event)>) -> Result<(), StoreError> {
+        self.store.append(&events)?;
         for (id, event) in events {
-            if let Some(run) = self.open.get(&id) {
+            if let Some(run) = self.open.get_mut(&id) {
+                let json = event.to_json();
+                run.usage.iter_mut().for_each(|usage| usage.stored += store::event_bytes(json.len()));
                 run.tail.send_modify(|tail| {
-                    tail.push(event.to_json());
+                    tail.push(json);
                     tail.trouble = None;
                 });
             }
@@ -284,8 +284,12 @@ impl Hub {
     /// Ends a run from outside. It stops even if the disk will not take the event.
     fn close(&mut self, id: &str, closing: EventKind) {
         let Some(seq) = self.open.get(id).map(OpenRun::next_seq) else { return };
-        let Err(error) = self.record(vec![(id.to_owned(), Event::new(seq, closing.clone()))], None) else { return };
+        let Err(error) = self.record(vec![(id.to_owned(), Event::new(seq, closing.clone()))]) else { return };
         self.vacate(id);
+        if matches!(closing, EventKind::Cancelled(_)) {
+            // Otherwise a restart would take the run up again. Each tick tries anew.
+            let _ = self.store.set_cancelled(id);
+        }
         if let Some(run) = self.open.get_mut(id).filter(|run| !matches!(run.phase, Phase::Closing(_))) {
             error!(run = id, "{error}");
             run.phase = Phase::Closing(Box::new(closing));

@@ -7,8 +7,7 @@ use derby_protocol::{Device, Event, EventKind};
 use tokio::sync::mpsc;
 
 use super::{Hub, OpenRun, Phase};
-use crate::blob;
-use crate::runner::Report;
+use crate::state::store::{self, StoreError, WeightsDraft};
 
 /// The node that is the agent's own machine. Its devices' IDs have no prefix.
 pub(crate) const THIS_MACHINE: &str = "";
@@ -73,32 +72,52 @@ impl Hub {
     }
 
     /// Records what is new in a node's report, so that sending it twice does no harm.
-    pub(crate) fn report(&mut self, node: &str, report: Report) {
-        let Report { run: id, events, weights } = report;
+    pub(super) fn report(
+        &mut self,
+        node: &str,
+        id: &str,
+        events: Vec<Event>,
+        weights: Option<Result<WeightsDraft, StoreError>>,
+    ) {
         let Some((run, reported)) =
-            self.open.get(&id).zip(self.reported(&id)).filter(|(run, _)| split(&run.device).0 == node)
+            self.open.get(id).zip(self.reported(id)).filter(|(run, _)| split(&run.device).0 == node)
         else {
             return;
         };
+        let digest = weights.iter().flatten().next().map(|draft| draft.digest.clone());
         let (mut fresh, mut ended) = (Vec::new(), false);
         for Event { seq, mut kind, .. } in events {
             if seq != reported + fresh.len() || ended {
                 continue;
             }
-            match &mut kind {
-                EventKind::Started(started) => started.device.id.clone_from(&run.device),
-                closing if closing.is_closing() => closing.set_weights(weights.as_deref().map(blob::digest)),
-                _ => {}
+            if let EventKind::Started(started) = &mut kind {
+                started.device.id.clone_from(&run.device);
             }
+            kind.set_weights(digest.clone());
             ended = kind.is_closing();
-            fresh.push((id.clone(), Event::new(run.next_seq() + fresh.len(), kind)));
+            fresh.push((id.to_owned(), Event::new(run.next_seq() + fresh.len(), kind)));
         }
-        if let Err(error) = self.record(fresh, weights.as_deref()) {
-            self.close(&id, EventKind::failed(error.to_string()));
+        if let Err(refusal) = self.store_report(id, fresh, weights.filter(|_| ended)) {
+            self.close(id, EventKind::failed(refusal.message));
         }
-        if self.reported(&id).is_none() {
+        if self.reported(id).is_none() {
             self.schedule();
         }
+    }
+
+    fn store_report(
+        &mut self,
+        id: &str,
+        events: Vec<(String, Event)>,
+        weights: Option<Result<WeightsDraft, StoreError>>,
+    ) -> Result<(), Refusal> {
+        let weights = weights.transpose()?;
+        if self.open[id].usage.is_some() {
+            let events = events.iter().map(|(_, event)| store::event_bytes(event.to_json().len()));
+            self.make_room(id, events.chain(weights.as_ref().map(|draft| draft.bytes)).sum())?;
+        }
+        weights.map(|draft| self.store.keep_weights(id, draft)).transpose()?;
+        Ok(self.record(events)?)
     }
 
     /// For the agent's stop, and its next start. Queued runs stay queued, and other nodes' runs go on.

@@ -2,20 +2,19 @@
 
 use derby_protocol::EventKind;
 use derby_protocol::lab::{Experiment, Topic};
-use derby_protocol::wire::{BlobPart, Control, Reason, Refusal, Reply, Role, RunSummary};
+use derby_protocol::wire::{Control, Reason, Refusal, Reply, Role, RunSummary};
 use derby_spec::{Plan, Spec};
 use serde_json::json;
-use tempfile::NamedTempFile;
 use tracing::info;
 
-use super::{Hub, Phase};
-use crate::blob::Assembly;
+use super::{Hub, Phase, quota};
+use crate::state::store::{LEAST_BYTES, NewRun};
 use crate::{blob, devices, input, machine};
 
 /// For all clients together.
 const MOST_UNFINISHED: usize = 256;
 
-/// Each is an event to store, so this bounds what one run takes on disk.
+/// Each is an event to store.
 const MOST_EVALUATIONS: usize = 100_000;
 
 pub(super) const NO_REMOTE_RUNS: &str = "The teacher has switched off your runs on the agent. Use a browser's lane.";
@@ -31,13 +30,20 @@ impl Caller {
     pub(crate) fn new(identity: &str, role: Role) -> Self {
         Self { client: blob::digest(identity.as_bytes()), role }
     }
+
+    /// A participant is a guest too.
+    pub(crate) fn is_guest(&self) -> bool {
+        self.role != Role::Owner
+    }
 }
 
 impl Hub {
     pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
         let plan = &input::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
-        self.enqueue(caller, id, device, &plan.spec().to_json(), |hub| {
+        let bytes = quota::estimate(plan);
+        self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub| {
             hub.check_size(plan)?;
+            hub.check_run_quota(caller, bytes)?;
             hub.check_blobs(plan.spec())
         })
     }
@@ -54,16 +60,19 @@ impl Hub {
         {
             return Err(Refusal::new(Reason::Spec, error.to_string()));
         }
-        self.enqueue(caller, id, device, &experiment.to_job().to_string(), |_| Ok(()))
+        let job = experiment.to_job().to_string();
+        let bytes = LEAST_BYTES + job.len() as u64;
+        self.enqueue(caller, id, device, &job, bytes, |hub| hub.check_run_quota(caller, bytes))
     }
 
-    /// `job` is JSON. `check` applies only to one that is new.
+    /// `job` is JSON, and will store about `bytes`. `check` applies only to one that is new.
     fn enqueue(
         &mut self,
         caller: &Caller,
         id: &str,
         device: &str,
         job: &str,
+        bytes: u64,
         check: impl FnOnce(&Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
         if !machine::is_identifier(id) {
@@ -80,62 +89,81 @@ impl Hub {
         let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
         self.check_load(caller)?;
         check(self)?;
-        let run = self.store.insert(id, &caller.client, &device.id, &device.processor(), job)?;
+        let run = self.store.insert(&NewRun {
+            id,
+            client: &caller.client,
+            is_guest: caller.is_guest(),
+            device: &device.id,
+            processor: &device.processor(),
+            spec: job,
+        })?;
         info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");
-        self.admit(run);
+        self.admit(run, bytes);
         self.schedule();
         Ok(())
     }
 
-    /// Cancelling a run that has ended does nothing.
+    /// Cancelling a run that has ended does nothing. It is accepted only if a restart cannot undo it.
     pub(crate) fn cancel(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
         let by_another = self.authorise(caller, id)?;
-        self.close(id, EventKind::cancelled(if by_another { "Stopped by the agent's owner." } else { "Stopped." }));
-        self.schedule();
-        Ok(())
+        let is_closing = |hub: &Self| hub.open.get(id).and_then(|run| Some(run.phase.closing()?.clone()));
+        if is_closing(self).is_none() {
+            self.close(id, EventKind::cancelled(if by_another { "Stopped by the agent's owner." } else { "Stopped." }));
+            self.schedule();
+        }
+        match is_closing(self) {
+            Some(EventKind::Cancelled(_)) => self.store.set_cancelled(id).map_err(|error| {
+                Refusal::new(Reason::Storage, format!("The run has stopped, but a restart would undo that. {error}"))
+            }),
+            _ => Ok(()),
+        }
     }
 
     /// A run that is still queued takes no step, but starts paused.
     pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
         self.authorise(caller, id)?;
-        if control != Control::Stop {
-            self.open.get_mut(id).into_iter().for_each(|run| run.is_paused = control != Control::Resume);
+        let Some(run) = self.open.get_mut(id) else { return Ok(()) };
+        let is_paused = control != Control::Resume;
+        if control != Control::Stop && run.is_paused != is_paused {
+            self.store.set_paused(id, is_paused)?;
+            run.is_paused = is_paused;
         }
-        if let Some(run) = self.open.get(id).filter(|run| matches!(run.phase, Phase::Running { .. })) {
-            self.order(&run.device, Reply::control(id, control));
-        } else if control == Control::Stop {
-            return self.cancel(caller, id);
+        let run = &self.open[id];
+        match run.phase {
+            Phase::Running { .. } => self.order(&run.device, Reply::control(id, control)),
+            _ if control == Control::Stop => return self.cancel(caller, id),
+            _ => {}
         }
         Ok(())
     }
 
-    pub(crate) fn upload(&self, upload: &mut Assembly<NamedTempFile>, part: &BlobPart) -> Result<bool, Refusal> {
-        let most_bytes = 1_000_000 * u64::from(self.limits.max_library);
-        self.library.receive(upload, part, most_bytes).map_err(|refusal| refusal.for_blob(&part.digest))
-    }
-
-    pub(crate) fn remove(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
+    /// Hides a run that has ended, even one whose closing event the disk had no room for.
+    pub(super) fn remove(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
         self.authorise(caller, id)?;
-        Ok(self.store.remove(id)?)
+        if self.open.get(id).is_none_or(|run| run.phase.closing().is_none()) {
+            return Ok(self.store.remove(id)?);
+        }
+        self.store.hide(id)?;
+        self.open.remove(id);
+        Ok(())
     }
 
     pub(crate) fn list(&self, caller: &Caller, before: Option<&str>) -> Result<Vec<RunSummary>, Refusal> {
-        let runs = self.store.list((caller.role != Role::Owner).then_some(&caller.client), before)?;
-        Ok(runs.into_iter().map(|run| self.with_pause(run)).collect())
+        let runs = self.store.list(caller.is_guest().then_some(&caller.client), before)?;
+        Ok(runs.into_iter().map(|run| self.as_it_stands(run)).collect())
     }
 
     pub(crate) fn describe(&self, id: &str) -> Result<RunSummary, Refusal> {
-        Ok(self.with_pause(self.store.get(id)?.summary))
+        Ok(self.as_it_stands(self.store.get(id)?.summary))
     }
 
-    fn with_pause(&self, mut summary: RunSummary) -> RunSummary {
-        summary.paused = self.open.get(&summary.run).is_some_and(|run| run.is_paused);
+    /// A run is over as soon as it has stopped, whether or not the disk has taken that.
+    fn as_it_stands(&self, mut summary: RunSummary) -> RunSummary {
+        if let Some(state) = self.open.get(&summary.run).and_then(|run| run.phase.closing()?.closing_type()) {
+            summary.state = state.into();
+            summary.paused = false;
+        }
         summary
-    }
-
-    pub(crate) fn fetch(&self, digest: &str, part: usize) -> Result<BlobPart, Refusal> {
-        let weights = || self.store.weights_part(digest, part).map_err(|error| error.0.for_blob(digest));
-        self.library.part(digest, part).map_or_else(weights, Ok)
     }
 
     /// Returns whether the run is another client's.

@@ -4,14 +4,16 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use derby_protocol::event::Finished;
 use derby_protocol::room::{Answer, Entry, Order, Standing};
-use derby_protocol::wire::{Hello, Reason, Refusal, Role};
+use derby_protocol::wire::{Hello, Reason, Refusal, Role, RunSummary};
 use derby_protocol::{Event, EventKind};
-use derby_spec::{Plan, Spec, Weights};
+use derby_spec::{Plan, Spec};
 use serde_json::Value;
 
 use super::{Caller, Hub};
-use crate::room::{Claim, Room, member_id};
+use crate::judge::{Job, WeightsFile};
+use crate::room::{Room, member_id};
 use crate::{devices, input, machine};
 
 /// A race's progress is shown at most this often.
@@ -68,11 +70,18 @@ impl Hub {
             }
             Order::Race { spec, devices } => self.call_race(teacher, &spec, &devices, machine)?,
             Order::StopRace => self.stop_race()?,
+            Order::ShowRace { shown } => {
+                if !shown {
+                    self.stop_race()?;
+                }
+                self.room()?.show_race(shown);
+            }
             Order::Challenge(challenge) => self.room()?.set_challenge(challenge)?,
             Order::Remove { member } => {
                 self.room()?.remove(&member)?;
                 self.stop_runs_of(Some(&member));
             }
+            Order::Restore { member } => self.room()?.restore(&member)?,
             Order::Cap { member, seconds } => self.room()?.set_cap(member.as_deref(), seconds)?,
             Order::StopRuns { member } => self.stop_runs_of(member.as_deref()),
             Order::Address { address } => self.room()?.choose_address(address)?,
@@ -105,6 +114,9 @@ impl Hub {
             (lane.name, lane.hardware) =
                 (device.id.split_once('/').map_or(machine, |(node, _)| node).into(), device.name);
             lanes.push((format!("room{race}-{}", lanes.len()), lane));
+        }
+        if self.room()?.is_repeat(&plan, &lanes) {
+            return Ok(());
         }
         self.stop_race()?;
         let runs: Vec<_> = lanes.iter().map(|(run, _)| run.clone()).collect();
@@ -142,39 +154,38 @@ impl Hub {
         self.room.as_ref()?.cap_of(client)
     }
 
-    /// An entry for the leaderboard, with the weights to judge it by.
-    pub(crate) fn claim(&mut self, caller: &Caller, order: Order) -> Result<(Claim, Weights), Refusal> {
-        let (mut entry, library) = (Entry::default(), self.library.clone());
-        let not_these =
-            || Refusal::new(Reason::Spec, "These are the weights of another net. Race again, and enter that.");
-        if let Order::EnterWeights { spec, weights, lane, seconds } = order {
-            (entry.lane, entry.seconds, entry.is_reported) = (lane, seconds, true);
-            let claim = self.room()?.claim(&caller.client, parsed(&spec)?, entry, &library)?;
-            let missing =
-                Refusal::new(Reason::MissingBlob, "The agent lacks the weights. Upload them.").for_blob(&weights);
-            // Batch norm's running figures at most double them.
-            if library.size(&weights).ok_or(missing.clone())? > 8 * claim.spec().parameters() {
-                return Err(not_these());
+    /// An entry for the leaderboard, and what its accuracy is to be found from.
+    pub(crate) fn claim(&mut self, caller: &Caller, order: Order) -> Result<(Entry, Job), Refusal> {
+        let mut entry = Entry::default();
+        let (spec, weights) = match order {
+            Order::EnterWeights { spec, weights, lane, seconds } => {
+                (entry.lane, entry.seconds, entry.is_reported) = (lane, seconds, true);
+                (spec, WeightsFile::Uploaded(weights))
             }
-            let weights = Weights::from_bytes(claim.spec(), &library.read(&weights).map_err(|_| missing)?);
-            return Ok((claim, weights.ok_or_else(not_these)?));
-        }
-        let Order::EnterRun { run } = order else { return Err(not_these()) };
-        let stored = self.store.get(&run)?;
-        let last = self.store.events(&run, stored.summary.events.saturating_sub(1))?;
-        let last = last
-            .first()
-            .and_then(|json| serde_json::from_str::<Event>(json).ok())
-            .filter(|_| stored.client == caller.client);
-        let Some(EventKind::Finished(end)) = last.map(|event| event.kind) else {
-            return Err(Refusal::new(Reason::Forbidden, "Only a run of your own that has finished can enter."));
+            Order::EnterRun { run } => {
+                let (summary, end) = self.finished_run(caller, &run)?;
+                entry.lane = format!("agent/{}", summary.device);
+                entry.seconds = end.train_seconds + end.eval_seconds;
+                (summary.spec, WeightsFile::OfRun(self.store.weights_path(&end.weights.unwrap_or_default())?))
+            }
+            _ => return Err(Refusal::new(Reason::Malformed, "That order is no entry.")),
         };
-        (entry.lane, entry.seconds) =
-            (format!("agent/{}", stored.summary.device), end.train_seconds + end.eval_seconds);
-        let claim = self.room()?.claim(&caller.client, parsed(&stored.summary.spec)?, entry, &library)?;
-        let parts = (0..).map_while(|part| self.store.weights_part(end.weights.as_ref()?, part).ok()?.bytes());
-        let weights = derby_files::weights::decode(claim.spec(), &parts.flatten().collect::<Vec<_>>());
-        Ok((claim, weights.map_err(|_| not_these())?))
+        let spec = self.room()?.claim(&caller.client, parsed(&spec)?, &mut entry)?;
+        if let WeightsFile::Uploaded(digest) = &weights
+            && !self.library.has(digest)
+        {
+            return Err(Refusal::new(Reason::MissingBlob, "The agent lacks the weights. Upload them.").for_blob(digest));
+        }
+        Ok((entry, Job { spec, weights, library: self.library.clone() }))
+    }
+
+    fn finished_run(&self, caller: &Caller, id: &str) -> Result<(RunSummary, Finished), Refusal> {
+        let stored = self.store.get(id)?;
+        let last = self.store.events(id, stored.summary.events.saturating_sub(1))?;
+        match last.first().and_then(|json| serde_json::from_str::<Event>(json).ok()).map(|event| event.kind) {
+            Some(EventKind::Finished(end)) if stored.client == caller.client => Ok((stored.summary, end)),
+            _ => Err(Refusal::new(Reason::Forbidden, "Only a run of your own that has finished can enter.")),
+        }
     }
 
     /// Saves the room, and only then shows it.

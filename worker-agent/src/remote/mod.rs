@@ -1,6 +1,7 @@
 //! The native client of an agent.
 
 mod blobs;
+mod dial;
 mod trust;
 
 use std::io::Read;
@@ -10,11 +11,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use derby_protocol::AgentLink;
 use derby_protocol::wire::{Hello, Reason, Refusal, Reply, Request, Welcome};
 use futures_util::{SinkExt, StreamExt};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::tungstenite::Message;
 
 pub(crate) use self::blobs::{Assignment, Fetcher};
 use crate::exit::BadInput;
@@ -57,20 +55,14 @@ impl BackOff {
     }
 }
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
-
 pub(crate) struct Connection {
-    socket: WebSocketStream<Box<dyn Stream>>,
+    socket: dial::Socket,
     heard: Instant,
 }
 
 impl Connection {
     pub(crate) async fn open(link: &AgentLink, hello: Hello) -> Result<(Self, Welcome)> {
-        let silent =
-            |_| anyhow!("{} did not answer. Check the address, and any firewall or tunnel on the way", link.address);
-        let mut connection =
-            Self { socket: timeout(PATIENCE, dial(link)).await.map_err(silent)??, heard: Instant::now() };
+        let mut connection = Self { socket: dial::dial(link).await?, heard: Instant::now() };
         connection.send(&Request::Hello(hello)).await?;
         match connection.receive().await? {
             Reply::Welcome(welcome) => Ok((connection, welcome)),
@@ -113,34 +105,5 @@ impl Connection {
 
     pub(crate) async fn demand(&mut self, request: &Request) -> Result<()> {
         self.ask(request, |reply| matches!(reply, Reply::Accepted { .. }).then_some(())).await
-    }
-}
-
-async fn dial(link: &AgentLink) -> Result<WebSocketStream<Box<dyn Stream>>> {
-    let address = &link.address;
-    let port = match link.authority().rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
-        Some((_, port)) => {
-            port.parse().map_err(|_| BadInput(format!("{address} has no valid port; copy the link again")))?
-        }
-        None if link.is_secure() => 443,
-        None => 80,
-    };
-    let unreachable = |error| {
-        anyhow!("cannot reach {address}: {error}. Check that the agent is running, and its --bind, firewall or tunnel")
-    };
-    let stream = TcpStream::connect((link.host(), port)).await.map_err(unreachable)?;
-    stream.set_nodelay(true)?;
-    let stream: Box<dyn Stream> =
-        if link.is_secure() { Box::new(trust::secure(link, stream).await?) } else { Box::new(stream) };
-    match tokio_tungstenite::client_async(link.socket_url(), stream).await {
-        Ok((socket, _)) => Ok(socket),
-        // A proxy answers 502 while its agent restarts.
-        Err(tungstenite::Error::Http(response)) if !response.status().is_server_error() => {
-            let body = String::from_utf8_lossy(response.body().as_deref().unwrap_or_default());
-            let cure = Some(body.trim()).filter(|body| !body.is_empty() && !body.starts_with('<'));
-            let cure = cure.unwrap_or("Check the link's path, and that any proxy passes WebSockets on.");
-            Err(BadInput(format!("{address} answered {}. {cure:.200}", response.status())).into())
-        }
-        Err(error) => bail!("cannot open a WebSocket to {address}: {error}"),
     }
 }

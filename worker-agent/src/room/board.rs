@@ -2,55 +2,30 @@
 
 use std::num::NonZeroUsize;
 
-use derby_engine_cpu::Predictor;
 use derby_protocol::room::{Challenge, Entry, Ranking};
 use derby_protocol::wire::{Reason, Refusal};
-use derby_spec::{Spec, Weights};
+use derby_spec::Spec;
 use indicatif::HumanCount;
+use serde_json::Value;
 
 use super::{LONGEST_TEXT, Room, member_id, tidy};
-use crate::input::Inputs;
-use crate::state::Library;
 
 const MOST_BUDGET: u64 = 5_000_000;
 
 /// Of a forward pass. A check of 10,000 images then takes a laptop's core at most some seconds.
 const MOST_FLOPS: u64 = 50_000_000;
 
+/// In all layers' outputs for one image. Activations and pools have no FLOPs to count, and take time by these.
+const MOST_VALUES: u64 = 1_000_000;
+
 /// For each member. Those that the challenge ranks lowest go first.
 const MOST_ENTRIES: usize = 20;
-
-/// An entry whose accuracy has yet to be found.
-pub(crate) struct Claim {
-    entry: Entry,
-    inputs: Inputs,
-}
-
-impl Claim {
-    /// Takes a core for a while.
-    pub(crate) fn judge(mut self, weights: &Weights) -> anyhow::Result<Entry> {
-        let (data, plan) = (self.inputs.data()?, &self.inputs.plan);
-        let logits = Predictor::new(plan, weights)?.logits(data.test());
-        let is_right = |&(logits, &label): &(&[f32], &u8)| {
-            let own = logits[usize::from(label)];
-            // A tie goes to the first class, as in a run's own evaluation.
-            logits.iter().zip(0..).all(|(&other, class)| if class < label { other < own } else { other <= own })
-        };
-        let right = logits.chunks(plan.data().classes).zip(data.test().labels()).filter(is_right).count();
-        self.entry.accuracy = right as f64 / data.test().len() as f64;
-        Ok(self.entry)
-    }
-
-    pub(crate) fn spec(&self) -> &Spec {
-        self.inputs.plan.spec()
-    }
-}
 
 /// Higher is better. `None` if the entry does not meet the challenge.
 fn score(challenge: Challenge, entry: &Entry) -> Option<f64> {
     match challenge.by {
-        _ if entry.parameters > challenge.budget => None,
-        Ranking::Time => (entry.accuracy >= challenge.target).then_some(-entry.seconds),
+        _ if challenge.missed_by(entry).is_some() => None,
+        Ranking::Time => Some(-entry.seconds),
         _ => Some(entry.accuracy),
     }
 }
@@ -68,14 +43,9 @@ impl Room {
         Ok(())
     }
 
-    /// Refuses what can be refused without evaluating it. `entry` has the lane and its time.
-    pub(crate) fn claim(
-        &mut self,
-        client: &str,
-        spec: Spec,
-        mut entry: Entry,
-        library: &Library,
-    ) -> Result<Claim, Refusal> {
+    /// Refuses what can be refused without evaluating it, and returns the spec to evaluate. `entry` comes with the
+    /// lane and its time, and gets all else but its accuracy.
+    pub(crate) fn claim(&mut self, client: &str, spec: Spec, entry: &mut Entry) -> Result<Value, Refusal> {
         let (budget, refuse) = (self.saved.challenge.budget, |text: String| Refusal::new(Reason::Spec, text));
         if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
             return Err(refuse(
@@ -92,6 +62,13 @@ impl Room {
                 MOST_FLOPS / 1_000_000
             )));
         }
+        let values: u64 = spec.layers().iter().map(|layer| layer.output.size() as u64).sum();
+        if values > MOST_VALUES {
+            let [own, most] = [values, MOST_VALUES].map(HumanCount);
+            return Err(refuse(format!(
+                "The net's layers put out {own} values an image, and the limit is {most}. Use fewer channels, or pool sooner."
+            )));
+        }
         if !(1e-6..1e9).contains(&entry.seconds) {
             return Err(Refusal::new(Reason::Malformed, "Give the run's time in seconds."));
         }
@@ -101,8 +78,7 @@ impl Room {
         // Batch norm needs two samples.
         let mut for_testing = spec.with_limits(NonZeroUsize::new(2), None).to_value();
         for_testing["batch_size"] = 2.into();
-        let spec = Spec::parse(for_testing.to_string()).map_err(|error| refuse(error.to_string()))?;
-        Ok(Claim { entry, inputs: Inputs::of(spec, library.clone()).map_err(|error| refuse(error.0))? })
+        Ok(for_testing)
     }
 
     /// Returns what to tell its owner.
@@ -123,6 +99,9 @@ impl Room {
                 format!("That is place {} on the leaderboard.", best.rank.unwrap_or_default())
             }
             (Some(_), _) => "An earlier entry of yours is better, and stays.".into(),
+            (None, _) if entry.parameters > challenge.budget => {
+                "The budget has just changed, and the net is over it.".into()
+            }
             (None, _) => format!("That misses the target of {:.2}%.", 100.0 * challenge.target),
         };
         Ok(format!("The agent found {:.2}% on all 10,000 test images. {outcome}", 100.0 * entry.accuracy))
@@ -131,7 +110,7 @@ impl Room {
     /// Of equals, the earlier entry goes first.
     pub(super) fn board(&self) -> Vec<Entry> {
         let mut scored: Vec<_> =
-            self.saved.entries.iter().filter_map(|entry| Some((score(self.saved.challenge, entry)?, entry))).collect();
+            self.entries().filter_map(|entry| Some((score(self.saved.challenge, entry)?, entry))).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut board = Vec::<Entry>::new();
         for (_, entry) in scored {
@@ -142,5 +121,22 @@ impl Room {
             }
         }
         board
+    }
+
+    /// The latest entry of each member who has none on `board`.
+    pub(super) fn unranked(&self, board: &[Entry]) -> Vec<Entry> {
+        let mut unranked = Vec::<Entry>::new();
+        for entry in self.entries().rev() {
+            if board.iter().chain(&unranked).all(|shown| shown.member != entry.member) {
+                unranked.push(entry.clone());
+            }
+        }
+        unranked
+    }
+
+    /// Those of the members who are in the room, oldest first.
+    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        let removed = self.removed_members();
+        self.saved.entries.iter().filter(move |entry| !removed.contains(&entry.member))
     }
 }

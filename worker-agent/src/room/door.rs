@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use derby_protocol::wire::{Reason, Refusal};
 use subtle::ConstantTimeEq;
 
-use super::{Room, Seat, tidy};
+use super::{Room, Seat, member_id, tidy};
 
 /// Without the letters and digits that are taken for each other, and without vowels, which would spell words.
 const ALPHABET: &[u8] = b"BCDFGHJKMNPQRTVWXY34679";
@@ -69,12 +69,43 @@ impl Room {
         Ok(())
     }
 
+    /// Undoes a removal. If a newcomer has taken the nickname since, it gets a number.
+    pub(crate) fn restore(&mut self, member: &str) -> Result<(), Refusal> {
+        let Some(place) = self.saved.seats.iter().position(|seat| member_id(&seat.client) == member) else {
+            return Err(Refusal::new(Reason::Forbidden, "That participant was never in the room."));
+        };
+        let seat = &self.saved.seats[place];
+        if !seat.is_removed {
+            return Ok(());
+        }
+        if self.seats().count() >= MOST_MEMBERS {
+            let message = format!("The room is full at {MOST_MEMBERS} participants. Remove another one first.");
+            return Err(Refusal::new(Reason::Busy, message));
+        }
+        let numbered = (2..).map(|number| format!("{} {number}", tidy(&seat.nickname, LONGEST_NICKNAME - 4)));
+        let mut nicknames = std::iter::once(seat.nickname.clone()).chain(numbered);
+        let nickname = nicknames.find(|nickname| !self.is_taken(nickname)).unwrap_or_default();
+        let entries = self.saved.entries.iter_mut().filter(|entry| entry.member == member);
+        entries.for_each(|entry| entry.nickname.clone_from(&nickname));
+        self.saved.races.iter_mut().for_each(|race| race.rename(member, &nickname));
+        self.saved.seats[place].nickname = nickname;
+        self.saved.seats[place].is_removed = false;
+        Ok(())
+    }
+
     pub(crate) fn removal() -> Refusal {
-        Refusal::new(Reason::Forbidden, "The teacher has removed you from the room.")
+        Refusal::new(
+            Reason::Forbidden,
+            "The teacher has removed you from the room. Once they let you back in, join again.",
+        )
     }
 
     pub(crate) fn change_code(&mut self) {
         self.saved.code = new_code();
+    }
+
+    fn is_taken(&self, nickname: &str) -> bool {
+        self.seats().any(|seat| seat.nickname.to_lowercase() == nickname.to_lowercase())
     }
 
     fn check_newcomer(&self, nickname: &str) -> Result<String, Refusal> {
@@ -87,7 +118,7 @@ impl Room {
             ))
         } else if !(1..=LONGEST_NICKNAME).contains(&nickname.chars().count()) {
             Err(refuse(&format!("Give a nickname of 1 to {LONGEST_NICKNAME} characters.")))
-        } else if self.seats().any(|seat| seat.nickname.to_lowercase() == nickname.to_lowercase()) {
+        } else if self.is_taken(&nickname) {
             Err(refuse("Somebody here has that nickname. Choose another."))
         } else {
             Ok(nickname)

@@ -8,7 +8,7 @@ mod export;
 pub(crate) mod invitation;
 mod race;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -17,7 +17,6 @@ use derby_protocol::wire::{Reason, Refusal};
 use serde::{Deserialize, Serialize};
 use tracing::error;
 
-pub(crate) use self::board::Claim;
 use self::door::Guesses;
 use self::invitation::Addresses;
 use self::race::Race;
@@ -56,6 +55,7 @@ struct Seat {
     nickname: String,
     hardware: String,
     cap: Option<u32>,
+    /// Its results are kept, but are shown nowhere.
     is_removed: bool,
 }
 
@@ -136,8 +136,6 @@ impl Room {
 
     pub(crate) fn remove(&mut self, member: &str) -> Result<(), Refusal> {
         self.seat_mut(member)?.is_removed = true;
-        self.saved.entries.retain(|entry| entry.member != member);
-        self.saved.races.iter_mut().for_each(|race| race.forget(member));
         Ok(())
     }
 
@@ -171,9 +169,12 @@ impl Room {
         (desk.code, desk.address) = (self.saved.code.clone(), self.addresses.choose(self.saved.address.as_ref()));
         (desk.addresses, desk.qr) = (self.addresses.all().to_vec(), invitation::qr_rows(&desk));
         (desk.visitor, desk.members) = (self.visitor.map(|ip| ip.to_string()), self.seats().map(member).collect());
+        desk.removed = self.saved.seats.iter().filter(|seat| seat.is_removed).map(member).collect();
+        desk.has_hidden_race = self.saved.races.last().is_some_and(|race| race.is_hidden);
         (desk.cap, desk.trouble) = (self.saved.cap, self.trouble.clone());
         (view.assignment, view.race) = (self.saved.assignment.clone(), self.race_view());
         (view.challenge, view.board, view.desk) = (self.saved.challenge, self.board(), Some(desk));
+        view.unranked = self.unranked(&view.board);
         view
     }
 
@@ -183,6 +184,10 @@ impl Room {
 
     fn seats(&self) -> impl Iterator<Item = &Seat> {
         self.saved.seats.iter().filter(|seat| !seat.is_removed)
+    }
+
+    fn removed_members(&self) -> HashSet<String> {
+        self.saved.seats.iter().filter(|seat| seat.is_removed).map(|seat| member_id(&seat.client)).collect()
     }
 
     fn seat_mut(&mut self, member: &str) -> Result<&mut Seat, Refusal> {
@@ -199,6 +204,7 @@ pub(crate) fn seen_by(whole: &room::Room, member: &str) -> Option<room::Room> {
     view.race.iter_mut().for_each(|race| race.standings.retain(|standing| standing.member.as_deref() == Some(member)));
     let shown = whole.board.iter().enumerate().filter(|(place, entry)| *place < PODIUM || entry.member == member);
     view.board = shown.map(|(_, entry)| entry.clone()).collect();
+    view.unranked = whole.unranked.iter().filter(|entry| entry.member == member).cloned().collect();
     Some(view)
 }
 

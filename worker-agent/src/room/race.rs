@@ -1,5 +1,6 @@
 //! One spec on every laptop and on the agent's devices. Each lane is timed on its own host, so nobody waits for another.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use derby_protocol::EventKind;
@@ -26,21 +27,26 @@ pub(super) struct Race {
     pub spec: Value,
     total_steps: usize,
     is_stopped: bool,
+    /// The teacher has put it away.
+    #[serde(default)]
+    pub is_hidden: bool,
     /// The agent's, which are the first of `standings`.
     runs: Vec<String>,
     standings: Vec<Standing>,
 }
 
 impl Race {
-    pub(super) fn forget(&mut self, member: &str) {
-        self.standings.retain(|standing| standing.member.as_deref() != Some(member));
+    pub(super) fn rename(&mut self, member: &str, nickname: &str) {
+        let own = self.standings.iter_mut().filter(|standing| standing.member.as_deref() == Some(member));
+        own.for_each(|standing| standing.name = nickname.into());
     }
 
     /// Those that finished by their time, then the others by how far they are. Only a lane that can still count has a rank.
-    pub(super) fn ranked(&self) -> Vec<Standing> {
+    pub(super) fn ranked(&self, removed: &HashSet<String>) -> Vec<Standing> {
         let counts = |lane: &Standing| !lane.slept && lane.steps > 0 && (lane.state == "finished" || !lane.has_ended());
         let key = |lane: &Standing| (counts(lane), lane.state == "finished", lane.steps);
         let mut ranked = self.standings.clone();
+        ranked.retain(|lane| lane.member.as_ref().is_none_or(|member| !removed.contains(member)));
         ranked.sort_by(|a, b| key(b).cmp(&key(a)).then(a.seconds().total_cmp(&b.seconds())));
         ranked.iter_mut().zip(1..).for_each(|(lane, rank)| lane.rank = counts(lane).then_some(rank));
         ranked
@@ -48,11 +54,33 @@ impl Race {
 }
 
 impl Room {
+    /// Whether this race is the one that has just been called and is still starting, as after a double click.
+    pub(crate) fn is_repeat(&self, plan: &Plan, lanes: &[(String, Standing)]) -> bool {
+        self.saved.races.last().is_some_and(|race| {
+            let own_lanes = race.standings.iter().take(race.runs.len()).map(|lane| &lane.lane);
+            self.is_starting(race)
+                && race.spec == plan.spec().to_value()
+                && own_lanes.eq(lanes.iter().map(|(_, lane)| &lane.lane))
+                && !race.standings.iter().any(Standing::has_ended)
+        })
+    }
+
+    pub(crate) fn show_race(&mut self, shown: bool) {
+        self.saved.races.last_mut().into_iter().for_each(|race| race.is_hidden = !shown);
+    }
+
+    fn is_starting(&self, latest: &Race) -> bool {
+        !latest.is_stopped && self.called.is_some_and(|called| called.elapsed() < STARTING)
+    }
+
     /// With the agent's runs, and their lanes.
     pub(crate) fn call_race(&mut self, plan: &Plan, lanes: Vec<(String, Standing)>) {
         let (races, (runs, standings)) = (&mut self.saved.races, lanes.into_iter().unzip());
         let (number, spec) = (number_after(races.last().map(|last| last.number)), plan.spec().to_value());
-        races.push(Race { number, spec, total_steps: plan.total_steps(), is_stopped: false, runs, standings });
+        // A race that nobody took a step in has no result to keep.
+        races.pop_if(|last| last.standings.iter().all(|lane| lane.steps == 0 && lane.state != "failed"));
+        let total_steps = plan.total_steps();
+        races.push(Race { number, spec, total_steps, is_stopped: false, is_hidden: false, runs, standings });
         races.drain(..races.len().saturating_sub(MOST_RACES));
         self.called = Some(Instant::now());
     }
@@ -95,10 +123,11 @@ impl Room {
     }
 
     pub(super) fn race_view(&self) -> Option<RoomRace> {
-        let (race, mut view) = (self.saved.races.last()?, RoomRace::default());
+        let (race, mut view) = (self.saved.races.last().filter(|race| !race.is_hidden)?, RoomRace::default());
         (view.number, view.spec, view.total_steps) = (race.number, race.spec.clone(), race.total_steps);
-        (view.is_stopped, view.lanes, view.standings) = (race.is_stopped, race.standings.len(), race.ranked());
-        view.is_starting = !race.is_stopped && self.called.is_some_and(|called| called.elapsed() < STARTING);
+        view.standings = race.ranked(&self.removed_members());
+        (view.is_stopped, view.is_starting, view.lanes) =
+            (race.is_stopped, self.is_starting(race), view.standings.len());
         let is_away = |lane: &&mut Standing| lane.member.as_ref().is_some_and(|member| !self.is_present(member));
         view.standings
             .iter_mut()

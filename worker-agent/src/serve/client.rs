@@ -1,60 +1,70 @@
 //! A client's conversation: its requests, and the runs that it follows.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use derby_protocol::room::Order;
 use derby_protocol::wire::{Reason, Refusal, Reply, Request, Role, Welcome};
 use derby_spec::Spec;
-use tempfile::NamedTempFile;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::Agent;
 use super::socket::{self, Over, Socket};
 use super::workshop::{self, Window};
-use crate::blob::Assembly;
-use crate::hub::{Caller, Feed, HubHandle};
+use crate::hub::{Caller, Feed, HubHandle, Upload};
+use crate::judge::Judge;
 
 /// To runs that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
 
-/// Events that wait to be written.
-const BACKLOG: usize = 16;
+/// What a client's tasks hand to its socket.
+enum Outgoing {
+    /// A run's ID, and a page of its events as they were stored.
+    Events(Arc<str>, Vec<Arc<str>>),
+    Reply(Box<Reply>),
+}
 
 pub(super) async fn converse(
-    hub: &HubHandle,
+    agent: &Agent,
     socket: &mut Socket,
     mut welcome: Welcome,
     caller: Caller,
 ) -> Result<(), Over> {
+    let hub = &agent.hub;
     let mut status = hub.status.clone();
     welcome.status = status.borrow_and_update().clone();
     let (machine, mut window) = (welcome.name.clone(), Window::new(hub, caller.clone()));
     socket.send(&Reply::Welcome(welcome)).await?;
-    // While the client takes nothing, its subscriptions stand still, and catch up later.
-    let (outbox, mut outgoing) = mpsc::channel(BACKLOG);
+    // One page waits while another is written. So if the client takes nothing, its subscriptions stand still with
+    // empty hands, and catch up later.
+    let (outbox, mut outgoing) = mpsc::channel(1);
     let mut client = Client {
         hub,
         caller,
         machine,
         outbox,
-        entry: None,
+        judge: &agent.judge,
         tasks: JoinSet::new(),
         following: HashMap::new(),
-        upload: Assembly::default(),
+        upload: Upload::default(),
     };
-    let (mut heartbeat, mut ready) = (socket::heartbeat(), Vec::new());
+    let mut heartbeat = socket::heartbeat();
     loop {
         tokio::select! {
             request = socket.receive() => {
                 let answer = match request? {
-                    Ok(request) => client.handle(request).await,
+                    Ok(request) => socket.while_beating(&mut heartbeat, client.handle(request)).await?,
                     Err(refusal) => Err(refusal),
                 };
                 if let Some(reply) = answer.unwrap_or_else(|refusal| Some(Reply::Refused(refusal))) {
                     socket.send(&reply).await?;
                 }
             }
-            1.. = outgoing.recv_many(&mut ready, BACKLOG) => socket.send_json(ready.drain(..)).await?,
+            Some(next) = outgoing.recv() => match next {
+                Outgoing::Events(run, events) => socket.send_json(events.into_iter().map(|event| event_json(&run, &event))).await?,
+                Outgoing::Reply(reply) => socket.send(&reply).await?,
+            },
             Ok(()) = status.changed() => {
                 let latest = status.borrow_and_update().clone();
                 socket.send(&Reply::Status(latest)).await?;
@@ -71,13 +81,12 @@ struct Client<'a> {
     caller: Caller,
     /// The agent's name.
     machine: String,
-    outbox: mpsc::Sender<String>,
-    /// The latest for the leaderboard.
-    entry: Option<AbortHandle>,
+    outbox: mpsc::Sender<Outgoing>,
+    judge: &'a Arc<Judge>,
     /// One for each subscription. They end with the client.
     tasks: JoinSet<()>,
     following: HashMap<String, AbortHandle>,
-    upload: Assembly<NamedTempFile>,
+    upload: Upload,
 }
 
 impl Client<'_> {
@@ -86,6 +95,9 @@ impl Client<'_> {
         if caller.role == Role::Participant {
             let caller = caller.clone();
             hub.call(move |hub| hub.hear_participant(&caller)).await;
+        }
+        if let Request::Submit { run, .. } | Request::Measure { run, .. } = &request {
+            hub.free_id(run).await.map_err(|error| error.0.about(run))?;
         }
         let (run, outcome) = match request {
             Request::Measure { run, device, experiment, .. } => {
@@ -101,13 +113,11 @@ impl Client<'_> {
                 (run.clone(), hub.call(move |hub| hub.control(&caller, &run, order)).await)
             }
             Request::Upload(part) => {
-                let (mut upload, received) =
-                    (std::mem::take(&mut self.upload), Reply::received(&part.digest, part.part));
-                let outcome;
-                (outcome, self.upload) = hub.call(move |hub| (hub.upload(&mut upload, &part), upload)).await;
-                return outcome.map(|_| Some(received));
+                let (digest, received) = (part.digest.clone(), Reply::received(&part.digest, part.part));
+                hub.upload(&caller, &mut self.upload, part).await.map_err(|refusal| refusal.for_blob(digest))?;
+                return Ok(Some(received));
             }
-            Request::Remove { run, .. } => (run.clone(), hub.call(move |hub| hub.remove(&caller, &run)).await),
+            Request::Remove { run, .. } => (run.clone(), hub.remove(caller, run).await),
             Request::Subscribe { run, from, .. } => {
                 return self.subscribe(&run, from).await.map(|()| None).map_err(|refusal| refusal.about(run));
             }
@@ -119,7 +129,7 @@ impl Client<'_> {
                 return Ok(Some(Reply::runs(vec![summary])));
             }
             Request::Fetch { digest, part, .. } => {
-                return Ok(Some(Reply::Blob(hub.call(move |hub| hub.fetch(&digest, part)).await?)));
+                return Ok(Some(Reply::Blob(hub.fetch(digest, part).await?)));
             }
             Request::Heartbeat => return Ok(None),
             _ => {
@@ -146,16 +156,15 @@ impl Client<'_> {
                 .transpose()
                 .map(workshop::answer);
         }
-        if self.entry.as_ref().is_some_and(|entry| !entry.is_finished()) {
-            return Some(workshop::answer(Err(Refusal::new(
-                Reason::Busy,
-                "Your last entry is being checked. Wait for it.",
-            ))));
-        }
-        let (entered, outbox) = (workshop::enter(self.hub.clone(), caller, order), self.outbox.clone());
-        self.entry = Some(self.tasks.spawn(async move {
-            let _ = outbox.send(serde_json::to_string(&workshop::answer(entered.await)).unwrap_or_default()).await;
-        }));
+        let ticket = match self.judge.ticket(&caller.client) {
+            Ok(ticket) => ticket,
+            Err(refusal) => return Some(workshop::answer(Err(refusal))),
+        };
+        let (entered, outbox) = (workshop::enter(self.hub.clone(), ticket, caller, order), self.outbox.clone());
+        // It is none of the client's tasks, so the entry counts even if the connection is lost meanwhile.
+        tokio::spawn(async move {
+            let _ = outbox.send(Outgoing::Reply(Box::new(workshop::answer(entered.await)))).await;
+        });
         None
     }
 
@@ -170,27 +179,24 @@ impl Client<'_> {
             ));
         }
         let feed = Feed::open(self.hub, run, from).await?;
-        self.following.insert(run.to_owned(), self.tasks.spawn(forward(run.to_owned(), feed, self.outbox.clone())));
+        self.following.insert(run.to_owned(), self.tasks.spawn(forward(run.into(), feed, self.outbox.clone())));
         Ok(())
     }
 }
 
-async fn forward(run: String, mut feed: Feed, outbox: mpsc::Sender<String>) {
+async fn forward(run: Arc<str>, mut feed: Feed, outbox: mpsc::Sender<Outgoing>) {
     loop {
-        let events = match feed.next().await {
+        feed.ready().await;
+        let Ok(place) = outbox.reserve().await else { return };
+        match feed.next().await {
             Ok(events) if events.is_empty() => return,
-            Ok(events) => events,
-            Err(refusal) => {
-                let _ =
-                    outbox.send(serde_json::to_string(&Reply::Refused(refusal.about(run))).unwrap_or_default()).await;
-                return;
-            }
-        };
-        for event in events {
-            // The event goes out as it was stored. A stored run's ID has no character that JSON escapes.
-            if outbox.send(format!(r#"{{"type":"event","run":"{run}","event":{event}}}"#)).await.is_err() {
-                return;
-            }
+            Ok(events) => place.send(Outgoing::Events(Arc::clone(&run), events)),
+            Err(refusal) => return place.send(Outgoing::Reply(Box::new(Reply::Refused(refusal.about(&*run))))),
         }
     }
+}
+
+/// The event goes out as it was stored. A stored run's ID has no character that JSON escapes.
+fn event_json(run: &str, event: &str) -> String {
+    format!(r#"{{"type":"event","run":"{run}","event":{event}}}"#)
 }

@@ -1,7 +1,8 @@
 //! Keeps other web sites out. WebSockets ignore CORS, so the server itself checks who is asking.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::{Request, State};
@@ -11,6 +12,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use derby_protocol::{AgentLink, wire};
 use serde_json::json;
+use tracing::warn;
 
 use super::Agent;
 use crate::cli::ServeOptions;
@@ -21,10 +23,15 @@ const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; 
                       worker-src 'self'; connect-src 'self' ws: wss: http: https:; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'";
 
+/// One visit brings a dozen refusals, and any web site can bring more.
+const LOG_EVERY: Duration = Duration::from_mins(1);
+
 pub(super) struct Guard {
     /// `None` under TLS, where the certificate stops a site that points a name of its own at this machine.
     names: Option<Vec<String>>,
     origins: Vec<String>,
+    /// When a refusal was last logged.
+    logged: Mutex<Option<Instant>>,
 }
 
 impl Guard {
@@ -34,7 +41,20 @@ impl Guard {
         Self {
             names: (!tls).then(|| own.chain(admitted().map(|url| url.host().to_owned())).collect()),
             origins: admitted().map(origin_of).collect(),
+            logged: Mutex::default(),
         }
+    }
+
+    /// A browser shows nobody why a script or a socket was refused, so the log says it too.
+    fn refuse(&self, headers: &HeaderMap, why: &'static str) -> Response {
+        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
+        if logged.is_none_or(|logged| logged.elapsed() > LOG_EVERY) {
+            *logged = Some(Instant::now());
+            let [host, origin] =
+                [header::HOST, header::ORIGIN].map(|name| headers.get(name).map(tracing::field::debug));
+            warn!(host, origin, "refused a request. {}", why.trim_end());
+        }
+        (StatusCode::FORBIDDEN, why).into_response()
     }
 
     /// A site can point a name of its own at this machine (DNS rebinding), but not an address or one of our names.
@@ -63,13 +83,14 @@ fn origin_of(url: &AgentLink) -> String {
 
 const OTHER_HOST: &str =
     "The Host header names another machine. Use the agent's IP address, or start it with --public-url.\n";
-const OTHER_ORIGIN: &str = "The Origin header names another site. Start the agent with --allow-origin to admit it.\n";
+const OTHER_ORIGIN: &str = "The Origin header names another site. Start the agent with --allow-origin to admit it, \
+                            or with --public-url if that site is a proxy in front of the agent.\n";
 
 pub(super) async fn check(State(agent): State<Arc<Agent>>, request: Request, next: Next) -> Response {
     let mut response = match (agent.guard.admits_host(request.headers()), agent.guard.admits_origin(request.headers()))
     {
-        (false, _) => (StatusCode::FORBIDDEN, OTHER_HOST).into_response(),
-        (_, false) => (StatusCode::FORBIDDEN, OTHER_ORIGIN).into_response(),
+        (false, _) => agent.guard.refuse(request.headers(), OTHER_HOST),
+        (_, false) => agent.guard.refuse(request.headers(), OTHER_ORIGIN),
         _ => next.run(request).await,
     };
     let headers = response.headers_mut();

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::extract::ConnectInfo;
-use axum::http::StatusCode;
-use axum::{Extension, Router};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::Response;
+use axum::{Extension, Router, middleware};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -19,12 +20,10 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
+use super::capacity::Capacity;
 use super::tls::Tls;
 
 const DEFAULT_PORT: u16 = 8728;
-
-/// Not counting WebSockets. More wait in the system's backlog.
-const MOST_CONNECTIONS: usize = 384;
 
 /// For a TLS handshake, for a request's headers, and between requests.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -45,8 +44,17 @@ pub(super) async fn bind(ip: IpAddr, port: Option<u16>) -> Result<TcpListener> {
 }
 
 /// With `plain_too`, one port speaks both http and https.
-pub(super) async fn accept(listener: TcpListener, tls: Option<Tls>, plain_too: bool, routes: Router) {
-    let (places, acceptor) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), tls.map(|tls| tls.acceptor));
+pub(super) async fn accept(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    plain_too: bool,
+    capacity: Capacity,
+    mut routes: Router,
+) {
+    if capacity.scarce_files.is_some() {
+        routes = routes.layer(middleware::map_response(close_afterwards));
+    }
+    let (places, acceptor) = (Arc::new(Semaphore::new(capacity.http_connections)), tls.map(|tls| tls.acceptor));
     while let Ok(place) = Arc::clone(&places).acquire_owned().await {
         match listener.accept().await {
             Ok((stream, peer)) => {
@@ -66,6 +74,13 @@ pub(super) async fn accept(listener: TcpListener, tls: Option<Tls>, plain_too: b
             }
         }
     }
+}
+
+/// Where places are few, a browser may not keep its six for requests that it might make later.
+async fn close_afterwards(mut response: Response) -> Response {
+    // The answer that opens a WebSocket has this header already.
+    response.headers_mut().entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
+    response
 }
 
 async fn answer(stream: TcpStream, acceptor: Option<TlsAcceptor>, plain_too: bool, routes: Router) -> Result<()> {

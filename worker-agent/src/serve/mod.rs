@@ -1,10 +1,12 @@
 //! `digit-derby serve`: the agent and the page, on one origin.
 
+mod capacity;
 mod client;
 mod guard;
 mod listener;
 mod node;
 mod page;
+mod prefix;
 mod socket;
 mod tls;
 mod workshop;
@@ -23,6 +25,7 @@ use derby_protocol::wire::{Join, Reply};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tracing::{info, warn};
 
+use self::capacity::Capacity;
 use self::guard::Guard;
 use self::tls::Tls;
 use crate::cli::ServeOptions;
@@ -30,6 +33,7 @@ use crate::engines::Setup;
 use crate::exit::Exit;
 use crate::files::{self, Readers};
 use crate::hub::{Hub, HubHandle, THIS_MACHINE};
+use crate::judge::Judge;
 use crate::room::Room;
 use crate::room::invitation::{self, Addresses};
 use crate::runner::{Report, Runner};
@@ -48,13 +52,16 @@ struct Agent {
     token: watch::Sender<Token>,
     /// One for each WebSocket.
     seats: Semaphore,
-    most_connections: u16,
+    capacity: Capacity,
+    judge: Arc<Judge>,
     is_workshop: bool,
     lessons: Option<PathBuf>,
 }
 
 pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
     let stop = crate::platform::stop_signal()?;
+    crate::platform::survive_file_size_limit()?;
+    let capacity = Capacity::secure(options.limits.max_connections.get());
     let is_workshop = options.teaching.workshop;
     lessons::checked(options.teaching.lessons.as_deref())?;
     let state = StateDir::locate(&options.state)?;
@@ -101,15 +108,15 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
             writeln!(out, "The teacher's link is {place}. Open it on this machine, and show it to nobody.\n{banner}");
     }
 
-    let most_connections = options.limits.max_connections.get();
     let agent = Arc::new(Agent {
         name: options.state.name.get(),
         host: machine::id(),
         guard: Guard::new(&options, tls.is_some() && !is_workshop),
         hub,
         token: watch::Sender::new(token),
-        seats: Semaphore::new(most_connections.into()),
-        most_connections,
+        seats: Semaphore::new(capacity.websockets),
+        capacity,
+        judge: Judge::new(options.limits.max_entry_time)?,
         is_workshop,
         lessons: options.teaching.lessons.clone(),
     });
@@ -120,8 +127,10 @@ pub(crate) async fn serve(options: ServeOptions) -> Result<Exit> {
         .layer(middleware::from_fn_with_state(Arc::clone(&agent), guard::check))
         .route("/health", get(guard::health))
         .with_state(Arc::clone(&agent));
+    let routes = prefix::also_under(options.public_url.as_ref(), routes);
     tokio::select! {
-        () = listener::accept(listener, tls, is_workshop, routes) => {}
+        () = listener::accept(listener, tls, is_workshop, capacity, routes) => {}
+        () = agent.hub.clean_up() => {}
         () = keep_house(&agent, &options, &state, &address) => {}
         () = stop => info!("stopping; queued runs go on at the next start"),
     }
@@ -193,13 +202,12 @@ fn announce(options: &ServeOptions, address: &Address, token: &Token) -> Result<
 /// Ticks the hub, and takes up a token that `digit-derby link --rotate` has written.
 async fn keep_house(agent: &Agent, options: &ServeOptions, state: &StateDir, address: &Address) {
     loop {
+        let load = sysinfo::System::load_average().ok().map(|load| load.one / devices::cores().get() as f64);
+        agent.hub.call(move |hub| hub.tick(load.map(|load| (100.0 * load).round() / 100.0))).await;
         let state = state.clone();
-        let token = agent.hub.call(move |hub| {
-            let load = sysinfo::System::load_average().ok().map(|load| load.one / devices::cores().get() as f64);
-            hub.tick(load.map(|load| (100.0 * load).round() / 100.0));
-            state.token()
-        });
-        if let Some(token) = token.await.ok().filter(|token| *token != *agent.token.borrow()) {
+        if let Ok(Ok(token)) = tokio::task::spawn_blocking(move || state.token()).await
+            && token != *agent.token.borrow()
+        {
             info!("the token was rotated");
             if let Some(Err(error)) = options.link_file.is_some().then(|| announce(options, address, &token)) {
                 warn!("{error:#}");
@@ -227,7 +235,7 @@ async fn train(
                 Some(_) => {}
                 None => return runner.shut_down().await,
             },
-            Some(report) = reports.recv() => hub.call(|hub| hub.report(THIS_MACHINE, report)).await,
+            Some(report) = reports.recv() => hub.report(THIS_MACHINE, report).await,
         }
     }
 }

@@ -43,11 +43,11 @@ pub(super) async fn converse(
                     Request::Upload(part) => weights = upload.add(&part)?,
                     Request::Report { run, events, .. } => {
                         let finishes = events.iter().any(|event| event.kind.is_closing());
-                        let (name, report) = (member.name.clone(), Report { run, events, weights: weights.take_if(|_| finishes) });
-                        hub.call(move |hub| hub.report(&name, report)).await;
+                        let report = Report { run, events, weights: weights.take_if(|_| finishes) };
+                        socket.while_beating(&mut heartbeat, hub.report(&member.name, report)).await?;
                     }
                     Request::Fetch { digest, part, .. } => {
-                        socket.send(&hub.call(move |hub| hub.fetch(&digest, part)).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
+                        socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
                     }
                     Request::Retire => {
                         let name = member.name.clone();

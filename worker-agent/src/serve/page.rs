@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use flate2::bufread::GzEncoder;
@@ -16,6 +16,9 @@ use sha2::{Digest, Sha256};
 use super::{Agent, guard};
 use crate::embedded::{self, INDEX};
 use crate::lessons;
+
+const PROXY_CHECK: &str = include_str!("../../../web/js/proxy-check.js");
+const PROXY_CHECK_QUERY: &str = "proxy-check";
 
 /// Made anew for each visit, so that a teacher can edit a lesson during the class.
 pub(super) async fn catalogue(
@@ -47,30 +50,49 @@ pub(super) async fn catalogue(
 }
 
 pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
-    if !embedded::has_page() {
-        return (StatusCode::NOT_FOUND, "This build has no page. docs/install.md says how to get one that has.\n")
-            .into_response();
-    }
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or(INDEX);
-    let Some((encoding, body)) = best_form(name, &request) else {
-        return (StatusCode::NOT_FOUND, "No such file. If the agent was upgraded, reload the page.\n").into_response();
-    };
-    let mut headers = HeaderMap::new();
-    let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
-    set(header::CONTENT_TYPE, content_type(name));
-    set(header::VARY, "accept-encoding");
-    // Every other name holds a hash of its contents.
-    set(header::CACHE_CONTROL, if name == INDEX { "no-cache" } else { "public, max-age=31536000, immutable" });
-    if let Some(encoding) = encoding {
-        set(header::CONTENT_ENCODING, encoding);
+    let missing = |why: &'static str| (StatusCode::NOT_FOUND, why).into_response();
+    if name.contains('/') {
+        return missing(
+            "No such file. If a proxy passes its own path on, start the agent with --public-url and its address there.\n",
+        );
+    }
+    if !embedded::has_page() {
+        return missing("This build has no page. docs/install.md says how to get one that has.\n");
     }
     if name == INDEX {
-        let tag = format!("\"{}\"", hex::encode(&Sha256::digest(&body)[..8]));
-        let unchanged = request.get(header::IF_NONE_MATCH).is_some_and(|known| known == &tag);
-        let status = if unchanged { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
-        return (status, headers, [(header::ETAG, tag)], if unchanged { Bytes::new() } else { body }).into_response();
+        return match uri.query() {
+            Some(PROXY_CHECK_QUERY) => revalidated("proxy-check.js", PROXY_CHECK.into(), &request),
+            _ => revalidated(INDEX, index(), &request),
+        };
     }
-    (headers, body).into_response()
+    let Some((encoding, body)) = best_form(name, &request) else {
+        return missing("No such file. If the agent was upgraded, reload the page.\n");
+    };
+    let about = [
+        (header::CONTENT_TYPE, content_type(name)),
+        (header::VARY, "accept-encoding"),
+        // The name holds a hash of the contents.
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+    ];
+    (about, encoding.map(|encoding| [(header::CONTENT_ENCODING, encoding)]), body).into_response()
+}
+
+/// The page, with the script that only an agent can serve. That runs ahead of the page's own.
+fn index() -> String {
+    const MODULE: &str = r#"<script type="module""#;
+    let html = embedded::plain(INDEX).unwrap_or_default();
+    let with_check = format!(r#"<script defer src="?{PROXY_CHECK_QUERY}"></script>{MODULE}"#);
+    String::from_utf8_lossy(&html).replacen(MODULE, &with_check, 1)
+}
+
+/// A small file whose address has no hash, so that a browser asks each time whether it has changed.
+fn revalidated(name: &str, text: String, request: &HeaderMap) -> Response {
+    let tag = format!("\"{}\"", hex::encode(&Sha256::digest(&text)[..8]));
+    let unchanged = request.get(header::IF_NONE_MATCH).is_some_and(|known| known == &tag);
+    let (status, body) = if unchanged { (StatusCode::NOT_MODIFIED, String::new()) } else { (StatusCode::OK, text) };
+    let about = [(header::CONTENT_TYPE, content_type(name)), (header::CACHE_CONTROL, "no-cache")];
+    (status, about, [(header::ETAG, tag)], body).into_response()
 }
 
 /// The smallest form that the client accepts, with its `Content-Encoding`.

@@ -63,13 +63,7 @@ pub(super) async fn upgrade(
 }
 
 async fn converse(agent: &Agent, socket: &mut Socket, peer: IpAddr, same_machine: bool) -> Result<(), Over> {
-    let full = |_| {
-        Refusal::new(
-            Reason::Busy,
-            format!("The agent has {} connections, which is its limit. Try again later.", agent.most_connections),
-        )
-    };
-    let _seat = agent.seats.try_acquire().map_err(full)?;
+    let _seat = agent.seats.try_acquire().map_err(|_| Refusal::new(Reason::Busy, agent.capacity.refusal()))?;
     let no_hello = || Refusal::new(Reason::Malformed, "Open with a `hello` that has `version`, `token` and `client`.");
     let Ok(Request::Hello(hello)) = timeout(HELLO_WITHIN, socket.receive()).await.map_err(|_| no_hello())?? else {
         return Err(no_hello().into());
@@ -90,7 +84,7 @@ async fn converse(agent: &Agent, socket: &mut Socket, peer: IpAddr, same_machine
     let conversation = async {
         match hello.join {
             Some(join) => node::converse(&agent.hub, socket, welcome, hello.client, join).await,
-            None => client::converse(&agent.hub, socket, welcome, Caller::new(&hello.client, role)).await,
+            None => client::converse(agent, socket, welcome, Caller::new(&hello.client, role)).await,
         }
     };
     tokio::select! {
@@ -159,6 +153,28 @@ impl Socket {
 
     pub(super) async fn send(&mut self, reply: &Reply) -> Result<(), Over> {
         self.send_json([serde_json::to_string(reply).expect("a reply has only string keys")]).await
+    }
+
+    /// Waits for work that may take longer than the other side waits for a heartbeat.
+    pub(super) async fn while_beating<T>(
+        &mut self,
+        heartbeat: &mut Interval,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Over> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                done = &mut work => return Ok(done),
+                _ = heartbeat.tick() => {
+                    // The work is seen through, so that it is never left half done.
+                    if let Err(over) = self.send(&Reply::Heartbeat).await {
+                        work.await;
+                        return Err(over);
+                    }
+                }
+            }
+        }
     }
 
     /// Several messages go out in one write.

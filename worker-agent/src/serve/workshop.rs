@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use derby_protocol::room::{Answer, Order, Room};
-use derby_protocol::wire::{Reason, Refusal, Reply, Role};
-use tokio::sync::{Semaphore, watch};
+use derby_protocol::wire::{Refusal, Reply, Role};
+use tokio::sync::watch;
 
 use crate::hub::{Caller, HubHandle};
+use crate::judge::Ticket;
 use crate::room;
-
-/// One entry is judged at a time, which leaves the other cores to the runs.
-static JUDGE: Semaphore = Semaphore::const_new(1);
 
 /// Tells a client of the room whenever its part of that changes.
 pub(super) struct Window {
@@ -54,13 +52,9 @@ pub(super) fn answer(outcome: Result<Answer, Refusal>) -> Reply {
 }
 
 /// Evaluates an entry's weights, and puts it on the leaderboard.
-pub(super) async fn enter(hub: HubHandle, caller: Caller, order: Order) -> Result<Answer, Refusal> {
-    let turn = JUDGE.acquire().await;
-    let (claim, weights) = hub.call(move |hub| hub.claim(&caller, order)).await?;
-    let judged = tokio::task::spawn_blocking(move || (claim.judge(&weights), turn).0).await;
-    let entry = judged.map_err(anyhow::Error::from).flatten();
-    let entry =
-        entry.map_err(|error| Refusal::new(Reason::Busy, format!("The agent could not evaluate the net: {error}")))?;
+pub(super) async fn enter(hub: HubHandle, ticket: Ticket, caller: Caller, order: Order) -> Result<Answer, Refusal> {
+    let (mut entry, job) = hub.call(move |hub| hub.claim(&caller, order)).await?;
+    entry.accuracy = ticket.accuracy(&job).await?;
     let entered = hub.call(move |hub| {
         let message = hub.room()?.enter(entry);
         hub.settle_room();

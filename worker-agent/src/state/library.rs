@@ -3,7 +3,7 @@
 //! Each blob is a file named by its digest. `NAME.json` names a data set, and keeps its blob for good.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -13,10 +13,9 @@ use derby_spec::{Source, Spec, is_digest};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::StateDir;
+use super::{StateDir, drafts};
 use crate::blob::{self, Assembly};
-use crate::files::{self, Readers};
-use crate::machine;
+use crate::{files, machine};
 
 /// A machine's name has no dot, so no machine's folder is called this.
 const FOLDER: &str = "library.v1";
@@ -39,8 +38,9 @@ impl Library {
         self.open(digest).is_ok()
     }
 
+    /// This does not count as a use of the blob.
     pub(crate) fn size(&self, digest: &str) -> Option<u64> {
-        Some(self.open(digest).ok()?.metadata().ok()?.len())
+        Some(is_digest(digest).then(|| self.0.join(digest))?.metadata().ok()?.len())
     }
 
     /// The first of a spec's blobs that is not here.
@@ -66,19 +66,18 @@ impl Library {
     }
 
     pub(crate) fn part(&self, digest: &str, part: usize) -> Option<BlobPart> {
-        let (mut file, mut bytes) = (self.open(digest).ok()?, Vec::new());
-        let parts = file.metadata().ok()?.len().div_ceil(BlobPart::BYTES as u64) as usize;
-        file.seek(SeekFrom::Start((part < parts).then(|| (part * BlobPart::BYTES) as u64)?)).ok()?;
-        file.take(BlobPart::BYTES as u64).read_to_end(&mut bytes).ok()?;
-        Some(BlobPart::new(digest, part, parts, &bytes))
+        blob::part_of(self.open(digest).ok()?, digest, part).ok()?
     }
 
     pub(crate) fn store(&self, bytes: &[u8]) -> Result<()> {
         self.folder().create()?;
         self.prune(Self::KEEP);
         let path = self.0.join(blob::digest(bytes));
-        files::replace(&path, Readers::Owner, bytes)
-            .with_context(|| format!("cannot write {path:?}; free some space, or choose another --state-dir"))
+        let stored = drafts::create(&self.0).and_then(|mut draft| {
+            draft.as_file_mut().write_all(bytes)?;
+            drafts::keep(draft, &path)
+        });
+        stored.map_err(|error| files::cannot_write(&path, error))
     }
 
     /// Takes one part of a blob, and returns whether the blob is now stored. The library stays within `most_bytes`.
@@ -88,36 +87,57 @@ impl Library {
         part: &BlobPart,
         most_bytes: u64,
     ) -> Result<bool, Refusal> {
-        let check_room =
-            |more: usize| match self.files().map(|(_, facts)| facts.len()).sum::<u64>() + more as u64 > most_bytes {
-                true => Err(Refusal::new(
-                    Reason::Limit,
-                    "The agent's store of data sets and weights is full. Its owner can raise --max-library.",
-                )),
-                false => Ok(()),
-            };
+        if part.part == 0 {
+            // What an earlier try has left must not take the room of this one.
+            *upload = Assembly::default();
+            drafts::clear_abandoned(&self.0);
+        }
         // Other uploads grow too, so the room is checked at every part.
-        check_room(part.parts.saturating_sub(part.part + 1).min(blob::MOST_BYTES / BlobPart::BYTES) * BlobPart::BYTES)?;
+        let to_come = blob::most_bytes_of(part)?
+            .saturating_sub((part.part as u64).saturating_add(1).saturating_mul(BlobPart::BYTES as u64));
+        let counted = self.files().filter(|(name, _)| is_digest(name) || drafts::is_draft(name));
+        if counted.map(|(_, facts)| facts.len()).sum::<u64>() + to_come > most_bytes {
+            return Err(Refusal::new(
+                Reason::Limit,
+                "The agent's store of data sets and weights is full. Its owner can raise --max-library.",
+            ));
+        }
         let open = || {
             self.folder()
                 .create()
-                .map_err(io::Error::other)
-                .and_then(|()| NamedTempFile::new_in(&self.0))
-                .map_err(blob::cannot_store)
+                .map_err(|error| Refusal::new(Reason::Storage, format!("The blob has no place: {error:#}.")))?;
+            drafts::create(&self.0).map_err(blob::cannot_store)
         };
-        let Some(file) = upload.add_to(part, open)? else { return Ok(false) };
-        file.persist(self.0.join(&part.digest)).map(|_| true).map_err(|error| blob::cannot_store(error.error))
+        let Some(draft) = upload.add_to(part, open)? else { return Ok(false) };
+        drafts::keep(draft, &self.0.join(&part.digest)).map(|()| true).map_err(blob::cannot_store)
     }
 
-    pub(crate) fn name(&self, name: &str, source: &Source) -> Result<()> {
-        self.folder().write(&format!("{name}.json"), source, files::replace)
+    /// Stores a set under a name, and returns whether the name is now its own. Only with `replace` does it take the
+    /// name from another set, even from one that another process is adding at this moment.
+    pub(crate) fn add(&self, name: &str, source: &Source, pack: &[u8], replace: bool) -> Result<bool> {
+        if !replace && self.source(name)?.is_some_and(|known| known != *source) {
+            return Ok(false);
+        }
+        self.store(pack)?;
+        let how = if replace { files::replace } else { files::create_if_missing };
+        self.folder().write(&format!("{name}.json"), source, how)?;
+        // Another name of the same set may have been forgotten meanwhile.
+        if !self.has(&source.digest) {
+            self.store(pack)?;
+        }
+        Ok(replace || self.source(name)?.as_ref() == Some(source))
     }
 
     pub(crate) fn forget(&self, name: &str) -> Result<()> {
         let source = self.source(name)?.with_context(|| format!("there is no data set {name:?}"))?;
         fs::remove_file(self.0.join(format!("{name}.json")))?;
-        if self.named().iter().all(|(_, other)| other.digest != source.digest) && self.has(&source.digest) {
-            fs::remove_file(self.0.join(source.digest))?;
+        let is_named = || self.named().iter().any(|(_, other)| other.digest == source.digest);
+        if !is_named() && self.has(&source.digest) {
+            // The blob steps aside first, and returns if an `add` has named it meanwhile.
+            let (blob, aside) =
+                (self.0.join(&source.digest), self.0.join(format!(".tmp{}", machine::random_hex::<8>())));
+            fs::rename(&blob, &aside)?;
+            if is_named() { fs::rename(aside, blob) } else { fs::remove_file(aside) }?;
         }
         Ok(())
     }
@@ -128,7 +148,7 @@ impl Library {
     }
 
     pub(crate) fn named(&self) -> Vec<(String, Source)> {
-        let names = self.files().filter_map(|(name, _)| Some(name.strip_suffix(".json")?.to_owned()));
+        let names = self.file_names().filter_map(|name| Some(name.strip_suffix(".json")?.to_owned()));
         let mut named: Vec<_> = names.filter_map(|name| Some((name.clone(), self.source(&name).ok()??))).collect();
         named.sort_by(|a, b| a.0.cmp(&b.0));
         named
@@ -137,8 +157,9 @@ impl Library {
     /// Deletes the unnamed blobs that nothing has used for this long, and the remains of broken uploads.
     pub(crate) fn prune(&self, keep: Duration) {
         const DAY: Duration = Duration::from_hours(24);
+        drafts::clear_abandoned(&self.0);
         let names: Vec<_> =
-            self.files().filter_map(|(name, _)| Some(self.source(name.strip_suffix(".json")?))).collect();
+            self.file_names().filter_map(|name| Some(self.source(name.strip_suffix(".json")?))).collect();
         // A name that cannot be read, as a newer version's, may stand for any blob.
         let is_named = |digest: &str| {
             names.iter().any(|source| {
@@ -165,8 +186,13 @@ impl Library {
     }
 
     fn files(&self) -> impl Iterator<Item = (String, fs::Metadata)> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.metadata().ok()?)))
+        self.file_names()
+            .filter_map(|name| Some((self.0.join(&name).metadata().ok()?, name)))
+            .map(|(facts, name)| (name, facts))
+    }
+
+    fn file_names(&self) -> impl Iterator<Item = String> {
+        fs::read_dir(&self.0).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
     }
 
     fn folder(&self) -> StateDir {

@@ -1,5 +1,6 @@
 //! What an agent keeps: `<state dir>/<machine's name>/`. Cluster nodes share a home folder, so each has its own.
 
+mod drafts;
 mod library;
 pub(crate) mod store;
 pub(crate) mod token;
@@ -20,13 +21,16 @@ use crate::files::{self, Readers};
 use crate::machine;
 use crate::room::Saved;
 
-/// Of each JSON file in the folder.
-const FORMAT_VERSION: u32 = 1;
-
 const TOKEN: &str = "token.json";
 const ADDRESS: &str = "address.json";
 const ROOM: &str = "room.json";
 const CLIENT: &str = "client.json";
+
+/// The version in which a JSON file is written. Earlier ones are read too.
+fn format_version(name: &str) -> u32 {
+    // A room of version 2 has its removed members' results, which an older agent would show.
+    if name == ROOM { 2 } else { 1 }
+}
 
 /// Where the agent last listened.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -178,7 +182,7 @@ impl StateDir {
         let damaged = || format!("{path:?} is damaged; delete it, and a new one is made");
         let Versioned { version, contents: () } = serde_json::from_slice(&text).ok().with_context(damaged)?;
         ensure!(
-            version <= FORMAT_VERSION,
+            version <= format_version(name),
             "{path:?} is from a newer Digit Derby; upgrade, or choose another --state-dir"
         );
         serde_json::from_slice(&text).ok().with_context(damaged)
@@ -190,9 +194,9 @@ impl StateDir {
         contents: &impl Serialize,
         how: fn(&Path, Readers, &[u8]) -> std::io::Result<()>,
     ) -> Result<()> {
-        let (path, text) = (self.0.join(name), serde_json::to_vec(&Versioned { version: FORMAT_VERSION, contents })?);
-        how(&path, Readers::Owner, &text)
-            .with_context(|| format!("cannot write {path:?}; free some space, or choose another --state-dir"))
+        let (path, text) =
+            (self.0.join(name), serde_json::to_vec(&Versioned { version: format_version(name), contents })?);
+        how(&path, Readers::Owner, &text).map_err(|error| files::cannot_write(&path, error))
     }
 }
 

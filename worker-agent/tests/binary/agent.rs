@@ -8,7 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use derby_protocol::AgentLink;
+use derby_protocol::wire::{BlobPart, Request};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 use tungstenite::{Message, WebSocket};
 
@@ -51,6 +53,14 @@ pub(crate) fn wait_until_gone(process: u32) {
     crate::wait_until("the process is gone", || !is_there());
 }
 
+/// The binary under a shell's limits, which its runs inherit.
+#[cfg(target_os = "linux")]
+pub(crate) fn under_limits(limits: &str) -> Command {
+    let mut shell = Command::new("bash");
+    shell.envs(crate::ENVIRONMENT).args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), crate::BINARY]);
+    shell
+}
+
 pub(crate) struct Agent {
     pub process: Process,
     pub link: AgentLink,
@@ -72,9 +82,13 @@ impl Agent {
 
     /// After `kill -9`, on the same port.
     pub(crate) fn restart(&mut self) {
+        self.restart_as(derby());
+    }
+
+    pub(crate) fn restart_as(&mut self, command: Command) {
         self.process.kill();
         let port = self.link.authority().rsplit(':').next().unwrap();
-        (self.process, self.link) = spawn(derby(), &self.folder, port, &self.options);
+        (self.process, self.link) = spawn(command, &self.folder, port, &self.options);
     }
 
     pub(crate) fn state(&self, file: &str) -> PathBuf {
@@ -118,6 +132,16 @@ impl Agent {
         (client, welcome)
     }
 
+    /// A node with the device `n/cpu`, which reports what the test tells it to.
+    pub(crate) fn scripted_node(&self) -> Client {
+        let (mut node, join) =
+            (self.dial(), json!({"name": "n", "devices": [{"id": "cpu", "host": "n", "hardware": "cpu"}]}));
+        let welcome =
+            node.ask(json!({"type": "hello", "version": 1, "token": self.link.token, "client": "n", "join": join}));
+        assert_eq!(welcome["type"], "welcome", "{welcome}");
+        node
+    }
+
     pub(crate) fn device_ids(&self) -> Vec<String> {
         let (_, welcome) = self.connect_as("test", &self.link.token);
         welcome["devices"].as_array().unwrap().iter().map(|device| device["id"].as_str().unwrap().into()).collect()
@@ -143,6 +167,11 @@ fn spawn(mut command: Command, folder: &TempDir, port: &str, options: &[String])
 
 pub(crate) fn submission(run: &str, device: &str, spec: Value) -> Value {
     json!({"type": "submit", "run": run, "device": device, "spec": spec})
+}
+
+pub(crate) fn upload_part(blob: &[u8], part: usize) -> Value {
+    let parts: Vec<_> = blob.chunks(BlobPart::BYTES).collect();
+    json!(Request::Upload(BlobPart::new(&hex::encode(Sha256::digest(blob)), part, parts.len(), parts[part])))
 }
 
 pub(crate) struct Client(pub WebSocket<TcpStream>);
@@ -185,12 +214,23 @@ impl Client {
         self.follow(run, 0)
     }
 
+    /// As a node: reports this many events of the size of an evaluation of 256 classes, and then `failed`.
+    pub(crate) fn report_large_run(&mut self, run: &str, events: usize) {
+        let filling = "0,".repeat(256 * 256);
+        for seq in 0..=events {
+            let (kind, message) = if seq < events { ("slept", &*filling) } else { ("failed", "That is all.") };
+            let event = format!(r#"{{"seq": {seq}, "type": "{kind}", "message": "{message}"}}"#);
+            self.send(format!(r#"{{"type": "report", "run": "{run}", "events": [{event}]}}"#));
+        }
+    }
+
     /// The events up to and with the first of this type.
     #[track_caller]
     pub(crate) fn events_until(&mut self, kind: &str) -> Vec<Value> {
         let mut events: Vec<Value> = Vec::new();
         while events.last().is_none_or(|event| event["type"] != kind) {
-            assert!(events.last().is_none_or(|event| event["message"].is_null()), "it ended: {:?}", events.last());
+            let goes_on = |event: &Value| event["message"].is_null() || event["type"] == "slept";
+            assert!(events.last().is_none_or(goes_on), "it ended: {:?}", events.last());
             let reply = self.reply();
             assert_eq!(reply["type"], "event", "{reply}");
             events.push(reply["event"].clone());

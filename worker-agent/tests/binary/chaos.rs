@@ -65,19 +65,14 @@ fn mangled_requests_never_upset_the_agent() {
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use std::process::Command;
-
     use tempfile::tempdir;
 
     use super::*;
-    use crate::agent::{submission, wait_until_gone};
-    use crate::{BINARY, ENVIRONMENT, assert_says, endless, lenet, signal, wait_until};
+    use crate::agent::{submission, under_limits, wait_until_gone};
+    use crate::{assert_says, endless, lenet, signal, wait_until};
 
-    /// An agent under a shell's limits, which its runs inherit.
     fn limited_agent(limits: &str) -> Agent {
-        let mut shell = Command::new("bash");
-        shell.envs(ENVIRONMENT).args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), BINARY]);
-        Agent::start_in(tempdir().unwrap(), shell, &[])
+        Agent::start_in(tempdir().unwrap(), under_limits(limits), &[])
     }
 
     #[test]
@@ -152,7 +147,7 @@ mod linux {
     /// A limit on the size of files stands in for the disk: writes past it fail.
     #[test]
     fn a_full_disk_gives_a_clear_error_and_harms_nothing() {
-        let mut agent = limited_agent("trap '' XFSZ; ulimit -f 400");
+        let mut agent = limited_agent("ulimit -f 400");
         let mut client = agent.connect();
         let earlier = client.start("earlier", lenet(json!({}))).events_until("finished");
         client.start("filler", chatty(5000));

@@ -125,6 +125,44 @@ fn version_1_state_and_requests_still_work() {
 }
 
 #[test]
+fn weights_stay_in_a_version_1_database_until_their_file_is_whole() {
+    let folder = tempdir().unwrap();
+    let state = folder.path().join("state/test-host");
+    fs::create_dir_all(&state).unwrap();
+    fs::copy("../tests/formats/runs-v1.sqlite", state.join("runs.sqlite")).unwrap();
+    let save = |code| {
+        let arguments = ["runs", "show", "finished", "--save", "saved", "--state-dir", "state"];
+        expect_exit(derby().current_dir(&folder).args(arguments), code)
+    };
+    fs::write(state.join("weights"), "in the folder's way").unwrap();
+    assert_says(save(1), "cannot use a run's weights");
+    fs::remove_file(state.join("weights")).unwrap();
+    // Saving checks the weights against their digest.
+    save(0);
+    let database = rusqlite::Connection::open(state.join("runs.sqlite")).unwrap();
+    assert!(!database.table_exists(None, "weights").unwrap());
+}
+
+#[test]
+fn a_database_of_version_2_opens_with_its_weights_and_flags() {
+    let folder = tempdir().unwrap();
+    let state = folder.path().join("state/test-host");
+    fs::create_dir_all(state.join("weights")).unwrap();
+    fs::copy("../tests/formats/runs-v2.sqlite", state.join("runs.sqlite")).unwrap();
+    for file in fs::read_dir("../tests/formats/runs-v2-weights").unwrap().flatten() {
+        fs::copy(file.path(), state.join("weights").join(file.file_name())).unwrap();
+    }
+    let agent = Agent::start_in(folder, derby(), &[]);
+    expect_exit(&mut agent.command(&["runs", "show", "finished", "--save", "weights"]), 0);
+    assert_whole(&agent.stored_events("cancelled"), "cancelled");
+    agent.connect().follow("paused", 0).events_until("paused");
+    let states =
+        [("cancelled", "cancelled"), ("paused", "running"), ("interrupted", "failed"), ("finished", "finished")];
+    assert_eq!(listed(&agent), states.map(|(run, state)| (run.into(), state.into())));
+    agent.connect().submit("removed", "cpu", endless());
+}
+
+#[test]
 fn a_newer_database_is_refused_and_left_alone() {
     let mut agent = Agent::start(&[]);
     agent.process.kill();

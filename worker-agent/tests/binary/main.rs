@@ -7,9 +7,12 @@ mod join;
 mod keep;
 mod lab;
 mod lessons;
+mod proxies;
 mod race;
 mod relay;
 mod room;
+mod scarcity;
+mod storage;
 mod tls;
 mod train;
 

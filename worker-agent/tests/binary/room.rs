@@ -2,16 +2,29 @@
 
 use std::fs;
 
-use base64::Engine;
 use derby_spec::{Spec, Weights};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
-use crate::agent::{Agent, Client, submission};
+use crate::agent::{Agent, Client, submission, upload_part};
 use crate::{assert_says, derby, endless, expect_exit, lenet};
 
 const WORKSHOP: [&str; 3] = ["--workshop", "--bind", "127.0.0.1"];
+
+fn nicknames(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|each| each["nickname"].as_str().unwrap()).collect()
+}
+
+fn softmax() -> Value {
+    json!([{"type": "flatten"}, {"type": "linear", "units": 10}])
+}
+
+/// A convolution with kernel 1, these layers, and a pool over what is left.
+fn widened(channels: usize, between: &[Value], side: usize) -> Value {
+    let [first, pool] =
+        [json!({"type": "conv2d", "channels": channels, "kernel": 1}), json!({"type": "max_pool", "size": side})];
+    json!([&[first], between, &[pool], softmax().as_array().unwrap()].concat())
+}
 
 impl Client {
     /// Skips all else.
@@ -42,6 +55,14 @@ impl Client {
     fn end_of(&mut self, run: &str) -> Value {
         let is_closing = |reply: &Value| reply["event"]["type"] == "finished" || reply["event"]["message"].is_string();
         self.follow(run, 0).wait_for("event", is_closing)["event"].take()
+    }
+
+    /// Uploads the net's first weights, and returns the order that enters them.
+    fn prepare_entry(&mut self, layers: Value) -> Value {
+        let spec = lenet(json!({"layers": layers, "batch_size": 2}));
+        let part = upload_part(&Weights::initial(&Spec::parse(spec.to_string()).unwrap()).to_bytes(), 0);
+        self.send(&part);
+        json!({"order": "enter_weights", "spec": spec, "weights": part["digest"], "lane": "browser/cpu", "seconds": 1})
     }
 
     fn queue(&mut self, run: &str, spec: Value) {
@@ -193,12 +214,11 @@ fn the_agent_judges_entries_by_their_weights() {
 
     // An untrained net, with a fine time.
     let bytes = Weights::initial(&Spec::parse(spec.to_string()).unwrap()).to_bytes();
-    let digest = hex::encode(Sha256::digest(&bytes));
+    let digest = upload_part(&bytes, 0)["digest"].take();
     let boast =
         json!({"order": "enter_weights", "spec": spec, "weights": digest, "lane": "browser/cpu", "seconds": 0.001});
     assert_eq!(owl.order(boast.clone())["refusal"]["digest"], digest);
-    let data = base64::engine::general_purpose::STANDARD.encode(&bytes);
-    owl.send(json!({"type": "upload", "digest": digest, "part": 0, "parts": 1, "data": data}));
+    owl.send(upload_part(&bytes, 0));
     assert_says(&owl.order(boast)["message"], "place 2");
     let board = agent.room()["board"].take();
     assert_eq!((board[0]["accuracy"].as_f64(), &board[0]["is_reported"]), (Some(correct / 10_000.0), &json!(false)));
@@ -212,6 +232,102 @@ fn the_agent_judges_entries_by_their_weights() {
     teacher.order(json!({"order": "challenge", "budget": 1000}));
     assert_eq!(agent.room()["board"], json!([]));
     assert_says(&fox.order(entry)["refusal"]["message"], "the budget is 1,000");
+    assert_eq!(nicknames(&agent.room()["unranked"]), ["owl", "fox"]);
+    assert_eq!(nicknames(&agent.knock("fox", &json!("0"), None).0.wait_for("room", |_| true)["unranked"]), ["fox"]);
+    let csv = teacher.order(json!({"order": "export"}))["csv"].take();
+    assert_says(
+        csv.as_str().unwrap(),
+        r#""leaderboard rules","","","","","best accuracy within these parameters",1000,"#,
+    );
+    assert_says(csv.as_str().unwrap(), r#""other entries","","fox","agent/cpu","","over the budget",21840,"#);
+}
+
+#[test]
+fn an_entry_with_few_flops_but_huge_layers_is_refused_before_it_is_judged() {
+    let agent = Agent::start(&WORKSHOP);
+    let layers = widened(8000, &[json!({"type": "relu"}), json!({"type": "tanh"})], 28);
+    let entry = json!({"order": "enter_weights", "spec": lenet(json!({"layers": layers, "batch_size": 2})), "weights": "", "lane": "", "seconds": 1});
+    assert_says(
+        &agent.admit("fox").0.order(entry)["refusal"]["message"],
+        "values an image, and the limit is 1,000,000",
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_entry_is_judged_in_a_child_with_limits_and_holds_up_nobody_elses() {
+    let agent = Agent::start(&[&WORKSHOP[..], &["--max-entry-time", "1h"]].concat());
+    let [(mut fox, _), (mut owl, _)] = ["fox", "owl"].map(|name| agent.admit(name));
+    let slow = fox.prepare_entry(widened(400, &[json!({"type": "avg_pool", "size": 14, "stride": 1})], 15));
+    fox.tell_room(slow.clone());
+    let child = agent.process.only_child();
+    let limits = || fs::read_to_string(format!("/proc/{child}/limits")).unwrap();
+    crate::wait_until("the child has a limit on its memory", || limits().contains(&(512 << 20).to_string()));
+    crate::signal("STOP", child);
+    assert_eq!(agent.knock("fox", &json!("0"), None).0.order(slow)["refusal"]["reason"], "busy");
+    let quick = owl.prepare_entry(softmax());
+    assert_says(&owl.order(quick)["message"], "place 1");
+
+    crate::signal("KILL", child);
+    assert_says(&fox.wait_for("room_answer", |_| true)["refusal"]["message"], "its process ended early");
+    let quick = fox.prepare_entry(softmax());
+    assert_says(&fox.order(quick)["message"], "The agent found");
+}
+
+#[test]
+fn an_entry_has_a_time_limit() {
+    let agent = Agent::start(&[&WORKSHOP[..], &["--max-entry-time", "1ms"]].concat());
+    let mut fox = agent.admit("fox").0;
+    let entry = fox.prepare_entry(softmax());
+    assert_says(&fox.order(entry)["refusal"]["message"], "over the agent's limit of 1ms");
+}
+
+#[test]
+fn a_removal_can_be_undone_with_all_its_results_even_after_a_restart() {
+    let mut agent = Agent::start(&WORKSHOP);
+    let ((mut fox, id), mut teacher) = (agent.admit("fox"), agent.connect());
+    teacher.order(json!({"order": "race", "spec": lenet(json!({})), "devices": []}));
+    let standing = json!({"lane": "browser/cpu", "state": "finished", "steps": 20, "train_seconds": 1});
+    fox.tell_room(json!({"order": "progress", "race": agent.room()["race"]["number"], "standing": standing}));
+    let entry = fox.prepare_entry(softmax());
+    fox.order(entry);
+    teacher.order(json!({"order": "remove", "member": id}));
+    let room = agent.room();
+    assert_eq!([&room["board"], &room["unranked"], &room["race"]["standings"]], [&json!([]); 3]);
+    assert!(!teacher.order(json!({"order": "export"}))["csv"].to_string().contains("fox"));
+
+    agent.restart();
+    assert_eq!(nicknames(&agent.room()["desk"]["removed"]), ["fox"]);
+    assert_eq!(agent.knock("newcomer", &room["desk"]["code"], Some("Fox")).1["role"], "participant");
+    agent.connect().order(json!({"order": "restore", "member": id}));
+    assert_eq!(agent.knock("fox", &json!("0"), None).1["role"], "participant");
+    let room = agent.room();
+    assert_eq!((nicknames(&room["desk"]["members"]), nicknames(&room["board"])), (vec!["fox 2", "Fox"], vec!["fox 2"]));
+    assert_eq!(room["race"]["standings"][0]["name"], "fox 2");
+}
+
+#[test]
+fn a_race_that_is_called_twice_is_one_race_and_can_be_put_away() {
+    let agent = Agent::start(&WORKSHOP);
+    let mut teacher = agent.connect();
+    // Nobody takes a step in this one, so the next replaces it.
+    teacher.order(json!({"order": "race", "spec": lenet(json!({})), "devices": []}));
+    let race = json!({"order": "race", "spec": lenet(json!({"name": "a\u{1b}[2J\r\nb\u{0}", "epochs": 50_000})), "devices": ["cpu"]});
+    (0..2).for_each(|_| teacher.tell_room(race.clone()));
+    (0..2).for_each(|_| assert!(teacher.wait_for("room_answer", |_| true)["refusal"].is_null()));
+    teacher.send(json!({"type": "list"}));
+    assert_eq!(teacher.wait_for("runs", |_| true)["runs"].as_array().unwrap().len(), 1);
+
+    teacher.order(json!({"order": "show_race", "shown": false}));
+    assert_eq!((&agent.room()["race"], &agent.room()["desk"]["has_hidden_race"]), (&Value::Null, &json!(true)));
+    let csv = teacher.order(json!({"order": "export"}))["csv"].take();
+    let races: Vec<_> = csv.as_str().unwrap().lines().filter(|line| line.starts_with("\"race")).collect();
+    assert!(
+        matches!(races[..], [only] if only.starts_with(r#""race 1: a [2J b","#) && only.contains("cancelled")),
+        "{races:?}"
+    );
+    teacher.order(json!({"order": "show_race", "shown": true}));
+    assert_eq!(agent.room()["race"]["is_stopped"], true);
 }
 
 #[test]
@@ -236,4 +352,19 @@ fn a_room_of_version_1_opens_and_a_new_room_keeps_the_old_file() {
     let kept =
         fs::read_dir(&state).unwrap().flatten().filter(|file| file.file_name().to_string_lossy().starts_with("room-"));
     assert_eq!(kept.map(|file| fs::read_to_string(file.path()).unwrap()).collect::<Vec<_>>(), [&sample[..100]]);
+}
+
+#[test]
+fn a_room_of_version_2_opens_with_its_hidden_race_and_removed_member() {
+    let folder = tempdir().unwrap();
+    let state = folder.path().join("state/test-host");
+    fs::create_dir_all(&state).unwrap();
+    fs::copy("../tests/formats/room-v2.json", state.join("room.json")).unwrap();
+    let agent = Agent::start_in(folder, derby(), &WORKSHOP);
+    let (room, mut teacher) = (agent.room(), agent.connect());
+    assert_eq!((&room["race"], &room["board"]), (&Value::Null, &json!([])));
+    teacher.order(json!({"order": "restore", "member": room["desk"]["removed"][0]["id"]}));
+    teacher.order(json!({"order": "show_race", "shown": true}));
+    let room = agent.room();
+    assert_eq!((&room["race"]["standings"][0]["name"], nicknames(&room["board"])), (&json!("fox"), vec!["fox"]));
 }
