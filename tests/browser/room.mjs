@@ -48,6 +48,23 @@ export class Room {
     return derby;
   }
 
+  /** Scripted participants, each of which reports that it has finished the present race. */
+  joinRaceWithCrowd(size) {
+    const join = ([size, token]) => {
+      for (let index = 1; index <= size; index++) {
+        const socket = new WebSocket(`ws://${location.host}/ws`);
+        socket.onopen = () => socket.send(JSON.stringify({ type: "hello", version: 1, token, client: `crowd${index}`, nickname: `Seat ${index}` }));
+        socket.onmessage = ({ data }) => {
+          const { race } = JSON.parse(data);
+          if (!race || race.standings.length > 0) return;
+          const standing = { lane: "browser/cpu", state: "finished", steps: race.total_steps, train_seconds: index, accuracy: 0.75 };
+          socket.send(JSON.stringify({ type: "room", order: "progress", race: race.number, standing }));
+        };
+      }
+    };
+    return this.teacher.page.evaluate(join, [size, this.code]);
+  }
+
   /** What a camera reads off the teacher's screen. */
   async scan() {
     const picture = await this.teacher.page.getByRole("img", { name: "QR code" }).screenshot();

@@ -93,7 +93,7 @@ test("a class, from the empty room to the export", async (t) => {
   await step("a race runs on every laptop, and is ranked beside the agent's cpu", async () => {
     await teacher.field("Preset").selectOption("softmax");
     await teacher.field("Images").selectOption("First 2,000");
-    await teacher.press("Race the room");
+    await teacher.button("Race the room").dblclick();
     await shows(standings, /softmax\. 4 of 4 finished/);
     const runners = standings.getByRole("listitem");
     assert.deepEqual(await runners.locator(".place").allInnerTexts(), ["1", "2", "3", "4"]);
@@ -126,6 +126,10 @@ test("a class, from the empty room to the export", async (t) => {
 
     await teacher.field("Parameter budget").selectOption("5,000");
     await counts(teacher.page.locator("[data-entry]"), 0);
+    const board = teacher.page.getByRole("region", { name: "Leaderboard" });
+    await shows(board, /No entry meets these rules/);
+    for (const name of ["Ada", EVE]) await shows(room.row("unranked", name), /over the budget/);
+    await shows(seat(cy), /at most 5,000 parameters/);
     await cy.press("Enter browser/cpu in the leaderboard");
     await shows(cy.notice, /has 7,850 parameters, and the budget is 5,000/);
     await teacher.field("Parameter budget").selectOption("10,000");
@@ -179,7 +183,7 @@ test("a class, from the empty room to the export", async (t) => {
     await room.runnerIs("Late browser/cpu", "finished");
   });
 
-  await step("a participant who is removed is told, and stays out", async () => {
+  await step("a participant who is removed is told, and stays out until the teacher undoes that", async () => {
     await room.row("member", "Late").getByText("Late", { exact: true }).click();
     await teacher.press("Remove", room.row("member", "Late"));
     await shows(late.page.getByRole("alert"), /removed you from the room/);
@@ -189,6 +193,11 @@ test("a class, from the empty room to the export", async (t) => {
     await knock(late, "Back again", (await late.field("Join code").count()) > 0 ? room.code : undefined);
     await shows(late.page.getByRole("alert"), /removed you from the room/);
     assert.equal(await seat(late).count(), 0);
+
+    await teacher.press("Let back in", room.row("removed", "Late"));
+    await room.runnerIs("Late browser/cpu", "finished");
+    await late.press("Join");
+    await isSeated(late, "Late");
   });
 
   await step("the export has the participants, the races and the leaderboard, and no formula", async () => {
@@ -198,7 +207,8 @@ test("a class, from the empty room to the export", async (t) => {
     const table = (wanted) => rows.filter((row) => row.table === wanted);
     const timers = (wanted) => Object.fromEntries(table(wanted).map((row) => [row.lane === "agent/cpu" ? row.lane : row.name, row.timed_by]));
     assert.equal(name, "room.csv");
-    assert.deepEqual(table("participants").map((row) => row.name), ["Ada", `'${EVE}`, "Cy"]);
+    assert.deepEqual(table("participants").map((row) => row.name), ["Ada", `'${EVE}`, "Cy", "Late"]);
+    assert.deepEqual(table("leaderboard rules").map((row) => row.parameters), [10_000]);
     assert.deepEqual(table("race 1: softmax").map((row) => row.rank), [1, 2, 3, 4]);
     assert.deepEqual(timers("race 1: softmax"), { Ada: "browser", [`'${EVE}`]: "browser", Cy: "browser", "agent/cpu": "agent" });
     assert.equal(table("race 2: quick").find((row) => row.name === "Ada").state, "finished");
@@ -284,6 +294,7 @@ test("the teacher sends a net", async (t) => {
     await teacher.race(["agent/cpu"]);
     await look("Room");
     await teacher.press("Send this net");
+    await shows(teacher.page.locator("[data-sent]"), /Sent\. The room has this net/);
     await shows(ada.notice, /The teacher has sent a net/);
     await ada.press("Dismiss");
     await ada.race(["browser/cpu"]);
@@ -314,6 +325,24 @@ test("the teacher sends a net", async (t) => {
     assert.equal((await sendAndRace()).findLast(({ type }) => type === "evaluated").confusion.length, 2);
     assert.deepEqual([...teacher.errors, ...ada.errors], []);
   });
+});
+
+test("a class-sized race shows each accuracy, and can be put away", async (t) => {
+  const room = await Room.open(t, await small());
+  const [{ teacher }, ada] = [room, await room.join("Ada")];
+  await teacher.field("Parameter budget").selectOption("5,000");
+  await teacher.press("Race the room");
+  await shows(seat(ada), /Your present net has 7,850 parameters, which is too many/);
+  await room.joinRaceWithCrowd(20);
+  const standings = teacher.page.getByRole("region", { name: "Room race" });
+  await shows(standings, /22 of 22 finished/);
+  for (const runner of await standings.getByRole("listitem").all()) assert.match(await runner.innerText(), /\d+\.\d\d%/);
+
+  await teacher.press("Put the race away");
+  await counts(standings, 0);
+  await counts(ada.page.locator("[data-room-race]"), 0);
+  await teacher.press("Show the last race");
+  await shows(standings, /22 of 22 finished/);
 });
 
 test("the room, a lesson and the lab have nothing serious for axe-core, and fit 360 px", async (t) => {

@@ -33,9 +33,17 @@ fn some_rows(start: &str, record: &Record, done: usize) -> String {
     rows
 }
 
-/// Quoted, and with an apostrophe before what a spreadsheet would take as a formula.
+/// Quoted, without control characters, and with an apostrophe before what a spreadsheet would take as a formula.
 fn cell(text: &str) -> String {
-    let guard =
-        if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) { "'" } else { "" };
+    let text = text.replace(char::is_control, " ");
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_stays_on_one_line_and_is_no_formula() {
+        assert_eq!(super::cell("\u{1b}=1\r\n\"a\"\0"), "\"' =1  \"\"a\"\" \"");
+    }
 }

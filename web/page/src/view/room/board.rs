@@ -35,7 +35,7 @@ pub(super) fn card(room: &Room, order: &Callback<Order>) -> Html {
         <section class="card" aria-labelledby="leaderboard">
             <h2 id="leaderboard">{ "Leaderboard" }</h2>
             <p>{ self::rules(rules) }</p>
-            { table(&room.board) }
+            { table(room) }
             <div class="row">
                 <Menu
                     label="Rank by" options={rankings.to_vec()} value={if rules.by == Ranking::Time { "time" } else { "accuracy" }.to_owned()}
@@ -56,12 +56,20 @@ pub(super) fn card(room: &Room, order: &Callback<Order>) -> Html {
     }
 }
 
-pub(super) fn table(board: &[Entry]) -> Html {
-    if board.is_empty() {
-        return html! { <small>{ "No entries yet. After a race, a participant's page offers to enter it." }</small> };
+/// The ranked entries, and below them those that miss the present rules.
+pub(super) fn table(room: &Room) -> Html {
+    if room.board.is_empty() && room.unranked.is_empty() {
+        let text = match room.me {
+            Some(_) => "Nobody is on the leaderboard under these rules yet. After a race, you can enter it.",
+            None => "No entries yet. After a race, a participant's page offers to enter it.",
+        };
+        return html! { <small>{ text }</small> };
     }
     html! {
         <>
+            if room.board.is_empty() {
+                <p>{ "No entry meets these rules." }</p>
+            }
             <table class="board">
                 <thead>
                     <tr>
@@ -71,18 +79,31 @@ pub(super) fn table(board: &[Entry]) -> Html {
                     </tr>
                 </thead>
                 <tbody>
-                    for entry in board {
-                        <tr data-entry={entry.nickname.clone()}>
-                            <td>{ entry.rank }</td>
-                            <th scope="row">{ &entry.nickname }<small>{ &entry.lane }</small></th>
-                            <td>{ format::percent(entry.accuracy) }</td>
-                            <td>{ format::seconds(entry.seconds) }{ entry.is_reported.then_some("*") }</td>
-                            <td>{ format::count(entry.parameters) }</td>
-                        </tr>
+                    for entry in room.board.iter().chain(&room.unranked) {
+                        { row(entry, room.challenge) }
                     }
                 </tbody>
             </table>
             <p class="note">{ "The agent found each accuracy itself, from the weights, on all 10,000 test images. * Reported by a browser, and not checked." }</p>
         </>
+    }
+}
+
+fn row(entry: &Entry, challenge: Challenge) -> Html {
+    let missed = challenge.missed_by(entry);
+    let [ranked, unranked] = [missed.is_none(), missed.is_some()].map(|is| is.then(|| entry.nickname.clone()));
+    html! {
+        <tr data-entry={ranked} data-unranked={unranked}>
+            <td>{ entry.rank.map_or("–".into(), |rank| rank.to_string()) }</td>
+            <th scope="row">
+                { &entry.nickname }<small>{ &entry.lane }</small>
+                if let Some(missed) = missed {
+                    <small class="caution">{ missed }</small>
+                }
+            </th>
+            <td>{ format::percent(entry.accuracy) }</td>
+            <td>{ format::seconds(entry.seconds) }{ entry.is_reported.then_some("*") }</td>
+            <td>{ format::count(entry.parameters) }</td>
+        </tr>
     }
 }

@@ -21,7 +21,22 @@ pub(super) fn view(desk: &Desk, order: &Callback<Order>) -> Html {
                     { button("Stop everyone's runs", order, || Order::StopRuns { member: None }) }
                 }
             </div>
+            if !desk.removed.is_empty() {
+                <h3>{ "Removed" }</h3>
+                <ul class="members">{ for desk.removed.iter().map(|each| removed(each, order)) }</ul>
+                <small>{ "Their results are kept, and come back with them." }</small>
+            }
         </section>
+    }
+}
+
+fn removed(member: &Member, order: &Callback<Order>) -> Html {
+    let id = member.id.clone();
+    html! {
+        <li key={member.id.clone()} class="title" data-removed={member.nickname.clone()}>
+            <b>{ &member.nickname }</b>
+            { button("Let back in", order, move || Order::Restore { member: id.clone() }) }
+        </li>
     }
 }
 

@@ -21,6 +21,9 @@ pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Html {
     let Some((view, me)) = workshop.view.as_ref().and_then(|view| Some((view, view.me.as_ref()?))) else {
         return html! {};
     };
+    // A lesson's net is not the participant's choice.
+    let parameters = state.choice.spec().filter(|_| state.study.lesson.is_none()).map(|spec| spec.parameters());
+    let over_budget = parameters.filter(|&parameters| parameters > view.challenge.budget);
     let is_checking = matches!(workshop.errand, Some(Order::EnterRun { .. } | Order::EnterWeights { .. }));
     html! {
         <section class="card seat" aria-label="Room">
@@ -57,10 +60,14 @@ pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Html {
                 </p>
             }
             <details>
-                <summary>{ "Leaderboard" }</summary>
-                <p>{ board::rules(view.challenge) }</p>
-                { board::table(&view.board) }
+                <summary><span>{ "Leaderboard" }</span>{ " " }<small>{ board::rules(view.challenge) }</small></summary>
+                { board::table(view) }
             </details>
+            if let Some(parameters) = over_budget {
+                <small class="caution" data-over-budget="">
+                    { format!("Your present net has {} parameters, which is too many for the leaderboard.", format::count(parameters)) }
+                </small>
+            }
             <div class="row">
                 if is_checking {
                     <p>{ "The agent is checking your net…" }</p>

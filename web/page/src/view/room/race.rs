@@ -10,12 +10,15 @@ const CROWD: usize = 14;
 
 pub(super) fn view(race: &RoomRace, order: &Callback<Order>) -> Html {
     let finished = race.standings.iter().filter(|lane| lane.state == "finished").count();
+    let is_moving = race.standings.iter().any(|lane| matches!(&*lane.state, "waiting" | "running"));
     html! {
         <section class="card" aria-label="Room race">
             <div class="title">
                 <h2>{ format!("Room race: {:.60}. {finished} of {} finished", race.spec["name"].as_str().unwrap_or("a net"), race.lanes) }</h2>
-                if !race.is_stopped {
+                if is_moving && !race.is_stopped {
                     { button("Stop the race", order, || Order::StopRace) }
+                } else {
+                    { button("Put the race away", order, || Order::ShowRace { shown: false }) }
                 }
             </div>
             <ol class={classes!("field-of-runners", (race.lanes > CROWD).then_some("crowded"))}>{ for race.standings.iter().map(|lane| runner(lane, race.total_steps)) }</ol>
@@ -32,10 +35,7 @@ fn runner(lane: &Standing, total_steps: usize) -> Html {
         "cancelled" => "stopped".into(),
         other => other.to_owned(),
     };
-    let figures = [
-        lane.images_per_second().map(|speed| format!("{} images/s", format::count(speed as u64))),
-        lane.accuracy.map(format::percent),
-    ];
+    let speed = lane.images_per_second().map(|speed| format!("{} images/s", format::count(speed as u64)));
     html! {
         <li
             key={format!("{:?}{}", lane.member, lane.lane)} class={if lane.member.is_some() { "lane-0" } else { "lane-3" }}
@@ -45,8 +45,9 @@ fn runner(lane: &Standing, total_steps: usize) -> Html {
             <b>{ &lane.name }{ (lane.lane != "browser/cpu").then(|| format!(" · {}", lane.lane.rsplit('/').next().unwrap_or_default())) }</b>
             <b class="result">{ result }</b>
             <progress class="track" aria-label={format!("Steps of {} on {}", lane.name, lane.lane)} max={total_steps.to_string()} value={lane.steps.to_string()} />
+            <span class="result accuracy">{ lane.accuracy.map(format::percent) }</span>
             <small>{ format!("{} · {}", lane.lane, lane.hardware) }</small>
-            <small class="result">{ figures.into_iter().flatten().collect::<Vec<_>>().join(" · ") }</small>
+            <small class="result">{ speed }</small>
         </li>
     }
 }

@@ -42,8 +42,13 @@ pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Option<Ht
             </div>
             <div class="side">
                 { lessons(state, room.assignment.as_ref(), &order) }
-                { setup::network(state, send, spec_buttons(state, &order)) }
-                <div>{ button("Export the results", &order, || Order::Export) }</div>
+                { setup::network(state, send, spec_buttons(state, room.assignment.as_ref(), &order)) }
+                <div class="row">
+                    { button("Export the results", &order, || Order::Export) }
+                    if desk.has_hidden_race {
+                        { button("Show the last race", &order, || Order::ShowRace { shown: true }) }
+                    }
+                </div>
             </div>
         </>
     })
@@ -72,17 +77,30 @@ fn lessons(state: &State, sent: Option<&Assignment>, order: &Callback<Order>) ->
     }
 }
 
-fn spec_buttons(state: &State, order: &Callback<Order>) -> Html {
+fn spec_buttons(state: &State, sent: Option<&Assignment>, order: &Callback<Order>) -> Html {
     let Some(spec) = state.choice.spec().map(|spec| spec.to_value()) else { return html! {} };
     let mut assignment = Assignment::default();
     assignment.spec = Some(spec.clone());
     let offers = state.offers().into_iter().filter(|offer| offer.is_ticked_by_default() || state.is_ticked(offer));
     let devices: Vec<_> = offers.filter_map(|offer| offer.device_on(&state.hardware.address)).collect();
+    // With a data set or weights to upload, that can take a while.
+    let is_sending =
+        matches!(&state.workshop.errand, Some(Order::Race { .. } | Order::Send(Assignment { spec: Some(_), .. })));
+    let news = match sent.and_then(|sent| sent.spec.as_ref()) {
+        _ if is_sending => Some("Sending…".into()),
+        Some(sent) if *sent == spec => Some("Sent. The room has this net.".into()),
+        Some(sent) => Some(format!(
+            "The room was last sent another net, {:.60}.",
+            sent["name"].as_str().unwrap_or("which has no name")
+        )),
+        None => None,
+    };
     let race = order.reform(move |_| Order::Race { spec: spec.clone(), devices: devices.clone() });
     html! {
         <>
             <button class="primary" onclick={race}>{ "Race the room" }</button>
             { button("Send this net", order, move || Order::Send(assignment.clone())) }
+            <small aria-live="polite" data-sent="">{ news }</small>
         </>
     }
 }
