@@ -44,7 +44,7 @@ pub(in crate::view) fn view(state: &State, send: &Callback<Action>) -> Html {
             if workshop.asks_for_gpu {
                 <div class="warning">
                     <p>{ "A browser lends its GPU only to a secure page. The teacher's laptop made its own certificate, so your browser will warn that the connection is not private. That is expected here, and only here." }</p>
-                    <p>{ "Choose Advanced or Show Details, then Proceed, Accept or Visit. You keep your place and your net. If the browser offers no way on, press Back." }</p>
+                    <p>{ "Choose Advanced or Show Details, then Proceed, Accept or Visit. You keep your place, your net and your lesson; your History, data sets and loaded weights stay on this address. If the browser offers no way on, press Back." }</p>
                     <div class="row">
                         { button("Go to the secure page", &act, || RoomAction::Move) }
                         { button("Stay here", &act, || RoomAction::AskForGpu(false)) }
