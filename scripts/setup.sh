@@ -149,6 +149,14 @@ need_firefox() {
   FIREFOX=$(command -v firefox-esr) && export FIREFOX
 }
 
+# Exports $WEBKIT_DRIVER. WebKitGTK, and so its test, is for Linux only.
+need_webkit() {
+  [[ $OSTYPE == linux* ]] || return 0
+  { have "${WEBKIT_DRIVER:-WebKitWebDriver}" && have Xvfb; } || apt_install webkit2gtk-driver xvfb ||
+    die "A browser test needs WebKitGTK's WebKitWebDriver, and Xvfb. Install them, or set WEBKIT_DRIVER to the driver's path."
+  WEBKIT_DRIVER=$(command -v "${WEBKIT_DRIVER:-WebKitWebDriver}") && export WEBKIT_DRIVER
+}
+
 find_servers() {
   local PATH=$tools/servers/bin:$PATH:/usr/sbin
   DERBY_TEST_NGINX=$(command -v nginx) && DERBY_TEST_SSH=$(command -v ssh) && DERBY_TEST_SSHD=$(command -v sshd) &&

@@ -4,8 +4,8 @@ const PATIENCE_MS = 3000;
 const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|\[::1\])$/;
 const PRIVATE = /^(10(\.\d+){3}|192\.168(\.\d+){2}|172\.(1[6-9]|2\d|3[01])(\.\d+){2}|.*\.local)$/;
 
-/** WebKit, alone among the engines, counts loopback as mixed content. It hides that behind the error of a dead port. */
-const BLOCKS_LOOPBACK = navigator.vendor === "Apple Computer, Inc.";
+/** Safari's engine. It has faults that cannot be probed for: they look like a dead port, or do harm when tried. */
+export const IS_WEBKIT = navigator.vendor === "Apple Computer, Inc.";
 
 /**
  * @param {URL} url
@@ -38,8 +38,9 @@ async function lacksLocalNetwork(target) {
 export async function diagnose(address) {
   const health = URL.canParse(address) && new URL("health", address);
   if (!health) return "unreachable";
-  const mayUseHttp = location.protocol !== "https:" || (LOOPBACK.test(health.hostname) && !BLOCKS_LOOPBACK);
-  if (health.protocol === "http:" && !mayUseHttp) return BLOCKS_LOOPBACK ? "strict_mixed_content" : "mixed_content";
+  // Only WebKit counts loopback as mixed content.
+  const mayUseHttp = location.protocol !== "https:" || (LOOPBACK.test(health.hostname) && !IS_WEBKIT);
+  if (health.protocol === "http:" && !mayUseHttp) return IS_WEBKIT ? "strict_mixed_content" : "mixed_content";
 
   const answer = await (await ask(health, "cors"))?.json().catch(() => null);
   if (answer?.status === "origin_refused" || answer?.status === "host_refused") return answer.status;

@@ -1,4 +1,5 @@
 // IndexedDB as a few shelves of values by key. Every call rejects if the browser's storage is blocked or full.
+import { IS_WEBKIT } from "./diagnose.js";
 
 /** Version 2 has the same shelves. Its races and sets can be marked as deleted, and a blob can be an `ArrayBuffer`. */
 const VERSION = 2;
@@ -47,7 +48,7 @@ async function transact(mode, work) {
       }
     };
     transaction.onabort = () => giveUp(transaction.error);
-    // After some failed requests WebKit neither completes nor aborts, which would hold up every later transaction.
+    // After some failed requests WebKit neither completes nor aborts.
     transaction.onerror = ({ target }) => giveUp(target.error);
     try {
       const request = work(transaction);
@@ -87,7 +88,7 @@ function write(changes, condition) {
   });
 }
 
-/** WebKit's private mode stores no `Blob`, but does store its bytes. */
+/** WebKit's private mode stores no `Blob`, and one try can hang the database until the page closes. It does store bytes. */
 async function withoutBlobs(changes) {
   return Promise.all(changes.map(async ([name, key, value]) => [name, key, value instanceof Blob ? await value.arrayBuffer() : value]));
 }
@@ -114,10 +115,7 @@ export const shelves = {
    * @returns {Promise<boolean>} Whether the condition held.
    */
   async change(changes, condition) {
-    const isMade = await write(changes, condition).catch(async (error) => {
-      if (error.name === "QuotaExceededError" || !changes.some(([, , value]) => value instanceof Blob)) throw error;
-      return write(await withoutBlobs(changes), condition);
-    });
+    const isMade = await write(IS_WEBKIT ? await withoutBlobs(changes) : changes, condition);
     if (isMade && changes.some(([name]) => name === "races" || name === "sets")) channel?.postMessage(null);
     return isMade;
   },
