@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { CPU_LANES, Derby, counts, endless, preset, shows } from "./harness.mjs";
-import { overflow, violations } from "./inspections.mjs";
+import { cutOff, overflow, violations } from "./inspections.mjs";
 
 /** Presses Tab until the control has the focus, which must show, and then these keys. */
 async function use(control, ...keys) {
@@ -48,7 +48,7 @@ test("the keyboard alone builds a net, races it, draws, looks at mistakes and ke
   await Promise.all([page.waitForEvent("filechooser"), use(derby.field("Import a race"), "Space")]);
   await use(derby.field("The race's name"), "Control+a", "o", "k", "Enter");
   await derby.entry("ok").waitFor();
-  await use(derby.button("Delete"), "Enter", "Enter");
+  await use(derby.button("Delete"), "Enter");
   await counts(page.locator("[data-race]"), 0);
   assert.deepEqual(derby.errors, []);
 });
@@ -112,8 +112,17 @@ test("axe-core finds nothing serious on any screen, light or dark", async (t) =>
   assert.deepEqual(await tour(derby, () => violations(derby.page)), []);
 });
 
-test("no screen scrolls sideways at 360 px, even with a long name", async (t) => {
+test("no screen scrolls sideways or cuts anything off, on phones and laptops, even with a long name", async (t) => {
   const spec = await preset("quick", 640, { name: "a_name_that_is_long_and_has_nowhere_to_break_at_all" });
-  const derby = await Derby.withAgent(t, spec, CPU_LANES, { context: { viewport: { width: 360, height: 740 } } });
-  assert.deepEqual(await tour(derby, () => overflow(derby.page)), []);
+  spec.layers.splice(-1, 0, { type: "linear", units: 1024 }, { type: "batch_norm" });
+  const derby = await Derby.withAgent(t, spec, CPU_LANES);
+  const inspect = async () => {
+    const findings = [];
+    for (const width of [1366, 1100, 800, 480, 430, 390, 360]) {
+      await derby.page.setViewportSize({ width, height: 740 });
+      findings.push(...[...(await overflow(derby.page)), ...(await cutOff(derby.page))].map((finding) => `at ${width} px, ${finding}`));
+    }
+    return findings;
+  };
+  assert.deepEqual(await tour(derby, inspect), []);
 });

@@ -119,6 +119,7 @@ test("a sweep races each value of a setting in one action, and refuses a wrong o
     await derby.page.locator("[data-race]").nth(races - 1).waitFor();
     await eventually(async () => assert.deepEqual((await settingsThatDiffer(derby))[0], [row, ...values.split(" ")]));
     await counts(derby.page.locator(".legend li"), CPU_LANES.length * values.split(" ").length);
+    await shows(derby.page.getByRole("row", { name: "Best images/s" }), /(\s+[\d,]+){2,3}$/);
   }
   await derby.field("Values").fill("sgd nonsense");
   await derby.press("Run the sweep");

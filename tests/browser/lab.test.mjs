@@ -50,6 +50,7 @@ test("the lab measures the browser's three lanes and the agent's", async (t) => 
       }
       assert.ok((await region(name).locator(`[data-curve="${lane}"]`).count()) > 0, `${lane} has a curve`);
     }
+    assert.deepEqual(await region(name).locator(".legend li").allInnerTexts(), ALL_LANES);
   };
 
   await t.test("Matrix products runs to its end, and says where each GPU lane overtakes", async () => {

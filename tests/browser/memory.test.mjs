@@ -33,7 +33,7 @@ test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
       await derby.button("Stop").press("Enter");
       for (const lane of lanes) await derby.reaches(lane, "cancelled");
     }
-    await eventually(() => assert.equal(derby.page.workers().length, 0));
+    await eventually(() => assert.deepEqual(derby.laneWorkers(), []));
     // Without a race on show, whose length is a matter of timing.
     await derby.openTab("History");
     await shelvedKeys(derby.page);

@@ -15,10 +15,27 @@ export function shelvedKeys(page) {
   });
 }
 
-/** Replaces the database with a sample's. Each of its values is `text`, or the `blob` of another sample. */
+/** Changes one byte of each stored set, net and piece of MNIST. */
+export function damageBlobs(page) {
+  return page.evaluate(async () => {
+    const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+    const database = await result(indexedDB.open("digit-derby"));
+    const blobs = () => database.transaction("blobs", "readwrite").objectStore("blobs");
+    for (const key of await result(blobs().getAllKeys())) {
+      const value = await result(blobs().get(key));
+      const bytes = value instanceof Blob ? new Uint8Array(await value.arrayBuffer()) : value;
+      bytes[bytes.length >> 1] ^= 0xff;
+      await result(blobs().put(value instanceof Blob ? new Blob([bytes]) : bytes, key));
+    }
+    await result(blobs().count());
+    database.close();
+  });
+}
+
+/** Replaces the database with a sample's. Each of its values is `text`, or another sample as a `blob` or a `buffer`. */
 export async function fillShelves(page, { name, version, shelves }) {
   const values = Object.values(shelves).flatMap(Object.values);
-  for (const value of values.filter(({ blob }) => blob)) value.bytes = [...(await readFile(sample(value.blob)))];
+  for (const value of values.filter(({ text }) => !text)) value.bytes = [...(await readFile(sample(value.blob ?? value.buffer)))];
   await page.evaluate(
     ([name, version, shelves]) =>
       new Promise((resolve, reject) => {
@@ -27,7 +44,9 @@ export async function fillShelves(page, { name, version, shelves }) {
         request.onupgradeneeded = () => {
           for (const [shelf, entries] of Object.entries(shelves)) {
             const store = request.result.createObjectStore(shelf);
-            for (const [key, { text, bytes }] of Object.entries(entries)) store.put(text ?? new Blob([new Uint8Array(bytes)]), key);
+            for (const [key, { text, blob, bytes }] of Object.entries(entries)) {
+              store.put(text ?? (blob ? new Blob([new Uint8Array(bytes)]) : new Uint8Array(bytes).buffer), key);
+            }
           }
         };
         request.onsuccess = () => resolve(request.result.close());

@@ -63,8 +63,10 @@ pub(super) fn notice(state: &State, send: &Callback<Action>) -> Html {
         html! {
             <p class={classes!("card", notice.is_problem.then_some("problem"))} role={notice.is_problem.then_some("alert")}>
                 <span>{ &notice.text }</span>
-                { undo.map(|text| button(text, send, || Action::TakeBack)) }
-                { button("Dismiss", send, || Action::Tell(None)) }
+                <span class="row">
+                    { undo.map(|text| button(text, send, || Action::TakeBack)) }
+                    { button("Dismiss", send, || Action::Tell(None)) }
+                </span>
             </p>
         }
     };
