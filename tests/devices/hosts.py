@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -15,12 +16,14 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 STANDINS = TESTS / "standins"
 SPECS = TESTS / "conformance/specs"
+JOBS = TESTS.parent / "scripts/jobs"
 # Only there to turn a hang into a failure.
 PATIENCE = 240
 VE_LIBRARIES = ("libnc++.so", "libcblas.so", "libblas_sequential.so", "libasl_sequential.so")
 # Variables of the machine that runs the tests, which would leak into a made-up host.
 FOREIGN = ("DERBY_", "SLURM_", "PBS_", "OMPI_", "PMI_", "MASTER_", "RANK", "WORLD_SIZE", "LOCAL_RANK", "CUDA_")
 FOREIGN += ("HABANA_", "HLS_", "PT_HPU_", "VEDA_", "VE_", "_VENODELIST", "NCXX", "NLD", "NAR", "PYTHONPATH")
+FOREIGN += ("PMIX_", "PALS_", "MPI_LOCAL", "NCCL_", "OMP_NUM_THREADS", "TORCH_EXTENSIONS_DIR")
 
 
 class Host:
@@ -74,6 +77,7 @@ class Host:
         # SOL needs a g++ to be there, though its stand-in never calls one.
         for tool in ("gcc", "g++"):
             self.prepend("PATH", self.write(f"host-compilers/{tool}", "#!/bin/sh\n", executable=True).parent)
+        self.set(XDG_CACHE_HOME=self.folder / "cache")
         return self.set(**variables).with_card("0x1bcf", "0x0b4000", "ve_drv")
 
     def with_nvidia(self, cards="8.6,8.6", **variables):
@@ -122,9 +126,13 @@ class Host:
             finally:
                 self.depth -= 1
                 process.kill()
-                for pid in [] if self.depth else self.processes():
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+                if not self.depth:
+                    self.signal_all(signal.SIGKILL)
+
+    def signal_all(self, number, last=None):
+        for pid in sorted(self.processes(), key=lambda pid: pid == last):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def start(self, *arguments, under=()):
         return self.spawn(*under, os.environ["DERBY_BINARY"], *arguments)
@@ -205,6 +213,11 @@ def read_until(process, kind):
             return event
         assert event["type"] != "failed", event
     raise AssertionError(f"no `{kind}` event came: {process.stderr.read()}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def mpirun(ranks):

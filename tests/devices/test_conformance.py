@@ -1,7 +1,6 @@
 """Every PyTorch device gives the oracle's losses."""
 
 import json
-import socket
 import sys
 
 import conform
@@ -9,7 +8,7 @@ import pytest
 import reference
 import torch
 import torch.nn.functional as F
-from hosts import SPECS, TESTS, Host, mpirun, two_at_a_time
+from hosts import SPECS, TESTS, Host, free_port, mpirun, two_at_a_time
 from random_specs import random_spec
 from safetensors.torch import load_file
 
@@ -65,8 +64,7 @@ def test_the_cases_under_mpirun(tmp_path):
 
 
 def test_a_case_under_torchrun(host):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
     run = host.train("lenet", "torch-cpu", under=[*torchrun, "--master-addr=127.0.0.1", f"--master-port={port}"])
     assert_conforms(run, expected_of("lenet"))

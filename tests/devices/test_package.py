@@ -188,7 +188,8 @@ def test_vector_engines_are_numbered_as_veda_does(host, monkeypatch, variables, 
     ("variables", "listed", "modules"),
     [
         ({}, [4, 6], [4, 6]),
-        ({}, [], [0, 1]),
+        ({}, [], None),
+        ({"HABANA_VISIBLE_MODULES": "1"}, [4, 6], []),
         ({"HABANA_VISIBLE_MODULES": "6,1,4"}, [4, 6], [6, 4]),
         ({"HABANA_VISIBLE_MODULES": "4,6", "HLS_MODULE_ID": "6"}, [], [6]),
         ({"HLS_MODULE_ID": "-1"}, [4, 6], [4, 6]),
@@ -196,4 +197,4 @@ def test_vector_engines_are_numbered_as_veda_does(host, monkeypatch, variables, 
 )
 def test_gaudi_cards_are_those_that_the_job_may_use(monkeypatch, variables, listed, modules):
     monkeypatch.setattr("os.environ", variables)
-    assert hpu.visible_modules(listed, 2) == modules
+    assert hpu.visible_modules(listed) == modules

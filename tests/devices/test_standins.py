@@ -25,6 +25,7 @@ def test_gaudi_wants_tensors_on_a_free_card_and_each_mark_step(host):
     script = """
     import os, habana_frameworks.torch.core as core, habana_frameworks.torch.hpu as hpu
     assert hpu.is_available() and hpu.device_count() == 2
+    os.environ.update(HLS_MODULE_ID="0", HABANA_VISIBLE_MODULES="0,1")
     refused("in use", hpu.get_device_name)
     os.environ["HLS_MODULE_ID"] = "1"
     net, x = torch.nn.Linear(3, 2).to("hpu"), torch.ones(4, 3)
@@ -46,6 +47,17 @@ def test_gaudi_wants_tensors_on_a_free_card_and_each_mark_step(host):
         assert "HABANA PT BRIDGE" in check(host, script).stdout
 
 
+def test_gaudi_picks_a_module_at_its_import_and_swaps_a_busy_one(host):
+    script = """
+    import os, habana_frameworks.torch.hpu as hpu
+    assert os.environ["HLS_MODULE_ID"] == "1"
+    hpu.synchronize()
+    """
+    with host.with_gaudi().set(LOCAL_RANK=1, WORLD_SIZE=2).busy("hpu-1"):
+        check(host, script)
+    assert host.journal() == ["take hpu-0"]
+
+
 def test_a_ve_has_no_kernels_for_a_net_outside_sol_and_takes_every_visible_card(host):
     script = """
     import veda.pytorch, sol
@@ -62,6 +74,18 @@ def test_a_ve_has_no_kernels_for_a_net_outside_sol_and_takes_every_visible_card(
     """
     assert "nc++" in check(host.with_aurora(), script).stdout
     assert {"take ve-0", "take ve-1"} <= set(host.journal())
+
+
+def test_the_older_sol_wants_its_inputs_declared(host):
+    script = """
+    import sol.pytorch as sol
+    model = sol.optimize(torch.nn.Linear(3, 2), sol.input([0, 3]), batch_size=4)
+    sol.device.set(sol.device.ve, 0)
+    assert model(torch.ones(5, 3)).shape == (5, 2)
+    refused("compiled for", lambda: model(torch.ones(5, 3), torch.ones(5, 3)))
+    refused("needs batch_size", lambda: sol.optimize(model, sol.input([0, 3])))
+    """
+    check(host.with_aurora(["sol"], STANDIN_SOL="old"), script)
 
 
 def test_a_cuda_capture_runs_nothing_freezes_numbers_and_allows_no_wait(host):

@@ -112,8 +112,10 @@ def refuse_old_python(read_ahead: bytes, requests: int, replies: int) -> None:
 
 
 def main() -> None:
-    # Ctrl-C is the binary's to handle: it ends the run between chunks.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C, `scancel` and a hang-up are the binary's to handle: it ends the run between chunks.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     sources = json.loads(sys.stdin.buffer.readline().decode("utf-8"))
     read_ahead, requests, replies = take_channel()
     if sys.version_info[:2] < OLDEST_PYTHON:

@@ -75,7 +75,10 @@ impl<'a> TorchEngine<'a> {
         let first = cards.first().ok_or_else(|| EngineError::new("A run needs at least one device."))?;
         refuse_shared_cards(seats, &cards)?;
         let rendezvous = json!({"address": address.unwrap_or("127.0.0.1"), "port": replies[0].header["port"]});
-        let loaded = crew.ask_all(load_request(plan, data, rendezvous))?;
+        let members = seats.iter().zip(&cards);
+        let members = members.map(|(seat, card)| json!({"host": seat.host_id, "hardware": card.device.hardware}));
+        let team = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
+        let loaded = crew.ask_all(load_request(plan, data, team))?;
 
         let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
         let ranks = seats.iter().zip(&cards).zip(split(0..plan.batch_size(), seats.len())).enumerate();
@@ -203,7 +206,7 @@ fn refuse_shared_cards(seats: &[Seat], cards: &[Card]) -> Result<(), EngineError
     Ok(())
 }
 
-fn load_request(plan: &Plan, data: &Dataset, rendezvous: Value) -> Frame {
+fn load_request(plan: &Plan, data: &Dataset, team: Value) -> Frame {
     let sides = |shape| match shape {
         Shape::Image { channels, side } => vec![channels, side, side],
         Shape::Flat { features } => vec![features],
@@ -223,7 +226,7 @@ fn load_request(plan: &Plan, data: &Dataset, rendezvous: Value) -> Frame {
         "batch_size": plan.batch_size(),
     });
     let bytes = [train.images().as_flattened(), train.labels(), test.images().as_flattened()].concat();
-    Frame::with_payload(merged(header, rendezvous), bytes)
+    Frame::with_payload(merged(header, team), bytes)
 }
 
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {

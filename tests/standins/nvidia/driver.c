@@ -8,6 +8,12 @@ static int fault_is(const char *name) {
     return fault && strcmp(fault, name) == 0;
 }
 
+/* The one card that a control group leaves, or -1. */
+static int only_card(void) {
+    const char *card = getenv("STANDIN_CUDA_CGROUP");
+    return card ? atoi(card) : -1;
+}
+
 int cuInit(unsigned flags) { return fault_is("no-card") ? 100 : fault_is("driver-mismatch") ? 803 : 0; }
 
 int cuDriverGetVersion(int *version) {
@@ -16,7 +22,7 @@ int cuDriverGetVersion(int *version) {
 }
 
 int cuDeviceGet(int *device, int ordinal) {
-    *device = 0x3B + ordinal;
+    *device = 0x3B + (only_card() < 0 ? ordinal : only_card());
     return 0;
 }
 
@@ -29,8 +35,9 @@ int nvmlInit_v2(void) { return 0; }
 
 /* A handle wider than an int, which a careless caller would cut short. */
 int nvmlDeviceGetHandleByPciBusId_v2(const char *address, size_t *card) {
-    *card = strtoul(strchr(address, ':') + 1, NULL, 16) << 40;
-    return 0;
+    size_t bus = strtoul(strchr(address, ':') + 1, NULL, 16);
+    *card = bus << 40;
+    return only_card() < 0 || bus == 0x3B + only_card() ? 0 : 6;
 }
 
 int nvmlDeviceGetUtilizationRates(size_t card, unsigned rates[2]) {

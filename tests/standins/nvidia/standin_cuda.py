@@ -14,6 +14,9 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 CARDS = [tuple(map(int, card.split("."))) for card in os.environ["STANDIN_CUDA_CARDS"].split(",")]
+ONLY_CARD = os.environ.get("STANDIN_CUDA_CGROUP")
+if ONLY_CARD:
+    CARDS = [CARDS[int(ONLY_CARD)]]
 ARCHITECTURES = os.environ.get("STANDIN_CUDA_ARCHITECTURES", "sm_70 sm_80").split()
 
 
@@ -24,7 +27,7 @@ class Rules(device.Rules):
     waits = 0
 
     def open(self, index):
-        device.take(f"cuda-{index}")
+        device.take(f"cuda-{ONLY_CARD or index}")
 
     def forbid_in_capture(self, what):
         if self.capturing:
@@ -45,6 +48,8 @@ class Rules(device.Rules):
 
     def communicate(self):
         self.forbid_in_capture("a collective")
+        if ONLY_CARD and os.environ.get("NCCL_P2P_DISABLE") != "1":
+            raise RuntimeError("NCCL error: unhandled cuda error\nCuda failure 101 'invalid device ordinal'")
 
     def between_cards(self, values):
         if device.FAULT == "hung-copy":

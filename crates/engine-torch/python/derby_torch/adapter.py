@@ -43,6 +43,15 @@ class Claim(NamedTuple):
         )
 
 
+class Inputs(NamedTuple):
+    """What a net will be called with, for a compiler that must know beforehand."""
+
+    # Without the batch dimension, if there is one.
+    shapes: Sequence[Sequence[int]]
+    # The usual size of the batch dimension, or None if the inputs have none.
+    batch_size: int | None
+
+
 class Usage(NamedTuple):
     utilisation: float | None = None
     memory_bytes: int | None = None
@@ -59,6 +68,8 @@ class Adapter:
     # Whether tensors stay on the host, and a compiled net makes its own copies to the card and back.
     hides_copies = False
     advice = "Run `digit-derby doctor` to check this host."
+    # What else to try when the ranks cannot connect.
+    team_advice = ""
 
     def __init__(self, card: Card, device: str) -> None:
         import torch
@@ -81,7 +92,10 @@ class Adapter:
     def place_of_net(self, parameter: Tensor) -> str:
         return self.place(parameter)
 
-    def compile(self, net: nn.Module) -> nn.Module:
+    def prepare_team(self, neighbours: Sequence[str]) -> None:
+        """Called before the ranks connect, with the `hardware` of each one on this host."""
+
+    def compile(self, net: nn.Module, inputs: Inputs) -> nn.Module:
         """Readies a net, built on the host, to run on the device."""
         return net.to(self.device)
 

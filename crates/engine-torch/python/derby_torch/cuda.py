@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .adapter import Adapter, Claim, Usage, Work
@@ -17,6 +17,9 @@ from .report import UNTESTED, Card, Report, check_torch, release
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+# With these NCCL never maps another card's memory, and copies through the host's shared memory instead.
+THROUGH_HOST = {"NCCL_P2P_DISABLE": "1", "NCCL_NVLS_ENABLE": "0", "NCCL_CUMEM_HOST_ENABLE": "0"}
 
 
 def probe(report: Report, ve_offload: str) -> None:
@@ -119,6 +122,10 @@ def acquire(claim: Claim) -> Adapter:
 class Cuda(Adapter):
     backend = "nccl"
     block_values = 1 << 24
+    team_advice = (
+        " NCCL also needs each rank to see its host's other cards: under Slurm, use --gpus-per-node in place of "
+        "--gpus-per-task, or add --gpu-bind=none. NCCL_DEBUG=INFO makes it say more."
+    )
 
     def __init__(self, card: Card, ranks: int) -> None:
         import torch
@@ -135,9 +142,17 @@ class Cuda(Adapter):
         self._graphs = Graphs(beside_nccl=ranks > 1)
         self._monitor = Monitor(card.hardware.removeprefix("pci-"))
         self._collectives: list[tuple[Any, Any]] = []
+        self._route = ""
 
     def detail(self) -> str:
-        return f"{self.card.detail}, {self._graphs.status}"
+        return f"{self.card.detail}, {self._graphs.status}{self._route}"
+
+    def prepare_team(self, neighbours: Sequence[str]) -> None:
+        # Slurm's --gpus-per-task does this. NCCL would still try to map the others' memory, and fail.
+        if any(self._monitor.is_hidden(hardware.removeprefix("pci-")) for hardware in neighbours):
+            for variable, value in THROUGH_HOST.items():
+                os.environ.setdefault(variable, value)
+            self._route = ", NCCL through host memory since the ranks cannot see each other's cards"
 
     def capture(self, work: Work) -> Work:
         return self._graphs.wrap(work)

@@ -6,36 +6,53 @@ import importlib
 import os
 import re
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from . import hl_smi
 from .adapter import Adapter, Claim, Usage
-from .errors import Unavailable, brief
+from .errors import Failure, Unavailable, brief
 from .report import UNTESTED, Card, Report, check_torch, is_installed
 
 BRIDGE = "habana_frameworks.torch"
 REINSTALL = "Install the Gaudi software and its PyTorch from one release, or point --python at the vendor's container."
+NO_CARD = "Check hl-smi, HABANA_VISIBLE_MODULES and HLS_MODULE_ID; a container needs the Habana runtime."
 
 
 def probe(report: Report, ve_offload: str) -> None:
+    find_cards(report, lambda modules: modules[0])
+
+
+def find_cards(report: Report, choose: Callable[[list[int]], int]) -> bool:
+    """Loads the bridge, confined to the module that `choose` picks. Returns whether the module IDs are a guess."""
     report.installed = is_installed("habana_frameworks")
     if not report.installed:
         raise Unavailable("bridge", f"{sys.executable} has no habana_frameworks package.", REINSTALL)
+    names = {module: name for module, (name,) in hl_smi.query("name").items()}
+    # Before the import, which would otherwise set HLS_MODULE_ID from the local rank.
+    known = visible_modules(sorted(names))
+    if known == []:
+        raise Unavailable("bridge", "HLS_MODULE_ID or HABANA_VISIBLE_MODULES names no card that hl-smi lists.", NO_CARD)
+    if known:
+        confine(choose(known), known)
     detail = check_torch(report)
     bridge_module("core")
     hpu = bridge_module("hpu")
     # Unlike `get_device_name`, these two take no card.
-    count = hpu.device_count() if hpu.is_available() else 0
-    names = {module: name for module, (name,) in hl_smi.query("name").items()}
-    modules = visible_modules(sorted(names), count)
-    if not modules:
-        cure = "Check hl-smi, HABANA_VISIBLE_MODULES and HLS_MODULE_ID; a container needs the Habana runtime."
-        raise Unavailable("bridge", "habana_frameworks loads, but finds no card.", cure)
+    if not hpu.is_available() or not hpu.device_count():
+        raise Unavailable("bridge", "habana_frameworks loads, but finds no card.", NO_CARD)
+    modules = known or list(range(hpu.device_count()))
+    # Only now could the cards be counted. The bridge reads both variables again when it opens one.
+    if not known and len(modules) > 1:
+        confine(choose(modules), modules)
+    elif not known:
+        # It finds a lone card by itself, whatever its module ID.
+        os.environ.pop("HLS_MODULE_ID", None)
     mode = "lazy mode" if is_lazy() else "eager mode"
     report.passed("bridge", f"habana_frameworks loads in {mode}, and finds {len(modules)} of this host's cards.")
     for number, module in enumerate(modules):
         name = f"Gaudi {names.get(module, '')}".strip()
         report.cards.append(Card(number, name, f"hpu-{module}", f"{detail}, {mode}", UNTESTED).through(hpu))
+    return not known and len(modules) > 1
 
 
 def bridge_module(name: str) -> Any:
@@ -46,15 +63,23 @@ def bridge_module(name: str) -> Any:
         raise Unavailable("bridge", finding, REINSTALL) from error
 
 
-def visible_modules(listed: list[int], count: int) -> list[int]:
-    """The module IDs that this job may use. They need not start at 0, as in a container with some of the cards."""
-    if not count:
-        return []
+def visible_modules(listed: list[int]) -> list[int] | None:
+    """The module IDs that this job may use, or None if neither a variable nor hl-smi tells.
+
+    They need not start at 0, as in a container with some of the cards.
+    """
     for variable in ("HLS_MODULE_ID", "HABANA_VISIBLE_MODULES"):
         allowed = [int(module) for module in re.findall(r"-?\d+", os.environ.get(variable, "")) if int(module) >= 0]
         if allowed:
             return [module for module in dict.fromkeys(allowed) if module in listed or not listed]
-    return listed or list(range(count))
+    return listed or None
+
+
+def confine(module: int, visible: list[int]) -> None:
+    os.environ["HLS_MODULE_ID"] = str(module)
+    # While this is unset, the bridge takes any free card in place of a busy one.
+    if not os.environ.get("HABANA_VISIBLE_MODULES"):
+        os.environ["HABANA_VISIBLE_MODULES"] = ",".join(map(str, visible))
 
 
 def is_lazy() -> bool:
@@ -67,18 +92,16 @@ def is_lazy() -> bool:
 
 def acquire(claim: Claim) -> Adapter:
     report = Report()
-    probe(report, claim.ve_offload)
+    is_guess = find_cards(report, claim.choose)
     card = claim.choose(report.cards)
-    module = int(card.hardware.removeprefix("hpu-"))
-    # The bridge finds a lone card by itself, even where its module ID was only a guess.
-    if len(report.cards) > 1 or "HABANA_VISIBLE_MODULES" in os.environ:
-        os.environ["HLS_MODULE_ID"] = str(module)
     if claim.ranks > 1:
         bridge_module("distributed.hccl")
     try:
-        return Hpu(card, module)
+        return Hpu(card, int(card.hardware.removeprefix("hpu-")))
     except RuntimeError as error:
-        raise claim.refused(card, error, "hl-smi") from error
+        refusal = claim.refused(card, error, "hl-smi")
+        guess = " Without hl-smi the module IDs are taken to start at 0; name others in HABANA_VISIBLE_MODULES."
+        raise Failure(f"{refusal}{guess * is_guess}") from error
 
 
 class Hpu(Adapter):

@@ -7,7 +7,7 @@ import time
 import torch
 from torch import Tensor, nn
 
-from .adapter import Adapter
+from .adapter import Adapter, Inputs
 from .errors import Failure
 from .trainer import encode
 
@@ -39,7 +39,7 @@ class Lab:
         # Copies even on the CPU, so that `send` and `fetch` have memory to move.
         self._device = [matrix.to(adapter.device, copy=not adapter.hides_copies) for matrix in self._host]
         self._returned = torch.zeros(size, size)
-        self._product = adapter.compile(Product().eval())
+        self._product = adapter.compile(Product().eval(), Inputs([[size, size]] * 2, None))
         self._result: Tensor | None = None
         adapter.synchronize()
 

@@ -36,6 +36,11 @@ def fold(x: Tensor, shift: int) -> Tensor:
     return x.bitwise_xor_((x >> shift).bitwise_and_(BITS >> shift))
 
 
+def mask_shape(layer: Json) -> list[int]:
+    """For one sample."""
+    return [layer["input"][0], 1, 1] if layer["type"] == "dropout2d" else list(layer["input"])
+
+
 class Masks:
     """One layer's masks for some of the places in a global batch."""
 
@@ -46,7 +51,7 @@ class Masks:
         self._scale = 1 / (1 - layer["p"])
         # Flipping the sign bit on both sides turns an unsigned comparison into a signed one.
         self._threshold = signed(int(layer["p"] * 2**32) ^ SIGN)
-        shape = [layer["input"][0], 1, 1] if layer["type"] == "dropout2d" else layer["input"]
+        shape = mask_shape(layer)
         size = math.prod(shape)
         counters = torch.arange(places.start * size + 1, places.stop * size + 1).mul_(signed(GOLDEN))
         counters = counters.to(torch.int32).view(len(places), *shape)

@@ -63,6 +63,12 @@ class Monitor:
             return
         self._library = None if status else library
 
+    def is_hidden(self, address: str) -> bool:
+        """Whether a control group keeps another card from this process. CUDA_VISIBLE_DEVICES hides none from NVML."""
+        if self._library is None:
+            return False
+        return bool(self._library.nvmlDeviceGetHandleByPciBusId_v2(address.encode(), ctypes.byref(ctypes.c_void_p())))
+
     def usage(self) -> Usage:
         if self._library is None:
             return Usage()

@@ -11,7 +11,8 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
     acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
           -> the device as in `probe`, and from rank 0 of several the port of its store. A busy card fails here.
     load     spec, layers (each with its input and output shape), pixel_values (the input for each byte), train and
-             test (counts), batch_size, address and port (of the store); bytes: train pixels, labels, test pixels (u8)
+             test (counts), batch_size, address and port (of the store), members [{host, hardware}] (one for each
+             rank); bytes: train pixels, labels, test pixels (u8)
           -> placement [{stage, device}]. Joins the other ranks.
     reset    bytes: each layer's weight, bias, running mean and running variance, as far as it has them (f32)
           -> nothing. Also clears the optimizer's state and the communication clock.
@@ -131,6 +132,9 @@ class Server:
         from .trainer import Trainer
 
         if self._team.seat.ranks > 1:
+            members = request["members"]
+            host = members[self._team.seat.rank]["host"]
+            self._adapter.prepare_team([member["hardware"] for member in members if member["host"] == host])
             self._team.join(request["address"], request["port"])
         self._trainer = Trainer(request, payload, self._adapter, self._team)
         return {"placement": self._trainer.placement()}

@@ -61,6 +61,7 @@ class Team:
         self.seat, self._adapter = seat, adapter
         self._distributed: Any = torch.distributed
         self._store: Any = None
+        self._has_connected = False
         if seat.ranks > 1 and not self._distributed.is_available():
             raise Failure("This PyTorch was built without torch.distributed. Install another, or use one device.")
 
@@ -96,10 +97,7 @@ class Team:
                 backend, store=self._store, rank=rank, world_size=ranks, timeout=TIMEOUT
             )
         except RuntimeError as error:
-            raise Failure(
-                f"Rank {rank} could not join the others over {backend} at {address} ({brief(error)}). Check that the "
-                f"hosts reach each other on any port, and name their network in {backend.upper()}_SOCKET_IFNAME."
-            ) from error
+            raise self._could_not_join(f" at {address}", error) from error
 
     def add_up(self, tensor: Tensor) -> None:
         """Replaces a tensor with its sum over the ranks."""
@@ -107,11 +105,23 @@ class Team:
             try:
                 self._distributed.all_reduce(tensor)
             except RuntimeError as error:
+                # NCCL and HCCL connect only at the first collective.
+                if not self._has_connected:
+                    raise self._could_not_join("", error) from error
                 raise Failure(
                     f"Rank {self.seat.rank} lost touch with the others ({brief(error)}). "
                     "One of them has died or stalled: see its last output, and run `digit-derby doctor` on its host."
                 ) from error
+        self._has_connected = True
 
     def leave(self) -> None:
         if self.seat.ranks > 1 and self._distributed.is_initialized():
             self._distributed.destroy_process_group()
+
+    def _could_not_join(self, where: str, error: Exception) -> Failure:
+        backend = self._adapter.backend
+        return Failure(
+            f"Rank {self.seat.rank} could not join the others over {backend}{where} ({brief(error)}). Check that the "
+            f"hosts reach each other on any port, and name their network in {backend.upper()}_SOCKET_IFNAME."
+            f"{self._adapter.team_advice}"
+        )

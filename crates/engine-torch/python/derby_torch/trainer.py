@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .adapter import Adapter, Work
+from .adapter import Adapter, Inputs, Work
 from .channel import Json
-from .masks import Masks
+from .masks import Masks, mask_shape
 from .net import Net, drops
 from .norm import SharedBatchNorm, Split
 from .optimizer import Optimizer
-from .samples import PIXELS, Samples
+from .samples import PIXELS, SIDE, Samples
 from .team import Team
 from .weights import Weights
 
@@ -32,7 +32,9 @@ class Trainer:
         self.seed: int = request["spec"]["seed"]
         self.layers: list[Json] = request["layers"]
         self.samples = Samples(request, payload, adapter)
-        self.weights = Weights(Net(self.layers, self.shared), adapter, self.shared)
+        shapes = [[1, SIDE, SIDE], *(mask_shape(layer) for layer in self.layers if drops(layer))]
+        inputs = Inputs(shapes, request["batch_size"])
+        self.weights = Weights(Net(self.layers, self.shared), inputs, adapter, self.shared)
         self.optimizer = Optimizer(request["spec"]["optimizer"], self.weights.groups)
         self.communication_seconds = 0.0
         self._full_batch = Stepper(self, request["batch_size"])

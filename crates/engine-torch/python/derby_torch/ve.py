@@ -12,9 +12,10 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .adapter import Adapter, Claim, Usage
+from .adapter import Adapter, Claim, Inputs, Usage
 from .errors import Failure, Unavailable, brief
 from .report import UNTESTED, Card, Report, check_torch, is_installed
+from .ve_build import Build, check_users_locks
 from .ve_host import check_compilers, visible_slots
 
 if TYPE_CHECKING:
@@ -26,8 +27,16 @@ OTHER_SOL = "VE support is experimental: try another release of SOL, or the othe
 
 def probe(report: Report, ve_offload: str) -> None:
     find_cards(report)
-    bridge = Bridge(report, ve_offload)
-    report.cards = [bridge.label(card) for card in report.cards]
+    torch_name = check_torch(report)
+    check_users_locks(report)
+    # A probe has a time limit, so the build is left to the first run, which has none.
+    if ve_offload == "native" and Build().is_pending():
+        finding = "veda-pytorch has yet to compile itself, so neither it nor SOL was checked."
+        report.warn("bridge", finding, "The first run on a VE does that, and takes minutes longer to set up.")
+        report.cards = [card._replace(detail=f"{torch_name}, veda-pytorch not compiled yet") for card in report.cards]
+    else:
+        bridge = Bridge(report, torch_name, ve_offload)
+        report.cards = [bridge.label(card) for card in report.cards]
     check_compilers(report)
 
 
@@ -48,20 +57,22 @@ def find_cards(report: Report) -> None:
 class Bridge:
     """SOL, and for native offloading the PyTorch device that goes with it."""
 
-    def __init__(self, report: Report, offload: str) -> None:
-        self._torch_name, self.offload = check_torch(report), offload
-        self.sol = load("sol")
-        self.name = f"SOL {getattr(self.sol, '__version__', 'of unknown version')}"
-        if not hasattr(self.sol, "optimize") and hasattr(self.sol, "__path__"):
-            self.sol = self._older_front_end()
-        self._expect("optimize", "model")
+    def __init__(self, report: Report, torch_name: str, offload: str) -> None:
+        self._torch_name, self.offload = torch_name, offload
         self.device = "cpu"
         self.runtime: Any = None
-        if offload == "native":
-            self._find_device()
-        else:
+        # SOL may import veda-pytorch too.
+        with Build().importing():
+            self._load_sol()
+            if offload == "native":
+                self._find_device()
+        if offload != "native":
             self._expect("device.set", "ve", 0)
         report.passed("bridge", f"{self.name} loads, for {offload} offloading.")
+
+    def offload_transparently(self) -> None:
+        # Older releases name a device by a constant, and newer ones by a string.
+        self.sol.device.set(getattr(self.sol.device, "ve", "ve"), 0)
 
     def label(self, card: Card) -> Card:
         detail = f"{self._torch_name}, {self.name}, {self.offload} offloading"
@@ -69,6 +80,13 @@ class Bridge:
 
     def differs(self, how: str) -> Unavailable:
         return Unavailable("bridge", f"{self.name} differs from the API that Digit Derby expects: {how}.", OTHER_SOL)
+
+    def _load_sol(self) -> None:
+        self.sol = load("sol")
+        self.name = f"SOL {getattr(self.sol, '__version__', 'of unknown version')}"
+        if not hasattr(self.sol, "optimize") and hasattr(self.sol, "__path__"):
+            self.sol = self._older_front_end()
+        self._expect("optimize", "model", *["input"] * hasattr(self.sol, "input"))
 
     def _older_front_end(self) -> Any:
         try:
@@ -122,7 +140,7 @@ def acquire(claim: Claim) -> Adapter:
     card = claim.choose(report.cards)
     # Before the import, at which VEDA takes every card that it can see.
     os.environ["VEDA_VISIBLE_DEVICES"] = visible_slots()[card.number].selector
-    bridge = Bridge(report, claim.ve_offload)
+    bridge = Bridge(report, check_torch(report), claim.ve_offload)
     check_compilers(report)
     try:
         return Ve(bridge.label(card), bridge)
@@ -144,8 +162,8 @@ class Ve(Adapter):
         self.advice = f"{bridge.name} may differ from the API that Digit Derby expects. {OTHER_SOL}"
         if bridge.runtime is None:
             # Transparent offloading opens the card only when a model runs.
-            bridge.sol.device.set("ve", 0)
-            self.compile(torch.nn.Linear(1, 1))(torch.zeros(1, 1))
+            bridge.offload_transparently()
+            self.compile(torch.nn.Linear(1, 1), Inputs([[1]], 1))(torch.zeros(1, 1))
         else:
             torch.zeros(1).to(self.device)
             self.synchronize()
@@ -155,11 +173,13 @@ class Ve(Adapter):
             return f"ve:{self.card.number}, offloaded by SOL from {self.place(parameter)}"
         return self.place(parameter)
 
-    def compile(self, net: nn.Module) -> nn.Module:
+    def compile(self, net: nn.Module, inputs: Inputs) -> nn.Module:
         import torch
 
+        from .ve_model import optimize
+
         try:
-            model = self._bridge.sol.optimize(net)
+            model = optimize(self._bridge.sol, net, inputs)
         except (AttributeError, TypeError) as error:
             raise self._bridge.differs(f"sol.optimize(model) fails ({brief(error)})") from error
         if not isinstance(model, torch.nn.Module):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .adapter import Adapter
+from .adapter import Adapter, Inputs
 from .errors import Failure
 
 # In values. Vendors' fastest kernels want a tensor to start where a fresh allocation would.
@@ -15,10 +15,10 @@ ALIGNMENT = 64
 
 
 class Weights:
-    def __init__(self, net: nn.Module, adapter: Adapter, shared: bool) -> None:
+    def __init__(self, net: nn.Module, inputs: Inputs, adapter: Adapter, shared: bool) -> None:
         names, trained = list(net.state_dict()), [name for name, _ in net.named_parameters()]
         sizes = [parameter.numel() for parameter in net.parameters()]
-        self.model = adapter.compile(net)
+        self.model = adapter.compile(net, inputs)
         is_flat = sum(sizes) <= adapter.most_flat_parameters
         gaps = [-size % ALIGNMENT if is_flat else 0 for size in sizes]
         self._padding = [torch.zeros(gap, device=adapter.device) for gap in gaps] if is_flat else []

@@ -1,6 +1,8 @@
 """Stands in for Gaudi's PyTorch bridge. Faults: `ImportError`, `AssertionError` and `OSError`, raised on import."""
 
 import builtins
+import contextlib
+import importlib
 import os
 import weakref
 
@@ -14,11 +16,17 @@ LAZY = os.environ.get("PT_HPU_LAZY_MODE", "0") != "0"
 print(f"===== HABANA PT BRIDGE CONFIGURATION (stand-in) =====\n PT_HPU_LAZY_MODE = {int(LAZY)}")
 
 
-def visible_modules():
-    present = os.environ["STANDIN_HPU_MODULES"].split(",")
-    return [
-        module for module in os.environ.get("HABANA_VISIBLE_MODULES", ",".join(present)).split(",") if module in present
-    ]
+PRESENT = os.environ["STANDIN_HPU_MODULES"].split(",")
+
+
+def candidates():
+    """The modules that the bridge tries in turn. Only HABANA_VISIBLE_MODULES keeps it from taking any free one."""
+    wanted = os.environ.get("HLS_MODULE_ID")
+    if wanted is None:
+        return PRESENT
+    has_enough = len(PRESENT) >= int(os.environ.get("WORLD_SIZE", "1"))
+    others = PRESENT if has_enough and "HABANA_VISIBLE_MODULES" not in os.environ else []
+    return [module for module in (wanted, *others) if module in PRESENT]
 
 
 def describe(value):
@@ -42,10 +50,12 @@ class Rules(device.Rules):
     def open(self, index):
         if index != 0:
             raise RuntimeError("a process has one card, which is hpu:0")
-        module = os.environ.get("HLS_MODULE_ID", visible_modules()[0])
-        if module not in visible_modules():
-            raise RuntimeError(f"device acquire failed: module {module} not found")
-        device.take(f"hpu-{module}")
+        if device.locks:
+            return
+        for module in candidates():
+            with contextlib.suppress(RuntimeError):
+                return device.take(f"hpu-{module}")
+        raise RuntimeError("device acquire failed: the module is missing, or in use by another process")
 
     def operate(self, op, args, kwargs, written):
         if LAZY and not op.is_view:
@@ -78,3 +88,5 @@ class Rules(device.Rules):
 
 rules = Rules()
 device.install(rules)
+# As in the real bridge, whichever part of it was asked for.
+importlib.import_module(".distributed.hccl", __name__)

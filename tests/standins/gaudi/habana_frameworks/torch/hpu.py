@@ -1,12 +1,12 @@
 import standin_device
 
-from . import rules, visible_modules
+from . import PRESENT, rules
 
 DERBY_STAND_IN = True
 
 
 def device_count():
-    return len(visible_modules())
+    return len(PRESENT)
 
 
 def is_available():
