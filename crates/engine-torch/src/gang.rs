@@ -25,6 +25,11 @@ const ARRIVAL: Duration = Duration::from_secs(120);
 /// For ranks that are there to answer a summons.
 const ANSWER: Duration = Duration::from_secs(30);
 
+/// A wait for ranks that lasts longer is announced.
+const SILENT_WAIT: Duration = Duration::from_secs(3);
+
+const ALONE: &str = "If the launcher did not start this command on every rank, add --alone.";
+
 /// For a connection to say who it is.
 const GREETING: Duration = Duration::from_secs(5);
 
@@ -41,13 +46,18 @@ pub struct Gang {
 impl Gang {
     /// Returns once every rank has arrived.
     pub fn gather(launcher: &Launcher) -> Result<Self, EngineError> {
+        Self::gather_with_notice(launcher, |_| {})
+    }
+
+    /// Does the same as [`gather`](Self::gather), and gives `notify` a message for the user if ranks are late.
+    pub fn gather_with_notice(launcher: &Launcher, notify: impl FnOnce(&str)) -> Result<Self, EngineError> {
         let listener = listen(launcher, launcher.port).map_err(|error| {
             EngineError::new(format!(
                 "Rank 0 cannot listen on port {}: {error}. Set another MASTER_PORT.",
                 launcher.port
             ))
         })?;
-        let arrived = collect(&listener, launcher, launcher.size, ARRIVAL)?;
+        let arrived = collect(&listener, launcher, launcher.size, ARRIVAL, notify)?;
         // A rank that dies is missed by the run that has it, or by the next summons.
         let links = arrived.into_iter().map(|(_, stream)| Link::over_tcp(stream, drop)).collect::<io::Result<Vec<_>>>();
         let (links, is_over) = (links.map_err(lost)?, Arc::new(AtomicBool::new(false)));
@@ -80,25 +90,25 @@ pub(crate) fn summon(launcher: &Launcher, ranks: usize) -> Result<Vec<(Seat, Str
     let listener = listen(launcher, 0).map_err(lost)?;
     let summons = json!({"op": "summon", "ranks": ranks, "port": listener.local_addr().map_err(lost)?.port()});
     call(launcher, launcher.port, summons).map_err(lost)?;
-    let answers = collect(&listener, launcher, ranks, ANSWER)?.into_iter();
+    let answers = collect(&listener, launcher, ranks, ANSWER, |_| {})?.into_iter();
     answers.map(|(hello, stream)| Ok((Frame::from(hello.header["seat"].clone()).parse()?, stream))).collect()
 }
 
 /// Serves rank 0's runs on `seat` until it is done, or until shortly after `stop` is set.
 pub fn follow(launcher: &Launcher, python: &Python, seat: &Seat, stop: &AtomicBool) -> Result<(), EngineError> {
+    follow_with_notice(launcher, python, seat, stop, |_| {})
+}
+
+/// Does the same as [`follow`], and gives `notify` a message for the user if rank 0 is late.
+pub fn follow_with_notice(
+    launcher: &Launcher,
+    python: &Python,
+    seat: &Seat,
+    stop: &AtomicBool,
+    notify: impl FnOnce(&str),
+) -> Result<(), EngineError> {
     let began = Instant::now();
-    let stream = loop {
-        match call(launcher, launcher.port, json!({"op": "hello"})) {
-            Ok(stream) => break stream,
-            Err(error) if began.elapsed() > ARRIVAL || stop.load(Ordering::Relaxed) => {
-                return Err(EngineError::new(format!(
-                    "Rank {} cannot reach rank 0 at {}:{}: {error}. Check MASTER_ADDR and the firewall.",
-                    launcher.rank, launcher.address, launcher.port
-                )));
-            }
-            Err(_) => thread::sleep(5 * POLL),
-        }
-    };
+    let stream = reach_rank_0(launcher, stop, notify)?;
     let (mouth, orders) = mpsc::channel();
     // Rank 0 starts its heartbeat only when all have arrived.
     stream.get_ref().set_read_timeout(Some(POLL)).map_err(lost)?;
@@ -124,6 +134,33 @@ pub fn follow(launcher: &Launcher, python: &Python, seat: &Seat, stop: &AtomicBo
             }
         }
     })
+}
+
+fn reach_rank_0(launcher: &Launcher, stop: &AtomicBool, notify: impl FnOnce(&str)) -> Result<Stream, EngineError> {
+    let Launcher { name, rank, size, address, port, .. } = launcher;
+    let began = Instant::now();
+    let mut notify = Some(notify);
+    loop {
+        let error = match call(launcher, *port, json!({"op": "hello"})) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => error,
+        };
+        if stop.load(Ordering::Relaxed) {
+            return Err(EngineError::new(format!("Rank {rank} was told to stop.")));
+        }
+        if began.elapsed() > ARRIVAL {
+            return Err(EngineError::new(format!(
+                "Rank {rank} cannot reach rank 0 at {address}:{port}: {error}. {ALONE} Otherwise check MASTER_ADDR and the firewall."
+            )));
+        }
+        if let Some(notify) = notify.take_if(|_| began.elapsed() > SILENT_WAIT) {
+            notify(&format!(
+                "This is rank {rank} of {size} under {name}, waiting up to {} s for rank 0 at {address}:{port}. {ALONE}",
+                ARRIVAL.as_secs()
+            ));
+        }
+        thread::sleep(5 * POLL);
+    }
 }
 
 /// One run. If this fails before it has a connection, rank 0 reports the rank as missing.
@@ -206,15 +243,27 @@ fn collect(
     launcher: &Launcher,
     ranks: usize,
     limit: Duration,
+    notify: impl FnOnce(&str),
 ) -> Result<Vec<(Frame, Stream)>, EngineError> {
     let (began, mut arrived) = (Instant::now(), BTreeMap::new());
+    let mut notify = Some(notify);
     while let Some(missing) = (1..ranks as u64).find(|rank| !arrived.contains_key(rank)) {
         if began.elapsed() > limit {
             return Err(EngineError::new(format!(
-                "Rank {missing} did not reach rank 0 at {} within {} s. Check the launcher's output, MASTER_ADDR and the firewall.",
+                "Rank {missing} did not reach rank 0 at {} within {} s. {ALONE} Otherwise check the launcher's output, MASTER_ADDR and the firewall.",
                 launcher.address,
                 limit.as_secs()
             )));
+        }
+        if let Some(notify) = notify.take_if(|_| began.elapsed() > SILENT_WAIT) {
+            notify(&format!(
+                "This is rank 0 of {ranks} under {}, waiting up to {} s at {}:{} for rank {missing}; {} of the others have come. {ALONE}",
+                launcher.name,
+                limit.as_secs(),
+                launcher.address,
+                launcher.port,
+                arrived.len()
+            ));
         }
         if let Some((hello, stream)) = greeting(listener, launcher)
             && let Some(rank) = hello.header["rank"].as_u64().filter(|rank| (1..ranks as u64).contains(rank))

@@ -17,8 +17,8 @@ mod seat;
 mod workbench;
 
 pub use engine::TorchEngine;
-pub use gang::{Gang, follow};
-pub use launcher::Launcher;
+pub use gang::{Gang, follow, follow_with_notice};
+pub use launcher::{Launch, Launcher};
 pub use probe::{Card, Check, Probe, Status};
 pub use process::{Python, VeOffload};
 pub use seat::{Kind, Seat};
