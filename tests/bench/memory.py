@@ -11,8 +11,9 @@ def peak(usage: resource.struct_rusage) -> int:
 
 
 def resident(pid: int) -> int | None:
-    """None once the process has ended, and where there is no /proc."""
+    """Of the process that trains: the one given, or its child. None once it has ended, and where there is no /proc."""
     try:
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() or None
+        trainer, *_ = *Path(f"/proc/{pid}/task/{pid}/children").read_text().split(), pid
+        return int(Path(f"/proc/{trainer}/statm").read_text().split()[1]) * resource.getpagesize() or None
     except OSError:
         return None

@@ -37,7 +37,9 @@ pub(crate) fn data(options: &DataOptions) -> Result<Exit> {
                 );
             }
             show(&summary, options.json)?;
-            eprintln!("Added. To use it, give `train` --data {name}, or a spec \"data\": {{\"dataset\": \"{name}\"}}.");
+            terminal::note(&format!(
+                "Added. To use it, give `train` --data {name}, or a spec \"data\": {{\"dataset\": \"{name}\"}}."
+            ));
         }
         DataCommand::List if options.json => {
             writeln!(

@@ -22,7 +22,7 @@ use crate::usage::Meter;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub python: Python,
-    /// For all ranks together. `None` is one for each core.
+    /// For all ranks together. `None` is [`devices::default_threads`].
     pub threads: Option<NonZeroUsize>,
     pub launched: Option<Launched>,
 }
@@ -53,7 +53,7 @@ impl<'a> NativeEngine<'a> {
         setup: &Setup,
     ) -> Result<Self, EngineError> {
         let indices = DeviceId::parse(&device.id).ok().and_then(|id| id.indices).unwrap_or_else(|| vec![0]);
-        let (family, threads) = (Family::of(&device.id), setup.threads.unwrap_or_else(devices::cores));
+        let (family, threads) = (Family::of(&device.id), setup.threads.unwrap_or_else(devices::default_threads));
         let Some(kind) = family.and_then(Family::torch) else {
             let meter = Meter::new(&device);
             return Ok(match family {

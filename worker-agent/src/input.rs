@@ -55,7 +55,7 @@ impl Inputs {
                     let imported = data::import(&options.data, &options.switches)?;
                     let (summary, name) =
                         (imported.summary, first.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-                    summary.notes.iter().for_each(|note| eprintln!("{}", crate::terminal::printable(note)));
+                    summary.notes.iter().for_each(|note| crate::terminal::note(&crate::terminal::printable(note)));
                     about_classes = format!(" ({} has label {})", summary.highest_label, summary.source.classes - 1);
                     given.push((summary.source.digest.clone(), imported.pack));
                     (name, summary.source)

@@ -14,7 +14,7 @@ use crate::engines::{self, NativeEngine, Setup};
 /// `emit` gets every event. Returns the closing one.
 pub(crate) fn measure(experiment: &Experiment, device: &Device, setup: &Setup, emit: impl FnMut(Event)) -> EventKind {
     let indices = DeviceId::parse(&device.id).ok().and_then(|id| id.indices).unwrap_or_else(|| vec![0]);
-    let (family, threads) = (Family::of(&device.id), setup.threads.unwrap_or_else(devices::cores));
+    let (family, threads) = (Family::of(&device.id), setup.threads.unwrap_or_else(devices::default_threads));
     match (family, family.and_then(Family::torch)) {
         (_, Some(kind)) => on(experiment, device, setup, emit, async || {
             if indices.len() > 1 || setup.launched.is_some() {

@@ -1,13 +1,14 @@
 //! What a command does when torchrun, mpirun or srun has started it several times.
 
 use anyhow::Result;
-use derby_engine_torch::{Gang, Launcher, Seat};
+use derby_engine_torch::{Gang, Launch, Launcher, Seat};
 use derby_protocol::{Device, DeviceId};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::{DeviceOptions, ProbeOptions};
 use crate::devices::{self, Family};
 use crate::exit::BadInput;
+use crate::terminal::note;
 use crate::{engines, service};
 
 /// Rank 0's place in a job.
@@ -35,16 +36,22 @@ pub(crate) struct Leader {
 
 /// Rank 0 returns when all ranks have arrived, and the others when it has let them go.
 pub(crate) fn role(id: &str, options: &DeviceOptions, probe: &ProbeOptions) -> Result<Role> {
-    let launcher =
-        if options.alone { None } else { Launcher::detect().map_err(|error| BadInput(error.to_string()))? };
+    if options.alone {
+        return Ok(Role::Alone);
+    }
+    let Launch { launcher, notice, .. } = Launch::detect().map_err(|error| BadInput(error.to_string()))?;
+    if let Some(notice) = notice {
+        note(&notice);
+    }
     let Some(launcher) = launcher else { return Ok(Role::Alone) };
     let id = if id == "auto" { best_for_teams(probe) } else { id };
     let (seat, local) = seat(id, &launcher, options, probe)?;
     if launcher.rank > 0 {
-        derby_engine_torch::follow(&launcher, &probe.python(), &seat, &*service::stop_flag()?)?;
+        let stop = service::stop_flag()?;
+        derby_engine_torch::follow_with_notice(&launcher, &probe.python(), &seat, &stop, note)?;
         return Ok(Role::Follower);
     }
-    let gang = Gang::gather(&launcher)?;
+    let gang = Gang::gather_with_notice(&launcher, note)?;
     let mut device = devices::choose(&local, false, probe)?.candidates.remove(0);
     device.id = devices::team_id(seat.kind.stem(), &(0..launcher.size).collect::<Vec<_>>());
     device.detail = format!("{}, {} ranks under {}", device.detail, launcher.size, launcher.name);
@@ -80,6 +87,7 @@ fn seat(
     (seat.wrap, seat.local_rank) = (indices.is_none(), launcher.local_rank);
     // A launcher may or may not have bound this rank to its share of the cores.
     let share = crate::machine::all_cores() / launcher.local_size.max(1);
-    seat.threads = options.threads.map_or(share.clamp(1, devices::cores().get()), usize::from);
+    let limit = options.threads.or_else(devices::openmp_threads);
+    seat.threads = limit.map_or(share.clamp(1, devices::cores().get()), usize::from);
     Ok((seat, kind.device_id(index)))
 }

@@ -30,7 +30,7 @@ pub(crate) fn run(
 ) -> Outcome {
     let mut host = LocalHost { stop, reins, emit, choice: None, finished: None };
     pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
-        let closing = EventKind::failed(format!("{error:#}"));
+        let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
         Outcome { closing, weights: None }
     })
@@ -50,6 +50,7 @@ async fn set_up_and_run(
     }
     host.choice = choice.explain(&engine.device());
     let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
+    let closing = host.unless_stopped(closing);
     let weights = if host.finished.is_some() { Some(engine.weights().await?) } else { None };
     // Whoever hears of the end may want the card at once.
     drop(engine);
@@ -82,8 +83,19 @@ struct LocalHost<'a, F> {
     finished: Option<Event>,
 }
 
+impl<F> LocalHost<'_, F> {
+    /// The signal that stops a run also reaches its ranks and their wrappers, whose end is then no failure.
+    fn unless_stopped(&self, kind: EventKind) -> EventKind {
+        match kind {
+            EventKind::Failed(_) if self.stop.load(Ordering::Relaxed) => EventKind::cancelled("Stopped."),
+            other => other,
+        }
+    }
+}
+
 impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
     fn emit(&mut self, mut event: Event) {
+        event.kind = self.unless_stopped(event.kind);
         match &mut event.kind {
             EventKind::Started(started) => started.choice = self.choice.take(),
             EventKind::Finished(_) => return self.finished = Some(event),

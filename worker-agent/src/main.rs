@@ -1,5 +1,8 @@
 //! The `digit-derby` binary: the command line, and the agent that serves the page.
 
+// These macros panic when their stream is closed. Use `terminal::note` and `writeln!`.
+#![warn(clippy::print_stderr, clippy::print_stdout)]
+
 mod bench;
 mod blob;
 mod cli;
@@ -65,7 +68,7 @@ fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
             return Exit::Finished;
         }
-        eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
+        terminal::note(&terminal::printable(&format!("error: {error:#}")));
         Exit::of_error(&error)
     });
     ExitCode::from(exit as u8)

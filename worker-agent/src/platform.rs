@@ -11,7 +11,9 @@ pub(crate) use windows::*;
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+    use std::process::Command;
 
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     use tokio::signal::unix::{SignalKind, signal};
 
     use super::*;
@@ -44,21 +46,36 @@ mod unix {
         file.permissions(PermissionsExt::from_mode(0o666));
     }
 
-    /// Listens from now on, and resolves at the first SIGINT or SIGTERM.
+    /// The signals that ask a process to stop.
+    pub(crate) const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
+
+    /// Listens from now on, and resolves at the first SIGINT, SIGTERM or SIGHUP. Under `nohup` it leaves SIGHUP ignored.
     pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
         Ok(async move {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                Some(()) = async { hangup?.recv().await } => {}
             }
         })
+    }
+
+    /// Safe Rust cannot call `sigaction`. Without `/proc`, a shell tells, since it inherits what is ignored.
+    fn ignores_hangup() -> bool {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        match status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()) {
+            Some(ignored) => ignored & (1 << (SIGHUP - 1)) != 0,
+            None => Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).status().is_ok_and(|end| end.success()),
+        }
     }
 }
 
 /// A file takes its rights from its folder here, and the user's data folder is private.
 #[cfg(windows)]
 mod windows {
+    use signal_hook::consts::{SIGINT, SIGTERM};
     use tokio::signal::windows::{ctrl_c, ctrl_close};
 
     use super::*;
@@ -79,6 +96,8 @@ mod windows {
         const ERROR_TOO_MANY_OPEN_FILES: i32 = 4;
         error.raw_os_error() == Some(ERROR_TOO_MANY_OPEN_FILES)
     }
+
+    pub(crate) const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM];
 
     /// Listens from now on, and resolves at Ctrl-C or when the console closes.
     pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {

@@ -23,7 +23,7 @@ pub(crate) async fn runs(options: RunsOptions) -> Result<Exit> {
     if let (Err(error), RunsAction::List) = (&source, &action)
         && error.is::<NoDatabase>()
     {
-        eprintln!("note: {error}");
+        terminal::note(&format!("note: {error}"));
         return list(&[], options.json).map(|()| Exit::Finished);
     }
     let mut source = source?;

@@ -2,13 +2,17 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use tracing::level_filters::LevelFilter;
 
 use crate::exit::Exit;
+use crate::platform;
+
+/// Signals this close together count as one. A scheduler signals each process, and a launcher passes its own signal on.
+const ONE_REQUEST: Duration = Duration::from_secs(1);
 
 /// One thread is plenty for relaying events, and leaves the cores to the runs.
 pub(crate) fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
@@ -27,12 +31,25 @@ pub(crate) fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Ex
     exit
 }
 
-/// The first signal lets the run close its events. A second one ends the process at once.
+/// The first signal sets the flag, which lets the run close its events. A later one ends the process at once.
 pub(crate) fn stop_flag() -> io::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, Arc::clone(&stop))?;
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let first = {
+        let _context = runtime.enter();
+        platform::stop_signal()?
+    };
+    let flag = Arc::clone(&stop);
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            first.await;
+            flag.store(true, Ordering::Relaxed);
+            tokio::time::sleep(ONE_REQUEST).await;
+            if let Ok(second) = platform::stop_signal() {
+                second.await;
+                std::process::exit(Exit::Interrupted as i32);
+            }
+        });
+    });
     Ok(stop)
 }

@@ -1,6 +1,7 @@
 //! `digit-derby site`: the page as static files, with recorded runs for visitors to race against.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
@@ -39,7 +40,12 @@ pub(crate) fn site(options: &SiteOptions) -> Result<Exit> {
     for (index, inputs) in runs.iter().enumerate() {
         let (spec, mut events) = (inputs.plan.spec(), Vec::new());
         let name = crate::terminal::printable(spec.name().unwrap_or("a spec"));
-        eprintln!("Recording {} of {}: {name} on {} images", index + 1, runs.len(), inputs.plan.data().train);
+        crate::terminal::note(&format!(
+            "Recording {} of {}: {name} on {} images",
+            index + 1,
+            runs.len(),
+            inputs.plan.data().train
+        ));
         let (choice, setup) = (Choice::only(device.clone()), Setup::new(options.probe.python()));
         let outcome = local::run(inputs, choice, &setup, (&stop, &Reins::default()), |event| events.push(event));
         if stop.load(Ordering::Relaxed) {
@@ -58,7 +64,7 @@ pub(crate) fn site(options: &SiteOptions) -> Result<Exit> {
     }
     write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
     write(embedded::INDEX, &embedded::plain(embedded::INDEX).unwrap_or_default())?;
-    println!("{}", folder.join(embedded::INDEX).display());
+    writeln!(io::stdout(), "{}", folder.join(embedded::INDEX).display())?;
     Ok(Exit::Finished)
 }
 

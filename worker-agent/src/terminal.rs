@@ -12,6 +12,11 @@ pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// Writes a line to standard error. Unlike `eprintln!` it does not panic if that is closed, so no work is lost.
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
 pub(crate) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING).set_header(headings);
@@ -53,6 +58,17 @@ fn introduction(started: &Started) -> String {
         .join("\n")
 }
 
+fn show_notice(kind: &EventKind) {
+    match kind {
+        EventKind::Diverged(notice) => note(&format!("diverged: {}", notice.message)),
+        EventKind::Failed(notice) => {
+            note(&format!("failed: {}", notice.message.lines().map(printable).collect::<Vec<_>>().join("\n")));
+        }
+        EventKind::Cancelled(notice) | EventKind::Slept(notice) => note(&notice.message),
+        _ => {}
+    }
+}
+
 pub(crate) struct Terminal {
     record: Record,
     bar: ProgressBar,
@@ -67,6 +83,7 @@ impl Terminal {
         Self { record: Record::default(), bar, epoch_steps: plan.epoch_steps() }
     }
 
+    /// Fails only if standard output does.
     pub(crate) fn show(&mut self, event: Event) -> io::Result<()> {
         let kind = event.kind.clone();
         self.record.apply(event);
@@ -94,18 +111,10 @@ impl Terminal {
                 evaluated.seconds()
             ),
             EventKind::Finished(_) => self.summary(),
-            EventKind::Diverged(notice) => return writeln!(io::stderr(), "diverged: {}", notice.message),
-            EventKind::Failed(notice) => {
-                return writeln!(
-                    io::stderr(),
-                    "failed: {}",
-                    notice.message.lines().map(printable).collect::<Vec<_>>().join("\n")
-                );
+            other => {
+                self.bar.suspend(|| show_notice(&other));
+                return Ok(());
             }
-            EventKind::Cancelled(notice) | EventKind::Slept(notice) => {
-                return self.bar.suspend(|| writeln!(io::stderr(), "{}", notice.message));
-            }
-            _ => return Ok(()),
         };
         self.bar.suspend(|| writeln!(io::stdout(), "{line}"))
     }

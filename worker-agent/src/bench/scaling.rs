@@ -61,10 +61,10 @@ pub(super) fn scaling(options: &BenchOptions, leader: Option<&Leader>) -> Result
             continue;
         }
         let id = devices::team_id(stem, &indices[..count]);
-        eprintln!("Training on {id} with a batch of {}", plan.batch_size());
+        terminal::note(&format!("Training on {id} with a batch of {}", plan.batch_size()));
         let mut setup = Setup::new(options.probe.python());
         // A rank is to be the same device in every row, so on a CPU it keeps its share of the threads.
-        let each = (options.devices.threads.unwrap_or_else(devices::cores).get() / indices.len()).max(1);
+        let each = (options.devices.threads.unwrap_or_else(devices::default_threads).get() / indices.len()).max(1);
         setup.threads = NonZeroUsize::new(each * count);
         setup.launched = leader.map(|leader| leader.launched.clone());
         setup.launched.iter_mut().for_each(|launched| launched.ranks = count);
@@ -77,7 +77,7 @@ pub(super) fn scaling(options: &BenchOptions, leader: Option<&Leader>) -> Result
         let closing =
             local::run(&inputs, choice, &setup, (&stop, &Reins::default()), |event| record.apply(event)).closing;
         if !matches!(closing, EventKind::Finished(_)) {
-            eprintln!("{id}: {}", terminal::printable(closing.closing_message().unwrap_or_default()));
+            terminal::note(&format!("{id}: {}", terminal::printable(closing.closing_message().unwrap_or_default())));
             return show(&rows, options.json).map(|()| Exit::of_run(&closing));
         }
         let speed_up = rows.first().map_or(1.0, |single| single.wall_seconds / record.seconds());

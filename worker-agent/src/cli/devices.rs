@@ -43,7 +43,7 @@ impl ProbeOptions {
 
 #[derive(Args)]
 pub(crate) struct DeviceOptions {
-    /// The most CPU threads to use [default: one for each core]
+    /// The most CPU threads to use [default: OMP_NUM_THREADS, or else one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Under mpirun, srun or torchrun, ignore the other ranks
@@ -128,7 +128,7 @@ pub(crate) struct LabOptions {
     /// About how long each device may take. Larger sizes are left out
     #[arg(long, value_name = "N", default_value_t = Experiment::USUAL_SECONDS)]
     pub seconds: u16,
-    /// The most CPU threads to use [default: one for each core]
+    /// The most CPU threads to use [default: OMP_NUM_THREADS, or else one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Print every event with its device as `lane`, one JSON object a line

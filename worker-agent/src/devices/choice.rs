@@ -1,12 +1,14 @@
 //! From `--device` to the devices that a run may use.
 
 use derby_protocol::{Device, DeviceId, SelectError};
+use serde::{Deserialize, Serialize};
 
 use super::survey::glance;
 use super::{Family, Finding, all, find, survey};
 use crate::cli::ProbeOptions;
 use crate::exit::BadInput;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Choice {
     /// The first that opens gets the run. There is at least one.
     pub candidates: Vec<Device>,

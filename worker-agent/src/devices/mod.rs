@@ -21,6 +21,18 @@ pub(crate) fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
+/// The CPU threads of a run that has no `--threads`.
+pub(crate) fn default_threads() -> NonZeroUsize {
+    openmp_threads().unwrap_or_else(cores)
+}
+
+/// The limit in `OMP_NUM_THREADS`, which is how sites and users keep programs to their share of a node.
+pub(crate) fn openmp_threads() -> Option<NonZeroUsize> {
+    // A list gives a number for each level of nesting.
+    let threads: NonZeroUsize = std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok()?;
+    Some(threads.min(cores()))
+}
+
 /// The best comes first, and then, for each kind that has several, all of them as a team.
 pub(crate) fn all(options: &ProbeOptions) -> Vec<Device> {
     offered(&survey(&Family::ALL, options))

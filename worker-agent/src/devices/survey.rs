@@ -7,7 +7,7 @@ use derby_engine_torch::{Card, Check, Kind, Probe, Python, Status};
 use derby_protocol::Device;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use super::{cores, gpu};
+use super::{default_threads, gpu};
 use crate::cli::ProbeOptions;
 use crate::machine;
 
@@ -99,7 +99,7 @@ fn find(family: Family, probe: fn(&Python, Kind, Duration) -> Probe, options: &P
     let mut probe = match family.torch() {
         Some(kind) => probe(&options.python(), kind, options.probe_timeout),
         None if family == Family::Gpu => own_engine(gpu::probe(options.probe_timeout)),
-        None => own_engine(Ok(vec![CpuEngine::describe(Device::default(), cores())])),
+        None => own_engine(Ok(vec![CpuEngine::describe(Device::default(), default_threads())])),
     };
     for Card { index, device, .. } in &mut probe.cards {
         device.host = machine::id();

@@ -3,6 +3,9 @@
 mod lanes;
 mod logs;
 mod results;
+mod sharing;
+
+use std::time::Instant;
 
 use anyhow::Result;
 use derby_protocol::race::{LaneLog, RaceFile};
@@ -14,6 +17,7 @@ use tokio::sync::watch;
 use self::lanes::Lane;
 use self::results::Output;
 pub(crate) use self::results::table;
+use self::sharing::Activity;
 use crate::cli::{MergeOptions, RaceOptions};
 use crate::exit::Exit;
 use crate::input::Inputs;
@@ -34,12 +38,15 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
     let (bars, style) =
         (MultiProgress::new(), ProgressStyle::with_template("{prefix:20} {wide_bar} {pos}/{len} {msg:12}")?);
 
+    let began = Instant::now();
     let run = async |lane: &Lane| {
         let bar = bars
             .add(ProgressBar::new(plan.total_steps() as u64).with_style(style.clone()).with_prefix(lane.name.clone()));
         let _turn = if options.all_at_once { None } else { Some(turns.wait_for(&lane.device).await) };
         let mut events = Vec::new();
+        let mut activity = Activity::default();
         let emit = |kind: EventKind| {
+            activity.observe(&kind, began.elapsed().as_secs_f64());
             match &kind {
                 EventKind::Queued(queued) => bar.set_message(format!("queued: {}", queued.position)),
                 EventKind::Started(_) => bar.set_message(""),
@@ -53,18 +60,23 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
         };
         lane.run(&plan, &library, &options, stop.subscribe(), emit).await;
         bar.finish_and_clear();
-        let shared = options.all_at_once && lanes.iter().any(|other| lane.would_share_with(other));
-        LaneLog::new(&lane.name, shared, events)
+        (activity, events)
     };
     let mut racing = std::pin::pin!(join_all(lanes.iter().map(run)));
-    let logs = tokio::select! {
-        logs = &mut racing => logs,
+    let outcomes = tokio::select! {
+        outcomes = &mut racing => outcomes,
         () = signal => {
             stop.send_replace(true);
             racing.await
         }
     };
-    let race = RaceFile::new(logs);
+    let (activities, events): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+    let logs = lanes.iter().zip(&activities).zip(events).map(|((lane, activity), events)| {
+        let mut rivals = lanes.iter().zip(&activities).filter(|(other, _)| lane.would_share_with(other));
+        let shared = options.all_at_once && rivals.any(|(_, rival)| activity.was_disturbed_by(rival));
+        LaneLog::new(&lane.name, shared, events)
+    });
+    let race = RaceFile::new(logs.collect());
     output.finish(&race)?;
     Ok(if *stop.borrow() { Exit::Interrupted } else { worst_exit(&race) })
 }
@@ -72,10 +84,11 @@ pub(crate) async fn race(options: RaceOptions) -> Result<Exit> {
 pub(crate) fn merge(options: &MergeOptions) -> Result<Exit> {
     let output = Output::new(&options.output)?;
     let race = logs::read(&options.logs, output.path())?;
-    for lane in &race.lanes {
-        lane.events.iter().try_for_each(|event| output.event(&lane.lane, event))?;
-    }
+    let printed =
+        race.lanes.iter().try_for_each(|lane| lane.events.iter().try_for_each(|event| output.event(&lane.lane, event)));
+    // The race file is still worth writing after standard output has gone.
     output.finish(&race)?;
+    printed?;
     Ok(Exit::Finished)
 }
 

@@ -50,7 +50,7 @@ impl Output {
             let _ = writeln!(io::stdout(), "{}", table(race));
         }
         files::save_result(&self.path, race.to_json().as_bytes())?;
-        eprintln!("Wrote {}", self.path.display());
+        terminal::note(&format!("Wrote {}", self.path.display()));
         Ok(())
     }
 }

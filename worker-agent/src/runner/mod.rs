@@ -1,6 +1,7 @@
-//! Carries out runs on this machine, each in a child process, for the agent, for a node and for `race`.
+//! Carries out runs on this machine, each in a child process, for the agent, for a node, and for `race` and `train`.
 
 pub(crate) mod child;
+mod foreground;
 mod reins;
 mod supervisor;
 mod turns;
@@ -16,6 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use self::child::Job;
+pub(crate) use self::foreground::ForegroundRun;
 pub(crate) use self::reins::Reins;
 use self::supervisor::Supervisor;
 pub(crate) use self::turns::Turns;
@@ -42,7 +44,7 @@ pub(crate) struct Runner {
     /// A released run holds its turn until its process is gone.
     turns: Turns,
     /// Dropping one stops its run.
-    leashes: HashMap<String, (oneshot::Sender<()>, mpsc::Sender<Control>)>,
+    leashes: HashMap<String, (oneshot::Sender<()>, mpsc::Sender<String>)>,
     tasks: JoinSet<()>,
 }
 
@@ -70,9 +72,20 @@ impl Runner {
         let turn = self.turns.wait_for(&device);
         let ((leash, released), (rein, controls)) = (oneshot::channel(), mpsc::channel(MOST_CONTROLS));
         self.leashes.insert(run.clone(), (leash, rein));
-        let job = json!(Job { spec, device, setup: self.setup.clone(), library: self.library.clone(), is_paused })
-            .to_string();
-        let supervisor = Supervisor { run, program: self.program.clone(), job, reports: self.reports.clone(), seq: 0 };
+        let (setup, library) = (self.setup.clone(), self.library.clone());
+        let job = json!(Job {
+            spec,
+            device,
+            setup,
+            library,
+            is_paused,
+            choice: None,
+            blobs: Vec::new(),
+            discards_weights: false
+        })
+        .to_string();
+        let (program, reports) = (self.program.clone(), self.reports.clone());
+        let supervisor = Supervisor { run, program, job, blobs: Vec::new(), reports, seq: 0 };
         self.tasks.spawn(supervisor.see_through(turn, released, controls));
     }
 
@@ -84,7 +97,7 @@ impl Runner {
 
     pub(crate) fn control(&self, run: &str, control: Control) {
         if let Some((_, rein)) = self.leashes.get(run) {
-            let _ = rein.try_send(control);
+            let _ = rein.try_send(json!(control).to_string());
         }
     }
 

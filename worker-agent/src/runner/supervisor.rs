@@ -2,9 +2,8 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
-use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -25,6 +24,8 @@ pub(super) struct Supervisor {
     pub program: PathBuf,
     /// As JSON.
     pub job: String,
+    /// The bytes of the job's `blobs`.
+    pub blobs: Vec<Vec<u8>>,
     pub reports: mpsc::Sender<Report>,
     pub seq: usize,
 }
@@ -33,11 +34,12 @@ pub(super) struct Supervisor {
 type Ending = (EventKind, Option<Vec<u8>>);
 
 impl Supervisor {
+    /// Each of `controls` is a line for the process.
     pub(super) async fn see_through(
         mut self,
         turn: impl Future,
         mut released: oneshot::Receiver<()>,
-        controls: mpsc::Receiver<Control>,
+        controls: mpsc::Receiver<String>,
     ) {
         let _turn = tokio::select! {
             biased;
@@ -67,19 +69,23 @@ impl Supervisor {
     }
 
     /// Reports the process's events up to the closing one, which it returns.
-    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<Control>) -> io::Result<Ending> {
+    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<String>) -> io::Result<Ending> {
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let errors = tokio::spawn(first_words(errors));
-        let (mut next, mut writing) = (Some(self.job.clone()), JoinSet::new());
+        let mut opening = vec![format!("{}\n", self.job).into_bytes()];
+        opening.append(&mut self.blobs);
+        let mut writing = JoinSet::new();
         // A process that is dead already is reported below. `input` stays open: its end tells the child to exit.
         writing.spawn(async move {
-            while let Some(line) = next {
+            for bytes in opening {
+                let _ = input.write_all(&bytes).await;
+            }
+            while let Some(line) = controls.recv().await {
                 let _ = input.write_all(format!("{line}\n").as_bytes()).await;
-                next = controls.recv().await.and_then(|control| serde_json::to_string(&control).ok());
             }
         });
         let (mut output, mut line) = (BufReader::with_capacity(READ_BYTES, output), String::new());
@@ -103,8 +109,7 @@ impl Supervisor {
             return Ok((closing, weights));
         }
         let status = child.wait().await?;
-        let words = errors.await.unwrap_or_default();
-        let cause = if words.is_empty() { "If memory ran out, use a smaller net or batch." } else { &words };
+        let cause = cause_of_death(status, &errors.await.unwrap_or_default());
         Ok((EventKind::failed(format!("The training process ended early ({status}). {cause}")), None))
     }
 
@@ -113,6 +118,20 @@ impl Supervisor {
         self.seq += events.len();
         let _ = self.reports.send(Report { run: self.run.clone(), events, weights }).await;
     }
+}
+
+/// `words` is the start of the process's standard error.
+fn cause_of_death(status: ExitStatus, words: &str) -> String {
+    // Rust's allocator says this before it aborts.
+    if let Some(line) = words.lines().find(|line| line.starts_with("memory allocation of")) {
+        return format!(
+            "It ran out of memory ({line}). Use a smaller net, batch or data set, or allow it more memory."
+        );
+    }
+    // The system's memory killer leaves no message, so any words are a driver's, from earlier.
+    let was_killed = status.code().is_none() || words.is_empty();
+    let guess = if was_killed { "If memory ran out, use a smaller net or batch." } else { "" };
+    format!("{guess} {words}").trim().into()
 }
 
 /// The start of a stream, where a panic's message is. The rest is drained, so that the writer never blocks.

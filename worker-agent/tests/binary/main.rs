@@ -2,10 +2,12 @@
 
 mod agent;
 mod chaos;
+mod endings;
 mod guard;
 mod join;
 mod keep;
 mod lab;
+mod launch;
 mod lessons;
 mod proxies;
 mod race;
@@ -16,7 +18,7 @@ mod storage;
 mod tls;
 mod train;
 
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use derby_spec::presets;
@@ -104,6 +106,17 @@ fn chatty(epochs: u32) -> Value {
 
 fn losses(events: &[Value]) -> Vec<&Value> {
     events.iter().filter_map(|event| event["losses"].as_array()).flatten().collect()
+}
+
+/// A stream whose reader has gone.
+fn closed_pipe() -> Stdio {
+    std::io::pipe().unwrap().1.into()
+}
+
+/// If the tests run under `nohup`, commands inherit an ignored SIGHUP. A handler is not inherited.
+#[cfg(unix)]
+fn let_commands_hear_hang_ups() {
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Default::default()).unwrap();
 }
 
 #[cfg(unix)]

@@ -8,7 +8,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::agent::Agent;
 use crate::relay::Relay;
-use crate::{assert_says, assert_whole, chatty, derby, expect_exit, json_lines, lenet, losses};
+use crate::{assert_says, assert_whole, chatty, closed_pipe, derby, expect_exit, json_lines, lenet, losses};
 
 pub(crate) struct Laptop(TempDir);
 
@@ -68,8 +68,6 @@ fn lanes_here_and_on_an_agent_take_turns_agree_and_are_ranked() {
     let (here, there) = events.split_at(laptop.lanes()[0].len());
     assert!(here.iter().all(|event| event["lane"] == "cpu") && there.iter().all(|event| event["lane"] == "lab/cpu"));
     [here, there].iter().for_each(|events| assert_whole(events, "finished"));
-
-    assert_says(expect_exit(laptop.race(&lanes).arg("--all-at-once"), 0), "lab/cpu: Shared its processor");
 }
 
 #[test]
@@ -103,17 +101,50 @@ fn the_exit_status_tells_what_went_wrong() {
 
 #[cfg(unix)]
 #[test]
-fn an_interrupted_race_cancels_its_remote_run_and_keeps_its_file() {
-    use std::process::Stdio;
+fn an_interrupt_or_a_hang_up_cancels_the_remote_run_and_keeps_the_race_file() {
+    crate::let_commands_hear_hang_ups();
+    for signal in ["INT", "TERM", "HUP"] {
+        let (agent, laptop) = (Agent::start(&[]), Laptop::new(crate::endless()));
+        let mut race =
+            laptop.race(&["--agent", &format!("lab={}", agent.link.reveal()), "--lane", "lab/cpu", "--lane", "cpu"]);
+        let mut race = crate::agent::Process(race.stdout(closed_pipe()).stderr(closed_pipe()).spawn().unwrap());
+        let state = || agent.connect().ask(json!({"type": "list"}))["runs"][0]["state"].clone();
+        crate::wait_until("the run is going", || state() == "running");
+        crate::signal(signal, race.0.id());
+        assert_eq!((race.exit_code(), state()), (Some(130), json!("cancelled")));
+        laptop.lanes().iter().for_each(|events| assert_whole(events, "cancelled"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn lanes_that_train_at_once_on_one_processor_are_marked() {
+    use std::io::{BufRead, BufReader};
     let (agent, laptop) = (Agent::start(&[]), Laptop::new(crate::endless()));
-    let mut race =
-        laptop.race(&["--agent", &format!("lab={}", agent.link.reveal()), "--lane", "lab/cpu", "--lane", "cpu"]);
-    let mut race = crate::agent::Process(race.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    let state = || agent.connect().ask(json!({"type": "list"}))["runs"][0]["state"].clone();
-    crate::wait_until("the run is going", || state() == "running");
+    let lab = format!("lab={}", agent.link.reveal());
+    let mut race = laptop.race(&["--agent", &lab, "--lane", "lab/cpu", "--lane", "cpu", "--all-at-once", "--json"]);
+    let mut race = crate::agent::Process(race.stdout(std::process::Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(race.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.filter(|line| line.contains(r#""type":"started""#)).take(2).count(), 2);
     crate::signal("INT", race.0.id());
-    assert_eq!((race.exit_code(), state()), (Some(130), json!("cancelled")));
-    laptop.lanes().iter().for_each(|events| assert_whole(events, "cancelled"));
+    assert_eq!((race.exit_code(), laptop.column("shared")), (Some(130), json!([true, true])));
+    assert_says(expect_exit(&mut laptop.merge(&["race.json"]), 0), "lab/cpu: Shared its processor");
+}
+
+#[test]
+fn a_lane_whose_rival_never_ran_shared_nothing() {
+    let (agent, laptop) = (Agent::start(&["--max-steps", "5"]), Laptop::new(lenet(json!({}))));
+    let lab = format!("lab={}", agent.link.reveal());
+    expect_exit(&mut laptop.race(&["--agent", &lab, "--lane", "lab/cpu", "--lane", "cpu", "--all-at-once"]), 1);
+    assert_eq!(laptop.column("shared"), json!([false, false]));
+}
+
+#[test]
+fn merge_writes_its_file_though_nobody_reads_its_events() {
+    let laptop = Laptop::new(lenet(json!({})));
+    laptop.write("job.log", laptop.log());
+    expect_exit(laptop.merge(&["job.log", "--json"]).stdout(closed_pipe()), 0);
+    assert_whole(&laptop.lanes()[0], "finished");
 }
 
 #[test]

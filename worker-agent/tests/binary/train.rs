@@ -7,7 +7,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::{derby, json_lines, lenet, losses};
 
-fn train(spec: &Value, options: &[&str]) -> (TempDir, Command) {
+pub(crate) fn train(spec: &Value, options: &[&str]) -> (TempDir, Command) {
     let (folder, mut command) = (tempdir().unwrap(), derby());
     fs::write(folder.path().join("spec.json"), spec.to_string()).unwrap();
     command.current_dir(&folder).args(["train", "spec.json"]).args(options);
@@ -98,19 +98,6 @@ fn saved_weights_match_the_version_1_sample() {
         serde_json::to_value(header).unwrap()
     });
     assert_eq!(saved, sample);
-}
-
-#[cfg(unix)]
-#[test]
-fn an_interrupt_closes_the_events_and_exits_with_130() {
-    use std::io::{BufRead, BufReader};
-    let (_folder, mut command) = train(&crate::endless(), &["--json"]);
-    let mut child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert!(lines.next().unwrap().contains("started"));
-    crate::signal("INT", child.id());
-    assert!(lines.last().unwrap().contains(r#""type":"cancelled""#));
-    assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 
 #[test]
