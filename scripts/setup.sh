@@ -178,6 +178,31 @@ need_mpi() {
   export DERBY_TEST_MPIRUN
 }
 
+# Exports the path of MPICH's mpiexec. It has a folder of its own, since Debian's would become the system's mpirun.
+need_mpich() {
+  [[ ${DERBY_TEST_MPICH:-} ]] && return
+  export DERBY_TEST_MPICH=$tools/mpich/bin/mpiexec
+  [[ -x $DERBY_TEST_MPICH ]] || conda_env "$tools/mpich" mpich ||
+    die "The cluster tests need MPICH. Install micromamba, or set DERBY_TEST_MPICH to the path of MPICH's mpiexec."
+}
+
+# Exports the folder that holds Debian's Slurm. It is only unpacked, because installing it would start services.
+need_slurm() {
+  local package packages=(slurmctld slurmd slurm-client slurm-wlm-basic-plugins)
+  export DERBY_TEST_SLURM=$tools/slurm
+  [[ -f $DERBY_TEST_SLURM/unpacked ]] && return
+  have apt-get || die "The cluster tests need Debian or Ubuntu, for its Slurm."
+  say "Unpacking ${packages[*]} into $DERBY_TEST_SLURM"
+  mkdir -p "$DERBY_TEST_SLURM/packages/partial"
+  apt-get update -qq >&2
+  apt-get install -y -qq --download-only --reinstall --no-install-recommends \
+    -o Dir::Cache::archives="$DERBY_TEST_SLURM/packages" "${packages[@]}" >&2
+  for package in "$DERBY_TEST_SLURM"/packages/*.deb; do
+    dpkg-deb --extract "$package" "$DERBY_TEST_SLURM"
+  done
+  touch "$DERBY_TEST_SLURM/unpacked"
+}
+
 # The GPU engine's tests take any adapter. Under Linux, Mesa's software one serves where there is no card.
 need_vulkan() {
   [[ $OSTYPE != linux* ]] || compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null && return

@@ -3,12 +3,9 @@
 import json
 import os
 import signal
-import socket
 
 import pytest
-from hosts import PATIENCE, SPECS, TESTS, mpirun, read_until, wait_until
-
-JOBS = TESTS.parent / "scripts/jobs"
+from hosts import PATIENCE, SPECS, mpirun, read_until, wait_until
 
 
 def test_a_team_reports_its_ranks_and_their_time_communicating(host):
@@ -39,33 +36,6 @@ def test_a_dead_rank_fails_the_run_and_leaves_no_process(host):
         os.kill(host.interpreters()[-1], signal.SIGKILL)
         run = host.finish(process)
     assert run.status == 1 and "SIGKILL" in run.one("failed")["message"], run
-
-
-def srun(rank, port):
-    """What `srun --ntasks=2` on one host sets. Unlike mpirun, it leaves the other ranks running when one dies."""
-    step = {"PROCID": rank, "LOCALID": rank, "NTASKS": 2, "JOB_ID": 7, "STEP_ID": 0, "STEP_NUM_NODES": 1}
-    return ["env", *(f"SLURM_{name}={value}" for name, value in step.items()), f"MASTER_PORT={port - 1}"]
-
-
-@pytest.mark.parametrize("victim", [0, 1])
-def test_a_launched_rank_that_is_killed_ends_the_other(host, victim):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["train", host.endless_spec(), "--device", "torch-cpu", "--json"]
-    with host.start(*command, under=srun(0, port)) as first, host.start(*command, under=srun(1, port)) as second:
-        assert len(read_until(first, "started")["ranks"]) == 2
-        read_until(first, "progress")
-        [first, second][victim].kill()
-        run = host.finish([first, second][1 - victim])
-    if victim == 1:
-        assert run.status == 1 and "ank 1" in run.one("failed")["message"], run
-    else:
-        assert run.stdout == "", run
-
-
-def test_alone_ignores_the_launcher(host):
-    run = host.train("softmax", "torch-cpu", "--alone", under=srun(1, 1))
-    assert run.status == 0 and run.one("started")["device"]["id"] == "torch-cpu", run
 
 
 def test_ranks_under_mpirun_join_an_agent_as_one_device(host):
@@ -108,18 +78,3 @@ def test_bench_synthetic(host):
     each, total = run.json["per_device"], run.json["total"]
     assert total == pytest.approx({name: 2 * value for name, value in each.items()})
     assert total["mean"] > 0 and total["margin"] > 0
-
-
-@pytest.mark.parametrize("script", ["train.pbs", "train.slurm"])
-def test_the_job_scripts_train_on_all_ranks(host, script):
-    starter = " ".join(map(str, mpirun(2)))
-    host.prepend("PATH", host.write("bin/srun", f'#!/bin/sh\nshift\nexec {starter} "$@"\n', executable=True).parent)
-    host.write("bin/mpirun", f'#!/bin/sh\nexec {starter} "$@"\n', executable=True)
-    host.set(PBS_O_WORKDIR=host.folder, PBS_JOBID="7.head", SLURM_JOB_ID=7)
-    host.set(PBS_NODEFILE=host.write("nodes", "localhost\nlocalhost\n"))
-    host.set(DERBY=os.environ["DERBY_BINARY"], SPEC=SPECS / "softmax.json", DEVICE="torch-cpu")
-    with host.spawn("bash", JOBS / script) as job:
-        run = host.finish(job)
-    assert run.status == 0, run
-    run.stdout = next(host.folder.glob("derby-7*.jsonl")).read_text()
-    assert len(run.one("started")["ranks"]) == 2 and run.events[-1]["type"] == "finished"
