@@ -1,6 +1,6 @@
 //! The process behind one entry. It reads a [`Job`] as one line, and prints the accuracy or a refusal.
 
-use std::io;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use derby_engine_cpu::Predictor;
@@ -25,7 +25,7 @@ pub(crate) fn run() -> Result<Exit> {
             Refusal::new(Reason::Busy, format!("The agent could not check the net: {error:#}"))
         })
     });
-    println!("{}", serde_json::to_string(&verdict)?);
+    writeln!(io::stdout(), "{}", serde_json::to_string(&verdict)?)?;
     Ok(Exit::Finished)
 }
 

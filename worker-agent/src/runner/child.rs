@@ -1,11 +1,11 @@
 //! The process behind one run. It prints events, and ends with its parent.
 //!
-//! It reads a [`Job`] as one line, the bytes of the job's blobs, and then a line for each `control` or for [`STOP`].
+//! It reads a [`Job`] as one line, the bytes of the job's blobs, and then a line for each `control`.
 //! Before a closing event that has weights it prints a line of `WEIGHTS_MARK` and a length, and then that many bytes.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use derby_protocol::Device;
@@ -24,9 +24,6 @@ use crate::state::Library;
 use crate::{lab, local};
 
 pub(super) const WEIGHTS_MARK: &str = "weights ";
-
-/// Ends the run after its present chunk, and releases its device in good order.
-pub(super) const STOP: &str = "stop";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -75,14 +72,8 @@ pub(crate) fn run() -> Result<Exit> {
     if is_paused {
         reins.pull(Control::Pause);
     }
-    let stop = Arc::new(AtomicBool::new(false));
-    exit_with_parent({
-        let (reins, stop) = (Arc::clone(&reins), Arc::clone(&stop));
-        move |line| match serde_json::from_str(&line) {
-            Ok(control) => reins.pull(control),
-            Err(_) => _ = stop.fetch_or(line == STOP, Ordering::Relaxed),
-        }
-    });
+    let held = Arc::clone(&reins);
+    exit_with_parent(move |line| serde_json::from_str(&line).into_iter().for_each(|control| held.pull(control)));
     if let Some(experiment) = Experiment::from_job(&spec) {
         let closing =
             lab::measure(&experiment, &device, &setup, |event| _ = writeln!(io::stdout(), "{}", event.to_json()));
@@ -91,7 +82,7 @@ pub(crate) fn run() -> Result<Exit> {
     let inputs = Inputs { given, ..Inputs::of(Spec::parse(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let (mut out, mut last) = (io::stdout(), String::new());
-    let outcome = local::run(&inputs, choice, &setup, (&stop, &reins), |event| {
+    let outcome = local::run(&inputs, choice, &setup, (&AtomicBool::new(false), &reins), |event| {
         last = event.to_json();
         if !event.kind.is_closing() {
             let _ = writeln!(out, "{last}");

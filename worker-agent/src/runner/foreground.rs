@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Report;
-use super::child::{Job, STOP};
+use super::child::Job;
 use super::supervisor::Supervisor;
 use crate::devices::Choice;
 use crate::engines::Setup;
@@ -24,7 +25,7 @@ pub(crate) struct ForegroundRun {
     /// What is left of the latest report.
     events: std::vec::IntoIter<Event>,
     weights: Option<Vec<u8>>,
-    controls: mpsc::Sender<String>,
+    controls: mpsc::Sender<Control>,
     /// Dropping it kills the process.
     release: oneshot::Sender<()>,
     supervisor: JoinHandle<()>,
@@ -45,11 +46,11 @@ impl ForegroundRun {
         })?;
         let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
         let (reporter, reports) = mpsc::channel(1);
-        let (controls, lines) = mpsc::channel(1);
+        let (controls, received) = mpsc::channel(1);
         let (release, released) = oneshot::channel();
         let program = std::env::current_exe()?;
         let supervisor = Supervisor { run: String::new(), program, job, blobs, reports: reporter, seq: 0 };
-        let supervisor = tokio::spawn(supervisor.see_through(async {}, released, lines));
+        let supervisor = tokio::spawn(supervisor.see_through(async {}, released, received));
         Ok(Self { ranks, reports, events: Vec::new().into_iter(), weights: None, controls, release, supervisor })
     }
 
@@ -80,7 +81,7 @@ impl ForegroundRun {
 
     /// Ends the run early, and discards its remaining events.
     pub(crate) async fn stop(mut self) {
-        let _ = self.controls.try_send(STOP.into());
+        let _ = self.controls.try_send(Control::Stop);
         let _ = timeout(GRACE, async { while self.reports.recv().await.is_some() {} }).await;
         self.finish().await;
     }

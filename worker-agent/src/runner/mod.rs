@@ -44,7 +44,7 @@ pub(crate) struct Runner {
     /// A released run holds its turn until its process is gone.
     turns: Turns,
     /// Dropping one stops its run.
-    leashes: HashMap<String, (oneshot::Sender<()>, mpsc::Sender<String>)>,
+    leashes: HashMap<String, (oneshot::Sender<()>, mpsc::Sender<Control>)>,
     tasks: JoinSet<()>,
 }
 
@@ -97,7 +97,7 @@ impl Runner {
 
     pub(crate) fn control(&self, run: &str, control: Control) {
         if let Some((_, rein)) = self.leashes.get(run) {
-            let _ = rein.try_send(json!(control).to_string());
+            let _ = rein.try_send(control);
         }
     }
 

@@ -4,7 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
+use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot};
@@ -34,12 +36,11 @@ pub(super) struct Supervisor {
 type Ending = (EventKind, Option<Vec<u8>>);
 
 impl Supervisor {
-    /// Each of `controls` is a line for the process.
     pub(super) async fn see_through(
         mut self,
         turn: impl Future,
         mut released: oneshot::Receiver<()>,
-        controls: mpsc::Receiver<String>,
+        controls: mpsc::Receiver<Control>,
     ) {
         let _turn = tokio::select! {
             biased;
@@ -69,7 +70,7 @@ impl Supervisor {
     }
 
     /// Reports the process's events up to the closing one, which it returns.
-    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<String>) -> io::Result<Ending> {
+    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<Control>) -> io::Result<Ending> {
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -84,8 +85,8 @@ impl Supervisor {
             for bytes in opening {
                 let _ = input.write_all(&bytes).await;
             }
-            while let Some(line) = controls.recv().await {
-                let _ = input.write_all(format!("{line}\n").as_bytes()).await;
+            while let Some(control) = controls.recv().await {
+                let _ = input.write_all(format!("{}\n", json!(control)).as_bytes()).await;
             }
         });
         let (mut output, mut line) = (BufReader::with_capacity(READ_BYTES, output), String::new());
