@@ -96,6 +96,13 @@ def test_a_signal_to_every_process_of_a_job_cancels_its_run(host, wrapper):
     assert (run.status, run.events[-1]["type"]) == (130, "cancelled"), run
 
 
+def test_rank_0_says_that_it_waits_for_ranks_that_are_slow_to_set_up(host):
+    host.with_package("torch", "import threading; threading.Event().wait()")
+    command, port = ["train", "softmax", "--device", "torch-cpu"], free_port()
+    with host.start(*command, under=srun(0, port)) as first, host.start(*command, under=srun(1, port)):
+        assert "--alone" in next(line for line in first.stderr if "all 2 ranks to set up" in line)
+
+
 def test_alone_ignores_the_launcher(host):
     run = host.train("softmax", "torch-cpu", "--alone", under=srun(1, 1))
     assert run.status == 0 and run.one("started")["device"]["id"] == "torch-cpu", run

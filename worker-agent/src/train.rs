@@ -39,14 +39,14 @@ pub(crate) fn train(options: &TrainOptions) -> Result<Exit> {
     }
     let (choice, setup) =
         prepare(&options.device, options.allow_fallback, &options.devices, &options.probe, leader.as_deref())?;
-    // Its flag is not needed, but a second signal must end this process even while its output blocks.
-    service::stop_flag()?;
     service::block_on(run(options, inputs, choice, setup))
 }
 
 async fn run(options: &TrainOptions, inputs: Inputs, choice: Choice, setup: Setup) -> Result<Exit> {
     let mut printer = Printer::new(options, &inputs.plan);
     let mut signal = pin!(platform::stop_signal()?);
+    // Its flag is not needed, but a second signal must end this process even while its output blocks.
+    service::stop_flag()?;
     let mut run = ForegroundRun::start(inputs, choice, setup, options.save.is_some())?;
     let mut slow_start = pin!(sleep(SILENT_SET_UP));
     let mut is_setting_up = run.ranks() > 1;
@@ -58,7 +58,8 @@ async fn run(options: &TrainOptions, inputs: Inputs, choice: Choice, setup: Setu
             event = run.next_event() => event,
             () = &mut slow_start, if is_setting_up => {
                 is_setting_up = false;
-                note(&format!("Waiting for the {} ranks to load PyTorch and join each other. With --alone, each would train by itself.", run.ranks()));
+                let ranks = run.ranks();
+                note(&format!("Waiting for all {ranks} ranks to set up. With --alone, each would train by itself."));
                 continue;
             }
         };
