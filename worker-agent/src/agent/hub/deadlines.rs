@@ -1,0 +1,48 @@
+//! What the hub does by the clock: time limits and retries.
+
+use std::time::Duration;
+
+use derby_protocol::EventKind;
+
+use super::open_run::{OpenRun, Phase};
+use super::state::Hub;
+use crate::agent::room::Room;
+use crate::agent::settings::Limits;
+
+pub(super) const NO_REMOTE_RUNS: &str = "The teacher has switched off your runs on the agent. Use a browser's lane.";
+
+impl Hub {
+    /// Applies the time limits, and tries again what the disk has refused. It is called once a second.
+    pub(crate) fn tick(&mut self, load: Option<f64>) {
+        let due = self.open.iter().filter_map(|(id, run)| Some((id.clone(), self.overdue(run)?)));
+        for (id, closing) in due.collect::<Vec<_>>() {
+            self.close(&id, closing);
+        }
+        self.status.send_if_modified(|status| std::mem::replace(&mut status.load, load) != load);
+        self.schedule();
+        self.room.iter_mut().for_each(Room::refresh_addresses);
+        self.settle_room();
+    }
+
+    fn overdue(&self, run: &OpenRun) -> Option<EventKind> {
+        let Limits { max_run_time, node_grace, .. } = self.limits;
+        let time = humantime::format_duration;
+        let cap = self.cap_of(&run.client).map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
+        match &run.phase {
+            Phase::Closing(closing) => Some((**closing).clone()),
+            _ if cap.is_zero() => Some(EventKind::cancelled(NO_REMOTE_RUNS)),
+            Phase::Running { since, .. } if since.elapsed() > cap => Some(EventKind::cancelled(format!(
+                "The teacher allows {} for a run on the agent. Use fewer epochs or images, or a browser's lane.",
+                time(cap)
+            ))),
+            Phase::Running { since, .. } if since.elapsed() > max_run_time => Some(EventKind::failed(format!(
+                "The run reached the agent's time limit of {}. Use fewer epochs, or raise --max-run-time.",
+                time(max_run_time)
+            ))),
+            Phase::Running { node_lost: Some(lost), .. } if lost.elapsed() > node_grace => Some(EventKind::failed(
+                format!("The node was out of reach for {}. Run it again once the node has joined.", time(node_grace)),
+            )),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The machines that carry out the hub's runs: the agent's own, and those that have joined. The hub treats them alike.
+
+use std::time::Instant;
+
+use derby_protocol::EventKind;
+use derby_protocol::wire::{Join, Reason, Refusal, Reply};
+use tokio::sync::mpsc;
+
+use super::open_run::{OpenRun, Phase};
+use super::state::{Hub, Node, THIS_MACHINE, split_device};
+
+impl Hub {
+    /// Returns the node's orders, which end if a newer connection of the same process replaces this one.
+    pub(crate) fn join(&mut self, instance: String, join: Join) -> Result<mpsc::UnboundedReceiver<Reply>, Refusal> {
+        let Join { name, mut devices, runs: held, .. } = join;
+        if self.nodes.get(&name).is_some_and(|node| node.instance != instance && !node.orders.is_closed()) {
+            return Err(Refusal::new(
+                Reason::Conflict,
+                format!("A node called {name} has joined already. Give this one another --name."),
+            ));
+        }
+        if name != THIS_MACHINE {
+            devices.iter_mut().for_each(|device| device.id = format!("{name}/{}", device.id));
+        }
+        let (orders, receiver) = mpsc::unbounded_channel();
+        let running = self.running_on(&name);
+        for run in held.iter().filter(|run| !running.contains(run)) {
+            let _ = orders.send(Reply::release(run));
+        }
+        self.nodes.insert(name, Node { instance, devices, orders });
+        for id in running {
+            self.set_node_lost(&id, None);
+            if held.contains(&id) || self.reported(&id) == Some(0) {
+                self.assign(&id);
+            } else {
+                self.close(&id, EventKind::failed("The node restarted during this run. Run it again."));
+            }
+        }
+        self.schedule();
+        Ok(receiver)
+    }
+
+    /// Forgets a node whose orders nobody reads any more. Its runs wait a while for its return.
+    pub(crate) fn leave(&mut self, name: &str) {
+        if self.nodes.get(name).is_some_and(|node| node.orders.is_closed()) {
+            self.nodes.remove(name);
+            self.running_on(name).iter().for_each(|id| self.set_node_lost(id, Some(Instant::now())));
+            self.schedule();
+        }
+    }
+
+    /// Assigns nothing more to a node, which can still report.
+    pub(crate) fn retire(&mut self, name: &str) {
+        self.nodes.get_mut(name).into_iter().for_each(|node| node.devices.clear());
+        self.publish_status();
+    }
+
+    /// Fails the runs on the agent's own devices, at its stop and at its next start. Queued runs stay queued, and other
+    /// nodes' runs go on.
+    pub(crate) fn interrupt_own_runs(&mut self) {
+        for id in self.running_on(THIS_MACHINE) {
+            self.close(
+                &id,
+                EventKind::failed("The agent stopped during this run. Its events so far are kept. Run it again."),
+            );
+        }
+        self.nodes.remove(THIS_MACHINE);
+    }
+
+    fn running_on(&self, node: &str) -> Vec<String> {
+        let runs = self
+            .open
+            .iter()
+            .filter(|(_, run)| matches!(run.phase, Phase::Running { .. }) && split_device(&run.device).0 == node);
+        runs.map(|(id, _)| id.clone()).collect()
+    }
+
+    fn set_node_lost(&mut self, id: &str, since: Option<Instant>) {
+        if let Some(OpenRun { phase: Phase::Running { node_lost, .. }, .. }) = self.open.get_mut(id) {
+            *node_lost = since;
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! What clients ask of the hub.
+
+use derby_protocol::EventKind;
+use derby_protocol::lab::{Experiment, Topic};
+use derby_protocol::wire::{Control, Reason, Refusal, Reply, Role, RunSummary};
+use derby_spec::{Plan, Spec};
+use serde_json::json;
+use tracing::info;
+
+use super::caller::Caller;
+use super::deadlines::NO_REMOTE_RUNS;
+use super::open_run::Phase;
+use super::quota;
+use super::state::Hub;
+use crate::agent::store::{LEAST_BYTES, NewRun};
+use crate::host::{devices, machine, specs};
+
+/// The most unfinished runs of all clients together.
+const MOST_UNFINISHED: usize = 256;
+
+/// The most evaluations in a run, since each is an event to store.
+const MOST_EVALUATIONS: usize = 100_000;
+
+impl Hub {
+    /// Queues a training run. The same submission a second time is accepted, and starts nothing.
+    pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
+        let plan = &specs::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
+        let bytes = quota::estimate(plan);
+        self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub| {
+            hub.check_size(plan)?;
+            hub.check_run_quota(caller, bytes)?;
+            hub.check_blobs(plan.spec())
+        })
+    }
+
+    /// Queues an experiment of the device lab.
+    pub(crate) fn measure(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        device: &str,
+        experiment: &Experiment,
+    ) -> Result<(), Refusal> {
+        if let Some(Err(error)) =
+            (experiment.topic == Topic::Batch).then(|| Spec::parse(json!(experiment.spec).to_string()))
+        {
+            return Err(Refusal::new(Reason::Spec, error.to_string()));
+        }
+        let job = experiment.to_job().to_string();
+        let bytes = LEAST_BYTES + job.len() as u64;
+        self.enqueue(caller, id, device, &job, bytes, |hub| hub.check_run_quota(caller, bytes))
+    }
+
+    /// Queues a run of either kind. `job` is JSON, and will store about `bytes`. `check` applies only to one that is
+    /// new.
+    fn enqueue(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        device: &str,
+        job: &str,
+        bytes: u64,
+        check: impl FnOnce(&Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        if !machine::is_identifier(id) {
+            return Err(Refusal::new(Reason::Malformed, "Use 1 to 64 letters, digits, `-` or `_` as a run's ID."));
+        }
+        if let Some(known) = self.store.find(id)? {
+            let same_device = known.summary.device == device || device == "auto";
+            let same_job = serde_json::from_str(job).ok() == Some(known.summary.spec);
+            return match known.client == caller.client && same_device && same_job {
+                true => Ok(()),
+                false => Err(Refusal::new(Reason::Conflict, "Another run has this ID. Choose a new one.")),
+            };
+        }
+        let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
+        self.check_load(caller)?;
+        check(self)?;
+        let run = self.store.insert(&NewRun {
+            id,
+            client: &caller.client,
+            is_guest: caller.is_guest(),
+            device: &device.id,
+            processor: &device.processor(),
+            spec: job,
+        })?;
+        info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");
+        self.admit(run, bytes);
+        self.schedule();
+        Ok(())
+    }
+
+    /// Cancels a run, and does nothing to one that has ended. A cancel is accepted only if a restart cannot undo it.
+    pub(crate) fn cancel(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
+        let by_another = self.authorise(caller, id)?;
+        let is_closing = |hub: &Self| hub.open.get(id).and_then(|run| Some(run.phase.closing()?.clone()));
+        if is_closing(self).is_none() {
+            self.close(id, EventKind::cancelled(if by_another { "Stopped by the agent's owner." } else { "Stopped." }));
+            self.schedule();
+        }
+        match is_closing(self) {
+            Some(EventKind::Cancelled(_)) => self.store.set_cancelled(id).map_err(|error| {
+                Refusal::new(Reason::Storage, format!("The run has stopped, but a restart would undo that. {error}"))
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Pauses, resumes, steps or stops a run. A run that is still queued takes no step, but starts paused.
+    pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
+        self.authorise(caller, id)?;
+        let Some(run) = self.open.get_mut(id) else { return Ok(()) };
+        let is_paused = control != Control::Resume;
+        if control != Control::Stop && run.is_paused != is_paused {
+            self.store.set_paused(id, is_paused)?;
+            run.is_paused = is_paused;
+        }
+        let run = &self.open[id];
+        match run.phase {
+            Phase::Running { .. } => self.tell_node(&run.device, Reply::control(id, control)),
+            _ if control == Control::Stop => return self.cancel(caller, id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Hides a run that has ended, even one whose closing event the disk had no room for.
+    pub(super) fn remove(&mut self, caller: &Caller, id: &str) -> Result<(), Refusal> {
+        self.authorise(caller, id)?;
+        if self.open.get(id).is_none_or(|run| run.phase.closing().is_none()) {
+            return Ok(self.store.remove(id)?);
+        }
+        self.store.hide(id)?;
+        self.open.remove(id);
+        Ok(())
+    }
+
+    /// Returns a page of the runs that the caller may see, newest first.
+    pub(crate) fn list(&self, caller: &Caller, before: Option<&str>) -> Result<Vec<RunSummary>, Refusal> {
+        let runs = self.store.list(caller.is_guest().then_some(&caller.client), before)?;
+        Ok(runs.into_iter().map(|run| self.as_it_stands(run)).collect())
+    }
+
+    /// Returns one run's summary.
+    pub(crate) fn describe(&self, id: &str) -> Result<RunSummary, Refusal> {
+        Ok(self.as_it_stands(self.store.get(id)?.summary))
+    }
+
+    /// Brings a stored summary up to date. A run is over as soon as it has stopped, whether or not the disk has taken
+    /// that.
+    fn as_it_stands(&self, mut summary: RunSummary) -> RunSummary {
+        if let Some(state) = self.open.get(&summary.run).and_then(|run| run.phase.closing()?.closing_type()) {
+            summary.state = state.into();
+            summary.paused = false;
+        }
+        summary
+    }
+
+    /// Returns whether the run is another client's.
+    fn authorise(&self, caller: &Caller, id: &str) -> Result<bool, Refusal> {
+        match self.store.get(id)?.client != caller.client {
+            true if caller.role != Role::Owner => {
+                Err(Refusal::new(Reason::Forbidden, "This run is another client's. Ask them, or the agent's owner."))
+            }
+            another => Ok(another),
+        }
+    }
+
+    pub(super) fn check_blobs(&self, spec: &Spec) -> Result<(), Refusal> {
+        let message = "The agent lacks the spec's data set or first weights. Load them here, so that they can be sent.";
+        self.library
+            .lacks(spec)
+            .map_or(Ok(()), |digest| Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest)))
+    }
+
+    fn check_size(&self, plan: &Plan) -> Result<(), Refusal> {
+        let steps = plan.total_steps() as u64;
+        let most = self.limits.max_steps;
+        let message = if steps > most {
+            format!("{steps} steps are over this agent's limit of {most}. Use fewer `epochs` or a larger `batch_size`.")
+        } else if plan.most_evaluations() > MOST_EVALUATIONS {
+            format!(
+                "The run is over an agent's limit of {MOST_EVALUATIONS} evaluations. Use fewer `epochs` or a larger `eval_every`."
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(Reason::Limit, message))
+    }
+
+    fn check_load(&self, caller: &Caller) -> Result<(), Refusal> {
+        let most = self.limits.max_queued.get();
+        let message = if self.cap_of(&caller.client) == Some(0) {
+            return Err(Refusal::new(Reason::Forbidden, NO_REMOTE_RUNS));
+        } else if self.open.values().filter(|run| run.client == caller.client).count() >= most {
+            format!("You have {most} unfinished runs, which is this agent's limit. Wait for one, or cancel one.")
+        } else if self.open.len() >= MOST_UNFINISHED {
+            format!("The agent has {MOST_UNFINISHED} unfinished runs, which is its limit. Try again later.")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(Reason::Busy, message))
+    }
+}

@@ -1,0 +1,65 @@
+//! Starts the hub's thread, with the runs that the last agent left.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use derby_protocol::EventKind;
+use tokio::sync::{mpsc, watch};
+
+use super::handle::{HubHandle, Task};
+use super::state::Hub;
+use crate::agent::room::Room;
+use crate::agent::settings::Limits;
+use crate::agent::store::{Store, StoreError};
+use crate::host::library::Library;
+
+impl Hub {
+    /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
+    pub(crate) fn start(
+        store: Store,
+        library: Library,
+        limits: Limits,
+        room: Option<Room>,
+    ) -> Result<HubHandle, StoreError> {
+        let status = watch::Sender::default();
+        let (tasks, mut inbox) = mpsc::unbounded_channel::<Task>();
+        let room_view = watch::Sender::default();
+        let handle = HubHandle {
+            tasks,
+            status: status.subscribe(),
+            room: room_view.subscribe(),
+            library: library.clone(),
+            blobs: store.blob_folder(),
+            limits,
+        };
+        let mut hub = Self {
+            store,
+            library,
+            limits,
+            open: BTreeMap::new(),
+            queues: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            status,
+            uploads: Vec::new(),
+            room,
+            room_view,
+            room_shown: Instant::now(),
+        };
+        for run in hub.store.unfinished()? {
+            // Its cancel was kept when the disk had no room for the event.
+            let cancelled = run.summary.has_ended().then(|| run.summary.run.clone());
+            hub.admit(run, 0);
+            cancelled.inspect(|id| hub.close(id, EventKind::cancelled("Stopped.")));
+        }
+        hub.interrupt_own_runs();
+        hub.tick(None);
+        std::thread::spawn(move || {
+            let serve = std::panic::AssertUnwindSafe(|| {
+                std::iter::from_fn(|| inbox.blocking_recv()).for_each(|task| task(&mut hub))
+            });
+            // An agent without its hub would look alive and do nothing. One that exits gets restarted.
+            std::panic::catch_unwind(serve).unwrap_or_else(|_| std::process::exit(1));
+        });
+        Ok(handle)
+    }
+}

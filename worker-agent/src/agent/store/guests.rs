@@ -1,0 +1,34 @@
+//! What guests have stored, for their quotas.
+
+use rusqlite::params;
+
+use super::database::Store;
+use super::error::Result;
+
+/// What a run or an upload counts at the least, for its rows and its blocks.
+pub(crate) const LEAST_BYTES: u64 = 4096;
+
+impl Store {
+    /// Returns the bytes of one guest's runs and uploads, and those of all guests'.
+    pub(crate) fn guests_bytes(&self, client: &str) -> Result<[u64; 2]> {
+        let sql = "SELECT coalesce(sum(bytes) FILTER (WHERE client = ?), 0), coalesce(sum(bytes), 0) FROM (
+            SELECT client, bytes FROM runs WHERE is_guest AND NOT is_removed UNION ALL SELECT client, bytes FROM uploads)";
+        Ok(self.db.prepare_cached(sql)?.query_row([client], |row| Ok([row.get(0)?, row.get(1)?]))?)
+    }
+
+    /// Counts an upload toward a guest's quota. A blob counts for the first guest who brought it.
+    pub(crate) fn note_upload(&self, client: &str, digest: &str, bytes: u64) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO uploads VALUES (?, ?, ?)";
+        Ok(self.db.execute(sql, params![digest, client, bytes.max(LEAST_BYTES)]).map(drop)?)
+    }
+
+    /// Returns the digests of the blobs that count for some guest.
+    pub(crate) fn uploads(&self) -> Result<Vec<String>> {
+        self.column("SELECT digest FROM uploads", [])
+    }
+
+    /// Stops counting an upload toward a quota.
+    pub(crate) fn forget_upload(&self, digest: &str) -> Result<()> {
+        Ok(self.db.execute("DELETE FROM uploads WHERE digest = ?", [digest]).map(drop)?)
+    }
+}

@@ -1,0 +1,20 @@
+//! Runs and their events in SQLite, and their blobs in files beside it. No method takes long.
+
+mod blob_folder;
+mod blobs;
+mod database;
+mod error;
+mod events;
+mod guests;
+mod journal;
+mod opening;
+mod removal;
+mod runs;
+mod schema;
+
+pub(crate) use self::blob_folder::{BlobDraft, BlobFolder, read_blob_part};
+pub(crate) use self::database::Store;
+pub(crate) use self::error::StoreError;
+pub(crate) use self::events::{EVENTS_PAGE_BYTES, event_bytes};
+pub(crate) use self::guests::LEAST_BYTES;
+pub(crate) use self::runs::{NewRun, StoredRun};

@@ -1,0 +1,207 @@
+//! A race's lanes, here and on agents, and how each one runs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use derby_protocol::wire::{Hello, Refusal, Reply, Request};
+use derby_protocol::{AgentLink, Device, EventKind};
+use derby_spec::Plan;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::settings::RaceSettings;
+use crate::client::connection::Connection;
+use crate::client::identity::identity;
+use crate::client::link::read_link;
+use crate::client::retry::{BackOff, may_pass};
+use crate::host::engines::Setup;
+use crate::host::error::BadInput;
+use crate::host::library::Library;
+use crate::host::runner::Runner;
+use crate::host::{devices, machine};
+
+/// How long an interrupted race tries to cancel a remote run.
+const CANCEL_WITHIN: Duration = Duration::from_secs(3);
+
+/// One device in a race.
+pub(crate) struct Lane {
+    pub name: String,
+    pub device: Device,
+    run: String,
+    /// The lane's agent, with this user's identity. It is `None` for a lane on this machine.
+    agent: Option<(AgentLink, String)>,
+}
+
+/// Finds every lane's device before any starts, so that a typing error costs nothing.
+pub(crate) async fn resolve(settings: &RaceSettings) -> Result<Vec<Lane>> {
+    let mut agents = Vec::new();
+    for argument in &settings.agents {
+        let named = argument.split_once('=').filter(|(name, _)| machine::is_identifier(name));
+        let (name, link) = named
+            .ok_or_else(|| BadInput("write --agent as NAME=LINK, with letters, digits, `-` or `_` in NAME".into()))?;
+        let link = read_link(link).with_context(|| format!("agent {name}"))?;
+        let client = identity();
+        let (_, welcome) =
+            Connection::open(&link, Hello::new(&link.token, &client)).await.with_context(|| format!("agent {name}"))?;
+        agents.push((name, (link, client), welcome.status.devices));
+    }
+    let race = machine::random_hex::<6>();
+    let mut lanes = Vec::<Lane>::new();
+    for (index, name) in settings.lanes.iter().enumerate() {
+        let of_agent = |(agent, ..): &&(&str, _, _)| name.split_once('/').is_some_and(|(first, _)| first == *agent);
+        let of_node = |(.., devices): &&(_, _, Vec<Device>)| {
+            name.contains('/') && devices.iter().any(|device| device.id == *name)
+        };
+        let (agent, device) = match (agents.iter().find(of_agent), agents.iter().find(of_node)) {
+            (Some((agent, access, devices)), _) => {
+                (Some(access.clone()), devices::find(devices, &name[agent.len() + 1..]))
+            }
+            (None, Some((_, access, devices))) => (Some(access.clone()), devices::find(devices, name)),
+            (None, None) if name.contains('/') => {
+                (None, Err(BadInput("no agent or joined node has that name; add --agent NAME=LINK".into())))
+            }
+            (None, None) => {
+                (None, devices::choose(name, false, &settings.probe).map(|mut choice| choice.candidates.remove(0)))
+            }
+        };
+        if lanes.iter().any(|lane| lane.name == *name) {
+            return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
+        }
+        lanes.push(Lane {
+            name: name.clone(),
+            device: device.with_context(|| format!("lane {name}"))?,
+            run: format!("{race}-{index}"),
+            agent,
+        });
+    }
+    Ok(lanes)
+}
+
+impl Lane {
+    /// Says whether the lane runs on this machine, and not on an agent.
+    pub(crate) fn is_here(&self) -> bool {
+        self.agent.is_none()
+    }
+
+    /// Says whether two lanes would share a processor if both started at once. One agent never runs two on a processor.
+    pub(super) fn would_share_with(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|(link, _)| &link.address));
+        self.run != other.run && self.device.competes_with(&other.device) && (ours.is_none() || ours != theirs)
+    }
+
+    /// Emits the run's events, which end with a closing one whatever happens.
+    pub(super) async fn run(
+        &self,
+        plan: &Plan,
+        library: &Library,
+        settings: &RaceSettings,
+        mut stop: watch::Receiver<bool>,
+        mut emit: impl FnMut(EventKind),
+    ) {
+        let mut launched = false;
+        let work = async {
+            launched = true;
+            match &self.agent {
+                Some(agent) => self.run_on(agent, plan, library, settings.patience, &mut emit).await,
+                None => self.run_here(plan, library, Setup::new(settings.probe.python.clone()), &mut emit).await,
+            }
+        };
+        let closing = tokio::select! {
+            biased;
+            _ = stop.wait_for(|stop| *stop) => None,
+            closing = work => Some(closing.unwrap_or_else(|error| EventKind::failed(format!("{error:#}")))),
+        };
+        emit(match (closing, &self.agent) {
+            (Some(closing), _) => closing,
+            (None, Some((link, client))) if launched => {
+                let cancel = async {
+                    Connection::open(link, Hello::new(&link.token, client))
+                        .await?
+                        .0
+                        .demand(&Request::cancel(&self.run))
+                        .await
+                };
+                match timeout(CANCEL_WITHIN, cancel).await {
+                    Ok(Ok(())) => EventKind::cancelled("Stopped."),
+                    _ => EventKind::cancelled(format!(
+                        "Stopped here, but the agent did not confirm it. Its run is {}.",
+                        self.run
+                    )),
+                }
+            }
+            (None, _) => EventKind::cancelled("Stopped."),
+        });
+    }
+
+    /// Emits all but the closing event, which it returns.
+    async fn run_here(
+        &self,
+        plan: &Plan,
+        library: &Library,
+        setup: Setup,
+        emit: &mut impl FnMut(EventKind),
+    ) -> Result<EventKind> {
+        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
+        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), false);
+        loop {
+            for event in reports.recv().await.context("the run vanished")?.events {
+                if event.kind.is_closing() {
+                    runner.shut_down().await;
+                    return Ok(event.kind);
+                }
+                emit(event.kind);
+            }
+        }
+    }
+
+    /// Emits an agent's events but for the closing one, which it returns. After a lost connection it goes on from the
+    /// next event.
+    async fn run_on(
+        &self,
+        (link, client): &(AgentLink, String),
+        plan: &Plan,
+        library: &Library,
+        patience: Duration,
+        emit: &mut impl FnMut(EventKind),
+    ) -> Result<EventKind> {
+        let mut seq = 0;
+        let mut reached = Instant::now();
+        let mut back_off = BackOff::new();
+        loop {
+            let mut connected = false;
+            let attempt = async {
+                let (mut connection, _) = Connection::open(link, Hello::new(&link.token, client)).await?;
+                connected = true;
+                if seq == 0 {
+                    connection
+                        .submit(&Request::submit(&self.run, &self.device.id, plan.spec().to_value()), library)
+                        .await?;
+                }
+                connection.send(&Request::subscribe(&self.run, seq)).await?;
+                loop {
+                    match connection.receive().await? {
+                        Reply::Event { event, .. } if event.kind.is_closing() => return anyhow::Ok(event.kind),
+                        Reply::Event { event, .. } => emit(event.kind),
+                        _ => continue,
+                    }
+                    seq += 1;
+                }
+            };
+            let error = match attempt.await {
+                Err(error) if may_pass(&error) && !(connected && error.is::<Refusal>()) => error,
+                outcome => return outcome,
+            };
+            if connected {
+                reached = Instant::now();
+                back_off = BackOff::new();
+            }
+            if reached.elapsed() > patience {
+                return Err(error.context(format!(
+                    "Gave up on the agent; `digit-derby runs show {}` there has the rest of this run",
+                    self.run
+                )));
+            }
+            back_off.wait().await;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Trains one spec in several lanes, here and on agents.
+
+mod lane;
+mod run;
+mod settings;
+mod sharing;
+
+pub(crate) use self::lane::resolve;
+pub(crate) use self::run::run;
+pub(crate) use self::settings::RaceSettings;

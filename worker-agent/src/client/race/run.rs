@@ -1,0 +1,67 @@
+//! Runs all of a race's lanes to their ends.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use derby_protocol::race::{LaneLog, RaceFile};
+use derby_protocol::{Event, EventKind};
+use futures_util::future::join_all;
+use tokio::sync::watch;
+
+use super::lane::Lane;
+use super::settings::RaceSettings;
+use super::sharing::Activity;
+use crate::host::inputs::Inputs;
+use crate::host::platform;
+use crate::host::runner::Turns;
+
+/// How a race ended.
+pub(crate) struct RaceOutcome {
+    pub race: RaceFile,
+    /// Whether a signal stopped it.
+    pub is_interrupted: bool,
+}
+
+/// Runs the lanes until all have ended, or a signal stops them. `on_event` gets each event with its lane's index.
+pub(crate) async fn run(
+    inputs: Inputs,
+    lanes: &[Lane],
+    settings: &RaceSettings,
+    on_event: impl Fn(usize, &Event),
+) -> Result<RaceOutcome> {
+    let Inputs { plan, library, given } = inputs;
+    // The lanes are other processes, which find the blobs there.
+    given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
+    let signal = platform::stop_signal()?;
+    let stop = watch::Sender::new(false);
+    let turns = Turns::default();
+    let began = Instant::now();
+    let run_lane = async |(index, lane): (usize, &Lane)| {
+        let _turn = if settings.all_at_once { None } else { Some(turns.wait_for(&lane.device).await) };
+        let mut events = Vec::new();
+        let mut activity = Activity::default();
+        let emit = |kind: EventKind| {
+            activity.observe(&kind, began.elapsed().as_secs_f64());
+            let event = Event::new(events.len(), kind);
+            on_event(index, &event);
+            events.push(event);
+        };
+        lane.run(&plan, &library, settings, stop.subscribe(), emit).await;
+        (activity, events)
+    };
+    let mut racing = std::pin::pin!(join_all(lanes.iter().enumerate().map(run_lane)));
+    let outcomes = tokio::select! {
+        outcomes = &mut racing => outcomes,
+        () = signal => {
+            stop.send_replace(true);
+            racing.await
+        }
+    };
+    let (activities, events): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+    let logs = lanes.iter().zip(&activities).zip(events).map(|((lane, activity), events)| {
+        let mut rivals = lanes.iter().zip(&activities).filter(|(other, _)| lane.would_share_with(other));
+        let shared = settings.all_at_once && rivals.any(|(_, rival)| activity.was_disturbed_by(rival));
+        LaneLog::new(&lane.name, shared, events)
+    });
+    Ok(RaceOutcome { race: RaceFile::new(logs.collect()), is_interrupted: *stop.borrow() })
+}

@@ -1,0 +1,43 @@
+//! The flags that the benchmarks share.
+
+use std::num::NonZeroUsize;
+
+use clap::Args;
+use derby_protocol::lab::Experiment;
+
+use crate::commands::flags::{DeviceFlags, InputFlags, ProbeFlags};
+
+#[derive(Args)]
+pub(crate) struct LabFlags {
+    /// A device; may be repeated [default: each of this machine's]
+    #[arg(long, value_name = "ID")]
+    pub device: Vec<String>,
+    /// About how long each device may take. Larger sizes are left out
+    #[arg(long, value_name = "N", default_value_t = Experiment::USUAL_SECONDS)]
+    pub seconds: u16,
+    /// The most CPU threads to use [default: OMP_NUM_THREADS, or else one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Print every event with its device as `lane`, one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub probe: ProbeFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("spec", |spec| spec.required(false).default_value("lenet")))]
+pub(crate) struct BenchFlags {
+    #[command(flatten)]
+    pub input: InputFlags,
+    /// A device, or several such as cuda:0+1. For `scaling`, a bare kind means all of its devices
+    #[arg(long, value_name = "ID", default_value = "auto")]
+    pub device: String,
+    #[command(flatten)]
+    pub devices: DeviceFlags,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub probe: ProbeFlags,
+}

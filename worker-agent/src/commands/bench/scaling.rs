@@ -1,0 +1,163 @@
+//! One spec on 1, 2, 4… devices: with the batch split among them, and with a whole batch on each.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use derby_protocol::{DeviceId, EventKind, Record};
+use derby_spec::{Plan, Spec};
+use serde::Serialize;
+
+use super::flags::BenchFlags;
+use crate::commands::exit::Exit;
+use crate::commands::terminal;
+use crate::host::devices::{self, Choice, DeviceKind};
+use crate::host::engines::Setup;
+use crate::host::error::BadInput;
+use crate::host::launch::{self, Leader};
+use crate::host::runner::{RunControl, in_process};
+use crate::host::text::printable;
+use crate::host::{machine, signals};
+
+const MOST_CPU_RANKS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Fixed {
+    GlobalBatch,
+    BatchPerDevice,
+}
+
+#[derive(Clone, Serialize)]
+struct Row {
+    fixed: Fixed,
+    devices: usize,
+    batch_size: usize,
+    setup_seconds: f64,
+    /// The time of training plus evaluation.
+    wall_seconds: f64,
+    communication_seconds: f64,
+    accuracy: f64,
+    speed_up: f64,
+    efficiency: f64,
+}
+
+pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
+    let mut inputs = flags.input.read()?;
+    inputs.check_blobs()?;
+    let plan = inputs.plan.clone();
+    let (stem, indices) = members(flags, leader)?;
+    let doubling = std::iter::successors(Some(1), |count| Some(2 * count)).take_while(|&count| count < indices.len());
+    let counts: Vec<_> = doubling.chain([indices.len()]).collect();
+    let mut runs = Vec::new();
+    for (fixed, &count) in [Fixed::GlobalBatch, Fixed::BatchPerDevice]
+        .into_iter()
+        .flat_map(|fixed| counts.iter().map(move |count| (fixed, count)))
+    {
+        runs.push((fixed, count, if fixed == Fixed::GlobalBatch { plan.clone() } else { with_batches(&plan, count)? }));
+    }
+    let stop = signals::stop_flag()?;
+    let mut rows = Vec::<Row>::new();
+    for (fixed, count, plan) in runs {
+        if let Some(single) = rows.first().filter(|_| count == 1) {
+            rows.push(Row { fixed, ..single.clone() });
+            continue;
+        }
+        let id = devices::group_id(stem, &indices[..count]);
+        terminal::note(&format!("Training on {id} with a batch of {}", plan.batch_size()));
+        let mut setup = Setup::new(flags.probe.settings().python);
+        // A rank is to be the same device in every row, so on a CPU it keeps its share of the threads.
+        let each = (flags.devices.threads.unwrap_or_else(machine::default_threads).get() / indices.len()).max(1);
+        setup.threads = NonZeroUsize::new(each * count);
+        setup.launched = leader.map(|leader| leader.launched.clone());
+        setup.launched.iter_mut().for_each(|launched| launched.ranks = count);
+        let choice = match leader {
+            Some(leader) => Choice::only(leader.device.clone()),
+            None => devices::choose(&id, false, &flags.probe.settings())?,
+        };
+        inputs.plan = plan.clone();
+        let mut record = Record::default();
+        let closing =
+            in_process::run(&inputs, choice, &setup, (&stop, &RunControl::default()), |event| record.apply(event))
+                .closing;
+        if !matches!(closing, EventKind::Finished(_)) {
+            terminal::note(&format!("{id}: {}", printable(closing.closing_message().unwrap_or_default())));
+            return show(&rows, flags.json).map(|()| Exit::of_run(&closing));
+        }
+        let speed_up = rows.first().map_or(1.0, |single| single.wall_seconds / record.seconds());
+        rows.push(Row {
+            fixed,
+            devices: count,
+            batch_size: plan.batch_size(),
+            setup_seconds: record.started.as_ref().map_or(0.0, |started| started.setup_seconds),
+            wall_seconds: record.seconds(),
+            communication_seconds: record.communication_seconds().unwrap_or_default(),
+            accuracy: record.accuracy().unwrap_or_default(),
+            speed_up,
+            efficiency: speed_up / count as f64,
+        });
+    }
+    show(&rows, flags.json).map(|()| Exit::Finished)
+}
+
+/// Returns the kind, and the indices of all the devices to scale up to.
+fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str, Vec<usize>), BadInput> {
+    if let Some(Leader { launched, .. }) = leader {
+        return Ok((launched.seat.kind.stem(), (0..launched.ranks).collect()));
+    }
+    let id = if flags.device == "auto" { launch::best_kind_for_ranks(&flags.probe.settings()) } else { &flags.device };
+    let kind = DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
+    let kind =
+        kind.ok_or_else(|| BadInput(format!("{id} cannot train in a team; use --device cuda, hpu or torch-cpu")))?;
+    devices::choose(id, false, &flags.probe.settings())?;
+    let indices = DeviceId::parse(id).ok().and_then(|id| id.indices).unwrap_or_else(|| {
+        if kind.is_cpu() {
+            (0..machine::cores().get().min(MOST_CPU_RANKS)).collect()
+        } else {
+            devices::survey(&[kind], &flags.probe.settings())
+                .iter()
+                .flat_map(|finding| finding.usable_indices())
+                .collect()
+        }
+    });
+    Ok((kind.stem(), indices))
+}
+
+fn with_batches(plan: &Plan, count: usize) -> Result<Plan, BadInput> {
+    let mut spec = plan.spec().to_value();
+    spec["batch_size"] = (plan.batch_size() * count).into();
+    Spec::parse(spec.to_string())
+        .and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN))
+        .map_err(|error| BadInput(format!("with a whole batch on each of {count} devices: {error}")))
+}
+
+fn show(rows: &[Row], json: bool) -> Result<()> {
+    let mut out = io::stdout();
+    if json {
+        return Ok(writeln!(out, "{}", serde_json::to_string(rows)?)?);
+    }
+    for (fixed, title) in
+        [(Fixed::GlobalBatch, "Fixed global batch"), (Fixed::BatchPerDevice, "Fixed batch per device")]
+    {
+        let cells = rows.iter().filter(|row| row.fixed == fixed).map(|row| {
+            let [setup, wall, communication] =
+                [row.setup_seconds, row.wall_seconds, row.communication_seconds].map(|time| format!("{time:.2} s"));
+            let accuracy = format!("{:.2}%", 100.0 * row.accuracy);
+            let efficiency = format!("{:.0}%", 100.0 * row.efficiency);
+            vec![
+                row.devices.to_string(),
+                row.batch_size.to_string(),
+                setup,
+                wall,
+                communication,
+                accuracy,
+                format!("{:.2}×", row.speed_up),
+                efficiency,
+            ]
+        });
+        let headings =
+            ["DEVICES", "BATCH", "SET-UP", "WALL TIME", "COMMUNICATING", "ACCURACY", "SPEED-UP", "EFFICIENCY"];
+        writeln!(out, "{title}\n{}\n", terminal::table(&headings, cells))?;
+    }
+    Ok(writeln!(out, "Wall time is training plus evaluation. The learning rate is the spec's in every row.")?)
+}

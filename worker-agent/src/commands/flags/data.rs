@@ -1,0 +1,66 @@
+//! The flags that bring a spec, and users' own data and weights.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use derby_files::ImportOptions;
+
+use crate::commands::terminal;
+use crate::host::inputs::{InputSettings, Inputs};
+use crate::host::library::Library;
+use crate::host::specs;
+
+#[derive(Args, Default)]
+pub(crate) struct ImportFlags {
+    /// The images have rows and columns swapped, as in EMNIST
+    #[arg(long)]
+    pub transpose: bool,
+    /// The labels count from 1, as in EMNIST's letters
+    #[arg(long)]
+    pub labels_from_one: bool,
+    /// A table's label column: its heading, or its number from 1 [default: `label` or the like, or else the first]
+    #[arg(long, value_name = "COLUMN")]
+    pub label_column: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct InputFlags {
+    #[arg(help = format!("A spec's JSON file, or a preset: {}", specs::preset_names()))]
+    pub spec: PathBuf,
+    /// Train on these IDX, CSV or NumPy files, their folder or zip, or an added set's name; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub data: Vec<PathBuf>,
+    #[command(flatten)]
+    pub switches: ImportFlags,
+    /// Start from the weights in this safetensors file
+    #[arg(long, value_name = "FILE")]
+    pub init: Option<PathBuf>,
+    /// Where added sets are kept [default: the platform's data folder]
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+impl ImportFlags {
+    pub(crate) fn settings(&self) -> ImportOptions {
+        let mut settings = ImportOptions::default();
+        settings.transpose = self.transpose;
+        settings.labels_from_one = self.labels_from_one;
+        settings.label_column.clone_from(&self.label_column);
+        settings
+    }
+}
+
+impl InputFlags {
+    /// Reads the files that the flags name, and prints the remarks on the data set.
+    pub(crate) fn read(&self) -> Result<Inputs> {
+        let settings = InputSettings {
+            spec: self.spec.clone(),
+            data: self.data.clone(),
+            import: self.switches.settings(),
+            init: self.init.clone(),
+            library: Library::locate(self.state_dir.clone()),
+        };
+        Inputs::read(&settings, terminal::note)
+    }
+}

@@ -1,0 +1,13 @@
+//! The groups of flags that several commands share.
+//!
+//! clap would show a group's doc comment in the help, so only the fields have one.
+
+mod data;
+mod devices;
+mod duration;
+mod machine;
+
+pub(super) use self::data::{ImportFlags, InputFlags};
+pub(super) use self::devices::{DeviceFlags, ProbeFlags};
+pub(super) use self::duration::duration;
+pub(super) use self::machine::{NameFlag, StateFlags};

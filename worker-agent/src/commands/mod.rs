@@ -1,0 +1,128 @@
+//! The command line: one module for each command, with its flags and its printing.
+//!
+//! Only this folder knows clap and the terminal. Flags become plain settings here, and only those go down to
+//! `agent`, `client` and `host`.
+
+mod bench;
+mod completions;
+mod data;
+mod devices;
+mod doctor;
+mod exit;
+mod flags;
+mod join;
+mod link;
+mod merge;
+mod race;
+mod race_output;
+mod runs;
+mod runtime;
+mod serve;
+mod site;
+mod terminal;
+mod train;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::bench::BenchCommand;
+use self::data::DataFlags;
+use self::devices::DevicesFlags;
+use self::doctor::DoctorFlags;
+use self::exit::Exit;
+use self::join::JoinFlags;
+use self::link::LinkFlags;
+use self::merge::MergeFlags;
+use self::race::RaceFlags;
+use self::runs::RunsFlags;
+use self::serve::ServeFlags;
+use self::site::SiteFlags;
+use self::train::TrainFlags;
+use crate::agent::judge;
+use crate::host::devices::gpu;
+use crate::host::runner;
+use crate::host::text::printable;
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Exit status: 0 finished, 1 failed, 2 bad input, 3 diverged, 130 interrupted.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the agent and serve the page, and print the link to open
+    Serve(Box<ServeFlags>),
+    /// Train one spec on this machine
+    Train(TrainFlags),
+    /// Train one spec in several lanes, here and on agents, and rank them
+    Race(RaceFlags),
+    /// Rank the logs of separate `train --json` jobs as one race
+    Merge(MergeFlags),
+    /// List, show, cancel and remove an agent's runs
+    Runs(RunsFlags),
+    /// Dial out to an agent, and offer it this machine's devices
+    Join(JoinFlags),
+    /// Print the link of this machine's agent, or change its token
+    Link(LinkFlags),
+    /// List what can train on this machine
+    Devices(DevicesFlags),
+    /// Inspect data sets, and keep them for specs to name
+    Data(DataFlags),
+    /// Check each layer between this machine's cards and a run, and say how to mend what fails
+    Doctor(DoctorFlags),
+    /// Measure this machine's devices
+    #[command(subcommand)]
+    Bench(BenchCommand),
+    /// Write the page as static files, for any web server and any sub-path
+    Site(SiteFlags),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// One run for the process that started this one
+    #[command(hide = true)]
+    Child,
+    /// One leaderboard entry's accuracy, for the process that started this one
+    #[command(hide = true)]
+    Judge,
+    /// The GPUs, for the process that started this one
+    #[command(hide = true)]
+    Adapters,
+}
+
+/// Runs the command that the process's arguments name, and reports its error if it has one.
+pub(crate) fn run() -> ExitCode {
+    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, is no failure.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Exit::Finished;
+        }
+        terminal::note(&printable(&format!("error: {error:#}")));
+        Exit::of_error(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Serve(flags) => runtime::block_on(serve::run(*flags)),
+        Command::Train(flags) => train::run(&flags),
+        Command::Race(flags) => runtime::block_on(race::run(flags)),
+        Command::Merge(flags) => merge::run(&flags),
+        Command::Runs(flags) => runtime::block_on(runs::run(flags)),
+        Command::Join(flags) => join::run(flags),
+        Command::Link(flags) => link::run(&flags),
+        Command::Devices(flags) => devices::run(&flags),
+        Command::Data(flags) => data::run(&flags),
+        Command::Doctor(flags) => doctor::run(&flags),
+        Command::Bench(command) => bench::run(&command),
+        Command::Site(flags) => site::run(&flags),
+        Command::Completions { shell } => completions::run(shell, Cli::command()),
+        Command::Child => runner::child::run().map(|closing| Exit::of_run(&closing)),
+        Command::Judge => judge::child::run().map(|()| Exit::Finished),
+        Command::Adapters => gpu::print_adapters().map(|()| Exit::Finished),
+    }
+}

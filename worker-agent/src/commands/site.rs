@@ -1,0 +1,144 @@
+//! `digit-derby site`: the page as static files, with recorded runs for visitors to race against.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use derby_protocol::catalogue::{self, Recording};
+use derby_protocol::{Event, EventKind};
+use derby_spec::{Spec, presets};
+
+use super::exit::Exit;
+use super::flags::ProbeFlags;
+use super::terminal;
+use crate::agent::{embedded, lessons};
+use crate::host::devices::{self, Choice};
+use crate::host::engines::Setup;
+use crate::host::error::BadInput;
+use crate::host::files::{self, Readers};
+use crate::host::inputs::Inputs;
+use crate::host::library::Library;
+use crate::host::runner::{RunControl, in_process};
+use crate::host::text::printable;
+use crate::host::{blob, signals, specs};
+
+/// The most forward FLOPs of a preset's run that is recorded unasked, which take a small CPU some seconds.
+const MOST_FLOPS: u64 = 150_000_000_000;
+
+#[derive(Args)]
+pub(super) struct SiteFlags {
+    /// Where to write the files
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// A folder of lessons to add to the built-in ones
+    #[arg(long, value_name = "DIR")]
+    lessons: Option<PathBuf>,
+    /// Record this spec or preset, and the page's first race, in place of all short presets; may be repeated
+    #[arg(long, value_name = "SPEC")]
+    record: Vec<PathBuf>,
+    /// The device to record on
+    #[arg(long, value_name = "ID", default_value = "auto")]
+    device: String,
+    #[command(flatten)]
+    probe: ProbeFlags,
+}
+
+pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
+    if !embedded::has_page() {
+        bail!(BadInput("this build has no page; install one that has, as docs/install.md says".into()));
+    }
+    let folder = &flags.folder;
+    let mut catalogue = lessons::checked(flags.lessons.as_deref())?;
+    let runs = to_record(flags)?;
+    let stop = signals::stop_flag()?;
+    let device = devices::choose(&flags.device, false, &flags.probe.settings())?.candidates.remove(0);
+    prepare(folder)?;
+    let write = |name: &str, bytes: &[u8]| {
+        files::replace(&folder.join(name), Readers::Anyone, bytes)
+            .with_context(|| format!("cannot write {name} in {folder:?}"))
+    };
+    write(catalogue::FILE, &fs::read(folder.join(catalogue::FILE)).unwrap_or_else(|_| b"{}".into()))?;
+    for (index, inputs) in runs.iter().enumerate() {
+        let spec = inputs.plan.spec();
+        let mut events = Vec::new();
+        let name = printable(spec.name().unwrap_or("a spec"));
+        terminal::note(&format!(
+            "Recording {} of {}: {name} on {} images",
+            index + 1,
+            runs.len(),
+            inputs.plan.data().train
+        ));
+        let choice = Choice::only(device.clone());
+        let setup = Setup::new(flags.probe.settings().python);
+        let outcome =
+            in_process::run(inputs, choice, &setup, (&stop, &RunControl::default()), |event| events.push(event));
+        if stop.load(Ordering::Relaxed) {
+            return Ok(Exit::Interrupted);
+        }
+        if let EventKind::Failed(notice) = outcome.closing {
+            bail!("{name} could not be recorded: {}", notice.message);
+        }
+        let (recording, json) = labelled(spec, events)?;
+        write(&recording.url, &json)?;
+        catalogue.recordings.push(recording);
+    }
+    // A visitor who comes during an update gets the new front page only once all that it names is there.
+    for (name, bytes) in embedded::all().filter(|(name, _)| name != embedded::INDEX) {
+        write(&name, &bytes)?;
+    }
+    write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
+    write(embedded::INDEX, &embedded::plain(embedded::INDEX).unwrap_or_default())?;
+    writeln!(io::stdout(), "{}", folder.join(embedded::INDEX).display())?;
+    Ok(Exit::Finished)
+}
+
+fn to_record(flags: &SiteFlags) -> Result<Vec<Inputs>> {
+    let inputs = |spec| Inputs::of(spec, Library::locate(None));
+    let is_short = |Inputs { plan, .. }: &Inputs| {
+        plan.spec().flops() * (plan.data().train * plan.spec().epochs()) as u64 <= MOST_FLOPS
+    };
+    if flags.record.is_empty() {
+        let forms = presets::ALL.iter().flat_map(|preset| presets::SUBSETS.map(|subset| preset.on_subset(subset)));
+        return Ok(forms.flat_map(inputs).filter(is_short).collect());
+    }
+    let mut runs = vec![inputs(presets::first_visit())?];
+    for source in &flags.record {
+        let spec = specs::read(source)?;
+        if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
+            bail!(BadInput(format!("{source:?} needs data or weights that visitors lack; record a spec on MNIST")));
+        }
+        runs.push(inputs(spec)?);
+    }
+    Ok(runs)
+}
+
+/// Creates the site's folder. Another site's front page is never overwritten.
+fn prepare(folder: &Path) -> Result<(), BadInput> {
+    if folder.join(embedded::INDEX).exists() && !folder.join(catalogue::FILE).exists() {
+        return Err(BadInput(format!("{folder:?} has another site's index.html; name a folder of its own")));
+    }
+    fs::create_dir_all(folder)
+        .map_err(|error| BadInput(format!("cannot create {folder:?}: {error}; name another folder")))
+}
+
+fn labelled(spec: &Spec, mut events: Vec<Event>) -> Result<(Recording, Vec<u8>)> {
+    let mut recording = Recording::default();
+    let today = humantime::format_rfc3339(SystemTime::now()).to_string();
+    for event in &mut events {
+        if let EventKind::Started(started) = &mut event.kind {
+            let caution = format!("A recording of a real run on {today:.10}, not live. {}", started.device.caution);
+            started.device.caution = caution.trim().into();
+            started.device.host = "recording".into();
+            started.ranks.iter_mut().for_each(|rank| rank.host = "its host".into());
+            recording.device = started.device.clone();
+        }
+    }
+    let json = serde_json::to_vec(&events)?;
+    recording.spec_digest = spec.digest();
+    recording.url = format!("recording-{:.12}.json", blob::digest(&json));
+    Ok((recording, json))
+}

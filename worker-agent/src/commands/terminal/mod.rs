@@ -1,0 +1,9 @@
+//! What several commands print for a person.
+
+mod output;
+mod progress;
+mod standings;
+
+pub(super) use self::output::{note, table};
+pub(super) use self::progress::RunDisplay;
+pub(super) use self::standings::standings_table;

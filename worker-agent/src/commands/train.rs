@@ -1,0 +1,167 @@
+//! `digit-derby train`.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use derby_protocol::event::Notice;
+use derby_protocol::{Event, EventKind};
+use derby_spec::Plan;
+use tokio::time::{sleep, timeout};
+
+use super::exit::Exit;
+use super::flags::{DeviceFlags, InputFlags, ProbeFlags};
+use super::runtime;
+use super::terminal::{self, RunDisplay, note};
+use crate::host::devices::Choice;
+use crate::host::engines::Setup;
+use crate::host::inputs::Inputs;
+use crate::host::launch::{self, Role};
+use crate::host::runner::ForegroundRun;
+use crate::host::{files, platform, signals};
+
+/// A launched run whose ranks take longer to set up says so.
+const SILENT_SET_UP: Duration = Duration::from_secs(10);
+
+/// A scheduler signals a job's processes one by one, so a rank can die of the signal just before it arrives here.
+const SIGNAL_SPREAD: Duration = Duration::from_millis(300);
+
+#[derive(Args)]
+pub(super) struct TrainFlags {
+    #[command(flatten)]
+    input: InputFlags,
+    /// A device from `digit-derby devices`, several such as cuda:0+1, or `auto` for the best one
+    #[arg(long, value_name = "ID", default_value = "auto")]
+    device: String,
+    /// If the device is missing or busy, take the next one
+    #[arg(long)]
+    allow_fallback: bool,
+    /// List where each stage of the work runs, on standard error
+    #[arg(long)]
+    log_placement: bool,
+    #[command(flatten)]
+    devices: DeviceFlags,
+    /// Write the trained weights to this safetensors file
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Print the run's events, one JSON object a line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    probe: ProbeFlags,
+}
+
+pub(super) fn run(flags: &TrainFlags) -> Result<Exit> {
+    let hardware = flags.devices.settings(&flags.probe);
+    let leader = match launch::role(&flags.device, &hardware, note)? {
+        Role::Follower => return Ok(Exit::Finished),
+        Role::Leader(leader) => Some(leader),
+        Role::Alone => None,
+    };
+    let inputs = flags.input.read()?;
+    inputs.check_blobs()?;
+    if let Some(path) = &flags.save {
+        files::check_output(path, "--save")?;
+    }
+    let (choice, setup) = launch::prepare(&flags.device, flags.allow_fallback, &hardware, leader.as_deref())?;
+    runtime::block_on(train(flags, inputs, choice, setup))
+}
+
+async fn train(flags: &TrainFlags, inputs: Inputs, choice: Choice, setup: Setup) -> Result<Exit> {
+    let mut printer = Printer::new(flags, &inputs.plan);
+    let mut signal = pin!(platform::stop_signal()?);
+    // Its flag is not needed, but a second signal must end this process even while its output blocks.
+    signals::stop_flag()?;
+    let mut run = ForegroundRun::start(inputs, choice, setup, flags.save.is_some())?;
+    let mut slow_start = pin!(sleep(SILENT_SET_UP));
+    let mut is_setting_up = run.ranks() > 1;
+    // Once the output is gone, only a file to save is worth training for.
+    while printer.output.is_ok() || flags.save.is_some() {
+        let event = tokio::select! {
+            biased;
+            () = &mut signal => break,
+            event = run.next_event() => event,
+            () = &mut slow_start, if is_setting_up => {
+                is_setting_up = false;
+                let ranks = run.ranks();
+                note(&format!("Waiting for all {ranks} ranks to set up. With --alone, each would train by itself."));
+                continue;
+            }
+        };
+        is_setting_up = false;
+        if matches!(event.kind, EventKind::Failed(_)) && timeout(SIGNAL_SPREAD, &mut signal).await.is_ok() {
+            break;
+        }
+        let exit = event.kind.is_closing().then(|| Exit::of_run(&event.kind));
+        printer.print(event);
+        if let Some(exit) = exit {
+            save(flags, run.finish().await)?;
+            return printer.finish(exit);
+        }
+    }
+    // First, since a launcher may kill this process before the device is released.
+    printer.print_cancelled();
+    run.stop().await;
+    save(flags, None)?;
+    printer.finish(Exit::Interrupted)
+}
+
+fn save(flags: &TrainFlags, weights: Option<Vec<u8>>) -> Result<()> {
+    match (&flags.save, weights) {
+        (Some(path), Some(weights)) => files::save_result(path, &weights)?,
+        (Some(path), None) => note(&format!("The run did not finish, so {path:?} was not written.")),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+/// The output of a run's events, as JSON or for a person.
+struct Printer<'a> {
+    flags: &'a TrainFlags,
+    display: RunDisplay,
+    /// The first failure of standard output.
+    output: io::Result<()>,
+    next_seq: usize,
+    steps: usize,
+}
+
+impl<'a> Printer<'a> {
+    fn new(flags: &'a TrainFlags, plan: &Plan) -> Self {
+        Self { flags, display: RunDisplay::new(plan), output: Ok(()), next_seq: 0, steps: 0 }
+    }
+
+    fn print(&mut self, event: Event) {
+        self.next_seq = event.seq + 1;
+        match &event.kind {
+            EventKind::Started(started) if self.flags.log_placement => {
+                let rows = started.placement.iter().map(|placed| vec![placed.stage.clone(), placed.device.clone()]);
+                note(&terminal::table(&["STAGE", "RUNS ON"], rows));
+            }
+            EventKind::Progress(progress) => self.steps += progress.losses.len(),
+            _ => {}
+        }
+        if self.output.is_ok() {
+            self.output = match self.flags.json {
+                true => writeln!(io::stdout(), "{}", event.to_json()),
+                false => self.display.show(event),
+            };
+        }
+    }
+
+    fn print_cancelled(&mut self) {
+        let notice = Notice::at(self.steps, format!("Stopped at step {}.", self.steps));
+        self.print(Event::new(self.next_seq, EventKind::Cancelled(notice)));
+    }
+
+    fn finish(self, exit: Exit) -> Result<Exit> {
+        match self.output {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(error).context("cannot write to standard output")
+            }
+            _ => Ok(exit),
+        }
+    }
+}

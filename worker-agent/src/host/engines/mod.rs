@@ -1,0 +1,9 @@
+//! Opens the engine behind each of this machine's devices, for a run or for the device lab.
+
+pub(crate) mod lab;
+mod native;
+mod setup;
+mod usage;
+
+pub(crate) use self::native::NativeEngine;
+pub(crate) use self::setup::{Launched, Setup, seat};

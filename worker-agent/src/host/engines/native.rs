@@ -1,0 +1,131 @@
+//! The engine behind each of this machine's devices, as one type.
+
+use std::ops::Range;
+
+use derby_dataset::Dataset;
+use derby_engine_cpu::CpuEngine;
+use derby_engine_gpu::{Compiling, GpuEngine};
+use derby_engine_torch::{Kind, TorchEngine};
+use derby_protocol::Device;
+use derby_protocol::event::{DeviceUsage, Placement, Rank};
+use derby_spec::{Plan, Weights};
+use derby_training::{Engine, EngineError, Step};
+
+use super::setup::{self, Launched, Setup, engine_of, indices_of};
+use super::usage::Meter;
+use crate::host::devices::EngineKind;
+
+/// An open engine. Our own engines come with a meter of their device's usage.
+pub(crate) enum NativeEngine<'a> {
+    Cpu(Box<CpuEngine<'a>>, Meter),
+    Gpu(Box<GpuEngine<'a>>, Meter),
+    Torch(Box<TorchEngine<'a>>),
+}
+
+impl<'a> NativeEngine<'a> {
+    /// Opens the device's engine for a plan and its data.
+    pub(crate) async fn open(
+        plan: &'a Plan,
+        data: &'a Dataset,
+        device: Device,
+        setup: &Setup,
+    ) -> Result<Self, EngineError> {
+        Ok(match engine_of(&device)? {
+            EngineKind::Cpu => {
+                let meter = Meter::new(&device);
+                Self::Cpu(Box::new(CpuEngine::new(plan, data, device, setup.threads())?), meter)
+            }
+            EngineKind::Gpu => {
+                let meter = Meter::new(&device);
+                let index = indices_of(&device)?[0];
+                Self::Gpu(Box::new(Compiling::start(plan, device, index).await?.load(data).await?), meter)
+            }
+            EngineKind::Torch(kind) => Self::Torch(Box::new(open_torch(plan, data, device, kind, setup)?)),
+        })
+    }
+}
+
+fn open_torch<'a>(
+    plan: &'a Plan,
+    data: &'a Dataset,
+    device: Device,
+    kind: Kind,
+    setup: &Setup,
+) -> Result<TorchEngine<'a>, EngineError> {
+    if let Some(Launched { launcher, seat, ranks }) = &setup.launched {
+        return TorchEngine::launched(plan, data, device, &setup.python, seat.clone(), (launcher, *ranks));
+    }
+    let indices = indices_of(&device)?;
+    let seats = indices.iter().enumerate().map(|(rank, &index)| {
+        let mut seat = setup::seat(kind, index, setup.python.ve_offload);
+        seat.local_rank = rank;
+        seat.threads = (setup.threads().get() / indices.len()).max(1);
+        seat
+    });
+    TorchEngine::new(plan, data, device, &setup.python, &seats.collect::<Vec<_>>())
+}
+
+macro_rules! on_any {
+    ($native:expr, $engine:ident => $call:expr) => {
+        match $native {
+            NativeEngine::Cpu($engine, _) => $call,
+            NativeEngine::Gpu($engine, _) => $call,
+            NativeEngine::Torch($engine) => $call,
+        }
+    };
+}
+
+impl Engine for NativeEngine<'_> {
+    fn device(&self) -> Device {
+        on_any!(self, engine => engine.device())
+    }
+
+    async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
+        on_any!(self, engine => engine.train(steps).await)
+    }
+
+    async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
+        on_any!(self, engine => engine.predict(samples).await)
+    }
+
+    async fn weights(&mut self) -> Result<Weights, EngineError> {
+        on_any!(self, engine => engine.weights().await)
+    }
+
+    async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
+        if let Self::Cpu(_, meter) | Self::Gpu(_, meter) = self {
+            meter.read();
+        }
+        on_any!(self, engine => engine.reset(weights).await)
+    }
+
+    fn is_warm_at_any_size(&self) -> bool {
+        on_any!(self, engine => engine.is_warm_at_any_size())
+    }
+
+    fn ranks(&self) -> Vec<Rank> {
+        on_any!(self, engine => engine.ranks())
+    }
+
+    fn placement(&self) -> Vec<Placement> {
+        let on_device = match self {
+            Self::Torch(engine) => engine.placement(),
+            Self::Cpu(..) | Self::Gpu(..) => {
+                let stages = ["data", "dropout masks", "forward and backward", "loss", "optimizer", "evaluation"];
+                stages.map(|stage| Placement::new(stage, self.device().id)).into()
+            }
+        };
+        [vec![Placement::new("sample order", "cpu")], on_device, vec![Placement::new("test scores", "cpu")]].concat()
+    }
+
+    fn communication_seconds(&self) -> Option<f64> {
+        on_any!(self, engine => engine.communication_seconds())
+    }
+
+    async fn usage(&mut self) -> Result<Vec<DeviceUsage>, EngineError> {
+        match self {
+            Self::Cpu(_, meter) | Self::Gpu(_, meter) => Ok(meter.read().into_iter().collect()),
+            Self::Torch(engine) => engine.usage().await,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Writes a file whole or not at all, so that a crash or a full disk never harms what was there.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tempfile::{Builder, NamedTempFile};
+
+use super::error::BadInput;
+use super::platform;
+
+/// Who may read a file. Outside Unix, the folder decides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readers {
+    Owner,
+    Anyone,
+}
+
+/// Finds out before the work, and not after it, that its result could not be written.
+pub(crate) fn check_output(path: &Path, flag: &str) -> Result<(), BadInput> {
+    check_writable(path).map_err(|error| {
+        BadInput(format!("cannot write {path:?}: {error}; give {flag} a file in a folder that you can write to"))
+    })
+}
+
+/// Writes a result that may have taken hours. If `path` fails after all, the result goes to the temporary folder.
+pub(crate) fn save_result(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let Err(error) = replace(path, Readers::Anyone, bytes) else { return Ok(()) };
+    let name = path.file_name().unwrap_or_default().display();
+    let spare = std::env::temp_dir().join(format!("digit-derby-{}-{name}", std::process::id()));
+    create_if_missing(&spare, Readers::Owner, bytes)
+        .with_context(|| format!("cannot write {path:?} ({error}), nor {spare:?}"))?;
+    bail!("cannot write {path:?}: {error}; it is in {spare:?} instead")
+}
+
+/// Says what mends a failure to read or write in the state folder, as a clause.
+pub(crate) fn cure(error: &io::Error) -> &'static str {
+    match error.kind() {
+        _ if platform::is_out_of_files(error) => "raise the limit on open files (`ulimit -n`)",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, or choose another --state-dir",
+        ErrorKind::FileTooLarge => "raise the limit on a file's size (`ulimit -f`), or choose another --state-dir",
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            "make the state folder writable, or choose another --state-dir"
+        }
+        _ => "check the state folder's disk and `ulimit -n`, or choose another --state-dir",
+    }
+}
+
+/// Describes a failure to write in the state folder, with its cure.
+pub(crate) fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
+    let cure = cure(&error);
+    anyhow::Error::from(error).context(format!("cannot write {path:?}; {cure}"))
+}
+
+fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(ErrorKind::IsADirectory.into());
+    }
+    if is_special(path) { Ok(()) } else { draft(&resolved(path), Readers::Owner, &[]).map(drop) }
+}
+
+/// Writes a file whole or not at all, in place of what was there.
+pub(crate) fn replace(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<()> {
+    if is_special(path) {
+        return std::fs::write(path, bytes);
+    }
+    let path = resolved(path);
+    draft(&path, readers, bytes)?.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Leaves a file that is already there as it is.
+pub(crate) fn create_if_missing(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    match draft(path, readers, bytes)?.persist_noclobber(path) {
+        Err(error) if error.error.kind() != ErrorKind::AlreadyExists => Err(error.error),
+        _ => Ok(()),
+    }
+}
+
+/// Says whether a path is a pipe or a device, such as `/dev/null`, which is written to and never replaced.
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// Follows links, so that a link keeps pointing at the new contents.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn draft(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut builder = Builder::new();
+    if readers == Readers::Anyone {
+        platform::let_anyone_read(&mut builder);
+    }
+    // The library's own message would name the temporary file, which the user never asked for.
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| io::Error::from(error.kind()))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+/// Returns the folder that holds all state where no `--state-dir` is given, if this user has a data folder.
+pub(crate) fn default_state_root() -> Option<PathBuf> {
+    dirs::data_local_dir().map(|data| data.join("digit-derby"))
+}
+
+/// Creates a folder of state, and those above it, for this user alone.
+pub(crate) fn create_private_folder(path: &Path) -> anyhow::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    platform::keep_private(&mut builder);
+    builder.recursive(true).create(path).with_context(|| format!("cannot create {path:?}; choose another --state-dir"))
+}

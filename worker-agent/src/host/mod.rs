@@ -1,0 +1,20 @@
+//! This machine: its devices and engines, the runs on them, and its files. It knows no agent, client or command.
+
+pub(crate) mod blob;
+pub(crate) mod devices;
+pub(crate) mod doctor;
+pub(crate) mod engines;
+pub(crate) mod error;
+pub(crate) mod files;
+pub(crate) mod import;
+pub(crate) mod inputs;
+pub(crate) mod json_file;
+pub(crate) mod launch;
+pub(crate) mod library;
+pub(crate) mod machine;
+pub(crate) mod parent;
+pub(crate) mod platform;
+pub(crate) mod runner;
+pub(crate) mod signals;
+pub(crate) mod specs;
+pub(crate) mod text;

@@ -1,0 +1,119 @@
+//! Any number of runs side by side, for the agent, for a node and for `race`.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+
+use derby_protocol::wire::Control;
+use derby_protocol::{Device, Event, EventKind};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::job::Job;
+use super::report::Report;
+use super::supervisor::Supervisor;
+use super::turns::Turns;
+use crate::host::engines::Setup;
+use crate::host::library::Library;
+
+/// The most controls that wait for a run. More are dropped.
+const MOST_CONTROLS: usize = 1024;
+
+/// The parent's hold on one run.
+struct RunHandle {
+    /// The sender whose drop stops the run.
+    _release: oneshot::Sender<()>,
+    controls: mpsc::Sender<Control>,
+}
+
+/// The owner of some runs, which starts, controls and stops them. Their events come out of the receiver that
+/// [`Runner::new`] returns.
+pub(crate) struct Runner {
+    program: PathBuf,
+    devices: Vec<Device>,
+    setup: Setup,
+    pub library: Library,
+    reports: mpsc::Sender<Report>,
+    /// A released run holds its turn until its process is gone.
+    turns: Turns,
+    /// The runs that have not been released, by ID.
+    handles: HashMap<String, RunHandle>,
+    tasks: JoinSet<()>,
+}
+
+impl Runner {
+    pub(crate) fn new(
+        devices: Vec<Device>,
+        setup: Setup,
+        library: Library,
+    ) -> io::Result<(Self, mpsc::Receiver<Report>)> {
+        let (reports, receiver) = mpsc::channel(4);
+        let runner = Self {
+            program: std::env::current_exe()?,
+            devices,
+            setup,
+            library,
+            reports,
+            turns: Turns::default(),
+            handles: HashMap::new(),
+            tasks: JoinSet::new(),
+        };
+        Ok((runner, receiver))
+    }
+
+    /// Unless it is released first, the run's reports end with a closing event.
+    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value, is_paused: bool) {
+        while self.tasks.try_join_next().is_some() {}
+        let device = match Device::select(&self.devices, device) {
+            Ok(device) => device,
+            Err(error) => return self.fail(run, format!("On this machine {error}. Choose another.")),
+        };
+        let turn = self.turns.wait_for(&device);
+        let (release, released) = oneshot::channel();
+        let (sender, controls) = mpsc::channel(MOST_CONTROLS);
+        self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });
+        let setup = self.setup.clone();
+        let library = self.library.clone();
+        let job = json!(Job {
+            spec,
+            device,
+            setup,
+            library,
+            is_paused,
+            choice: None,
+            blobs: Vec::new(),
+            discards_weights: false
+        })
+        .to_string();
+        let program = self.program.clone();
+        let reports = self.reports.clone();
+        let supervisor = Supervisor { run, program, job, blobs: Vec::new(), reports, seq: 0 };
+        self.tasks.spawn(supervisor.supervise(turn, released, controls));
+    }
+
+    /// Ends a run that was never started.
+    pub(crate) fn fail(&mut self, run: String, message: String) {
+        let reports = self.reports.clone();
+        let events = vec![Event::new(0, EventKind::failed(message))];
+        self.tasks.spawn(async move { drop(reports.send(Report { run, events, weights: None }).await) });
+    }
+
+    /// Passes a control on to a run.
+    pub(crate) fn control(&self, run: &str, control: Control) {
+        if let Some(handle) = self.handles.get(run) {
+            let _ = handle.controls.try_send(control);
+        }
+    }
+
+    /// Stops the run if it is still going, and forgets it.
+    pub(crate) fn release(&mut self, run: &str) {
+        self.handles.remove(run);
+    }
+
+    /// Returns once every process is gone.
+    pub(crate) async fn shut_down(mut self) {
+        self.handles.clear();
+        self.tasks.join_all().await;
+    }
+}

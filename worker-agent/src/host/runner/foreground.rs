@@ -1,0 +1,91 @@
+//! The one run of `train`. It has a child process like any other, so that its events are closed however it dies.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use derby_protocol::wire::Control;
+use derby_protocol::{Event, EventKind};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::job::Job;
+use super::report::Report;
+use super::supervisor::Supervisor;
+use crate::host::devices::Choice;
+use crate::host::engines::Setup;
+use crate::host::inputs::Inputs;
+
+/// How long a run that was stopped may take to end its chunk and release its device. Then it is killed.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// One run in a child process, whose events are read one at a time.
+pub(crate) struct ForegroundRun {
+    ranks: usize,
+    reports: mpsc::Receiver<Report>,
+    /// What is left of the latest report.
+    events: std::vec::IntoIter<Event>,
+    weights: Option<Vec<u8>>,
+    controls: mpsc::Sender<Control>,
+    /// The sender whose drop kills the process.
+    release: oneshot::Sender<()>,
+    supervisor: JoinHandle<()>,
+}
+
+impl ForegroundRun {
+    /// Starts the run's process.
+    pub(crate) fn start(inputs: Inputs, choice: Choice, setup: Setup, keeps_weights: bool) -> Result<Self> {
+        let ranks = setup.launched.as_ref().map_or(1, |launched| launched.ranks);
+        let job = serde_json::to_string(&Job {
+            spec: inputs.plan.spec().to_value(),
+            device: choice.candidates[0].clone(),
+            setup,
+            library: inputs.library,
+            is_paused: false,
+            choice: Some(choice),
+            blobs: inputs.given.iter().map(|(digest, bytes)| (digest.clone(), bytes.len())).collect(),
+            discards_weights: !keeps_weights,
+        })?;
+        let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
+        let (reporter, reports) = mpsc::channel(1);
+        let (controls, received) = mpsc::channel(1);
+        let (release, released) = oneshot::channel();
+        let program = std::env::current_exe()?;
+        let supervisor = Supervisor { run: String::new(), program, job, blobs, reports: reporter, seq: 0 };
+        let supervisor = tokio::spawn(supervisor.supervise(async {}, released, received));
+        Ok(Self { ranks, reports, events: Vec::new().into_iter(), weights: None, controls, release, supervisor })
+    }
+
+    /// Returns how many of a launcher's ranks take part, or 1 without a launcher.
+    pub(crate) fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// Waits for the next event. The last is a closing one. No event is lost if the future is dropped.
+    pub(crate) async fn next_event(&mut self) -> Event {
+        loop {
+            if let Some(event) = self.events.next() {
+                return event;
+            }
+            let Some(report) = self.reports.recv().await else {
+                return Event::new(0, EventKind::failed("The run vanished."));
+            };
+            self.events = report.events.into_iter();
+            self.weights = report.weights;
+        }
+    }
+
+    /// Waits until the process is gone. Returns the weights, as safetensors, if the run has finished and keeps them.
+    pub(crate) async fn finish(self) -> Option<Vec<u8>> {
+        drop(self.release);
+        let _ = self.supervisor.await;
+        self.weights
+    }
+
+    /// Ends the run early, and discards its remaining events.
+    pub(crate) async fn stop(mut self) {
+        let _ = self.controls.try_send(Control::Stop);
+        let _ = timeout(GRACE, async { while self.reports.recv().await.is_some() {} }).await;
+        self.finish().await;
+    }
+}

@@ -1,0 +1,125 @@
+//! One run in this process.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::Result;
+use derby_dataset::Dataset;
+use derby_protocol::{Event, EventKind};
+use derby_spec::{Plan, Weights};
+use derby_training::{Engine, EngineError, Host, Order};
+
+use super::control::RunControl;
+use crate::host::devices::Choice;
+use crate::host::engines::{NativeEngine, Setup};
+use crate::host::inputs::Inputs;
+
+/// How a run ended.
+pub(crate) struct Outcome {
+    pub closing: EventKind,
+    /// The weights of a run that finished, or that a `stop` control ended.
+    pub weights: Option<Weights>,
+}
+
+/// Trains until the end, or until `stop` is set. `emit` gets every event, a failure to start included.
+pub(crate) fn run(
+    inputs: &Inputs,
+    choice: Choice,
+    setup: &Setup,
+    (stop, run_control): (&AtomicBool, &RunControl),
+    emit: impl FnMut(Event),
+) -> Outcome {
+    let mut host = LocalHost { stop, run_control, emit, choice: None, finished: None };
+    pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
+        let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
+        (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
+        Outcome { closing, weights: None }
+    })
+}
+
+async fn set_up_and_run(
+    inputs: &Inputs,
+    mut choice: Choice,
+    setup: &Setup,
+    host: &mut LocalHost<'_, impl FnMut(Event)>,
+) -> Result<Outcome> {
+    let began = Instant::now();
+    let plan = &inputs.plan;
+    let data = inputs.data()?;
+    let first_weights = inputs.first_weights()?;
+    let mut engine = open_first(plan, &data, &mut choice, setup).await?;
+    if let Some(weights) = first_weights {
+        engine.reset(&weights).await?;
+    }
+    host.choice = choice.explain(&engine.device());
+    let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
+    let closing = host.unless_stopped(closing);
+    let weights = if host.finished.is_some() { Some(engine.weights().await?) } else { None };
+    // Whoever hears of the end may want the card at once.
+    drop(engine);
+    host.finished.take().map(&mut host.emit);
+    Ok(Outcome { closing, weights })
+}
+
+/// Opens the first of the candidates that can be opened.
+pub(crate) async fn open_first<'a>(
+    plan: &'a Plan,
+    data: &'a Dataset,
+    choice: &mut Choice,
+    setup: &Setup,
+) -> Result<NativeEngine<'a>, EngineError> {
+    loop {
+        let device = choice.candidates.remove(0);
+        match NativeEngine::open(plan, data, device.clone(), setup).await {
+            Err(error) if !choice.candidates.is_empty() => choice.pass_over(&device, &error.to_string()),
+            opened => return opened,
+        }
+    }
+}
+
+struct LocalHost<'a, F> {
+    stop: &'a AtomicBool,
+    run_control: &'a RunControl,
+    emit: F,
+    /// Why the run has its device, for the `started` event.
+    choice: Option<String>,
+    /// The closing event. It is held back until the weights are safe, since a device can still fail while it hands them
+    /// over.
+    finished: Option<Event>,
+}
+
+impl<F> LocalHost<'_, F> {
+    /// Turns a failure after a stop into a cancel. The signal that stops a run also reaches its ranks and their
+    /// wrappers, whose end is then no failure.
+    fn unless_stopped(&self, kind: EventKind) -> EventKind {
+        match kind {
+            EventKind::Failed(_) if self.stop.load(Ordering::Relaxed) => EventKind::cancelled("Stopped."),
+            other => other,
+        }
+    }
+}
+
+impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
+    fn emit(&mut self, mut event: Event) {
+        event.kind = self.unless_stopped(event.kind);
+        match &mut event.kind {
+            EventKind::Started(started) => started.choice = self.choice.take(),
+            EventKind::Finished(_) => return self.finished = Some(event),
+            EventKind::Cancelled(_) if self.run_control.is_stopped() => return self.finished = Some(event),
+            _ => {}
+        }
+        (self.emit)(event);
+    }
+
+    async fn stopped(&mut self) -> bool {
+        self.stop.load(Ordering::Relaxed) || self.run_control.is_stopped()
+    }
+
+    async fn order(&mut self) -> Order {
+        if self.stopped().await { Order::Stop } else { self.run_control.order(false) }
+    }
+
+    async fn next_order(&mut self) -> Order {
+        self.run_control.order(true)
+    }
+}

@@ -1,0 +1,17 @@
+//! Carries out runs on this machine, each in a child process, for the agent, for a node, and for `race` and `train`.
+
+mod background;
+pub(crate) mod child;
+mod control;
+mod foreground;
+pub(crate) mod in_process;
+mod job;
+mod report;
+mod supervisor;
+mod turns;
+
+pub(crate) use self::background::Runner;
+pub(crate) use self::control::RunControl;
+pub(crate) use self::foreground::ForegroundRun;
+pub(crate) use self::report::Report;
+pub(crate) use self::turns::Turns;
