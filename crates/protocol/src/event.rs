@@ -215,8 +215,11 @@ pub struct Evaluated {
     pub loss: f64,
     pub correct: usize,
     pub total: usize,
-    /// Counts as `[label][prediction]`.
+    /// This holds the counts as `[label][prediction]`. It is empty if there are over 256 classes.
     pub confusion: Vec<Vec<u32>>,
+    /// With over 256 classes, this names the blob that holds the [`ConfusionMatrix`](crate::ConfusionMatrix), if it was kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confusion_digest: Option<String>,
     /// So far.
     pub train_seconds: f64,
     /// So far, with this evaluation.

@@ -4,6 +4,7 @@
 //! build one from its `Default` or constructor.
 
 pub mod catalogue;
+mod confusion;
 mod device;
 pub mod event;
 pub mod lab;
@@ -13,6 +14,7 @@ mod record;
 pub mod room;
 pub mod wire;
 
+pub use confusion::{ConfusionError, ConfusionMatrix};
 pub use device::{Device, DeviceId, SelectError};
 pub use event::{Event, EventKind};
 pub use link::{AgentLink, LinkError};

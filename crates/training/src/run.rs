@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use derby_dataset::Dataset;
 use derby_protocol::event::{Finished, Notice, Progress, Started, Usage};
-use derby_protocol::{Event, EventKind};
+use derby_protocol::{ConfusionMatrix, Event, EventKind};
 use derby_spec::Plan;
 
 use crate::pace::Pace;
@@ -44,6 +44,14 @@ pub trait Host {
     /// Asked after [`Order::Pause`]. It answers once there is something else to do.
     async fn next_order(&mut self) -> Order {
         self.order().await
+    }
+
+    /// Stores a confusion matrix that is too large for its event, and returns the digest by which to fetch it.
+    ///
+    /// The `evaluated` event that names the digest comes next. By default the matrix is dropped, and the event has
+    /// only its totals.
+    fn store_confusion(&mut self, _matrix: &ConfusionMatrix) -> Option<String> {
+        None
     }
 }
 
@@ -217,10 +225,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                 self.test_seconds = Some(lap.seconds);
             }
         }
-        let mut evaluated = score.finish();
-        if !is_sound(evaluated.loss) {
-            return Err(self.diverged("test", evaluated.loss));
+        if !is_sound(score.loss()) {
+            return Err(self.diverged("test", score.loss()));
         }
+        let mut evaluated = score.finish(|matrix| self.host.store_confusion(matrix));
         evaluated.step = self.steps;
         (evaluated.train_seconds, evaluated.eval_seconds) = (self.totals.train_seconds, self.totals.eval_seconds);
         if self.plan.spec().target_accuracy().is_some_and(|target| evaluated.accuracy() >= target) {
