@@ -1,4 +1,4 @@
-//! Lists the Python package's modules, for `process.rs` to embed.
+//! Lists the Python package's modules, for `python.rs` to embed.
 
 use std::path::PathBuf;
 use std::{env, fs};

@@ -1,99 +1,104 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
+use derby_process::Frame;
 use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
+use derby_ranks::{Launcher, RankGroup};
 use derby_spec::{Plan, Shape, Weights};
 use derby_training::{Engine, EngineError, Step};
 use serde_json::{Value, json};
 
-use crate::crew::Crew;
-use crate::frame::Frame;
-use crate::{Card, Kind, Launcher, Python, Seat, gang};
+use crate::device::{Kind, RankDevice};
+use crate::probe::Card;
+use crate::python::Python;
+use crate::reply::Reply;
 
 /// The PyTorch engine, with one process for each rank.
 pub struct TorchEngine<'a> {
     plan: &'a Plan,
     device: Device,
-    crew: Crew,
+    group: RankGroup,
     ranks: Vec<Rank>,
     placement: Vec<Placement>,
     communication_seconds: f64,
 }
 
 impl<'a> TorchEngine<'a> {
-    /// One rank for each seat, all on this host. `device` gives the lane's ID and host.
+    /// Starts one rank on this host for each of `rank_devices`. `device` gives the lane's ID and host.
     pub fn new(
         plan: &'a Plan,
         data: &Dataset,
         device: Device,
         python: &Python,
-        seats: &[Seat],
+        rank_devices: &[RankDevice],
     ) -> Result<Self, EngineError> {
-        let mut crew = Crew::new();
-        for (rank, seat) in seats.iter().enumerate() {
-            crew.add_process(rank_name(rank, seat), python)?;
+        let mut group = RankGroup::default();
+        for (rank, rank_device) in rank_devices.iter().enumerate() {
+            group.add_local(rank_name(rank, rank_device), python)?;
         }
-        Self::with_crew(plan, data, device, crew, seats, None)
+        Self::with_group(plan, data, device, group, rank_devices, None)
     }
 
-    /// Rank 0 on `seat`, with the next `ranks − 1` of the launcher's [`Gang`](crate::Gang).
+    /// Starts rank 0 on `rank_device`, with the next `ranks − 1` of the launcher's ranks.
     pub fn launched(
         plan: &'a Plan,
         data: &Dataset,
         device: Device,
         python: &Python,
-        seat: Seat,
+        rank_device: RankDevice,
         (launcher, ranks): (&Launcher, usize),
     ) -> Result<Self, EngineError> {
-        let mut crew = Crew::new();
-        crew.add_process(rank_name(0, &seat), python)?;
-        let mut seats = vec![seat];
-        for (seat, stream) in gang::summon(launcher, ranks)? {
-            crew.add_follower(rank_name(seats.len(), &seat), stream)?;
-            seats.push(seat);
+        let mut group = RankGroup::default();
+        group.add_local(rank_name(0, &rank_device), python)?;
+        let mut rank_devices = vec![rank_device];
+        for (rank_device, remote) in derby_ranks::summon(launcher, ranks)? {
+            group.add_remote(rank_name(rank_devices.len(), &rank_device), remote)?;
+            rank_devices.push(rank_device);
         }
         let address = Some(launcher.address.as_str()).filter(|_| !launcher.is_on_one_host());
-        Self::with_crew(plan, data, device, crew, &seats, address)
+        Self::with_group(plan, data, device, group, &rank_devices, address)
     }
 
     /// `address` is rank 0's, if the ranks are on several hosts.
-    fn with_crew(
+    fn with_group(
         plan: &'a Plan,
         data: &Dataset,
         device: Device,
-        mut crew: Crew,
-        seats: &[Seat],
+        mut group: RankGroup,
+        rank_devices: &[RankDevice],
         address: Option<&str>,
     ) -> Result<Self, EngineError> {
-        let requests = seats.iter().enumerate().map(|(rank, seat)| {
-            let place = json!({"op": "acquire", "rank": rank, "ranks": seats.len(), "one_host": address.is_none()});
-            merged(json!(seat), place).into()
+        let requests = rank_devices.iter().enumerate().map(|(rank, rank_device)| {
+            let place =
+                json!({"op": "acquire", "rank": rank, "ranks": rank_devices.len(), "one_host": address.is_none()});
+            merged(json!(rank_device), place).into()
         });
-        let replies = crew.ask(requests)?;
+        let replies = group.ask(requests)?;
         let cards = replies.iter().map(Frame::parse).collect::<Result<Vec<Card>, _>>()?;
         let first = cards.first().ok_or_else(|| EngineError::new("A run needs at least one device."))?;
-        refuse_shared_cards(seats, &cards)?;
-        let rendezvous = json!({"address": address.unwrap_or("127.0.0.1"), "port": replies[0].header["port"]});
-        let members = seats.iter().zip(&cards);
-        let members = members.map(|(seat, card)| json!({"host": seat.host_id, "hardware": card.device.hardware}));
+        refuse_shared_cards(rank_devices, &cards)?;
+        let rendezvous = json!({"address": address.unwrap_or("127.0.0.1"), "port": replies[0].header()["port"]});
+        let members = rank_devices.iter().zip(&cards);
+        let members =
+            members.map(|(rank_device, card)| json!({"host": rank_device.host_id, "hardware": card.device.hardware}));
         let team = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
-        let loaded = crew.ask_all(load_request(plan, data, team))?;
+        let loaded = group.ask_all(load_request(plan, data, team))?;
 
         let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
-        let ranks = seats.iter().zip(&cards).zip(split(0..plan.batch_size(), seats.len())).enumerate();
-        let ranks = ranks.map(|(index, ((seat, card), share))| {
+        let ranks = rank_devices.iter().zip(&cards).zip(split(0..plan.batch_size(), rank_devices.len())).enumerate();
+        let ranks = ranks.map(|(index, ((rank_device, card), share))| {
             let mut rank = Rank::default();
-            (rank.rank, rank.share, rank.host) = (index, share.len(), seat.host.clone());
-            (rank.device, rank.name) = (seat.kind.device_id(card.index), named(card));
+            (rank.rank, rank.share, rank.host) = (index, share.len(), rank_device.host.clone());
+            (rank.device, rank.name) = (rank_device.kind.device_id(card.index), named(card));
             rank
         });
         let mut shown = device.clone();
         (shown.name, shown.caution, shown.stand_in) =
             (named(first), first.device.caution.clone(), first.device.stand_in);
-        let placement = Frame::from(loaded[0].header["placement"].clone()).parse()?;
+        let placement = Frame::from(loaded[0].header()["placement"].clone()).parse()?;
         let mut engine =
-            Self { plan, device: shown, crew, ranks: ranks.collect(), placement, communication_seconds: 0.0 };
+            Self { plan, device: shown, group, ranks: ranks.collect(), placement, communication_seconds: 0.0 };
         engine.set_detail(&first.device.detail);
         engine.set_weights(&Weights::initial(plan.spec()))?;
         Ok(engine)
@@ -108,7 +113,7 @@ impl<'a> TorchEngine<'a> {
 
     fn set_weights(&mut self, weights: &Weights) -> Result<(), EngineError> {
         self.communication_seconds = 0.0;
-        self.crew.ask_all(Frame::with_payload(json!({"op": "reset"}), weights.to_bytes())).map(drop)
+        self.group.ask_all(Frame::with_payload(json!({"op": "reset"}), weights.to_bytes())).map(drop)
     }
 }
 
@@ -121,15 +126,15 @@ impl Engine for TorchEngine<'_> {
         let listed: Vec<_> = steps.iter().map(|step| (step.index, step.learning_rate, step.samples.len())).collect();
         let samples = steps.iter().flat_map(|step| step.samples).flat_map(|sample| sample.to_le_bytes());
         let replies =
-            self.crew.ask_all(Frame::with_payload(json!({"op": "train", "steps": listed}), samples.collect()))?;
+            self.group.ask_all(Frame::with_payload(json!({"op": "train", "steps": listed}), samples.collect()))?;
         let mut losses = vec![0.0; steps.len()];
         for reply in &replies {
             expect_floats(reply, steps.len())?;
             losses.iter_mut().zip(reply.floats()).for_each(|(sum, part)| *sum += f64::from(part));
         }
-        let seconds = replies.iter().filter_map(|reply| reply.header["communication_seconds"].as_f64());
+        let seconds = replies.iter().filter_map(|reply| reply.header()["communication_seconds"].as_f64());
         self.communication_seconds = seconds.sum::<f64>() / replies.len() as f64;
-        if let Some(detail) = replies[0].header["detail"].as_str() {
+        if let Some(detail) = replies[0].header()["detail"].as_str() {
             self.set_detail(detail);
         }
         Ok(losses.into_iter().map(|loss| loss as f32).collect())
@@ -138,14 +143,14 @@ impl Engine for TorchEngine<'_> {
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
         let parts = split(samples, self.ranks.len()).filter(|part| !part.is_empty());
         let replies = self
-            .crew
+            .group
             .ask(parts.map(|part| json!({"op": "predict", "first": part.start, "count": part.len()}).into()))?;
         Ok(replies.iter().flat_map(Frame::floats).collect())
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        let replies = self.crew.ask([json!({"op": "weights"}).into()])?;
-        Weights::from_bytes(self.plan.spec(), &replies[0].payload)
+        let replies = self.group.ask([json!({"op": "weights"}).into()])?;
+        Weights::from_bytes(self.plan.spec(), replies[0].payload())
             .ok_or_else(|| EngineError::new("A rank sent the weights of another net."))
     }
 
@@ -166,7 +171,7 @@ impl Engine for TorchEngine<'_> {
     }
 
     async fn usage(&mut self) -> Result<Vec<DeviceUsage>, EngineError> {
-        let replies = self.crew.ask_all(json!({"op": "usage"}).into())?;
+        let replies = self.group.ask_all(json!({"op": "usage"}).into())?;
         let of_rank = |(reply, rank): (&Frame, &Rank)| {
             let mut usage: DeviceUsage = reply.parse()?;
             usage.device.clone_from(&rank.device);
@@ -176,8 +181,8 @@ impl Engine for TorchEngine<'_> {
     }
 }
 
-fn rank_name(rank: usize, seat: &Seat) -> String {
-    format!("Rank {rank} on {}", seat.host)
+fn rank_name(rank: usize, rank_device: &RankDevice) -> String {
+    format!("Rank {rank} on {}", rank_device.host)
 }
 
 /// Each rank's part of a batch. The first ranks get one sample more, as in the Python package.
@@ -186,20 +191,20 @@ fn split(whole: Range<usize>, ranks: usize) -> impl Iterator<Item = Range<usize>
     (0..ranks).map(move |rank| start(rank)..start(rank + 1))
 }
 
-fn refuse_shared_cards(seats: &[Seat], cards: &[Card]) -> Result<(), EngineError> {
-    let card_of = |rank: usize| (&seats[rank].host_id, &cards[rank].device.hardware);
-    for (rank, seat) in seats.iter().enumerate() {
-        if seat.kind != seats[0].kind {
+fn refuse_shared_cards(rank_devices: &[RankDevice], cards: &[Card]) -> Result<(), EngineError> {
+    let card_of = |rank: usize| (&rank_devices[rank].host_id, &cards[rank].device.hardware);
+    for (rank, rank_device) in rank_devices.iter().enumerate() {
+        if rank_device.kind != rank_devices[0].kind {
             return Err(EngineError::new(format!(
                 "Ranks 0 and {rank} have different kinds of device. Give all the same --device."
             )));
         }
-        if let Some(other) = (0..rank).find(|&other| seat.kind != Kind::Cpu && card_of(other) == card_of(rank)) {
+        if let Some(other) = (0..rank).find(|&other| rank_device.kind != Kind::Cpu && card_of(other) == card_of(rank)) {
             return Err(EngineError::new(format!(
                 "Ranks {other} and {rank} would share one card, {} on {}. Start one rank for each card, with --device {}.",
-                seat.kind.device_id(cards[rank].index),
-                seat.host,
-                seat.kind.stem()
+                rank_device.kind.device_id(cards[rank].index),
+                rank_device.host,
+                rank_device.kind.stem()
             )));
         }
     }

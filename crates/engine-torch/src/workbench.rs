@@ -1,33 +1,42 @@
+//! The device lab's experiments, on one PyTorch rank.
+
 use derby_lab::{Work, Workbench};
+use derby_process::Frame;
 use derby_protocol::Device;
+use derby_ranks::RankGroup;
 use derby_training::EngineError;
 use serde_json::json;
 
-use crate::crew::Crew;
+use crate::device::{Kind, RankDevice};
 use crate::engine::merged;
-use crate::frame::Frame;
-use crate::{Card, Kind, Python, Seat};
+use crate::probe::Card;
+use crate::python::Python;
+use crate::reply::Reply;
 
-/// The device lab through PyTorch. The times are taken in Python, so the pipe to it is never on the clock.
+/// Runs the device lab through PyTorch. The times are taken in Python, so the pipe to it is never on the clock.
 pub struct TorchWorkbench {
-    crew: Crew,
+    group: RankGroup,
     card: Card,
     kind: Kind,
 }
 
 impl TorchWorkbench {
-    pub fn open(python: &Python, seat: &Seat) -> Result<Self, EngineError> {
-        let mut crew = Crew::new();
-        crew.add_process(String::new(), python)?;
-        let request = merged(json!(seat), json!({"op": "acquire", "rank": 0, "ranks": 1, "one_host": true}));
-        Ok(Self { card: crew.ask_all(request.into())?[0].parse()?, crew, kind: seat.kind })
+    /// Starts a rank on `device`.
+    pub fn open(python: &Python, device: &RankDevice) -> Result<Self, EngineError> {
+        let mut group = RankGroup::default();
+        group.add_local(String::new(), python)?;
+        let request = merged(json!(device), json!({"op": "acquire", "rank": 0, "ranks": 1, "one_host": true}));
+        Ok(Self { card: group.ask_all(request.into())?[0].parse()?, group, kind: device.kind })
     }
 }
 
 impl Workbench for TorchWorkbench {
     fn describe(&self, device: Device) -> Device {
-        let (mut described, found) = (device, self.card.device.clone());
-        (described.detail, described.caution, described.stand_in) = (found.detail, found.caution, found.stand_in);
+        let found = self.card.device.clone();
+        let mut described = device;
+        described.detail = found.detail;
+        described.caution = found.caution;
+        described.stand_in = found.stand_in;
         if !found.name.is_empty() {
             described.name = found.name;
         }
@@ -40,7 +49,7 @@ impl Workbench for TorchWorkbench {
 
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
         let bytes = matrices.into_iter().flatten().flat_map(f32::to_le_bytes).collect();
-        self.crew.ask_all(Frame::with_payload(json!({"op": "matrices", "size": side}), bytes)).map(drop)
+        self.group.ask_all(Frame::with_payload(json!({"op": "matrices", "size": side}), bytes)).map(drop)
     }
 
     async fn time(&mut self, work: Work, repeats: usize) -> Result<Option<f64>, EngineError> {
@@ -50,11 +59,11 @@ impl Workbench for TorchWorkbench {
             Work::Multiply => "multiply",
             Work::RoundTrip => "round_trip",
         };
-        let replies = self.crew.ask_all(json!({"op": "time", "work": work, "repeats": repeats}).into())?;
-        Ok(replies[0].header["seconds"].as_f64())
+        let replies = self.group.ask_all(json!({"op": "time", "work": work, "repeats": repeats}).into())?;
+        Ok(replies[0].header()["seconds"].as_f64())
     }
 
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {
-        Ok(self.crew.ask_all(json!({"op": "result"}).into())?[0].floats().collect())
+        Ok(self.group.ask_all(json!({"op": "result"}).into())?[0].floats().collect())
     }
 }

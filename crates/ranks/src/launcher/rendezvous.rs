@@ -5,7 +5,7 @@ use derby_training::EngineError;
 use super::dialect::{Dialect, SRUN};
 use super::environment::Environment;
 
-/// Below the ports that Linux hands out by itself.
+/// These are below the ports that Linux hands out by itself.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 
 /// Finds rank 0's host, for a job that may span several.
@@ -39,9 +39,10 @@ pub(super) fn port(environment: &Environment, job: &str) -> Result<u16, EngineEr
     next.ok_or_else(|| EngineError::new(format!("MASTER_PORT is {port:?}; set it to a port from 1024 to 65534")))
 }
 
-/// The first host of a Slurm list such as `gpu[07-09,12],cpu1`.
+/// Returns the first host of a Slurm list such as `gpu[07-09,12],cpu1`.
 fn first_host(list: &str) -> String {
-    let (mut host, mut rest) = (String::new(), list);
+    let mut host = String::new();
+    let mut rest = list;
     while let Some((before, inside)) = rest.split_once('[').filter(|(before, _)| !before.contains(',')) {
         let (range, after) = inside.split_once(']').unwrap_or((inside, ""));
         host.extend([before, range.split([',', '-']).next().unwrap_or_default()]);

@@ -1,4 +1,9 @@
-use super::*;
+//! Each launcher's variables, and the launch that they must give.
+
+use derby_training::EngineError;
+
+use super::environment::Environment;
+use super::launch::{Launch, Launcher};
 
 const BATCH: &str = "SLURM_PROCID=3 SLURM_NTASKS=4 SLURM_LOCALID=1 SLURM_JOB_ID=9 SLURM_JOB_NODELIST=a[1-3]";
 const OPEN_MPI: &str = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_RANK=0";

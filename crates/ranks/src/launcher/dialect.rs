@@ -1,20 +1,20 @@
 //! The variables through which each launcher tells a process its place in a job.
 
-/// The variables of one launcher. Where a figure has several, the first that is set counts.
+/// Lists the variables of one launcher. Where a figure has several, the first that is set counts.
 pub(super) struct Dialect {
     pub name: &'static str,
     pub rank: &'static [&'static str],
     pub size: &'static [&'static str],
     pub local_rank: &'static [&'static str],
     pub local_size: &'static [&'static str],
-    /// Equal on all ranks, and different between jobs.
+    /// These are equal on all ranks, and differ between jobs.
     pub job: &'static [&'static str],
 }
 
 pub(super) const TORCHRUN: &str = "torchrun";
 pub(super) const SRUN: &str = "srun";
 
-/// In order of precedence, since one launcher can run inside another.
+/// These are in order of precedence, since one launcher can run inside another.
 pub(super) const DIALECTS: [Dialect; 5] = [
     // Also Kubeflow, and whatever else is made for PyTorch's `env://`.
     Dialect {

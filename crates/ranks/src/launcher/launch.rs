@@ -1,20 +1,15 @@
-//! What torchrun, mpirun or srun tells a process about its job.
-
-mod dialect;
-mod environment;
-mod rendezvous;
-#[cfg(test)]
-mod tests;
+//! Working out this process's rank from the launchers' variables.
 
 use std::net::IpAddr;
 
 use derby_training::EngineError;
 use serde::{Deserialize, Serialize};
 
-use self::dialect::{DIALECTS, Dialect, SRUN, TORCHRUN};
-use self::environment::Environment;
+use super::dialect::{DIALECTS, Dialect, SRUN, TORCHRUN};
+use super::environment::Environment;
+use super::rendezvous;
 
-/// This process as one of several that a launcher has started.
+/// Describes this process as one of several that a launcher has started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Launcher {
@@ -22,22 +17,23 @@ pub struct Launcher {
     pub rank: usize,
     pub size: usize,
     pub local_rank: usize,
-    /// Ranks on this host, as far as the launcher tells.
+    /// This many ranks are on this host, as far as the launcher tells.
     pub local_size: usize,
-    /// Rank 0's host.
+    /// This is rank 0's host.
     pub address: String,
     pub port: u16,
-    /// Keeps two jobs that meet on one port apart. It is no secret.
+    /// This keeps two jobs that meet on one port apart. It is no secret.
     pub job: String,
 }
 
 impl Launcher {
-    /// `None` if there is no launcher, or if it started only this process.
+    /// Reads the launchers' variables. It returns `None` if there is no launcher, or if it started only this process.
     pub fn detect() -> Result<Option<Self>, EngineError> {
         Launch::detect().map(|launch| launch.launcher)
     }
 
-    pub(crate) fn is_on_one_host(&self) -> bool {
+    /// Tells whether all ranks are on this host.
+    pub fn is_on_one_host(&self) -> bool {
         is_loopback(&self.address)
     }
 }
@@ -58,44 +54,44 @@ impl Launch {
         Self::read(&Environment::of_this_process())
     }
 
-    fn read(environment: &Environment) -> Result<Self, EngineError> {
+    pub(super) fn read(environment: &Environment) -> Result<Self, EngineError> {
         let is_shell = environment.is_in_slurm_shell();
         let is_task = environment.is_in_slurm_step() && !is_shell;
         // The shell has the variables of srun's MPI plugin too, which describe the step and not this command.
         let dialects = DIALECTS.iter().take_while(|dialect| !is_shell || dialect.name != SRUN);
         let dialects = dialects.filter(|dialect| is_task || dialect.name != SRUN);
-        let mut places: Vec<_> = dialects.map(|dialect| Place::read(environment, dialect)).collect();
-        places.retain(|place| !is_shell || place.local_rank.is_some() || place.dialect.name == TORCHRUN);
+        let mut candidates: Vec<_> = dialects.map(|dialect| RankVariables::read(environment, dialect)).collect();
+        candidates.retain(|found| !is_shell || found.local_rank.is_some() || found.dialect.name == TORCHRUN);
         // A launcher that gives all three figures outranks stray variables, and hides the launchers around it.
-        if let Some(complete) = places.iter().position(Place::is_complete) {
-            if places[complete].size > Some(1) {
-                return places[complete].launch(environment);
+        if let Some(complete) = candidates.iter().position(RankVariables::is_complete) {
+            if candidates[complete].size > Some(1) {
+                return candidates[complete].launch(environment);
             }
-            places.truncate(complete);
+            candidates.truncate(complete);
         }
-        if let Some(place) = places.iter().find(|place| place.rank.is_some() && place.size > Some(1)) {
-            return place.launch(environment);
+        if let Some(found) = candidates.iter().find(|found| found.rank.is_some() && found.size > Some(1)) {
+            return found.launch(environment);
         }
-        if let Some(place) = places.iter().find(|place| place.size.is_none() && place.has_other_ranks()) {
+        if let Some(found) = candidates.iter().find(|found| found.size.is_none() && found.has_other_ranks()) {
             return Err(EngineError::new(format!(
                 "{} started several ranks ({}), but does not say how many; set WORLD_SIZE to their number on every rank, \
                  or add --alone for separate runs",
-                place.dialect.name,
-                place.variables(environment)
+                found.dialect.name,
+                found.variables(environment)
             )));
         }
         let notice = match environment.number("SLURM_NTASKS").filter(|&tasks| is_shell && tasks > 1) {
             Some(tasks) => Some(format!(
                 "This is an interactive shell of Slurm, so the command runs alone. To use all {tasks} tasks, put `srun --overlap` before it."
             )),
-            None => places.iter().find_map(|place| place.doubt(environment)),
+            None => candidates.iter().find_map(|found| found.explain_no_launch(environment)),
         };
         Ok(Self { launcher: None, notice })
     }
 }
 
-/// What one launcher's variables say.
-struct Place {
+/// Holds what one launcher's variables say.
+struct RankVariables {
     dialect: &'static Dialect,
     rank: Option<usize>,
     size: Option<usize>,
@@ -103,11 +99,15 @@ struct Place {
     local_size: Option<usize>,
 }
 
-impl Place {
+impl RankVariables {
     fn read(environment: &Environment, dialect: &'static Dialect) -> Self {
-        let [rank, size, local_rank, local_size] = [dialect.rank, dialect.size, dialect.local_rank, dialect.local_size]
-            .map(|names| environment.first_number(names));
-        Self { dialect, rank, size, local_rank, local_size }
+        Self {
+            dialect,
+            rank: environment.first_number(dialect.rank),
+            size: environment.first_number(dialect.size),
+            local_rank: environment.first_number(dialect.local_rank),
+            local_size: environment.first_number(dialect.local_size),
+        }
     }
 
     fn is_complete(&self) -> bool {
@@ -127,7 +127,7 @@ impl Place {
     }
 
     /// Explains why variables that hint at a launch make none.
-    fn doubt(&self, environment: &Environment) -> Option<String> {
+    fn explain_no_launch(&self, environment: &Environment) -> Option<String> {
         let variables = self.variables(environment);
         let is_lone_rank = self.size == Some(1);
         let missing = if self.rank.is_none() { "RANK" } else { "WORLD_SIZE" };

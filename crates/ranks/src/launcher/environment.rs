@@ -6,12 +6,12 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 #[derive(Default)]
 pub(super) struct Environment {
-    /// Without the empty ones.
+    /// Empty variables are left out.
     pub variables: HashMap<String, String>,
     pub process_id: usize,
-    /// Whether the process has a controlling terminal.
+    /// This is set if the process has a controlling terminal.
     pub has_terminal: bool,
-    /// Where `mpiexec` listens, if it is Hydra.
+    /// `mpiexec` listens on this port, if it is Hydra.
     pub hydra_control_port: Option<String>,
 }
 
@@ -46,7 +46,7 @@ impl Environment {
         self.first_number(&["SLURM_STEP_ID", "SLURM_STEPID"]).is_some_and(|step| step < 0xFFFF_FFF0)
     }
 
-    /// Whether this command was typed into the shell of `srun --pty`, so that the step's other tasks do not run it.
+    /// Tells whether this command was typed into the shell of `srun --pty`, so that the step's other tasks do not run it.
     pub(super) fn is_in_slurm_shell(&self) -> bool {
         // Steps and jobs that are started from that shell inherit `SLURM_PTY_PORT`, but their tasks have no terminal.
         let is_launched = |task| task == self.process_id || !self.has_terminal;
