@@ -49,8 +49,8 @@ FAILURES = {
     "cpu build": ("cuda", nvidia("cpu-build"), "bridge", "without CUDA", "CUDA 12.4"),
     "old driver": ("cuda", nvidia("old-driver"), "bridge", "too old", "Update the driver"),
     "new card": ("cuda", nvidia(STANDIN_CUDA_ARCHITECTURES="sm_75"), "bridge", "8.6, and is newer", "newer CUDA"),
-    "corrupt copy": ("cuda", nvidia("corrupt-copy"), None, "corrupted", "iommu=soft"),
-    "hung copy": ("cuda", nvidia("hung-copy", DERBY_PROBE_TIMEOUT="20s"), None, "20 s", "iommu=soft"),
+    "corrupt copy": ("cuda", nvidia("corrupt-copy"), "copy", "corrupted", "iommu=soft"),
+    "hung copy": ("cuda", nvidia("hung-copy", DERBY_PROBE_TIMEOUT="20s"), "copy", "20 s", "iommu=soft"),
     "no veslot": ("ve", lambda host: host.with_aurora(slots=[]), "driver", "/dev/veslotN", "VEOS"),
     "no sol": ("ve", lambda host: host.with_aurora(["veda"]), "bridge", "no SOL", "Install NEC's SOL"),
     "no veda": ("ve", lambda host: host.with_aurora(["sol"]), "bridge", "veda-pytorch", "--ve-offload transparent"),
@@ -73,7 +73,7 @@ def test_each_failure_has_its_layer_and_cure(tmp_path):
         run = host.run("doctor", "--json", kind)
         assert run.status == 1, run
         first = with_status(run, "failed")[0]
-        assert (first["kind"], first["layer"]) == (kind, layer or first["layer"]), run
+        assert (first["kind"], first["layer"]) == (kind, layer), run
         assert finding in first["finding"] and cure in first["finding"] + first["cure"], run
 
     two_at_a_time(check, FAILURES)
