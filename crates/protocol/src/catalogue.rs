@@ -6,8 +6,10 @@ use serde_json::Value;
 use crate::Device;
 use crate::lab::Topic;
 
+/// This is the catalogue's file name.
 pub const FILE: &str = "catalogue.json";
 
+/// Lists the lessons and recordings of the page's host, and says what kind of host it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -17,22 +19,23 @@ pub struct Catalogue {
     /// The host has a room to join.
     pub workshop: bool,
     pub lessons: Vec<Lesson>,
-    /// Why some lessons' files cannot be used.
+    /// These say why some lessons' files cannot be used.
     pub problems: Vec<String>,
     pub recordings: Vec<Recording>,
 }
 
-/// A real run, for a visitor who has nothing to race against.
+/// Describes a real run that was recorded, for a visitor who has nothing to race against.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Recording {
     pub spec_digest: String,
     pub device: Device,
-    /// Of a JSON array of its events.
+    /// This is the URL of a JSON array of its events.
     pub url: String,
 }
 
+/// Holds one lesson: its text, what it runs, and its question.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -40,20 +43,20 @@ pub struct Lesson {
     pub id: String,
     pub title: String,
     pub goal: String,
-    /// Each one's name and spec. There is at least one.
+    /// These are each run's name and spec. There is at least one.
     pub runs: Vec<(String, Value)>,
-    /// What it measures, in place of training the runs.
+    /// This is what the lesson measures, in place of training the runs.
     pub lab: Option<Topic>,
     pub lanes: Option<Vec<String>>,
     pub lock: Vec<Part>,
     pub hide: Vec<Part>,
     pub guess: Guess,
     pub introduction: Vec<Prose>,
-    /// Shown after the check.
+    /// This is shown after the check.
     pub explanation: Vec<Prose>,
 }
 
-/// Controls that a lesson or a link can lock or hide.
+/// Names a group of controls that a lesson or a link can lock or hide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -70,18 +73,19 @@ pub enum Part {
     Lab,
 }
 
-/// It has either `pick` or `choices`.
+/// Asks the learner to predict a result. It has either `pick` or `choices`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Guess {
     pub question: String,
     pub measure: Measure,
-    /// The choices are the runs.
+    /// If this is set, the choices are the runs.
     pub pick: Option<Pick>,
     #[serde(default)]
     pub choices: Vec<Band>,
 }
 
+/// Names the figure that a guess is about.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -91,12 +95,13 @@ pub enum Measure {
     TestLoss,
     Seconds,
     ImagesPerSecond,
-    /// The first run's time for a step, over the last run's.
+    /// This is the first run's time for a step, over the last run's.
     StepRatio,
-    /// The matrix side from which a GPU beats the CPU, copies included.
+    /// This is the matrix side from which a GPU beats the CPU, copies included.
     Crossover,
 }
 
+/// Says which run is the right answer to a guess.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -105,7 +110,7 @@ pub enum Pick {
     Lowest,
 }
 
-/// Right if it is the first whose `below` is over the figure, or is `None`.
+/// Holds one answer to a guess. The right one is the first whose `below` is over the figure, or is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Band {
@@ -113,7 +118,7 @@ pub struct Band {
     pub below: Option<f64>,
 }
 
-/// Markdown, parsed. It has no way to say HTML.
+/// Holds parsed Markdown. It has no way to say HTML.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -129,6 +134,6 @@ pub enum Prose {
     Item(Vec<Prose>),
     Strong(Vec<Prose>),
     Emphasis(Vec<Prose>),
-    /// To an http or https address.
+    /// This links to an http or https address.
     Link(String, Vec<Prose>),
 }

@@ -1,57 +1,61 @@
+//! Devices, and the IDs that select them.
+
 use serde::{Deserialize, Serialize};
 
-/// The most devices of one host that a run can use together.
-const MOST_IN_A_TEAM: usize = 16;
+/// A run can use this many devices of one host together.
+const MOST_LOCAL_RANKS: usize = 16;
 
-/// Its ranks are processes on the one CPU, so its indices only count them.
+/// This kind's ranks are processes on the one CPU, so its indices only count them.
 const TORCH_CPU: &str = "torch-cpu";
 
-/// Hardware, and the engine that drives it.
+/// Describes hardware, and the engine that drives it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Device {
-    /// What selects it on its host, such as `cpu`; or `HOST/cpu` for that of a node that has joined an agent.
+    /// This selects the device on its host, such as `cpu`. That of a node that has joined an agent is `HOST/cpu`.
     pub id: String,
-    /// The hardware's own name.
+    /// This is the hardware's own name.
     pub name: String,
     pub engine: String,
-    /// How the engine uses the hardware, such as `AVX2, 2 threads`.
+    /// This says how the engine uses the hardware, such as `AVX2, 2 threads`.
     pub detail: String,
-    /// Equal for the devices of one agent's machine, or of one browser.
+    /// This is equal for the devices of one agent's machine, or of one browser.
     pub host: String,
-    /// Equal for those of a host's devices that compete for one processor. A team's has each member's, joined by `+`.
+    /// This is equal for a host's devices that compete for one processor. Several ranks' values are joined by `+`.
     pub hardware: String,
-    /// A GPU that the CPU emulates.
+    /// This marks a GPU that the CPU emulates.
     pub software: bool,
-    /// Not the hardware that its kind names, but an imitation for tests.
+    /// This marks an imitation for tests, which is not the hardware that its kind names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stand_in: bool,
-    /// What a user should know before trusting its figures.
+    /// This is what a user should know before trusting its figures.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub caution: String,
 }
 
 impl Device {
+    /// Makes a device with these three fields, and the others empty.
     pub fn new(id: impl Into<String>, name: impl Into<String>, engine: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), engine: engine.into(), ..Self::default() }
     }
 
-    /// Equal for devices that use the same processors, whichever engines drive them.
+    /// Returns a key that is equal for devices that use the same processors, whichever engines drive them.
     pub fn processor(&self) -> String {
         format!("{}/{}", self.host, self.hardware)
     }
 
-    /// The [`processor`](Self::processor) of each member.
+    /// Returns the [`processor`](Self::processor) of each rank.
     pub fn processors(&self) -> impl Iterator<Item = String> {
         self.hardware.split('+').map(|hardware| format!("{}/{hardware}", self.host))
     }
 
+    /// Tells whether the two devices share a processor, so that one would slow the other down.
     pub fn competes_with(&self, other: &Self) -> bool {
         self.processors().any(|ours| other.processors().any(|theirs| ours == theirs))
     }
 
-    /// The device that `id` names: one of those `offered`, or a team of them such as `cuda:0+1`.
+    /// Returns the device that `id` names: one of those `offered`, or several together, such as `cuda:0+1`.
     pub fn select(offered: &[Self], id: &str) -> Result<Self, SelectError> {
         let find = |id: &str| offered.iter().find(|device| device.id == id);
         if let Some(device) = find(id) {
@@ -64,46 +68,48 @@ impl Device {
             find(&id).ok_or(SelectError::Missing(id))
         };
         let members = indices.as_deref().unwrap_or(&[0]).iter().map(member).collect::<Result<Vec<_>, _>>()?;
-        let mut team = members[0].clone();
+        let mut group = members[0].clone();
         if members.len() > 1 {
             let mut hardware: Vec<_> = members.iter().map(|member| member.hardware.as_str()).collect();
             hardware.sort_unstable();
             hardware.dedup();
-            (team.id, team.hardware) = (id.to_owned(), hardware.join("+"));
-            team.detail = format!("{}, {} ranks", team.detail, members.len());
+            group.id = id.to_owned();
+            group.hardware = hardware.join("+");
+            group.detail = format!("{}, {} ranks", group.detail, members.len());
         }
-        Ok(team)
+        Ok(group)
     }
 }
 
-/// A device's ID, taken apart.
+/// Holds the parts of a device's ID.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceId {
-    /// The kind, with its node if it has one: `cuda`, or `gpu-node/cuda`.
+    /// This is the kind, with its node if it has one: `cuda`, or `gpu-node/cuda`.
     pub stem: String,
-    /// All different, and at least one. `None` for a bare kind.
+    /// The indices all differ, and there is at least one. A bare kind has `None`.
     pub indices: Option<Vec<usize>>,
 }
 
 impl DeviceId {
+    /// Takes an ID such as `cuda:0+1` apart, and checks that its devices can train together.
     pub fn parse(id: &str) -> Result<Self, SelectError> {
         let Some((stem, list)) = id.split_once(':') else { return Ok(Self { stem: id.into(), indices: None }) };
         let index = |text: &str| text.parse::<u16>().map(usize::from).map_err(|_| SelectError::Missing(id.into()));
-        let indices = list.split('+').take(MOST_IN_A_TEAM + 1).map(index).collect::<Result<Vec<_>, _>>()?;
+        let indices = list.split('+').take(MOST_LOCAL_RANKS + 1).map(index).collect::<Result<Vec<_>, _>>()?;
         let repeated = indices.iter().enumerate().find(|(at, index)| indices[..*at].contains(index));
         match (indices.len(), stem.rsplit('/').next(), repeated) {
-            (count, ..) if count > MOST_IN_A_TEAM => Err(SelectError::TooMany),
+            (count, ..) if count > MOST_LOCAL_RANKS => Err(SelectError::TooMany),
             (1, ..) | (_, Some("cuda" | "hpu" | TORCH_CPU), None) => {
                 Ok(Self { stem: stem.into(), indices: Some(indices) })
             }
             (_, _, Some((_, index))) => Err(SelectError::Twice(format!("{stem}:{index}"))),
-            _ => Err(SelectError::NoTeams),
+            (_, _, None) => Err(SelectError::NoTeams),
         }
     }
 }
 
-/// Why an ID names no device.
+/// Says why an ID names no device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SelectError {
@@ -113,7 +119,7 @@ pub enum SelectError {
     Twice(String),
     #[error("only cuda, hpu and torch-cpu devices train together; name one device")]
     NoTeams,
-    #[error("a team has at most {MOST_IN_A_TEAM} devices of one host; name fewer")]
+    #[error("a team has at most {MOST_LOCAL_RANKS} devices of one host; name fewer")]
     TooMany,
 }
 
@@ -130,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn ids_name_devices_and_teams() {
+    fn ids_name_devices_and_groups_of_ranks() {
         for (id, selected, hardware) in [
             ("cuda", "cuda:0", "b"),
             ("cuda:0+1", "cuda:0+1", "a+b"),
@@ -158,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn a_team_competes_with_whatever_drives_one_of_its_cards() {
+    fn a_group_competes_with_whatever_drives_one_of_its_cards() {
         let compete = |a, b| select(a).unwrap().competes_with(&select(b).unwrap());
         assert_eq!([compete("cuda:0+1", "gpu:0"), compete("cuda:0", "gpu:0")], [true, false]);
     }

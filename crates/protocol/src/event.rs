@@ -6,42 +6,45 @@ use serde_json::Value;
 use crate::Device;
 use crate::lab::Measured;
 
+/// Holds one thing that happened in a run, and its place in the run's stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// The position in the run's stream, from 0.
+    /// This is the event's position in the run's stream, from 0.
     pub seq: usize,
     #[serde(flatten)]
     pub kind: EventKind,
 }
 
 impl Event {
+    /// Makes the event at position `seq`.
     pub fn new(seq: usize, kind: EventKind) -> Self {
         Self { seq, kind }
     }
 
-    /// One line of JSON.
+    /// Writes the event as one line of JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("an event has only string keys")
     }
 }
 
+/// Says what happened. In JSON, the variant is the event's `type`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "a run has only some events a second")]
 pub enum EventKind {
-    /// The device is busy, and the run waits for it. Sent again whenever its position changes.
+    /// The device is busy, and the run waits for it. This is sent again whenever its position changes.
     Queued(Queued),
     Started(Started),
     Progress(Progress),
     Evaluated(Evaluated),
-    /// From an experiment of the device lab, in place of `progress` and `evaluated`.
+    /// An experiment of the device lab sends this in place of `progress` and `evaluated`.
     Measured(Measured),
     /// The clocks are stopped until `resumed`. Single steps can come between.
     Paused,
     Resumed,
-    /// How hard the run's devices are working. About once a second, where they can tell.
+    /// This says how hard the run's devices are working. It comes about once a second, where they can tell.
     Usage(Usage),
     /// The device slept or was frozen, so the run's times are not to be trusted.
     Slept(Notice),
@@ -49,26 +52,28 @@ pub enum EventKind {
     Diverged(Notice),
     Cancelled(Notice),
     Failed(Notice),
-    /// A type from a newer version.
+    /// This stands for any type from a newer version.
     #[serde(other)]
     Unknown,
 }
 
 impl EventKind {
+    /// Makes the closing event of a run that broke.
     pub fn failed(message: impl Into<String>) -> Self {
         Self::Failed(Notice::new(message))
     }
 
+    /// Makes the closing event of a run that someone stopped.
     pub fn cancelled(message: impl Into<String>) -> Self {
         Self::Cancelled(Notice::new(message))
     }
 
-    /// Whether this is one of the four events, of which every run ends with exactly one.
+    /// Tells whether this is one of the four events, of which every run ends with exactly one.
     pub fn is_closing(&self) -> bool {
         self.closing_type().is_some()
     }
 
-    /// The `type` of a closing event.
+    /// Returns the `type` of a closing event.
     pub fn closing_type(&self) -> Option<&'static str> {
         match self {
             Self::Finished(_) => Some("finished"),
@@ -79,7 +84,7 @@ impl EventKind {
         }
     }
 
-    /// The digest of the weights with which a run finished or was stopped, if they were kept.
+    /// Returns the digest of the weights with which a run finished or was stopped, if they were kept.
     pub fn weights(&self) -> Option<&str> {
         match self {
             Self::Finished(Finished { weights, .. }) | Self::Cancelled(Notice { weights, .. }) => weights.as_deref(),
@@ -94,27 +99,30 @@ impl EventKind {
         }
     }
 
-    /// Why a run did not finish.
+    /// Returns why a run did not finish.
     pub fn closing_message(&self) -> Option<&str> {
         let (Self::Diverged(notice) | Self::Cancelled(notice) | Self::Failed(notice)) = self else { return None };
         Some(&notice.message)
     }
 }
 
+/// Gives a waiting run's place in its device's queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Queued {
-    /// 1 for the run that goes next.
+    /// This is 1 for the run that goes next.
     pub position: usize,
 }
 
 impl Queued {
+    /// Makes the event's body for a run at `position`.
     pub fn new(position: usize) -> Self {
         Self { position }
     }
 }
 
+/// Describes a run that is about to take its first step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -122,41 +130,41 @@ pub struct Started {
     pub device: Device,
     pub parameters: u64,
     pub total_steps: usize,
-    /// Decoding, upload, compilation and warm-up.
+    /// This is the time for decoding, upload, compilation and warm-up.
     pub setup_seconds: f64,
     pub spec_digest: String,
     pub data_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_accuracy: Option<f64>,
-    /// With its defaults filled in, so that a log stands on its own.
+    /// The spec has its defaults filled in, so that a log stands on its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<Box<Value>>,
-    /// Why this device, when the user asked for `auto` or for another.
+    /// This says why the run has this device, when the user asked for `auto` or for another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<String>,
-    /// Of a run on several devices.
+    /// Only a run on several devices lists its ranks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<Rank>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub placement: Vec<Placement>,
 }
 
-/// One of the devices that split a run's batches.
+/// Describes one of the devices that split a run's batches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Rank {
     pub rank: usize,
-    /// Its machine's name.
+    /// This is the name of the rank's machine.
     pub host: String,
-    /// Its ID there.
+    /// This is the device's ID on that machine.
     pub device: String,
     pub name: String,
-    /// Its samples of a full batch.
+    /// The rank takes this many samples of a full batch.
     pub share: usize,
 }
 
-/// Where one stage of the work runs.
+/// Says where one stage of the work runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -166,51 +174,55 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// Says that `stage` runs on `device`.
     pub fn new(stage: impl Into<String>, device: impl Into<String>) -> Self {
         Self { stage: stage.into(), device: device.into() }
     }
 }
 
+/// Says how hard a run's devices are working.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
-    /// One for each rank.
+    /// There is one for each rank.
     pub devices: Vec<DeviceUsage>,
 }
 
-/// A figure that the device does not give is `None`.
+/// Says how hard one device is working. What the device does not report is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct DeviceUsage {
     pub device: String,
-    /// From 0 to 1. On a CPU, the run's share of all the cores that it may use.
+    /// This goes from 0 to 1. On a CPU it is the run's share of all the cores that it may use.
     pub utilisation: Option<f64>,
     pub memory_bytes: Option<u64>,
     pub memory_total_bytes: Option<u64>,
 }
 
+/// Reports the training steps since the last such event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Progress {
     pub first_step: usize,
-    /// One for each step from `first_step` on.
+    /// There is one loss for each step from `first_step` on.
     pub losses: Vec<f32>,
-    /// So far.
+    /// This is the run's total so far.
     pub samples: u64,
-    /// So far.
+    /// This is the run's total so far.
     pub train_seconds: f64,
-    /// When the last of these steps was done, in seconds since 1970 by the clock of the lane's host.
+    /// This is when the last of these steps was done, in seconds since 1970 by the clock of the lane's host.
     pub time: f64,
 }
 
+/// Reports the net's results on the test samples.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Evaluated {
-    /// Steps done.
+    /// This many steps were done before the evaluation.
     pub step: usize,
     pub loss: f64,
     pub correct: usize,
@@ -220,23 +232,25 @@ pub struct Evaluated {
     /// With over 256 classes, this names the blob that holds the [`ConfusionMatrix`](crate::ConfusionMatrix), if it was kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confusion_digest: Option<String>,
-    /// So far.
+    /// This is the run's total so far.
     pub train_seconds: f64,
-    /// So far, with this evaluation.
+    /// This is the run's total so far, with this evaluation.
     pub eval_seconds: f64,
 }
 
 impl Evaluated {
+    /// Returns the share of test samples that were predicted rightly, from 0 to 1.
     pub fn accuracy(&self) -> f64 {
         self.correct as f64 / self.total.max(1) as f64
     }
 
-    /// The race clock: training plus evaluation.
+    /// Returns the race clock, which is training plus evaluation.
     pub fn seconds(&self) -> f64 {
         self.train_seconds + self.eval_seconds
     }
 }
 
+/// Holds the totals of a run that took all its steps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -244,36 +258,38 @@ pub struct Finished {
     pub samples: u64,
     pub train_seconds: f64,
     pub eval_seconds: f64,
-    /// The race clock when an evaluation first reached the spec's target.
+    /// This is the race clock when an evaluation first reached the spec's target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_seconds: Option<f64>,
-    /// Of a run on several devices: the part of `train_seconds` that a rank spent exchanging figures, on average.
+    /// On several devices, this is the part of `train_seconds` that a rank spent communicating, on average.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub communication_seconds: Option<f64>,
-    /// On an agent, the digest by which to fetch the final weights.
+    /// On an agent, this is the digest by which to fetch the final weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,
 }
 
-/// What happened, in words for the user.
+/// Says what happened, in words for the user.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Notice {
     pub message: String,
-    /// The step at which it happened, where there is one.
+    /// This is the step at which it happened, where there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
-    /// The digest of a stopped run's weights, if they were kept.
+    /// This is the digest of a stopped run's weights, if they were kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,
 }
 
 impl Notice {
+    /// Makes a notice that belongs to no step.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), step: None, weights: None }
     }
 
+    /// Makes a notice of something that happened at `step`.
     pub fn at(step: usize, message: impl Into<String>) -> Self {
         Self { message: message.into(), step: Some(step), weights: None }
     }

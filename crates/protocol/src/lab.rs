@@ -3,18 +3,20 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+/// Names what an experiment measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Topic {
-    /// Products of square matrices of growing size.
+    /// This times products of square matrices of growing size.
     Matmul,
-    /// Copies to and from the device.
+    /// This times copies to and from the device.
     Transfer,
-    /// A spec's training speed at growing batch sizes.
+    /// This measures a spec's training speed at growing batch sizes.
     Batch,
 }
 
+/// Describes one experiment of the device lab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Experiment {
@@ -22,7 +24,7 @@ pub struct Experiment {
     /// No size is begun that would likely end later than this.
     #[serde(default = "usual_seconds")]
     pub seconds: u16,
-    /// The net, for [`Topic::Batch`].
+    /// This is the net, for [`Topic::Batch`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spec: Option<Value>,
 }
@@ -32,33 +34,36 @@ fn usual_seconds() -> u16 {
 }
 
 impl Experiment {
+    /// An experiment gets this long unless it says otherwise.
     pub const USUAL_SECONDS: u16 = 20;
 
+    /// Makes an experiment of the usual length.
     pub fn new(topic: Topic, spec: Option<Value>) -> Self {
         Self { topic, seconds: Self::USUAL_SECONDS, spec }
     }
 
-    /// What stands in place of a spec, in an agent's store and in an `assign`.
+    /// Returns what stands in place of a spec, in an agent's store and in an `assign`.
     pub fn to_job(&self) -> Value {
         json!({"experiment": self})
     }
 
+    /// Reads what [`to_job`](Self::to_job) has written. It returns `None` for a spec.
     pub fn from_job(job: &Value) -> Option<Self> {
         Self::deserialize(job.get("experiment")?).ok()
     }
 }
 
-/// One size's figures. Those of other topics, and those that the device cannot tell apart, are `None`.
+/// Holds the measurements at one size. Those of other topics, and those that the device cannot tell apart, are `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Measured {
-    /// A matrix's side, a copy's bytes, or a batch's images.
+    /// This is a matrix's side, a copy's bytes, or a batch's images.
     pub size: usize,
-    /// With operands and result on the device.
+    /// This is the speed with operands and result on the device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gflops: Option<f64>,
-    /// With both operands copied there, and the result back.
+    /// This is the speed with both operands copied there, and the result back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gflops_with_copies: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,19 +74,19 @@ pub struct Measured {
     pub images_per_second: Option<f64>,
 }
 
-/// How a device's matrix products compare with a CPU's.
+/// Says how a device's matrix products compare with a CPU's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Crossover {
-    /// The side from which it is the faster at every size that both were measured at.
+    /// This is the side from which the device is the faster at every size that both were measured at.
     pub without_copies: Option<usize>,
     pub with_copies: Option<usize>,
-    /// The largest of those sizes.
+    /// This is the largest size that both were measured at.
     pub compared_up_to: usize,
 }
 
 impl Crossover {
-    /// `None` until they have a size in common.
+    /// Compares a device with a CPU. It returns `None` until they have a size in common.
     pub fn of(device: &[Measured], cpu: &[Measured]) -> Option<Self> {
         let pairs: Vec<_> = device
             .iter()
@@ -98,6 +103,7 @@ impl Crossover {
         })
     }
 
+    /// Returns the comparison as a sentence, given the two devices' names.
     pub fn in_words(&self, device: &str, cpu: &str) -> String {
         let never = format!("not up to {0}×{0}", self.compared_up_to);
         let from = |size: Option<usize>| size.map_or(never.clone(), |size| format!("from {size}×{size}"));

@@ -5,33 +5,35 @@ use serde_json::Value;
 
 use crate::{Event, EventKind, Record};
 
-/// The value of a race file's `format`.
+/// This is the value of a race file's `format`.
 pub const FORMAT: &str = "digit-derby-race";
 
-/// The newest race file that this build reads, and the one that it writes.
+/// This is the newest version of the race file that this build reads, and the one that it writes.
 pub const VERSION: u32 = 1;
 
+/// Says where one lane stands in its race.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Standing {
-    /// From 1, by training plus evaluation time, among the lanes that finished the race's work awake.
+    /// The rank counts from 1, by training plus evaluation time, among the lanes that finished the race's work awake.
     pub rank: Option<usize>,
     pub agreement: Agreement,
 }
 
+/// Says whether a lane's first losses match those of the other lanes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Agreement {
     /// There is nothing to compare yet.
     Unknown,
     Agrees,
-    /// With the lanes whose first losses are not this one's.
+    /// The first losses of the listed lanes are not this one's.
     Differs(Vec<usize>),
     OtherSpecOrData,
 }
 
 impl Agreement {
-    /// For a table's cell. `name` gives a lane's name.
+    /// Returns a few words for a table's cell. `name` gives a lane's name.
     pub fn in_words<'a>(&self, name: impl Fn(usize) -> &'a str) -> Option<String> {
         match self {
             Self::Unknown => None,
@@ -44,13 +46,13 @@ impl Agreement {
     }
 }
 
-/// The run whose digests most lanes share; on a tie, the first. Its work is the race's.
+/// Returns the run whose digests most lanes share, and on a tie the first. Its work is the race's.
 fn reference<'a>(lanes: &[&'a Record]) -> Option<&'a Record> {
     let sharing = |lane: &&Record| lanes.iter().filter(|other| lane.same_digests(other) == Some(true)).count();
     lanes.iter().copied().rev().max_by_key(sharing)
 }
 
-/// One for each lane, in their order.
+/// Ranks and compares the lanes, and returns a standing for each, in their order.
 pub fn standings(lanes: &[&Record]) -> Vec<Standing> {
     let reference = reference(lanes);
     let is_stray = |lane: usize| reference.and_then(|reference| lanes[lane].same_digests(reference)) == Some(false);
@@ -81,30 +83,33 @@ pub fn standings(lanes: &[&Record]) -> Vec<Standing> {
 pub struct RaceFile {
     pub format: String,
     pub version: u32,
-    /// What its user calls it.
+    /// This is what the user calls the race.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// That of the ranked lanes; `None` if no lane started.
+    /// This is the spec of the ranked lanes. It is `None` if no lane started.
     pub spec: Option<Value>,
     pub lanes: Vec<LaneLog>,
 }
 
+/// Holds one lane of a race file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LaneLog {
     pub lane: String,
     pub rank: Option<usize>,
-    /// It trained while another lane used the same processor.
+    /// The lane trained while another lane used the same processor.
     #[serde(default)]
     pub shared: bool,
     pub events: Vec<Event>,
 }
 
 impl LaneLog {
+    /// Makes a lane that has no rank yet.
     pub fn new(lane: impl Into<String>, shared: bool, events: Vec<Event>) -> Self {
         Self { lane: lane.into(), rank: None, shared, events }
     }
 
+    /// Folds the lane's events.
     pub fn record(&self) -> Record {
         self.events.iter().cloned().collect()
     }
@@ -122,6 +127,7 @@ impl RaceFile {
         Self { format: FORMAT.into(), version: VERSION, name: None, spec, lanes }
     }
 
+    /// Writes the file's text.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a race has only string keys") + "\n"
     }

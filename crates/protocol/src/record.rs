@@ -1,31 +1,33 @@
+//! Folding a run's events into its state.
+
 use crate::event::{DeviceUsage, Evaluated, Started};
 use crate::lab::Measured;
 use crate::{Event, EventKind};
 
-/// What a run's events add up to so far.
+/// Holds what a run's events add up to so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Record {
-    /// The `seq` that comes next.
+    /// This is the `seq` that comes next.
     pub next_seq: usize,
-    /// Its place in the queue, while it waits.
+    /// This is the run's place in the queue, while it waits.
     pub position: Option<usize>,
     pub started: Option<Started>,
-    /// One for each step.
+    /// There is one loss for each step.
     pub losses: Vec<f32>,
-    /// After each chunk: the steps done, and the race clock.
+    /// This holds the steps done and the race clock after each chunk.
     pub clock: Vec<(usize, f64)>,
     pub evaluations: Vec<Evaluated>,
-    /// Of an experiment.
+    /// Only an experiment has measurements.
     pub measurements: Vec<Measured>,
     pub samples: u64,
     pub train_seconds: f64,
     pub eval_seconds: f64,
-    /// The latest, for each rank.
+    /// This is the latest usage of each rank.
     pub usage: Vec<DeviceUsage>,
     pub paused: bool,
     pub slept: bool,
-    /// The event that ended the run.
+    /// This is the event that ended the run.
     pub closing: Option<EventKind>,
 }
 
@@ -46,10 +48,14 @@ impl Record {
         self.next_seq = event.seq.saturating_add(1);
         match event.kind {
             EventKind::Queued(queued) => self.position = Some(queued.position),
-            EventKind::Started(started) => (self.started, self.position) = (Some(started), None),
+            EventKind::Started(started) => {
+                self.started = Some(started);
+                self.position = None;
+            }
             EventKind::Progress(progress) => {
                 self.losses.extend(progress.losses);
-                (self.samples, self.train_seconds) = (progress.samples, progress.train_seconds);
+                self.samples = progress.samples;
+                self.train_seconds = progress.train_seconds;
                 self.clock.push((self.losses.len(), self.seconds()));
             }
             EventKind::Evaluated(evaluated) => {
@@ -66,28 +72,28 @@ impl Record {
         }
     }
 
-    /// The race clock: training plus evaluation.
+    /// Returns the race clock, which is training plus evaluation.
     pub fn seconds(&self) -> f64 {
         self.train_seconds + self.eval_seconds
     }
 
-    /// Over training time alone.
+    /// Returns the speed over training time alone.
     pub fn images_per_second(&self) -> Option<f64> {
         (self.train_seconds > 0.0).then(|| self.samples as f64 / self.train_seconds)
     }
 
-    /// At the latest evaluation.
+    /// Returns the accuracy at the latest evaluation.
     pub fn accuracy(&self) -> Option<f64> {
         self.evaluations.last().map(Evaluated::accuracy)
     }
 
-    /// The race clock when an evaluation first reached the spec's target.
+    /// Returns the race clock when an evaluation first reached the spec's target.
     pub fn time_to_target(&self) -> Option<f64> {
         let target = self.started.as_ref()?.target_accuracy?;
         self.evaluations.iter().find(|evaluation| evaluation.accuracy() >= target).map(Evaluated::seconds)
     }
 
-    /// Such as `93% busy, 1.2 GB`: the ranks' mean utilisation, and their memory together.
+    /// Returns the ranks' mean utilisation and their memory together, such as `93% busy, 1.2 GB`.
     pub fn usage_in_words(&self) -> Option<String> {
         let busy: Vec<_> = self.usage.iter().filter_map(|usage| usage.utilisation).collect();
         let busy =
@@ -100,19 +106,20 @@ impl Record {
         busy.into_iter().chain(memory).reduce(|busy, memory| format!("{busy}, {memory}"))
     }
 
-    /// Of a run on several devices that has finished.
+    /// Returns the time that a rank spent communicating, once a run on several devices has finished.
     pub fn communication_seconds(&self) -> Option<f64> {
         if let Some(EventKind::Finished(finished)) = &self.closing { finished.communication_seconds } else { None }
     }
 
-    /// Whether both runs had the same spec and samples; `None` until both have started.
+    /// Tells whether both runs had the same spec and samples. It returns `None` until both have started.
     pub(crate) fn same_digests(&self, other: &Self) -> Option<bool> {
-        let (ours, theirs) = (self.started.as_ref()?, other.started.as_ref()?);
+        let ours = self.started.as_ref()?;
+        let theirs = other.started.as_ref()?;
         Some(ours.spec_digest == theirs.spec_digest && ours.data_digest == theirs.data_digest)
     }
 
-    /// Whether the first losses are within 1e-3 and the next four within 2e-2, both relative above 1.
-    /// `None` while a run may still bring losses that could change the answer.
+    /// Tells whether the first losses are within 1e-3 and the next four within 2e-2, both relative above 1.
+    /// It returns `None` while a run may still bring losses that could change the answer.
     pub fn losses_agree(&self, other: &Self) -> Option<bool> {
         const TOLERANCES: [f32; 5] = [1e-3, 2e-2, 2e-2, 2e-2, 2e-2];
         let near =

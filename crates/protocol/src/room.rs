@@ -6,13 +6,14 @@ use serde_json::Value;
 use crate::EventKind;
 use crate::wire::Refusal;
 
+/// Asks a workshop's room for a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Order {
-    /// From the teacher: set everyone's page up.
+    /// The teacher sets everyone's page up.
     Send(Assignment),
-    /// From the teacher: start a race on every laptop, and on these devices of the agent.
+    /// The teacher starts a race on every laptop, and on these devices of the agent.
     Race {
         spec: Value,
         devices: Vec<String>,
@@ -31,7 +32,7 @@ pub enum Order {
     Restore {
         member: String,
     },
-    /// How long each remote run of a member, or of everyone, may take. 0 allows none.
+    /// Sets how long each remote run of a member, or of everyone, may take. 0 allows none.
     Cap {
         member: Option<String>,
         seconds: u32,
@@ -40,26 +41,26 @@ pub enum Order {
     StopRuns {
         member: Option<String>,
     },
-    /// Which of the machine's addresses the invitation has.
+    /// Chooses which of the machine's addresses the invitation has.
     Address {
         address: String,
     },
     NewCode,
     Export,
-    /// From a participant: what they train on.
+    /// A participant says what they train on.
     Hardware {
         hardware: String,
     },
-    /// From a participant: how one of their browser's lanes stands in the race of this number.
+    /// A participant says how one of their browser's lanes stands in the race of this number.
     Progress {
         race: usize,
         standing: Standing,
     },
-    /// From a participant: a run of theirs on the agent, for the leaderboard.
+    /// A participant enters a run of theirs on the agent for the leaderboard.
     EnterRun {
         run: String,
     },
-    /// From a participant: a browser's run, with the digest of its final weights.
+    /// A participant enters a browser's run, with the digest of its final weights.
     EnterWeights {
         spec: Value,
         weights: String,
@@ -70,46 +71,48 @@ pub enum Order {
     Unknown,
 }
 
-/// To every order but `hardware` and `progress`.
+/// Answers every order but `hardware` and `progress`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Answer {
     pub refusal: Option<Refusal>,
-    /// For the user.
+    /// This is for the user to read.
     pub message: Option<String>,
-    /// To `export`.
+    /// This answers `export`.
     pub csv: Option<String>,
 }
 
+/// Holds the lesson or the net that the teacher sends to everyone's page.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Assignment {
-    /// The agent gives each a new one, so that a page takes each up once.
+    /// The agent gives each assignment a new number, so that a page takes each up once.
     pub number: usize,
-    /// Its ID.
+    /// This is the lesson's ID.
     pub lesson: Option<String>,
     pub spec: Option<Value>,
 }
 
+/// Says what the leaderboard is sorted by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Ranking {
     #[default]
     Accuracy,
-    /// The time of a run whose final weights reach the target.
+    /// Runs whose final weights reach the target are ranked by their time.
     Time,
 }
 
-/// The leaderboard's rules.
+/// Holds the leaderboard's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Challenge {
     pub by: Ranking,
-    /// The most parameters.
+    /// A net may have this many parameters.
     pub budget: u64,
     pub target: f64,
 }
@@ -133,7 +136,7 @@ impl Challenge {
     }
 }
 
-/// A net on the leaderboard.
+/// Describes a net on the leaderboard.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -143,27 +146,27 @@ pub struct Entry {
     pub nickname: String,
     pub lane: String,
     pub parameters: u64,
-    /// On all of MNIST's test images, as the agent found it.
+    /// The agent has measured this on all of MNIST's test images.
     pub accuracy: f64,
-    /// Training plus evaluation.
+    /// This is the time for training plus evaluation.
     pub seconds: f64,
     /// The time is a browser's word, and not the agent's own measurement.
     pub is_reported: bool,
 }
 
-/// One lane in a room's race.
+/// Describes one lane in a room's race.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Standing {
     pub rank: Option<usize>,
-    /// `None` for the agent's own lanes. The others' figures are as their browsers report them.
+    /// This is `None` for the agent's own lanes. The others' results are as their browsers report them.
     pub member: Option<String>,
-    /// The member's nickname, or the machine's name.
+    /// This is the member's nickname, or the machine's name.
     pub name: String,
     pub lane: String,
     pub hardware: String,
-    /// `waiting`, `running`, `away`, or the closing event's type.
+    /// This is `waiting`, `running`, `away`, or the closing event's type.
     pub state: String,
     pub steps: usize,
     pub samples: u64,
@@ -174,21 +177,28 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Makes the standing of a lane that is waiting to start.
     pub fn new(lane: impl Into<String>) -> Self {
         Self { lane: lane.into(), state: "waiting".into(), ..Self::default() }
     }
 
+    /// Takes in the next event of the lane's run.
     pub fn apply(&mut self, event: &EventKind) {
         match event {
             EventKind::Started(started) => {
                 let kind = if started.device.software { " (software GPU)" } else { "" };
-                (self.state, self.hardware) = ("running".into(), format!("{}{kind}", started.device.name));
+                self.state = "running".into();
+                self.hardware = format!("{}{kind}", started.device.name);
             }
             EventKind::Progress(progress) => {
                 self.steps = progress.first_step.saturating_add(progress.losses.len());
-                (self.samples, self.train_seconds) = (progress.samples, progress.train_seconds);
+                self.samples = progress.samples;
+                self.train_seconds = progress.train_seconds;
             }
-            EventKind::Evaluated(at) => (self.accuracy, self.eval_seconds) = (Some(at.accuracy()), at.eval_seconds),
+            EventKind::Evaluated(evaluated) => {
+                self.accuracy = Some(evaluated.accuracy());
+                self.eval_seconds = evaluated.eval_seconds;
+            }
             EventKind::Slept(_) => self.slept = true,
             _ => {}
         }
@@ -197,20 +207,23 @@ impl Standing {
         }
     }
 
+    /// Tells whether the lane's run has had its closing event.
     pub fn has_ended(&self) -> bool {
         !matches!(&*self.state, "waiting" | "running" | "away")
     }
 
-    /// The race clock.
+    /// Returns the race clock, which is training plus evaluation.
     pub fn seconds(&self) -> f64 {
         self.train_seconds + self.eval_seconds
     }
 
+    /// Returns the speed over training time alone.
     pub fn images_per_second(&self) -> Option<f64> {
         (self.train_seconds > 0.0).then(|| self.samples as f64 / self.train_seconds)
     }
 }
 
+/// Describes a race that the teacher has started on every laptop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -218,15 +231,16 @@ pub struct RoomRace {
     pub number: usize,
     pub spec: Value,
     pub total_steps: usize,
-    /// It was called a moment ago, so a page that hears of it starts by itself.
+    /// The race was called a moment ago, so a page that hears of it starts by itself.
     pub is_starting: bool,
     pub is_stopped: bool,
-    /// How many lanes it has.
+    /// The race has this many lanes.
     pub lanes: usize,
-    /// The best first. A participant gets only their own.
+    /// The best comes first. A participant gets only their own.
     pub standings: Vec<Standing>,
 }
 
+/// Describes one participant of a workshop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -235,38 +249,38 @@ pub struct Member {
     pub nickname: String,
     pub hardware: String,
     pub is_present: bool,
-    /// The seconds that each of their remote runs may take.
+    /// Each of the member's remote runs may take this many seconds.
     pub cap: u32,
-    /// Unfinished, on the agent.
+    /// The member has this many unfinished runs on the agent.
     pub runs: usize,
 }
 
-/// What only the teacher sees.
+/// Holds what only the teacher sees.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Desk {
     pub code: String,
-    /// The one to type.
+    /// This is the address that participants type.
     pub address: String,
-    /// Each of the machine's, with its network interface.
+    /// These are all the machine's addresses, each with its network interface.
     pub addresses: Vec<(String, String)>,
-    /// The QR code of the address with the code: rows of `0` for light and `1` for dark.
+    /// This is the QR code of the address with the join code, as rows of `0` for light and `1` for dark.
     pub qr: Vec<String>,
-    /// The latest other machine that has loaded the page.
+    /// This is the latest other machine that has loaded the page.
     pub visitor: Option<String>,
     pub members: Vec<Member>,
-    /// Those whom the teacher has removed, and can restore.
+    /// The teacher has removed these members, and can restore them.
     pub removed: Vec<Member>,
     /// There is a latest race, but the teacher has put it away.
     pub has_hidden_race: bool,
-    /// For a member who has none of their own.
+    /// This cap holds for a member who has none of their own.
     pub cap: u32,
-    /// Why the room cannot be saved.
+    /// This says why the room cannot be saved.
     pub trouble: Option<String>,
 }
 
-/// The room, as one client may see it.
+/// Describes the room as one client may see it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -274,12 +288,14 @@ pub struct Room {
     pub assignment: Option<Assignment>,
     pub race: Option<RoomRace>,
     pub challenge: Challenge,
-    /// Each member's best entry that meets the challenge, the best first. A participant gets the first ten, and their own.
+    /// This has each member's best entry that meets the challenge, the best first.
+    /// A participant gets the first ten, and their own.
     pub board: Vec<Entry>,
-    /// The latest entry of each member whose entries all miss the challenge. A participant gets only their own.
+    /// This has the latest entry of each member whose entries all miss the challenge.
+    /// A participant gets only their own.
     pub unranked: Vec<Entry>,
-    /// For a participant.
+    /// Only a participant gets this.
     pub me: Option<Member>,
-    /// For the teacher.
+    /// Only the teacher gets this.
     pub desk: Option<Desk>,
 }

@@ -8,13 +8,13 @@ use serde_json::Value;
 use crate::lab::Experiment;
 use crate::{Device, Event, room};
 
-/// Rises only when an old client could no longer talk to a new agent.
+/// This is the protocol's version. It rises only when an old client could no longer talk to a new agent.
 pub const VERSION: u32 = 1;
 
 /// An agent sends something at least this often, so that a client can tell a dead link from a quiet one.
 pub const HEARTBEAT_SECONDS: u64 = 1;
 
-/// To an agent, from a client or from a node that has joined it.
+/// A client, or a node that has joined an agent, sends these messages to the agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -34,7 +34,7 @@ pub enum Request {
         device: String,
         experiment: Experiment,
     },
-    /// To a workshop.
+    /// Gives an order to a workshop's room.
     Room(room::Order),
     /// Asks for a run's events, from `seq` `from` to the closing one.
     #[non_exhaustive]
@@ -75,15 +75,15 @@ pub enum Request {
         #[serde(default)]
         part: usize,
     },
-    /// From a node: a run's next events, numbered from 0 by the node.
+    /// A node reports a run's next events, which it numbers from 0.
     #[non_exhaustive]
     Report {
         run: String,
         events: Vec<Event>,
     },
-    /// From a client: part of a blob that a spec needs. From a node: part of the weights of the run that it is about to report as finished.
+    /// Carries part of a blob. A client sends what a spec needs, and a node what its next events will name.
     Upload(BlobPart),
-    /// From a node that is about to exit: its devices are no longer on offer.
+    /// A node that is about to exit takes its devices off offer.
     Retire,
     Heartbeat,
     #[serde(other)]
@@ -132,61 +132,63 @@ impl Request {
     }
 }
 
+/// Tells a run that has not ended how to go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Control {
     Pause,
     Resume,
-    /// Pauses too.
+    /// Takes one step, and pauses.
     Step,
     /// Ends the run as `cancelled` after the steps at hand, and keeps its weights. `cancel` does not wait for them.
     Stop,
 }
 
-/// The first message.
+/// Opens a conversation. It is a client's first message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hello {
     pub version: u32,
     #[serde(default)]
     pub token: String,
-    /// A lasting identity that the client chose, and keeps secret: it is what owns the client's runs.
+    /// This is a lasting identity that the client chose, and keeps secret: it is what owns the client's runs.
     #[serde(default)]
     pub client: String,
-    /// For a participant's first hello to a workshop, whose join code is the `token`.
+    /// A participant gives this in the first hello to a workshop, whose join code is the `token`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nickname: Option<String>,
-    /// Makes the client a node.
+    /// This makes the client a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,
 }
 
 impl Hello {
+    /// Makes the hello of a client of this version.
     pub fn new(token: impl Into<String>, client: impl Into<String>) -> Self {
         Self { version: VERSION, token: token.into(), client: client.into(), nickname: None, join: None }
     }
 }
 
-/// What a node offers.
+/// Says what a node offers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Join {
     pub name: String,
     pub devices: Vec<Device>,
-    /// The runs that it holds from an earlier connection.
+    /// The node holds these runs from an earlier connection.
     pub runs: Vec<String>,
 }
 
-/// From an agent.
+/// An agent sends these messages to its clients and nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "the large one is by far the commonest")]
 pub enum Reply {
     Welcome(Welcome),
-    /// Sent whenever it changes.
+    /// The status is sent whenever it changes.
     Status(Status),
     /// A `submit`, `cancel`, `control` or `remove` has been carried out and stored.
     #[non_exhaustive]
@@ -198,7 +200,7 @@ pub enum Reply {
         run: String,
         event: Event,
     },
-    /// An empty page is the last.
+    /// Holds a page of runs. An empty page is the last.
     #[non_exhaustive]
     Runs {
         runs: Vec<RunSummary>,
@@ -210,29 +212,29 @@ pub enum Reply {
         digest: String,
         part: usize,
     },
-    /// To a workshop's teacher and participants, after the welcome and whenever it changes.
+    /// A workshop's teacher and participants get this after the welcome and whenever it changes.
     Room(Box<room::Room>),
     RoomAnswer(room::Answer),
     Refused(Refusal),
     Heartbeat,
-    /// To a node: start this run unless it holds it already, and report its events from `from` on.
+    /// Tells a node to start this run unless it holds it already, and report its events from `from` on.
     #[non_exhaustive]
     Assign {
         run: String,
         device: String,
         spec: Value,
         from: usize,
-        /// It takes no step before a `control` says so.
+        /// The run takes no step before a `control` says so.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         paused: bool,
     },
-    /// To a node: a client's `control`.
+    /// Passes a client's `control` on to a node.
     #[non_exhaustive]
     Control {
         run: String,
         order: Control,
     },
-    /// To a node: stop this run if it is still going, and forget it.
+    /// Tells a node to stop this run if it is still going, and forget it.
     #[non_exhaustive]
     Release {
         run: String,
@@ -271,30 +273,32 @@ impl Reply {
     }
 }
 
+/// Says what a client may do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
-    /// May list, cancel and remove every run.
+    /// The owner may list, cancel and remove every run.
     Owner,
     Node,
-    /// A guest who has a place in a workshop.
+    /// A participant is a guest who has a place in a workshop.
     Participant,
-    /// May do so only with its own. A role from a newer version reads as this one.
+    /// A guest may list, cancel and remove only its own runs. A role from a newer version reads as this one.
     #[default]
     #[serde(other)]
     Guest,
 }
 
+/// Answers a hello that the agent accepts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Welcome {
     pub version: u32,
     pub role: Role,
-    /// The name of the agent's machine.
+    /// This is the name of the agent's machine.
     pub name: String,
-    /// The `host` of the agent's own devices.
+    /// This is the `host` of the agent's own devices.
     pub host: String,
     /// The connection comes from the agent's own machine, so the two may share a processor.
     pub same_machine: bool,
@@ -304,18 +308,20 @@ pub struct Welcome {
     pub status: Status,
 }
 
+/// Lists an agent's devices, and how busy they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Status {
-    /// The agent's own, then those of the nodes that have joined it.
+    /// The agent's own devices come first, then those of the nodes that have joined it.
     pub devices: Vec<Device>,
-    /// One for each of `devices`.
+    /// There is one queue for each of `devices`.
     pub queues: Vec<Queue>,
-    /// The agent's machine's load average over a minute, for each core; `None` where the system has none.
+    /// This is the load average of the agent's machine over a minute, for each core, if the system has one.
     pub load: Option<f64>,
 }
 
+/// Says whether a device has a run, and how many wait for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -324,90 +330,99 @@ pub struct Queue {
     pub waiting: usize,
 }
 
+/// Describes a run in a list of runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RunSummary {
     pub run: String,
     pub device: String,
-    /// `queued`, `running`, or the closing event's type.
+    /// This is `queued`, `running`, or the closing event's type.
     pub state: String,
-    /// It is queued or running, and has been told to pause.
+    /// The run is queued or running, and has been told to pause.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// In seconds since 1970.
+    /// This is in seconds since 1970.
     pub submitted: u64,
-    /// Stored so far.
+    /// This many events are stored so far.
     pub events: usize,
-    /// Done so far.
+    /// This many steps are done so far.
     pub steps: usize,
-    /// At the latest evaluation.
+    /// This is the accuracy at the latest evaluation.
     pub accuracy: Option<f64>,
     pub spec: Value,
 }
 
 impl RunSummary {
+    /// Tells whether the run has had its closing event.
     pub fn has_ended(&self) -> bool {
         !matches!(self.state.as_str(), "queued" | "running")
     }
 }
 
+/// Carries one part of a blob, which is a file that is named by its digest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct BlobPart {
-    /// SHA-256 in hex of the whole blob.
+    /// This is the SHA-256, in hex, of the whole blob.
     pub digest: String,
-    /// From 0.
+    /// Parts count from 0.
     pub part: usize,
     pub parts: usize,
-    /// In base64.
+    /// These are the part's bytes in base64.
     pub data: String,
 }
 
 impl BlobPart {
-    /// Of each part but the last.
+    /// Each part but the last has this many bytes.
     pub const BYTES: usize = 256 << 10;
 
+    /// Makes part number `part` of a blob that has `parts` in all.
     pub fn new(digest: &str, part: usize, parts: usize, bytes: &[u8]) -> Self {
         Self { digest: digest.into(), part, parts, data: STANDARD.encode(bytes) }
     }
 
-    /// `None` unless `data` is base64 of at most [`Self::BYTES`].
+    /// Decodes the part. It returns `None` unless `data` is base64 of at most [`Self::BYTES`].
     pub fn bytes(&self) -> Option<Vec<u8>> {
         STANDARD.decode(&self.data).ok().filter(|bytes| bytes.len() <= Self::BYTES)
     }
 }
 
+/// Says why an agent has not carried out a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Refusal {
     pub reason: Reason,
-    /// The cause and the cure, for the user.
+    /// This gives the cause and the cure, for the user.
     pub message: String,
-    /// The run that the refused request named.
+    /// This is the run that the refused request named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
-    /// The blob to upload before submitting again, or that could not be sent or stored.
+    /// This is the blob to upload before submitting again, or that could not be sent or stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 }
 
 impl Refusal {
+    /// Makes a refusal that names no run and no blob.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into(), run: None, digest: None }
     }
 
+    /// Names the blob that the refusal is about.
     pub fn for_blob(self, digest: impl Into<String>) -> Self {
         Self { digest: Some(digest.into()), ..self }
     }
 
+    /// Names the run that the refusal is about.
     pub fn about(self, run: impl Into<String>) -> Self {
         Self { run: Some(run.into()), ..self }
     }
 }
 
+/// Names the kind of a refusal, for a program to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -417,9 +432,9 @@ pub enum Reason {
     Malformed,
     Spec,
     Device,
-    /// Too large or too long.
+    /// Something is too large, or would take too long.
     Limit,
-    /// Too many for now.
+    /// The agent has too much of something for now.
     Busy,
     Forbidden,
     Conflict,
