@@ -11,6 +11,7 @@ pub mod lab;
 mod link;
 pub mod race;
 mod record;
+mod refusal;
 pub mod room;
 pub mod wire;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::EventKind;
-use crate::wire::Refusal;
+use crate::refusal::Refusal;
 
 /// Asks a workshop's room for a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
