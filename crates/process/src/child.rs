@@ -143,7 +143,6 @@ impl Shared {
         let _ = stderr_closed.recv_timeout(STDERR_LIMIT);
         let log = lock(&self.log).clone();
         on_message(Message::Terminated(Termination { cause, log }));
-        drop(on_message);
         self.wait(Duration::MAX);
     }
 

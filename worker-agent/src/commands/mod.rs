@@ -123,6 +123,6 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Completions { shell } => completions::run(shell, Cli::command()),
         Command::Child => runner::child::run().map(|closing| Exit::of_run(&closing)),
         Command::Judge => judge::child::run().map(|()| Exit::Finished),
-        Command::Adapters => gpu::print_adapters().map(|()| Exit::Finished),
+        Command::Adapters => gpu::send_adapters().map(|()| Exit::Finished),
     }
 }

@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use derby_engine_torch::{Gang, Launch, Launcher, Seat};
+use derby_engine_torch::RankDevice;
 use derby_protocol::{Device, DeviceId};
+use derby_ranks::{Launch, LaunchedRanks, Launcher};
 
 use super::devices::{self, Choice, DeviceKind, ProbeSettings};
 use super::engines::{self, Launched, Setup};
@@ -33,7 +34,7 @@ pub(crate) struct Leader {
     /// All ranks as one device.
     pub device: Device,
     pub launched: Launched,
-    _gang: Gang,
+    _ranks: LaunchedRanks,
 }
 
 /// Finds this process's role. Rank 0 returns when all ranks have arrived, and the others when it has let them go.
@@ -49,18 +50,18 @@ pub(crate) fn role(id: &str, settings: &DeviceSettings, notify: fn(&str)) -> Res
     }
     let Some(launcher) = launcher else { return Ok(Role::Alone) };
     let id = if id == "auto" { best_kind_for_ranks(probe) } else { id };
-    let (seat, local) = seat(id, &launcher, settings)?;
+    let (rank_device, local) = rank_device(id, &launcher, settings)?;
     if launcher.rank > 0 {
         let stop = signals::stop_flag()?;
-        derby_engine_torch::follow_with_notice(&launcher, &probe.python, &seat, &stop, notify)?;
+        derby_ranks::follow(&launcher, &probe.python, &rank_device, &stop, notify)?;
         return Ok(Role::Follower);
     }
-    let gang = Gang::gather_with_notice(&launcher, notify)?;
+    let ranks = LaunchedRanks::gather(&launcher, notify)?;
     let mut device = devices::choose(&local, false, probe)?.candidates.remove(0);
-    device.id = devices::group_id(seat.kind.stem(), &(0..launcher.size).collect::<Vec<_>>());
+    device.id = devices::group_id(rank_device.kind.stem(), &(0..launcher.size).collect::<Vec<_>>());
     device.detail = format!("{}, {} ranks under {}", device.detail, launcher.size, launcher.name);
-    let launched = Launched { ranks: launcher.size, launcher, seat };
-    Ok(Role::Leader(Box::new(Leader { device, launched, _gang: gang })))
+    let launched = Launched { ranks: launcher.size, launcher, rank_device };
+    Ok(Role::Leader(Box::new(Leader { device, launched, _ranks: ranks })))
 }
 
 /// Returns the best kind of device that this machine has for a run of several ranks.
@@ -73,8 +74,8 @@ pub(crate) fn best_kind_for_ranks(probe: &ProbeSettings) -> &'static str {
         .stem()
 }
 
-/// Returns this rank's seat, and the ID of its device alone.
-fn seat(id: &str, launcher: &Launcher, settings: &DeviceSettings) -> Result<(Seat, String), BadInput> {
+/// Returns this rank's device, and that device's own ID.
+fn rank_device(id: &str, launcher: &Launcher, settings: &DeviceSettings) -> Result<(RankDevice, String), BadInput> {
     let DeviceId { indices, .. } = DeviceId::parse(id).map_err(|error| BadInput(error.to_string()))?;
     let Some(kind) = DeviceKind::of(id).and_then(DeviceKind::as_ranks) else {
         return Err(BadInput(format!(
@@ -83,14 +84,14 @@ fn seat(id: &str, launcher: &Launcher, settings: &DeviceSettings) -> Result<(Sea
         )));
     };
     let index = indices.as_ref().map_or(launcher.local_rank, |list| list[launcher.local_rank % list.len()]);
-    let mut seat = engines::seat(kind, index, settings.probe.python.ve_offload);
-    seat.wrap = indices.is_none();
-    seat.local_rank = launcher.local_rank;
+    let mut rank_device = engines::rank_device(kind, index, settings.probe.python.ve_offload);
+    rank_device.wrap = indices.is_none();
+    rank_device.local_rank = launcher.local_rank;
     // A launcher may or may not have bound this rank to its share of the cores.
     let share = machine::all_cores() / launcher.local_size.max(1);
     let limit = settings.threads.or_else(machine::openmp_threads);
-    seat.threads = limit.map_or(share.clamp(1, machine::cores().get()), usize::from);
-    Ok((seat, kind.device_id(index)))
+    rank_device.threads = limit.map_or(share.clamp(1, machine::cores().get()), usize::from);
+    Ok((rank_device, kind.device_id(index)))
 }
 
 /// Finds which devices a run may have, and how to open them.

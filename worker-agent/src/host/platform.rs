@@ -1,4 +1,4 @@
-//! All that differs between Linux, macOS and Windows. The PyTorch engine has its own few lines, in its `platform.rs`.
+//! All that differs between Linux, macOS and Windows. Process groups are in `derby_process`.
 
 use std::fs::DirBuilder;
 use std::io;

@@ -1,33 +1,30 @@
-//! The process behind one entry. It reads a [`Job`] as one line, and prints the accuracy or a refusal.
-
-use std::io::{self, Write};
+//! The process behind one entry. It takes a [`Job`], and sends back the accuracy or a refusal.
 
 use anyhow::Result;
 use derby_engine_cpu::Predictor;
+use derby_process::{Frame, parent};
 use derby_protocol::wire::{Reason, Refusal};
 use derby_spec::{Spec, Weights};
 
 use super::job::{Job, WeightsFile};
 use crate::host::inputs::Inputs;
-use crate::host::parent::exit_with_parent;
 use crate::host::platform;
+use crate::host::process::exit_with_parent;
 
 const MOST_MEMORY_BYTES: u64 = 512 << 20;
 
-/// Judges the job on standard input, and prints the verdict.
+/// Judges the job that the parent sends, and sends back the verdict.
 pub(crate) fn run() -> Result<()> {
     platform::volunteer_for_memory_killer();
     platform::limit_own_memory(MOST_MEMORY_BYTES);
-    let mut job = String::new();
-    io::stdin().read_line(&mut job)?;
+    let job = parent::receive()?.decode()?;
     exit_with_parent(drop);
-    let verdict = accuracy(serde_json::from_str(&job)?).map_err(|error| {
+    let verdict = accuracy(job).map_err(|error| {
         error.downcast().unwrap_or_else(|error: anyhow::Error| {
             Refusal::new(Reason::Busy, format!("The agent could not check the net: {error:#}"))
         })
     });
-    writeln!(io::stdout(), "{}", serde_json::to_string(&verdict)?)?;
-    Ok(())
+    Ok(parent::send(&Frame::encode("verdict", &verdict)?)?)
 }
 
 fn accuracy(job: Job) -> Result<f64> {

@@ -3,19 +3,17 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
+use derby_process::{Frame, Message};
 use derby_protocol::wire::{Reason, Refusal};
-use serde_json::json;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::job::Job;
+use crate::host::process;
 
 /// How many entries are judged at once. It is more than one, so that nobody's slow entry holds up the room, and few, to
 /// leave cores to the runs.
@@ -73,15 +71,14 @@ impl Ticket {
     }
 
     async fn ask_child(&self, job: &Job) -> io::Result<Result<f64, Refusal>> {
-        let mut command = Command::new(&self.judge.program);
-        command.arg("judge").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.kill_on_drop(true).spawn()?;
-        // It stays open: its end tells the child to exit.
-        let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(format!("{}\n", json!(job)).as_bytes()).await?;
-        let output = child.wait_with_output().await?;
-        serde_json::from_slice(&output.stdout)
-            .map_err(|_| io::Error::other(format!("its process ended early ({})", output.status)))
+        let (child, mut messages) = process::spawn(&self.judge.program, "judge")?;
+        child.send(Frame::encode("job", job)?);
+        match messages.recv().await.ok_or(io::ErrorKind::BrokenPipe)? {
+            Message::Frame(verdict) => verdict.decode(),
+            Message::Terminated(termination) => {
+                Err(io::Error::other(format!("its process ended early ({termination})")))
+            }
+        }
     }
 }
 

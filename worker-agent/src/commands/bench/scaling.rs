@@ -103,7 +103,7 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
 /// Returns the kind, and the indices of all the devices to scale up to.
 fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str, Vec<usize>), BadInput> {
     if let Some(Leader { launched, .. }) = leader {
-        return Ok((launched.seat.kind.stem(), (0..launched.ranks).collect()));
+        return Ok((launched.rank_device.kind.stem(), (0..launched.ranks).collect()));
     }
     let id = if flags.device == "auto" { launch::best_kind_for_ranks(&flags.probe.settings()) } else { &flags.device };
     let kind = DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());

@@ -33,9 +33,9 @@ pub(crate) fn measure(
             if indices.len() > 1 || setup.launched.is_some() {
                 return Err(EngineError::new("Products and copies are measured on one device. Choose a single one."));
             }
-            let mut seat = setup::seat(kind, indices[0], setup.python.ve_offload);
-            seat.threads = threads.get();
-            TorchWorkbench::open(&setup.python, &seat)
+            let mut rank_device = setup::rank_device(kind, indices[0], setup.python.ve_offload);
+            rank_device.threads = threads.get();
+            TorchWorkbench::open(&setup.python, &rank_device)
         }),
         Err(error) => {
             let closing = EventKind::failed(error.to_string());

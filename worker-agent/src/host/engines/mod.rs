@@ -6,4 +6,4 @@ mod setup;
 mod usage;
 
 pub(crate) use self::native::NativeEngine;
-pub(crate) use self::setup::{Launched, Setup, seat};
+pub(crate) use self::setup::{Launched, Setup, rank_device};

@@ -52,17 +52,17 @@ fn open_torch<'a>(
     kind: Kind,
     setup: &Setup,
 ) -> Result<TorchEngine<'a>, EngineError> {
-    if let Some(Launched { launcher, seat, ranks }) = &setup.launched {
-        return TorchEngine::launched(plan, data, device, &setup.python, seat.clone(), (launcher, *ranks));
+    if let Some(Launched { launcher, rank_device, ranks }) = &setup.launched {
+        return TorchEngine::launched(plan, data, device, &setup.python, rank_device.clone(), (launcher, *ranks));
     }
     let indices = indices_of(&device)?;
-    let seats = indices.iter().enumerate().map(|(rank, &index)| {
-        let mut seat = setup::seat(kind, index, setup.python.ve_offload);
-        seat.local_rank = rank;
-        seat.threads = (setup.threads().get() / indices.len()).max(1);
-        seat
+    let rank_devices = indices.iter().enumerate().map(|(rank, &index)| {
+        let mut rank_device = setup::rank_device(kind, index, setup.python.ve_offload);
+        rank_device.local_rank = rank;
+        rank_device.threads = (setup.threads().get() / indices.len()).max(1);
+        rank_device
     });
-    TorchEngine::new(plan, data, device, &setup.python, &seats.collect::<Vec<_>>())
+    TorchEngine::new(plan, data, device, &setup.python, &rank_devices.collect::<Vec<_>>())
 }
 
 macro_rules! on_any {

@@ -2,8 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use derby_engine_torch::{Kind, Launcher, Python, Seat, VeOffload};
+use derby_engine_torch::{Kind, Python, RankDevice, VeOffload};
 use derby_protocol::{Device, DeviceId};
+use derby_ranks::Launcher;
 use derby_training::EngineError;
 use serde::{Deserialize, Serialize};
 
@@ -31,19 +32,19 @@ impl Setup {
 }
 
 /// Describes one PyTorch rank on this machine.
-pub(crate) fn seat(kind: Kind, index: usize, ve_offload: VeOffload) -> Seat {
-    let mut seat = Seat::new(kind, index);
-    seat.host = machine::name();
-    seat.host_id = machine::id();
-    seat.ve_offload = ve_offload;
-    seat
+pub(crate) fn rank_device(kind: Kind, index: usize, ve_offload: VeOffload) -> RankDevice {
+    let mut rank_device = RankDevice::new(kind, index);
+    rank_device.host = machine::name();
+    rank_device.host_id = machine::id();
+    rank_device.ve_offload = ve_offload;
+    rank_device
 }
 
 /// Rank 0's place in a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Launched {
     pub launcher: Launcher,
-    pub seat: Seat,
+    pub rank_device: RankDevice,
     /// How many of the job's ranks a run uses.
     pub ranks: usize,
 }

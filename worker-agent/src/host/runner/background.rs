@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use derby_protocol::wire::Control;
 use derby_protocol::{Device, Event, EventKind};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -75,17 +75,8 @@ impl Runner {
         self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });
         let setup = self.setup.clone();
         let library = self.library.clone();
-        let job = json!(Job {
-            spec,
-            device,
-            setup,
-            library,
-            is_paused,
-            choice: None,
-            blobs: Vec::new(),
-            discards_weights: false
-        })
-        .to_string();
+        let job =
+            Job { spec, device, setup, library, is_paused, choice: None, blobs: Vec::new(), discards_weights: false };
         let program = self.program.clone();
         let reports = self.reports.clone();
         let supervisor = Supervisor { run, program, job, blobs: Vec::new(), reports, seq: 0 };

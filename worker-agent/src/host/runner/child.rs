@@ -1,71 +1,68 @@
-//! The process behind one run. It prints events, and ends with its parent.
-//!
-//! It reads a [`Job`] as one line, the bytes of the job's blobs, and then a line for each `control`.
-//! Before a closing event that has weights it prints a line of `WEIGHTS_MARK` and a length, and then that many bytes.
+//! The process behind one run. It takes a [`Job`], sends back events, and ends with its parent. [`op`] lists the frames.
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::Result;
-use derby_protocol::EventKind;
+use anyhow::{Context, Result};
+use derby_process::{Frame, parent};
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Control;
+use derby_protocol::{Event, EventKind};
 use derby_spec::Spec;
+use serde_json::json;
 
 use super::control::RunControl;
 use super::in_process;
-use super::job::Job;
+use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
 use crate::host::inputs::Inputs;
-use crate::host::parent::exit_with_parent;
 use crate::host::platform;
+use crate::host::process::exit_with_parent;
 
-pub(super) const WEIGHTS_MARK: &str = "weights ";
-
-/// Carries out the job on standard input, and returns its closing event.
+/// Carries out the job that the parent sends, and returns its closing event.
 pub(crate) fn run() -> Result<EventKind> {
     platform::volunteer_for_memory_killer();
     // Ctrl-C, a hang-up and a service's stop reach the whole group. The parent closes the run, and says why.
     for &signal in platform::STOP_SIGNALS {
         signal_hook::flag::register(signal, Default::default())?;
     }
-    let mut job = String::new();
-    io::stdin().read_line(&mut job)?;
-    let Job { spec, device, setup, library, is_paused, choice, blobs, discards_weights } = serde_json::from_str(&job)?;
+    let Job { spec, device, setup, library, is_paused, choice, blobs, discards_weights } =
+        parent::receive()?.decode()?;
     let mut given = Vec::new();
-    for (digest, length) in blobs {
-        let mut bytes = vec![0; length];
-        io::stdin().read_exact(&mut bytes)?;
-        given.push((digest, bytes));
+    for digest in blobs {
+        let blob =
+            parent::receive().context("the run could not load its files; use smaller ones, or allow it more memory")?;
+        given.push((digest, blob.into_payload()));
     }
     let run_control = Arc::new(RunControl::default());
     if is_paused {
         run_control.apply(Control::Pause);
     }
     let held = Arc::clone(&run_control);
-    exit_with_parent(move |line| serde_json::from_str(&line).into_iter().for_each(|control| held.apply(control)));
+    exit_with_parent(move |frame| frame.decode().into_iter().for_each(|control| held.apply(control)));
     if let Some(experiment) = Experiment::from_job(&spec) {
-        let closing =
-            lab::measure(&experiment, &device, &setup, |event| _ = writeln!(io::stdout(), "{}", event.to_json()));
-        return Ok(closing);
+        return Ok(lab::measure(&experiment, &device, &setup, |event| drop(send_event(&event))));
     }
     let inputs = Inputs { given, ..Inputs::of(Spec::parse(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
-    let mut out = io::stdout();
-    let mut last = String::new();
+    let mut closing = None;
     let outcome = in_process::run(&inputs, choice, &setup, (&AtomicBool::new(false), &run_control), |event| {
-        last = event.to_json();
-        if !event.kind.is_closing() {
-            let _ = writeln!(out, "{last}");
+        if event.kind.is_closing() {
+            closing = Some(event);
+        } else {
+            let _ = send_event(&event);
         }
     });
     if let Some(weights) = outcome.weights.as_ref().filter(|_| !discards_weights) {
         let bytes = derby_files::weights::encode(&inputs.plan, weights);
-        writeln!(out, "{WEIGHTS_MARK}{}", bytes.len())?;
-        out.write_all(&bytes)?;
+        parent::send(&Frame::with_payload(json!({"op": op::WEIGHTS}), bytes))?;
     }
-    writeln!(out, "{last}")?;
+    closing.iter().try_for_each(send_event)?;
     Ok(outcome.closing)
+}
+
+fn send_event(event: &Event) -> io::Result<()> {
+    parent::send(&Frame::encode(op::EVENT, event)?)
 }

@@ -36,16 +36,16 @@ impl ForegroundRun {
     /// Starts the run's process.
     pub(crate) fn start(inputs: Inputs, choice: Choice, setup: Setup, keeps_weights: bool) -> Result<Self> {
         let ranks = setup.launched.as_ref().map_or(1, |launched| launched.ranks);
-        let job = serde_json::to_string(&Job {
+        let job = Job {
             spec: inputs.plan.spec().to_value(),
             device: choice.candidates[0].clone(),
             setup,
             library: inputs.library,
             is_paused: false,
             choice: Some(choice),
-            blobs: inputs.given.iter().map(|(digest, bytes)| (digest.clone(), bytes.len())).collect(),
+            blobs: inputs.given.iter().map(|(digest, _)| digest.clone()).collect(),
             discards_weights: !keeps_weights,
-        })?;
+        };
         let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
         let (reporter, reports) = mpsc::channel(1);
         let (controls, received) = mpsc::channel(1);

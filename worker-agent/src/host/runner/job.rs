@@ -8,6 +8,20 @@ use crate::host::devices::Choice;
 use crate::host::engines::Setup;
 use crate::host::library::Library;
 
+/// Names the frames between a supervisor and its run's process.
+pub(super) mod op {
+    /// The supervisor sends the [`Job`](super::Job) first.
+    pub(crate) const JOB: &str = "job";
+    /// Then it sends the bytes of each of the job's `blobs`.
+    pub(crate) const BLOB: &str = "blob";
+    /// From then on it sends each control as it comes.
+    pub(crate) const CONTROL: &str = "control";
+    /// The process sends each of the run's events.
+    pub(crate) const EVENT: &str = "event";
+    /// It sends the trained weights, as safetensors, just before the closing event.
+    pub(crate) const WEIGHTS: &str = "weights";
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
     pub spec: Value,
@@ -20,9 +34,9 @@ pub(super) struct Job {
     /// The devices to try in place of `device`, where the run may fall back on others.
     #[serde(default)]
     pub choice: Option<Choice>,
-    /// The digest and the length of each blob that the library lacks.
+    /// The digest of each blob that the library lacks.
     #[serde(default)]
-    pub blobs: Vec<(String, usize)>,
+    pub blobs: Vec<String>,
     /// Whether to spare the time and the memory that the trained weights take to send.
     #[serde(default)]
     pub discards_weights: bool,

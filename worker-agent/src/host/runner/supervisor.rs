@@ -2,30 +2,25 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
+use derby_process::{Child, Frame, Message, Termination};
 use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
 
-use super::child::WEIGHTS_MARK;
+use super::job::{Job, op};
 use super::report::Report;
+use crate::host::process;
 
-/// How much of a dead process's standard error is shown.
-const SHOWN_BYTES: u64 = 600;
-
-/// How much is read at once. It is all that a pipe holds, so that a slow disk gets large batches.
-const READ_BYTES: usize = 64 << 10;
+/// Events that are waiting go into one report until it has this many bytes, so that a slow disk gets large batches.
+const REPORT_BYTES: usize = 64 << 10;
 
 pub(super) struct Supervisor {
     pub run: String,
     pub program: PathBuf,
-    /// The job, as JSON.
-    pub job: String,
+    pub job: Job,
     /// The bytes of the job's `blobs`.
     pub blobs: Vec<Vec<u8>>,
     pub reports: mpsc::Sender<Report>,
@@ -47,74 +42,68 @@ impl Supervisor {
             _ = &mut released => return,
             turn = turn => turn,
         };
-        let mut command = Command::new(&self.program);
-        command.arg("child").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.kill_on_drop(true).spawn();
+        let mut started = self.start();
         let work = async {
-            let ending = match &mut child {
-                Ok(child) => self.relay(child, controls).await.map_err(|error| error.to_string()),
-                Err(error) => Err(error.to_string()),
+            let (closing, weights) = match &mut started {
+                Ok((child, messages)) => tokio::select! {
+                    ending = self.relay(messages) => ending,
+                    never = forward_controls(controls, child) => never,
+                },
+                Err(error) => (EventKind::failed(format!("The training process could not run: {error}.")), None),
             };
-            let (closing, weights) = ending.unwrap_or_else(|error| {
-                (EventKind::failed(format!("The training process could not run: {error}.")), None)
-            });
             self.report(vec![closing], weights).await;
         };
         tokio::select! {
             () = work => {}
             _ = released => {}
         }
-        if let Ok(child) = &mut child {
-            let _ = child.kill().await;
+        if let Ok((child, _)) = started {
+            child.kill();
+            // The turn is held until the process, and with it its hold on the device, is gone.
+            let _ = tokio::task::spawn_blocking(move || child.wait(Duration::MAX)).await;
         }
     }
 
+    /// Starts the process, and sends it the job.
+    fn start(&mut self) -> io::Result<(Child, mpsc::Receiver<Message>)> {
+        let job = Frame::encode(op::JOB, &self.job)?;
+        let (child, messages) = process::spawn(&self.program, "child")?;
+        child.send(job);
+        for blob in self.blobs.drain(..) {
+            child.send(Frame::with_payload(json!({"op": op::BLOB}), blob));
+        }
+        Ok((child, messages))
+    }
+
     /// Reports the process's events up to the closing one, which it returns.
-    async fn relay(&mut self, child: &mut Child, mut controls: mpsc::Receiver<Control>) -> io::Result<Ending> {
-        let (Some(mut input), Some(output), Some(errors)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let errors = tokio::spawn(first_words(errors));
-        let mut opening = vec![format!("{}\n", self.job).into_bytes()];
-        opening.append(&mut self.blobs);
-        let mut writing = JoinSet::new();
-        // A process that is dead already is reported below. `input` stays open: its end tells the child to exit.
-        writing.spawn(async move {
-            for bytes in opening {
-                let _ = input.write_all(&bytes).await;
-            }
-            while let Some(control) = controls.recv().await {
-                let _ = input.write_all(format!("{}\n", json!(control)).as_bytes()).await;
-            }
-        });
-        let mut output = BufReader::with_capacity(READ_BYTES, output);
-        let mut line = String::new();
+    async fn relay(&mut self, messages: &mut mpsc::Receiver<Message>) -> Ending {
         let mut batch = Vec::new();
+        let mut batch_bytes = 0;
         let mut weights = None;
-        let mut closing = None;
-        while closing.is_none() && output.read_line(&mut line).await? > 0 {
-            if let Some(length) = line.strip_prefix(WEIGHTS_MARK).and_then(|length| length.trim().parse().ok()) {
-                (&mut output).take(length).read_to_end(weights.insert(Vec::new())).await?;
+        let ending = loop {
+            match messages.recv().await {
+                Some(Message::Frame(frame)) if frame.is(op::WEIGHTS) => weights = Some(frame.into_payload()),
+                Some(Message::Frame(frame)) => {
+                    batch_bytes += frame.payload().len();
+                    match frame.decode::<Event>() {
+                        Ok(event) if event.kind.is_closing() => break (event.kind, weights),
+                        Ok(event) => batch.push(event.kind),
+                        // JSON has no NaN, so an event that holds one cannot be read back.
+                        Err(_) => {}
+                    }
+                }
+                Some(Message::Terminated(termination)) => break (EventKind::failed(explain(&termination)), None),
+                None => break (EventKind::failed("The run vanished."), None),
             }
-            match serde_json::from_str::<Event>(&line) {
-                Ok(event) if event.kind.is_closing() => closing = Some(event.kind),
-                Ok(event) => batch.push(event.kind),
-                // A process that is killed can leave half a line.
-                Err(_) => {}
-            }
-            line.clear();
-            if !batch.is_empty() && (closing.is_some() || !output.buffer().contains(&b'\n')) {
+            if !batch.is_empty() && (messages.is_empty() || batch_bytes >= REPORT_BYTES) {
                 self.report(std::mem::take(&mut batch), None).await;
+                batch_bytes = 0;
             }
+        };
+        if !batch.is_empty() {
+            self.report(batch, None).await;
         }
-        if let Some(closing) = closing {
-            return Ok((closing, weights));
-        }
-        let status = child.wait().await?;
-        let cause = cause_of_death(status, &errors.await.unwrap_or_default());
-        Ok((EventKind::failed(format!("The training process ended early ({status}). {cause}")), None))
+        ending
     }
 
     async fn report(&mut self, kinds: Vec<EventKind>, weights: Option<Vec<u8>>) {
@@ -124,24 +113,28 @@ impl Supervisor {
     }
 }
 
-/// Guesses why a process died. `words` is the start of the process's standard error.
-fn cause_of_death(status: ExitStatus, words: &str) -> String {
-    // Rust's allocator says this before it aborts.
-    if let Some(line) = words.lines().find(|line| line.starts_with("memory allocation of")) {
-        return format!(
-            "It ran out of memory ({line}). Use a smaller net, batch or data set, or allow it more memory."
-        );
+/// Passes each control on to the process. It never returns.
+async fn forward_controls<T>(mut controls: mpsc::Receiver<Control>, child: &Child) -> T {
+    while let Some(control) = controls.recv().await {
+        child.send(Frame::encode(op::CONTROL, &control).expect("a control is a plain word"));
     }
-    // The system's memory killer leaves no message, so any words are a driver's, from earlier.
-    let was_killed = status.code().is_none() || words.is_empty();
-    let guess = if was_killed { "If memory ran out, use a smaller net or batch." } else { "" };
-    format!("{guess} {words}").trim().into()
+    std::future::pending().await
 }
 
-/// Returns the start of a stream, where a panic's message is. The rest is drained, so that the writer never blocks.
-async fn first_words(mut stream: impl AsyncRead + Unpin) -> String {
-    let mut start = Vec::new();
-    let _ = (&mut stream).take(SHOWN_BYTES).read_to_end(&mut start).await;
-    let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
-    String::from_utf8_lossy(&start).trim().to_owned()
+/// Tells the user that the process has died, and guesses why.
+fn explain(termination: &Termination) -> String {
+    // A panic's message is at the start of standard error.
+    let stderr = termination.log().head();
+    // Rust's allocator says this before it aborts.
+    let cause = match stderr.lines().find(|line| line.starts_with("memory allocation of")) {
+        Some(line) => {
+            format!("It ran out of memory ({line}). Use a smaller net, batch or data set, or allow it more memory.")
+        }
+        // The system's memory killer leaves no message, so any output is a driver's, from earlier.
+        None if termination.code().is_none() || stderr.is_empty() => {
+            format!("If memory ran out, use a smaller net or batch. {stderr}")
+        }
+        None => stderr,
+    };
+    format!("The training process ended early ({termination}). {}", cause.trim())
 }
