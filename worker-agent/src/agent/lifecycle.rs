@@ -63,7 +63,7 @@ impl Agent {
 
         state.set_address(&address)?;
         info!(address = %listening, state = ?state.path(), "listening; Ctrl-C stops the agent");
-        if !embedded::has_page() {
+        if embedded::PAGE.is_empty() {
             warn!("this build has no page; `./dev build` makes one that has");
         }
         if !settings.bind.is_loopback() && tls.is_none() {

@@ -1,5 +1,6 @@
 //! Opens the WebSocket to an agent: directly if that works, and otherwise through the proxy that the environment names.
 
+use hyper::http::uri::Authority;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::time::Duration;
@@ -60,13 +61,13 @@ pub(super) async fn dial(link: &AgentLink) -> Result<Socket> {
     })
 }
 
+/// Returns the port that a link names, or else its scheme's own.
 fn port_of(link: &AgentLink) -> Result<u16, BadInput> {
-    match link.authority().rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
-        Some((_, port)) => {
-            port.parse().map_err(|_| BadInput(format!("{} has no valid port; copy the link again", link.address)))
-        }
-        None => Ok(if link.is_secure() { 443 } else { 80 }),
-    }
+    let usual = if link.is_secure() { 443 } else { 80 };
+    let authority = link.authority().parse::<Authority>().ok();
+    let port =
+        authority.and_then(|authority| if authority == authority.host() { Some(usual) } else { authority.port_u16() });
+    port.ok_or_else(|| BadInput(format!("{} has no valid port; copy the link again", link.address)))
 }
 
 /// Returns the proxy, and the agent's address as the proxy is told it. A WebSocket needs a tunnel whatever its scheme,
@@ -77,11 +78,11 @@ fn proxy_for(link: &AgentLink, port: u16) -> Option<(Intercept, Uri)> {
     if host == "localhost" || host.ends_with(".localhost") || host.parse().is_ok_and(is_this_machine) {
         return None;
     }
-    let host = if host.contains(':') { format!("[{host}]") } else { link.host().to_owned() };
+    let authority: Authority = link.authority().parse().ok()?;
     let schemes = if link.is_secure() { &["https"][..] } else { &["https", "http"] };
     let matcher = Matcher::from_env();
     schemes.iter().find_map(|scheme| {
-        let target = format!("{scheme}://{host}:{port}").parse().ok()?;
+        let target = format!("{scheme}://{}:{port}", authority.host()).parse().ok()?;
         Some((matcher.intercept(&target)?, target))
     })
 }
@@ -134,5 +135,24 @@ async fn upgrade(link: &AgentLink, stream: TcpStream) -> Result<Socket> {
             Err(BadInput(format!("{address} answered {}. {cure:.200}", response.status())).into())
         }
         Err(error) => bail!("cannot open a WebSocket to {address}: {error}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_has_its_own_port_or_its_schemes() {
+        for (address, port) in [
+            ("http://lab.example", Some(80)),
+            ("https://[::1]/derby", Some(443)),
+            ("https://[::1]:8728", Some(8728)),
+            ("http://lab.example:", None),
+            ("http://lab.example:port", None),
+            ("http://lab.example:65536", None),
+        ] {
+            assert_eq!(port_of(&AgentLink::new(address, "token", None)).ok(), port, "{address}");
+        }
     }
 }

@@ -48,7 +48,7 @@ pub(super) struct SiteFlags {
 }
 
 pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
-    if !embedded::has_page() {
+    if embedded::PAGE.is_empty() {
         bail!(BadInput("this build has no page; install one that has, as docs/install.md says".into()));
     }
     let folder = &flags.folder;
@@ -87,11 +87,11 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         catalogue.recordings.push(recording);
     }
     // A visitor who comes during an update gets the new front page only once all that it names is there.
-    for (name, bytes) in embedded::all().filter(|(name, _)| name != embedded::INDEX) {
+    for (name, bytes) in embedded::PAGE.all().filter(|(name, _)| name != embedded::INDEX) {
         write(&name, &bytes)?;
     }
     write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
-    write(embedded::INDEX, &embedded::plain(embedded::INDEX).unwrap_or_default())?;
+    write(embedded::INDEX, &embedded::PAGE.read(embedded::INDEX).unwrap_or_default())?;
     writeln!(io::stdout(), "{}", folder.join(embedded::INDEX).display())?;
     Ok(Exit::Finished)
 }

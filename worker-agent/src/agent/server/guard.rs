@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use derby_protocol::{AgentLink, wire};
@@ -16,12 +16,6 @@ use tracing::warn;
 
 use crate::agent::settings::AgentSettings;
 use crate::host::machine;
-
-/// The page's content security policy. Only connections may go elsewhere, since the user can add an agent at any
-/// address.
-const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self' blob:; \
-                      worker-src 'self'; connect-src 'self' ws: wss: http: https:; base-uri 'none'; form-action 'none'; \
-                      frame-ancestors 'none'";
 
 /// How often a refusal is logged. One visit brings a dozen refusals, and any web site can bring more.
 const LOG_EVERY: Duration = Duration::from_mins(1);
@@ -82,8 +76,11 @@ impl Guard {
 
 /// Returns an address's origin as a browser writes it, without a default port.
 fn origin_of(url: &AgentLink) -> String {
-    let (scheme, default_port) = if url.is_secure() { ("https", ":443") } else { ("http", ":80") };
-    format!("{scheme}://{}", url.authority().trim_end_matches(default_port))
+    let (scheme, default_port) = if url.is_secure() { ("https", 443) } else { ("http", 80) };
+    match url.authority().parse::<Authority>() {
+        Ok(authority) if authority.port_u16() == Some(default_port) => format!("{scheme}://{}", authority.host()),
+        _ => format!("{scheme}://{}", url.authority()),
+    }
 }
 
 const OTHER_HOST: &str =
@@ -91,17 +88,13 @@ const OTHER_HOST: &str =
 const OTHER_ORIGIN: &str = "The Origin header names another site. Start the agent with --allow-origin to admit it, \
                             or with --public-url if that site is a proxy in front of the agent.\n";
 
+/// Passes a request on only if its Host and its Origin are admitted.
 pub(super) async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match (guard.admits_host(request.headers()), guard.admits_origin(request.headers())) {
+    match (guard.admits_host(request.headers()), guard.admits_origin(request.headers())) {
         (false, _) => guard.refuse(request.headers(), OTHER_HOST),
         (_, false) => guard.refuse(request.headers(), OTHER_ORIGIN),
         _ => next.run(request).await,
-    };
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
-    response
+    }
 }
 
 /// Says whether the agent would admit the caller. Any page may read this answer, a refusal included: a failed WebSocket

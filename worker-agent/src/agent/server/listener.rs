@@ -8,8 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::extract::ConnectInfo;
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::Response;
-use axum::{Extension, Router, middleware};
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -18,6 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tower_http::set_header::SetResponseHeaderLayer;
 use tracing::{debug, warn};
 
 use super::capacity::Capacity;
@@ -53,7 +53,10 @@ pub(crate) async fn accept(
     mut routes: Router,
 ) {
     if capacity.scarce_files.is_some() {
-        routes = routes.layer(middleware::map_response(close_afterwards));
+        // Where places are few, a browser may not keep its six for requests that it might make later. The answer that
+        // opens a WebSocket has this header already.
+        routes =
+            routes.layer(SetResponseHeaderLayer::if_not_present(header::CONNECTION, HeaderValue::from_static("close")));
     }
     let places = Arc::new(Semaphore::new(capacity.http_connections));
     let acceptor = tls.map(|tls| tls.acceptor);
@@ -77,14 +80,6 @@ pub(crate) async fn accept(
             }
         }
     }
-}
-
-/// Ends a connection after its answer. Where places are few, a browser may not keep its six for requests that it might
-/// make later.
-async fn close_afterwards(mut response: Response) -> Response {
-    // The answer that opens a WebSocket has this header already.
-    response.headers_mut().entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
-    response
 }
 
 async fn answer(stream: TcpStream, acceptor: Option<TlsAcceptor>, plain_too: bool, routes: Router) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The agent's port: connections, TLS, the Host and Origin checks, the page, and a conversation for each WebSocket.
 
+mod assets;
 mod capacity;
 mod client;
 mod guard;

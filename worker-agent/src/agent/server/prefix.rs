@@ -1,20 +1,16 @@
 //! Serves every route under the path of `--public-url` too, for a proxy that passes that path on.
 
 use axum::extract::Request;
+use axum::http::Uri;
 use axum::{Router, middleware};
 use derby_protocol::AgentLink;
 
+/// Returns routes that answer both with and without the public address's path.
 pub(super) fn also_under(public_url: Option<&AgentLink>, routes: Router) -> Router {
-    // With its final slash, and without its first.
-    let prefix = public_url.and_then(|url| url.address.splitn(4, '/').nth(3)).unwrap_or_default().to_owned();
-    if prefix.is_empty() {
-        return routes;
-    }
+    let public = public_url.and_then(|url| url.address.parse::<Uri>().ok());
+    let Some(public) = public.filter(|public| public.path() != "/") else { return routes };
     let strip = move |mut request: Request| {
-        if let Some(uri) = without(&prefix, request.uri().path()).and_then(|path| {
-            let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-            format!("/{path}{query}").parse().ok()
-        }) {
+        if let Some(uri) = without(public.path(), request.uri()) {
             *request.uri_mut() = uri;
         }
         std::future::ready(request)
@@ -23,9 +19,12 @@ pub(super) fn also_under(public_url: Option<&AgentLink>, routes: Router) -> Rout
     Router::new().fallback_service(routes).layer(middleware::map_request(strip))
 }
 
-fn without<'a>(prefix: &str, path: &'a str) -> Option<&'a str> {
-    let path = path.strip_prefix('/')?;
+/// Takes `prefix`, which starts and ends with a slash, off an address that has it.
+fn without(prefix: &str, uri: &Uri) -> Option<Uri> {
     // Behind a proxy that removes the prefix `/ws/`, this is still the socket.
-    let lacks_slash = prefix.strip_suffix('/') == Some(path) && !["ws", "health"].contains(&path);
-    path.strip_prefix(prefix).or(lacks_slash.then_some(""))
+    let is_a_route = ["/ws", "/health"].contains(&uri.path());
+    let lacks_slash = prefix.strip_suffix('/') == Some(uri.path()) && !is_a_route;
+    let rest = uri.path().strip_prefix(prefix).or(lacks_slash.then_some(""))?;
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    format!("/{rest}{query}").parse().ok()
 }
