@@ -2,7 +2,7 @@
 
 use derby_protocol::race::{RaceFile, standings};
 use derby_protocol::wire::Request;
-use derby_protocol::{AgentLink, Event, LinkError, Record};
+use derby_protocol::{AgentLink, Event, EventKind, LinkError, Record};
 use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -43,7 +43,13 @@ fn mangled_requests_are_refused_or_stable() {
 fn mangled_events_are_refused_or_stable_and_fold_in_any_order() {
     let events = survivors::<Event>(include_str!("../../../tests/formats/events-v1.jsonl"), 5000);
     let records: Vec<Record> = events.chunks(20).map(|events| events.iter().cloned().collect()).collect();
-    assert_eq!(standings(&records.iter().collect::<Vec<_>>()).len(), records.len());
+    let standings = standings(&records.iter().collect::<Vec<_>>());
+    let mut ranked: Vec<_> =
+        standings.iter().zip(&records).filter_map(|(lane, record)| Some((lane.rank?, record))).collect();
+    ranked.sort_by_key(|&(rank, _)| rank);
+    assert!(ranked.len() > 1 && ranked.iter().map(|&(rank, _)| rank).eq(1..=ranked.len()));
+    assert!(ranked.is_sorted_by(|(_, a), (_, b)| a.seconds() <= b.seconds()));
+    assert!(ranked.iter().all(|(_, record)| matches!(record.closing, Some(EventKind::Finished(_)))));
 }
 
 #[test]

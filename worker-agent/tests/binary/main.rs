@@ -2,6 +2,7 @@
 
 mod agent;
 mod chaos;
+mod commands;
 mod endings;
 mod guard;
 mod join;
