@@ -2,6 +2,8 @@
 
 A NAME is a spec, `threads` for two threads against one, or `gpus` for the hardware GPUs. tests/oracle must be on
 PYTHONPATH. DERBY_PYTHON names an interpreter whose PyTorch has CUDA, if this one's does not.
+
+With --baseline, the same rows are measured on two builds of digit-derby, and a software GPU gets a row too.
 """
 
 import os
@@ -24,6 +26,8 @@ PRESETS = {"lenet": (19_200, 5), "wide-batch-cnn": (12_000, 2.5), "gaudi-mlp": (
 VARIED_TARGET = 1
 THREADS_TARGET = 1.7
 PEER = "PyTorch"
+# A software GPU would take minutes over all of MNIST.
+SOFTWARE_GPU_IMAGES = 1_920
 
 
 def speed(results: list[Run]) -> float:
@@ -113,14 +117,51 @@ def gpu_table(chosen: Options, devices: list[Json], lenet: Json) -> None:
         tables.row(name, speeds(own), ratio, gigaflops(lenet, own), peak(own))
 
 
+def baseline_row(chosen: Options, baseline: str, name: str, spec: Json, device: str, threads: int) -> None:
+    before: list[Run] = []
+    after: list[Run] = []
+    builds = [(baseline, before), (chosen.binary, after)]
+    for _ in range(chosen.rounds):
+        for binary, results in builds:
+            results.append(runs.derby(binary, spec, device, threads))
+        # Neither build always gets the warmer processor.
+        builds.reverse()
+    ratios = tables.spread((new.speed / old.speed for old, new in zip(before, after, strict=True)), ".2f", "×")
+    memory = f"{peak(before)} / {peak(after)}"
+    tables.row(f"`{name}`", f"`{device}`", str(threads), speeds(before), speeds(after), ratios, memory)
+
+
+def baseline_table(chosen: Options, baseline: str, devices: list[Json], specs: dict[str, Json], lenet: Json) -> None:
+    lanes = [device for device in devices if device["id"] in ("cpu", "torch-cpu")]
+    rows = [(name, spec, lane["id"], chosen.threads) for name, spec in specs.items() for lane in lanes]
+    if "threads" in chosen.names:
+        rows += [("lenet", lenet, "cpu", threads) for threads in (1, 2)]
+    if "gpus" in chosen.names:
+        for gpu in (device for device in devices if device["id"].startswith(("gpu:", "cuda:"))):
+            spec = workloads.for_timing(lenet, SOFTWARE_GPU_IMAGES) if gpu["software"] else lenet
+            rows.append(("lenet", spec, gpu["id"], chosen.threads))
+    used = {device for _, _, device, _ in rows}
+    hardware = ", ".join(f"`{device['id']}` is {device['name']}" for device in devices if device["id"] in used)
+    tables.heading(
+        f"{medians(chosen)}; {hardware}. Each round gives one ratio, which is above 1 where this build is faster.",
+        *("Spec", "Device", "Threads", "Baseline", "This build", "Ratio", "Peak memory (baseline / this build)"),
+    )
+    for row in rows:
+        baseline_row(chosen, baseline, *row)
+
+
 def main() -> None:
     cases: list[tuple[str, Json, float]] = [
         (name, workloads.for_timing(workloads.preset(name), images), target)
         for name, (images, target) in PRESETS.items()
     ]
     cases += [(name, workloads.for_timing(spec), VARIED_TARGET) for name, spec in workloads.varied_specs().items()]
-    chosen = options.parse(__doc__, [*(name for name, _, _ in cases), "threads", "gpus"], rounds=3)
+    chosen = options.parse(__doc__, [*(name for name, _, _ in cases), "threads", "gpus"], rounds=3, takes_baseline=True)
     devices, lenet = runs.devices(chosen.binary), workloads.for_timing(workloads.preset("lenet"))
+    if chosen.baseline:
+        specs = {name: spec for name, spec, _ in cases if name in chosen.names}
+        baseline_table(chosen, chosen.baseline, devices, specs, lenet)
+        return
     cpu_table(chosen, devices, [case for case in cases if case[0] in chosen.names])
     if "threads" in chosen.names:
         threads_table(chosen, lenet)

@@ -11,6 +11,7 @@ class Options:
     names: list[str]
     rounds: int
     threads: int
+    baseline: str | None
 
 
 def _count(text: str) -> int:
@@ -19,14 +20,17 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def parse(description: str | None, names: Sequence[str], rounds: int) -> Options:
+def parse(description: str | None, names: Sequence[str], rounds: int, takes_baseline: bool = False) -> Options:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", metavar="BINARY", help="a release build of digit-derby")
     parser.add_argument("names", metavar="NAME", nargs="*", default=[], help=f"only these, of: {', '.join(names)}")
     parser.add_argument("--rounds", type=_count, default=rounds, help="default: %(default)s")
     parser.add_argument("--threads", type=_count, default=2, help="default: %(default)s, which the targets are for")
+    parser.set_defaults(baseline=None)
+    if takes_baseline:
+        parser.add_argument("--baseline", metavar="BINARY", help="compare with this other build, not with PyTorch")
     args = parser.parse_intermixed_args()
     for name in args.names:
         if name not in names:
             parser.error(f"there is no benchmark {name!r}; use {', '.join(names)}")
-    return Options(args.binary, args.names or list(names), args.rounds, args.threads)
+    return Options(args.binary, args.names or list(names), args.rounds, args.threads, args.baseline)
