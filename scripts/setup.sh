@@ -94,6 +94,37 @@ need_rust_linters() {
   rustup component add rustfmt clippy >&2 || die "The checks need rustfmt and clippy. Install them, and run this again."
 }
 
+release_1=79e8d29
+no_release_1="This checkout's history lacks release 1, commit $release_1. In a shallow clone, run 'git fetch --unshallow'."
+
+has_release_1() { git cat-file -e "$release_1^{commit}" 2>/dev/null; }
+
+# Exports the folder that holds release 1's source. Fails if the history lacks it.
+need_release_1() {
+  export DERBY_RELEASE_1_SOURCE=$CARGO_TARGET_DIR/release-1/source
+  [[ -f $DERBY_RELEASE_1_SOURCE/unpacked ]] && return
+  has_release_1 || return
+  # It shares today's target folder. With the same version, Cargo would take either's crates for the other's.
+  mkdir -p "$DERBY_RELEASE_1_SOURCE" &&
+    git archive $release_1 | tar -x -C "$DERBY_RELEASE_1_SOURCE" &&
+    git show $release_1:Cargo.toml | sed 's/^version = "0.1.0"/version = "0.1.0+release-1"/' >"$DERBY_RELEASE_1_SOURCE/Cargo.toml" &&
+    touch "$DERBY_RELEASE_1_SOURCE/unpacked" ||
+    die "Release 1 could not be unpacked into $DERBY_RELEASE_1_SOURCE."
+}
+
+# Exports the path of cargo-semver-checks.
+need_semver_checks() {
+  local version=0.51.0 folder=$tools/semver-checks
+  export DERBY_TEST_SEMVER_CHECKS=$folder/bin/cargo-semver-checks
+  [[ $("$DERBY_TEST_SEMVER_CHECKS" --version 2>/dev/null) == *" $version" ]] && return
+  say "Compiling cargo-semver-checks $version into $folder"
+  # Its own debug profile optimises all dependencies, which takes far longer than it saves on crates this small.
+  local unoptimised=(--debug --config profile.dev.debug=false --config 'profile.dev.package."*".opt-level=0')
+  # Without a target folder it builds in a temporary one, and so holds no lock that the other builds wait for.
+  env -u CARGO_TARGET_DIR CARGO_INCREMENTAL=0 \
+    nice -n 19 cargo install --quiet --locked "${unoptimised[@]}" --root "$folder" cargo-semver-checks@$version >&2
+}
+
 # Sets $python to an interpreter with tests/requirements.txt.
 need_python() {
   local folder=$tools/python wanted=tests/requirements.txt
