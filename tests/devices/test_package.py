@@ -17,12 +17,28 @@ from hosts import TESTS, wait_until
 
 SOURCES = TESTS.parent / "crates/engine-torch/python"
 START = "exec(eval(__import__('sys').stdin.buffer.readline()))"
-LAYERS = [
-    {"type": "flatten", "input": [1, 28, 28], "output": [784]},
-    {"type": "dropout", "p": 0.5, "input": [784], "output": [784]},
-    {"type": "linear", "units": 10, "input": [784], "output": [10]},
-]
-ADAMW = {"type": "adamw", "lr": 0.1, "betas": [0.9, 0.999], "eps": 1e-8, "weight_decay": 0.01}
+
+
+def value(number, channels, rows=1, columns=1):
+    return {"number": number, "shape": {"channels": channels, "rows": rows, "columns": columns, "is_flat": rows == 1}}
+
+
+VALUES = [value(0, 1, 28, 28), value(1, 784), value(2, 784), value(3, 10)]
+OPERATORS = [{"type": "flatten"}, {"type": "dropout", "p": 0.5, "per_channel": False, "key": 7}, {"type": "linear"}]
+GRAPH = {
+    "input": VALUES[0],
+    "operations": [kind | {"inputs": [VALUES[at]], "output": VALUES[at + 1]} for at, kind in enumerate(OPERATORS)],
+    "last_uses": [[0], [1], [2]],
+    "optimizer": {
+        "type": "adam",
+        "betas": [0.9, 0.999],
+        "eps": 1e-8,
+        "decoupled": True,
+        "weight_decay": 0.01,
+        "slots": 2,
+    },
+    "pixel_values": [byte / 255 for byte in range(256)],
+}
 
 
 class Child:
@@ -42,18 +58,12 @@ class Child:
     def warm_up(self, kind):
         seat = {"rank": 0, "ranks": 1, "local_rank": 0, "threads": 1, "one_host": True}
         self.ask("acquire", kind=kind, index=0, wrap=False, ve_offload="native", **seat)
-        data = {"train": 8, "test": 8, "pixel_values": [byte / 255 for byte in range(256)], "batch_size": 4}
-        self.ask(
-            "load",
-            (bytes(range(10)) * 1256)[: 16 * 784 + 8],
-            spec={"seed": 0, "optimizer": ADAMW},
-            layers=LAYERS,
-            **data,
-        )
-        self.ask("reset", bytes(4 * 7850))
+        data = struct.pack("<8I", *range(8)) + (bytes(range(10)) * 1256)[: 16 * 784]
+        assert "error" not in self.ask("load", data, graph=GRAPH, train=8, test=8, batch_size=4)
+        self.ask("set_state", bytes(4 * 7850))
         self.train([[0, 0.0, 4], [1, 0.0, 3]])
         self.ask("predict", first=0, count=4)
-        self.ask("reset", bytes(4 * 7850))
+        self.ask("set_state", bytes(4 * 7850))
 
     def train(self, steps):
         positions = [(index + place) % 8 for index, _, size in steps for place in range(size)]
@@ -131,16 +141,34 @@ def test_nothing_compiles_after_the_warm_up(host, kind):
 def test_the_size_of_chunks_changes_no_result(host):
     with child(host) as python:
         python.warm_up("cpu")
-        whole = python.train(steps(0, 12)), python.ask("weights")
-        python.ask("reset", bytes(4 * 7850))
-        assert (b"".join(python.train(steps(index, 1)) for index in range(12)), python.ask("weights")) == whole
+        whole = python.train(steps(0, 12)), python.ask("state", optimizer=True)
+        python.ask("set_state", bytes(4 * 7850))
+        assert (
+            b"".join(python.train(steps(index, 1)) for index in range(12)),
+            python.ask("state", optimizer=True),
+        ) == whole
+
+
+@pytest.mark.parametrize("kind", ["cuda", "hpu", "ve"])
+def test_a_stand_in_goes_on_from_its_own_state(host, kind):
+    with child({"cuda": host.with_nvidia, "hpu": host.with_gaudi, "ve": host.with_aurora}[kind]()) as python:
+        python.warm_up(kind)
+        python.train(steps(0, 4))
+        state = python.ask("state", optimizer=True)["payload"]
+        assert len(state) == 3 * 4 * 7850
+        uninterrupted = python.train(steps(4, 4))
+        python.ask("set_state", state[: 4 * 7850])
+        assert python.train(steps(4, 4)) != uninterrupted
+        python.ask("set_state", state)
+        assert python.train(steps(4, 4)) == uninterrupted
 
 
 @pytest.mark.parametrize("p", [2**-33, 0.25, 0.5, 0.9])
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_masks_are_the_oracles(p, channels_last):
-    layer, seed = {"type": "dropout", "p": p, "input": [3, 5, 7]}, 2**32 - 1
-    masks = Masks(seed, 4, layer, range(2, 6), torch.device("cpu"), channels_last)
+    seed = 2**32 - 1
+    dropout = {"p": p, "per_channel": False, "key": int(reference.key(seed, 3, 4)), "output": value(5, 3, 5, 7)}
+    masks = Masks(dropout, range(2, 6), torch.device("cpu"), channels_last)
     oracle = reference.Dropout(seed, 4, p, whole_channels=False)
     for oracle.step, mask in zip([0, 70_000], masks.draw(masks.keys([0, 70_000])), strict=True):
         torch.testing.assert_close(mask, oracle(torch.ones(6, 3, 5, 7))[2:])

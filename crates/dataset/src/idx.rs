@@ -49,7 +49,7 @@ impl Samples {
         Ok(samples)
     }
 
-    /// Some samples as one download: their IDX labels and then their IDX images, gzipped together.
+    /// Returns some samples as one download: their IDX labels and then their IDX images, gzipped together.
     pub fn piece(&self, range: Range<usize>) -> Vec<u8> {
         let header = |words: &[usize]| words.iter().flat_map(|&word| (word as u32).to_be_bytes()).collect::<Vec<_>>();
         let plain = [

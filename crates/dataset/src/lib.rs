@@ -1,100 +1,20 @@
 //! Labelled 28×28 grey images, read from bytes.
 
+mod dataset;
+mod error;
 mod idx;
 mod pack;
 mod samples;
 
-use derby_spec::{DataSize, Plan};
-use sha2::{Digest, Sha256};
+use derby_spec::DataSize;
 
+pub use dataset::Dataset;
+pub use error::DataError;
 pub use pack::Pack;
 pub use samples::Samples;
 
-/// Bytes in one image: 28 rows of 28.
+/// An image has this many bytes: 28 rows of 28.
 pub const PIXELS: usize = 28 * 28;
 
-/// The data sets that ship with the product, in the form that [`Plan::among`] takes.
+/// These data sets ship with the product, in the form that [`Plan::among`](derby_spec::Plan::among) takes.
 pub const BUILT_IN: &[(&str, DataSize)] = &[("mnist", DataSize::new(60_000, 10_000, 10))];
-
-/// Why bytes could not be used as data.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum DataError {
-    #[error("the {0} are not in IDX format; check that this is the right file, and not a saved error page")]
-    NotIdx(&'static str),
-    #[error("this is no data set that this version has stored; add the set again")]
-    NotPack,
-    #[error("the images are {rows}×{columns}; use a set of 28×28 images")]
-    ImageSize { rows: usize, columns: usize },
-    #[error("the {what} are damaged or cut short ({cause}); fetch the file again")]
-    Damaged { what: &'static str, cause: std::io::Error },
-    #[error("there are {images} images and {labels} labels; use files that belong together")]
-    CountsDiffer { images: usize, labels: usize },
-    #[error("the run needs {needed} {part} samples, and there are {found}; fetch the data again")]
-    TooFew { part: &'static str, needed: usize, found: usize },
-    #[error("{part} sample {sample} has label {label}; use labels from 0 to {}", classes - 1)]
-    Label { part: &'static str, sample: usize, label: u8, classes: usize },
-}
-
-/// Exactly the samples that a plan uses, each with a label that the net can predict.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Dataset {
-    train: Samples,
-    test: Samples,
-    digest: String,
-}
-
-impl Dataset {
-    /// Keeps the first samples of each part, as many as the plan needs.
-    pub fn for_plan(plan: &Plan, mut train: Samples, mut test: Samples) -> Result<Self, DataError> {
-        let size = plan.data();
-        for (part, samples, needed) in [("training", &mut train, size.train), ("test", &mut test, size.test)] {
-            if samples.len() < needed {
-                return Err(DataError::TooFew { part, needed, found: samples.len() });
-            }
-            samples.truncate(needed);
-            if let Some(sample) = samples.labels().iter().position(|&label| usize::from(label) >= size.classes) {
-                return Err(DataError::Label { part, sample, label: samples.labels()[sample], classes: size.classes });
-            }
-        }
-        Ok(Self::new(train, test))
-    }
-
-    /// Noise with arbitrary labels, the same on every machine: for checks and benchmarks that need no real data.
-    pub fn synthetic(plan: &Plan) -> Self {
-        let size = plan.data();
-        let scrambled = |index: usize| {
-            let spread = (index as u32).wrapping_mul(0x9E37_79B9);
-            ((spread ^ (spread >> 15)).wrapping_mul(0x85EB_CA6B) >> 24) as u8
-        };
-        let part = |count: usize| Samples {
-            pixels: (0..count * PIXELS).map(scrambled).collect(),
-            labels: (0..count).map(|sample| (sample % size.classes) as u8).collect(),
-        };
-        Self::new(part(size.train), part(size.test))
-    }
-
-    pub fn train(&self) -> &Samples {
-        &self.train
-    }
-
-    pub fn test(&self) -> &Samples {
-        &self.test
-    }
-
-    /// SHA-256 in hex of each part's count (64 bits, little-endian), pixels and labels; training part first.
-    pub fn digest(&self) -> String {
-        self.digest.clone()
-    }
-
-    fn new(train: Samples, test: Samples) -> Self {
-        let mut hash = Sha256::new();
-        for part in [&train, &test] {
-            hash.update((part.len() as u64).to_le_bytes());
-            // A browser switches to its optimised code only between calls.
-            part.pixels.chunks(1 << 16).for_each(|pixels| hash.update(pixels));
-            hash.update(&part.labels);
-        }
-        Self { digest: hex::encode(hash.finalize()), train, test }
-    }
-}

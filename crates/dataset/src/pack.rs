@@ -10,7 +10,7 @@ use crate::{DataError, Dataset, PIXELS, Samples};
 const MAGIC: &[u8; 8] = b"DERBYSET";
 const VERSION: u32 = 1;
 
-/// A view of such a blob.
+/// A `Pack` is a view of the blob that holds a user's data set.
 #[derive(Clone, Copy)]
 pub struct Pack<'a> {
     size: DataSize,
@@ -38,7 +38,7 @@ impl<'a> Pack<'a> {
         self.size
     }
 
-    /// The first `limit` test samples.
+    /// Returns the first `limit` test samples.
     pub fn test(self, limit: usize) -> Samples {
         part(&self.body[self.size.train * (PIXELS + 1)..], self.size.test, limit)
     }

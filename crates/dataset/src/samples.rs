@@ -1,6 +1,6 @@
 use crate::PIXELS;
 
-/// Images with one label each, in file order.
+/// `Samples` are images with one label each, in file order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples {
     pub(crate) pixels: Vec<u8>,
@@ -8,7 +8,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// `None` unless there is a whole image for each label.
+    /// Makes samples of images that lie end to end. Returns `None` unless there is a whole image for each label.
     pub fn new(pixels: Vec<u8>, labels: Vec<u8>) -> Option<Self> {
         (labels.len().checked_mul(PIXELS) == Some(pixels.len())).then_some(Self { pixels, labels })
     }
@@ -21,7 +21,7 @@ impl Samples {
         self.labels.is_empty()
     }
 
-    /// Each image row by row, with 0 as the background.
+    /// Returns each image row by row, with 0 as the background.
     pub fn images(&self) -> &[[u8; PIXELS]] {
         self.pixels.as_chunks().0
     }

@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use burn::tensor::activation::log_softmax;
 use burn::tensor::{Device as Gpu, Tensor, TensorData};
-use derby_dataset::{Dataset, Samples};
+use derby_dataset::Dataset;
 use derby_protocol::Device;
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, Step};
+use derby_training::{Batch, Batches, Engine, EngineError, RunState, Step, weights_of};
 
 use crate::net::Net;
 
-/// The Burn engine, built for one plan and its data.
+/// This engine trains one plan on its data with Burn.
 pub struct BurnEngine<'a> {
     plan: &'a Plan,
-    data: &'a Dataset,
+    batches: Batches<'a>,
+    steps_done: usize,
     device: Device,
     gpu: Gpu,
-    net: Net<'a>,
-    pixel_values: [f32; 256],
+    net: Net,
 }
 
 impl<'a> BurnEngine<'a> {
@@ -34,29 +34,34 @@ impl<'a> BurnEngine<'a> {
     ) -> Result<Self, EngineError> {
         let gpu = open(on_fault).await?;
         (device.engine, device.detail) = ("burn".into(), "WebGPU".into());
-        let net = Net::new(plan.spec(), &Weights::initial(plan.spec()), &gpu);
-        Ok(Self { plan, data, device, gpu, net, pixel_values: plan.spec().pixel_values() })
+        let graph = plan.spec().graph();
+        let net = Net::new(graph.clone(), &RunState::initial(&graph), &gpu);
+        Ok(Self { plan, batches: Batches::new(data), steps_done: 0, device, gpu, net })
     }
 
-    /// `[batch, 1, 28, 28]`
-    fn images(&self, from: &Samples, samples: impl ExactSizeIterator<Item = usize>) -> Tensor<4> {
-        let shape = [samples.len(), 1, 28, 28];
-        let values = samples.flat_map(|sample| from.images()[sample].map(|byte| self.pixel_values[usize::from(byte)]));
-        Tensor::from_data(TensorData::new(values.collect(), shape), &self.gpu)
+    /// Returns the net's input as `[batch, channels, rows, columns]`.
+    fn images(&self, batch: Batch) -> Tensor<4> {
+        let graph = self.net.graph();
+        let image = graph.input().shape;
+        let bytes = (0..batch.size()).flat_map(|place| batch.image(place));
+        let mut values = Vec::with_capacity(batch.size() * image.size());
+        values.extend(bytes.map(|&byte| graph.pixel_values()[usize::from(byte)]));
+        Tensor::from_data(TensorData::new(values, [batch.size(), image.channels, image.rows, image.columns]), &self.gpu)
     }
 
     /// Returns the loss, still on the device.
     fn step(&mut self, step: &Step) -> Result<Tensor<1>, EngineError> {
-        let (train, classes, batch) = (self.data.train(), self.plan.data().classes, step.samples.len());
-        let samples = step.samples.iter().map(|&sample| sample as usize);
+        self.steps_done = step.index + 1;
+        let batch = self.batches.training(step);
+        let classes = self.plan.data().classes;
         // Burn's `one_hot` blocks, so the labels go up as the weights of a sum.
-        let mut picks = vec![0.0; batch * classes];
-        for (row, sample) in picks.chunks_exact_mut(classes).zip(samples.clone()) {
-            row[usize::from(train.labels()[sample])] = -1.0 / batch as f32;
+        let mut picks = vec![0.0; batch.size() * classes];
+        for (place, row) in picks.chunks_exact_mut(classes).enumerate() {
+            row[batch.label(place) as usize] = -1.0 / batch.size() as f32;
         }
-        let picks = Tensor::<2>::from_data(TensorData::new(picks, [batch, classes]), &self.gpu).autodiff();
-        let images = self.images(train, samples).autodiff();
-        let loss = (log_softmax(self.net.forward(images, Some(step.index))?, 1) * picks).sum();
+        let picks = Tensor::<2>::from_data(TensorData::new(picks, [batch.size(), classes]), &self.gpu).autodiff();
+        let images = self.images(batch).autodiff();
+        let loss = (log_softmax(self.net.forward(images, Some(step.index)), 1) * picks).sum();
         self.net.update(loss.backward(), step)?;
         Ok(loss.inner())
     }
@@ -74,22 +79,41 @@ impl Engine for BurnEngine<'_> {
     }
 
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
-        let images = self.images(self.data.test(), samples);
-        read(self.net.forward(images, None)?).await
+        let images = self.images(self.batches.test(samples));
+        read(self.net.forward(images, None)).await
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        let mut weights = Weights::initial(self.plan.spec());
-        for (layer, slot, tensor) in self.net.tensors() {
-            weights.values_mut(layer, slot).copy_from_slice(&read(tensor).await?);
-        }
-        Ok(weights)
+        weights_of(self.plan.spec(), &read_all(self.net.weights()).await?)
     }
 
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
-        self.net = Net::new(self.plan.spec(), weights, &self.gpu);
+        self.set_state(&weights.into()).await
+    }
+
+    async fn state(&mut self) -> Result<RunState, EngineError> {
+        let mut slots = Vec::new();
+        for slot in 0..self.net.graph().optimizer().slots() {
+            slots.push(read_all(self.net.slot(slot)).await?);
+        }
+        Ok(RunState::new(self.steps_done, read_all(self.net.weights()).await?, slots))
+    }
+
+    async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
+        state.check(self.net.graph())?;
+        self.steps_done = state.step();
+        self.net = Net::new(self.net.graph().clone(), state, &self.gpu);
         Ok(())
     }
+}
+
+/// Reads tensors into one list, end to end.
+async fn read_all(tensors: impl Iterator<Item = Tensor<1>>) -> Result<Vec<f32>, EngineError> {
+    let mut list = Vec::new();
+    for tensor in tensors {
+        list.extend(read(tensor).await?);
+    }
+    Ok(list)
 }
 
 /// Once for each worker, however many engines it builds.

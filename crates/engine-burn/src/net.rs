@@ -1,102 +1,122 @@
-//! A spec's layers on Burn's tensors. Activations are always `[batch, channels, rows, columns]`; flat ones have one row and column.
+//! A graph's operations on Burn's tensors. Activations are always `[batch, channels, rows, columns]`; flat ones have one row and column.
+
+use std::collections::BTreeMap;
 
 use burn::tensor::activation::{relu, sigmoid};
 use burn::tensor::module::{avg_pool2d, batch_norm, batch_norm_train, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Device, Gradients, Tensor, TensorData};
-use derby_spec::random::DropoutMask;
-use derby_spec::{BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM, Layer, LayerKind, Spec, Weights};
-use derby_training::{EngineError, Step};
+use derby_graph::{BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM, Graph, Operation, Operator, Pointwise, Value, Window};
+use derby_training::{EngineError, RunState, Step};
 
 use crate::parameter::Parameter;
 
-struct LayerState {
+/// One operation's tensors on the device.
+struct Tensors {
     /// None, or weight and bias.
     parameters: Vec<Parameter>,
     /// None, or batch norm's mean and variance.
     running: Vec<Tensor<1>>,
 }
 
-pub(crate) struct Net<'a> {
-    spec: &'a Spec,
+pub(crate) struct Net {
+    graph: Graph,
     gpu: Device,
-    layers: Vec<LayerState>,
+    /// For each operation.
+    tensors: Vec<Tensors>,
+    last_uses: Vec<Vec<Value>>,
 }
 
-impl<'a> Net<'a> {
-    pub(crate) fn new(spec: &'a Spec, weights: &Weights, gpu: &Device) -> Self {
-        let layers = (0..spec.layers().len()).map(|index| {
-            let mut tensors =
-                weights.layer(index).iter().map(|tensor| Tensor::from_data(tensor.values.as_slice(), gpu));
-            LayerState {
-                parameters: tensors.by_ref().take(2).map(Parameter::new).collect(),
-                running: tensors.collect(),
-            }
+impl Net {
+    /// `state` fits the graph.
+    pub(crate) fn new(graph: Graph, state: &RunState, gpu: &Device) -> Self {
+        let upload = |list: &[f32], tensor: &derby_graph::Tensor| Tensor::from_data(&list[tensor.place.clone()], gpu);
+        let parameter = |tensor| {
+            Parameter::new(upload(state.weights(), tensor), state.optimizer().iter().map(|slot| upload(slot, tensor)))
+        };
+        let tensors = graph.operations().iter().map(|operation| Tensors {
+            parameters: operation.tensors().take(2).map(parameter).collect(),
+            running: operation.tensors().skip(2).map(|tensor| upload(state.weights(), tensor)).collect(),
         });
-        Self { spec, gpu: gpu.clone(), layers: layers.collect() }
+        Self { tensors: tensors.collect(), last_uses: graph.last_uses(), gpu: gpu.clone(), graph }
     }
 
-    /// Each tensor with its layer and its slot, as `Weights` counts them.
-    pub(crate) fn tensors(&self) -> impl Iterator<Item = (usize, usize, Tensor<1>)> {
-        self.layers.iter().enumerate().flat_map(|(layer, state)| {
-            let tensors = state.parameters.iter().map(Parameter::value).chain(state.running.iter().cloned());
-            tensors.enumerate().map(move |(slot, tensor)| (layer, slot, tensor))
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// Returns the tensors that make up the list of weights, in its order.
+    pub(crate) fn weights(&self) -> impl Iterator<Item = Tensor<1>> {
+        self.tensors
+            .iter()
+            .flat_map(|own| own.parameters.iter().map(Parameter::value).chain(own.running.iter().cloned()))
+    }
+
+    /// Returns those of one of the optimizer's slots.
+    pub(crate) fn slot(&self, slot: usize) -> impl Iterator<Item = Tensor<1>> {
+        self.tensors.iter().flat_map(move |own| {
+            let slots = own.parameters.iter().map(move |parameter| parameter.slots[slot].clone());
+            slots.chain(own.running.iter().map(Tensor::zeros_like))
         })
     }
 
-    /// Logits as `[batch, classes]`. With a `step` it trains, and `x` must have autodiff; without, nothing is tracked.
-    pub(crate) fn forward(&mut self, mut x: Tensor<4>, step: Option<usize>) -> Result<Tensor<2>, EngineError> {
-        for (index, layer) in self.spec.layers().iter().enumerate() {
-            x = self.layer(index, layer, x, step)?;
+    /// Returns the logits as `[batch, classes]`. With a `step` it trains, and `images` must have autodiff; without, nothing is tracked.
+    pub(crate) fn forward(&mut self, images: Tensor<4>, step: Option<usize>) -> Tensor<2> {
+        let mut values = BTreeMap::from([(self.graph.input().number, images)]);
+        for ((operation, tensors), ended) in self.graph.operations().iter().zip(&mut self.tensors).zip(&self.last_uses)
+        {
+            let x = values[&operation.input().number].clone();
+            // Burn can work in place only on a tensor that nobody else holds.
+            values.retain(|number, _| ended.iter().all(|value| value.number != *number));
+            values.insert(operation.output.number, tensors.apply(operation, x, step, &self.gpu));
         }
-        let [batch, classes, ..] = x.dims();
-        Ok(x.reshape([batch, classes]))
+        let logits = values[&self.graph.output().number].clone();
+        let [batch, classes, ..] = logits.dims();
+        logits.reshape([batch, classes])
     }
 
     pub(crate) fn update(&mut self, mut gradients: Gradients, step: &Step) -> Result<(), EngineError> {
-        let mut parameters = self.layers.iter_mut().flat_map(|layer| &mut layer.parameters);
-        parameters.try_for_each(|parameter| parameter.update(&mut gradients, self.spec.optimizer(), step))
+        let mut parameters = self.tensors.iter_mut().flat_map(|own| &mut own.parameters);
+        parameters.try_for_each(|parameter| parameter.update(&mut gradients, self.graph.optimizer(), step))
     }
+}
 
-    fn layer(
-        &mut self,
-        index: usize,
-        layer: &Layer,
-        x: Tensor<4>,
-        step: Option<usize>,
-    ) -> Result<Tensor<4>, EngineError> {
-        let ([batch, inputs, rows, columns], outputs) = (x.dims(), layer.output.channels());
-        let LayerState { parameters, running } = &mut self.layers[index];
+impl Tensors {
+    fn apply(&mut self, operation: &Operation, x: Tensor<4>, step: Option<usize>, gpu: &Device) -> Tensor<4> {
+        let [batch, inputs, rows, columns] = x.dims();
+        let outputs = operation.output.shape.channels;
+        let Self { parameters, running } = self;
         let parameter =
             |slot: usize| if step.is_some() { parameters[slot].tracked() } else { parameters[slot].value() };
-        let dropout = |x: Tensor<4>, p, shape: [usize; 4]| {
-            let Some(step) = step else { return x };
-            let mask = DropoutMask::new(self.spec.seed(), index, step, p);
-            let factors = (0..shape.iter().product::<usize>() as u32).map(|element| mask.factor(element));
-            x * Tensor::from_data(TensorData::new(factors.collect(), shape), &self.gpu).autodiff()
-        };
-        Ok(match layer.kind {
-            LayerKind::Conv2d { kernel, stride, padding, .. } => {
-                let weight = parameter(0).reshape([outputs, inputs, kernel, kernel]);
+        match operation.operator {
+            Operator::Conv2d { window: Window { size, stride }, padding } => {
+                let weight = parameter(0).reshape([outputs, inputs, size, size]);
                 conv2d(x, weight, Some(parameter(1)), ConvOptions::new([stride; 2], [padding; 2], [1; 2], 1))
             }
-            LayerKind::MaxPool { size, stride } => {
+            Operator::MaxPool(Window { size, stride }) => {
                 max_pool2d(x, MaxPoolOptions::new([size; 2]).with_stride([stride; 2]))
             }
-            LayerKind::AvgPool { size, stride } => {
+            Operator::AvgPool(Window { size, stride }) => {
                 avg_pool2d(x, AvgPoolOptions::new([size; 2]).with_stride([stride; 2]))
             }
-            LayerKind::Linear { .. } => {
+            Operator::Linear => {
                 let product = x.reshape([batch, inputs]).matmul(parameter(0).reshape([outputs, inputs]).transpose());
                 (product + parameter(1).reshape([1, outputs])).reshape([batch, outputs, 1, 1])
             }
-            LayerKind::Flatten => x.reshape([batch, outputs, 1, 1]),
-            LayerKind::Relu => relu(x),
-            LayerKind::Tanh => x.tanh(),
-            LayerKind::Sigmoid => sigmoid(x),
-            LayerKind::Dropout { p } => dropout(x, p, [batch, inputs, rows, columns]),
-            LayerKind::Dropout2d { p } => dropout(x, p, [batch, inputs, 1, 1]),
-            LayerKind::BatchNorm if step.is_some() => {
+            Operator::Pointwise(pointwise) => match pointwise {
+                Pointwise::Flatten => x.reshape([batch, outputs, 1, 1]),
+                Pointwise::Relu => relu(x),
+                Pointwise::Tanh => x.tanh(),
+                Pointwise::Sigmoid => sigmoid(x),
+                Pointwise::Dropout(dropout) => {
+                    let Some(mask) = step.map(|step| dropout.mask(step)) else { return x };
+                    let shape =
+                        if dropout.per_channel { [batch, inputs, 1, 1] } else { [batch, inputs, rows, columns] };
+                    let factors = (0..shape.iter().product::<usize>() as u32).map(|element| mask.factor(element));
+                    x * Tensor::from_data(TensorData::new(factors.collect(), shape), gpu).autodiff()
+                }
+            },
+            Operator::BatchNorm if step.is_some() => {
                 let normed = batch_norm_train(x, parameter(0), parameter(1), BATCH_NORM_EPSILON);
                 let count = (batch * rows * columns) as f64;
                 let now = [normed.mean.inner(), normed.variance.inner() * (count / (count - 1.0))];
@@ -105,10 +125,9 @@ impl<'a> Net<'a> {
                 }
                 normed.output
             }
-            LayerKind::BatchNorm => {
+            Operator::BatchNorm => {
                 batch_norm(x, parameter(0), parameter(1), running[0].clone(), running[1].clone(), BATCH_NORM_EPSILON)
             }
-            other => return Err(EngineError::new(format!("The Burn engine lacks `{}` layers.", other.name()))),
-        })
+        }
     }
 }

@@ -1,18 +1,20 @@
 //! One trained tensor, flat, with the update rules of `docs/spec.md`.
 
 use burn::tensor::{Gradients, Tensor};
-use derby_spec::Optimizer;
+use derby_graph::{Optimizer, UpdateRule};
 use derby_training::{EngineError, Step};
 
 pub(crate) struct Parameter {
     tracked: Tensor<1>,
-    /// The optimizer's two running means, without autodiff.
-    state: [Tensor<1>; 2],
+    /// The optimizer's state, without autodiff.
+    pub slots: [Tensor<1>; 2],
 }
 
 impl Parameter {
-    pub(crate) fn new(value: Tensor<1>) -> Self {
-        Self { state: [value.zeros_like(), value.zeros_like()], tracked: value.autodiff().require_grad() }
+    /// Slots that are not given start from zero.
+    pub(crate) fn new(value: Tensor<1>, mut slots: impl Iterator<Item = Tensor<1>>) -> Self {
+        let slots = [(); 2].map(|()| slots.next().unwrap_or_else(|| value.zeros_like()));
+        Self { slots, tracked: value.autodiff().require_grad() }
     }
 
     pub(crate) fn tracked(&self) -> Tensor<1> {
@@ -34,40 +36,35 @@ impl Parameter {
             .tracked
             .grad_remove(gradients)
             .ok_or_else(|| EngineError::new("Burn gave no gradient for a parameter."))?;
-        let (mut w, rate, [first, second]) = (self.value(), step.learning_rate, &mut self.state);
-        let decayed = |decay: f64| if decay == 0.0 { g.clone() } else { g.clone() + w.clone() * decay };
-        let change = match optimizer {
-            Optimizer::Sgd { momentum: 0.0, weight_decay, .. } => decayed(weight_decay),
-            Optimizer::Sgd { momentum, nesterov, weight_decay, .. } => {
-                let g = decayed(weight_decay);
+        let mut w = self.value();
+        let [first, second] = &mut self.slots;
+        let decay = optimizer.gradient_decay();
+        let g = if decay == 0.0 { g } else { g + w.clone() * decay };
+        let change = match optimizer.rule {
+            UpdateRule::Sgd { momentum: 0.0, .. } => g,
+            UpdateRule::Sgd { momentum, nesterov } => {
                 *first = first.clone() * momentum + g.clone();
                 if nesterov { g + first.clone() * momentum } else { first.clone() }
             }
-            Optimizer::Adam { betas, eps, weight_decay, .. } => {
-                adam(first, second, decayed(weight_decay), betas, eps, step)
+            UpdateRule::Adam { betas, eps, decoupled } => {
+                if decoupled {
+                    w = w * optimizer.weight_factor(step.learning_rate);
+                }
+                let [first_bias, second_bias] = optimizer.bias_corrections(step.index);
+                let m = blend(first, betas[0], g.clone());
+                let v = blend(second, betas[1], g.square());
+                m / first_bias / ((v / second_bias).sqrt() + eps)
             }
-            Optimizer::AdamW { betas, eps, weight_decay, .. } => {
-                w = w * (1.0 - rate * weight_decay);
-                adam(first, second, g, betas, eps, step)
-            }
-            Optimizer::Adadelta { rho, eps, weight_decay, .. } => {
-                let g = decayed(weight_decay);
+            UpdateRule::Adadelta { rho, eps } => {
                 let v = blend(first, rho, g.clone().square());
                 let d = g * (second.clone() + eps).sqrt() / (v + eps).sqrt();
                 blend(second, rho, d.clone().square());
                 d
             }
-            _ => return Err(EngineError::new("The Burn engine lacks this optimizer. Choose another.")),
         };
-        self.tracked = (w - change * rate).autodiff().require_grad();
+        self.tracked = (w - change * step.learning_rate).autodiff().require_grad();
         Ok(())
     }
-}
-
-fn adam(m: &mut Tensor<1>, v: &mut Tensor<1>, g: Tensor<1>, betas: [f64; 2], eps: f64, step: &Step) -> Tensor<1> {
-    let [first_bias, second_bias] = betas.map(|beta| 1.0 - beta.powf(step.index as f64 + 1.0));
-    let (m, v) = (blend(m, betas[0], g.clone()), blend(v, betas[1], g.square()));
-    m / first_bias / ((v / second_bias).sqrt() + eps)
 }
 
 /// Moves a running mean toward `value`, and returns it.

@@ -8,7 +8,7 @@ use crate::engine::{open, read};
 /// Within WebGPU's default limit for a binding.
 const LARGEST: usize = 5792;
 
-/// The device lab on Burn's tensors.
+/// This runs the device lab on Burn's tensors.
 pub struct BurnWorkbench {
     gpu: Gpu,
     on_host: Vec<TensorData>,
@@ -18,7 +18,7 @@ pub struct BurnWorkbench {
 }
 
 impl BurnWorkbench {
-    /// `on_fault` is as for [`BurnEngine::new`](crate::BurnEngine::new).
+    /// Opens the GPU. `on_fault` is as for [`BurnEngine::new`](crate::BurnEngine::new).
     pub async fn open(on_fault: fn(&str)) -> Result<Self, EngineError> {
         let (on_host, on_device, product, fetched) = Default::default();
         Ok(Self { gpu: open(on_fault).await?, on_host, on_device, product, fetched })

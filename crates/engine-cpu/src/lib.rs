@@ -13,14 +13,16 @@
 
 mod buffer;
 mod engine;
+mod instruction;
 mod kernels;
 mod model;
 mod predictor;
 mod program;
+mod schedule;
 mod shard;
-mod team;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod workbench;
 mod worker;
 

@@ -1,73 +1,25 @@
-//! A plan compiled for one vector width: operations, their buffers, and the stages of a step.
+//! A graph compiled for one vector width: a kernel for each operation, and the buffers between them.
+//!
+//! The program is a chain: each kernel reads the buffer that the one before it wrote.
 
-use std::ops::Range;
+use derby_graph::{Graph, Operation, Operator, Parameters, Pointwise, Shape};
 
-use derby_spec::{Layer, LayerKind, Plan, Shape};
-use derby_training::EngineError;
-
+use crate::instruction::{Instruction, Kernel, Storage};
 use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
 use crate::kernels::conv_pool::ConvPool;
 use crate::kernels::dropout::Dropout;
-use crate::kernels::linear::{Linear, ROW_MULTIPLE};
+use crate::kernels::linear::{Linear, SparseInput};
 use crate::kernels::norm::Norm;
 use crate::kernels::pad::Pad;
 use crate::kernels::pool::Pool;
 use crate::kernels::sparse::Sparse;
+use crate::schedule::{self, Task};
 
 /// More tiles than this in a group no longer speed up a linear layer.
 const MOST_GROUPED_TILES: usize = 12;
 
-pub(crate) enum Operation {
-    /// Saves an activation function's output, which its backward pass needs, from the next operation in place.
-    Copy,
-    Pad(Pad),
-    Conv(Conv),
-    /// With the buffer that holds its winners.
-    MaxPool(Pool, usize),
-    AveragePool(Pool),
-    Linear(Linear),
-    Activation(Activation),
-    Dropout(Dropout),
-    /// With its channels' place among all of the net's batch-norm channels.
-    Norm(Norm, Range<usize>),
-}
-
-pub(crate) struct Node {
-    pub operation: Operation,
-    /// The spec's layer that this is, or is part of.
-    pub layer: usize,
-    /// Buffers; the same one for an operation in place.
-    pub input: usize,
-    pub output: usize,
-    /// Its place among all parameters: one row for each output channel, of its weights and then its bias.
-    pub parameters: Range<usize>,
-    pub row_length: usize,
-    /// Its place among the gradients that each worker sums for itself, which is all but linear layers'.
-    pub sums: Range<usize>,
-    /// Of a convolution whose next node is a max pool: the forward pass of both, and the backward pass of both.
-    pub fused: Option<ConvPool>,
-    pub sparse: Option<Sparse>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Task {
-    Gather,
-    Forward(usize),
-    /// Of a node that has a `ConvPool`.
-    FusedForward(usize),
-    /// Sums a batch norm's input. Ends a stage.
-    Measure(usize),
-    Loss,
-    /// Ends a stage if the node is a batch norm.
-    ParameterGradient(usize),
-    InputGradient(usize),
-    /// Both gradients of a node that has a `Sparse`.
-    SparseGradients(usize),
-    Scatter,
-}
-
-/// Whether layers may be reordered and fused.
+/// Whether operations may be reordered and fused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fusion {
     On,
@@ -78,16 +30,15 @@ pub(crate) enum Fusion {
 pub(crate) struct Program {
     pub lanes: usize,
     pub classes: usize,
-    pub seed: u32,
-    /// The slope and the offset that take a pixel's byte to the net's input.
+    /// The factor and the offset that take a pixel's byte to the net's input.
     pub pixel_line: [f32; 2],
-    pub nodes: Vec<Node>,
+    pub instructions: Vec<Instruction>,
     /// Values for each sample in each buffer. The input is the first.
     pub buffers: Vec<usize>,
     /// The most that one worker takes of a batch.
     pub worker_tiles: usize,
-    /// Floats in each worker's ledger.
-    pub ledger: usize,
+    /// Floats that each worker saves for the linear layers' gradients.
+    pub saved: usize,
     pub norm_channels: usize,
     /// The workers meet after each stage.
     pub training: Vec<Vec<Task>>,
@@ -95,48 +46,50 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub(crate) fn new(plan: &Plan, lanes: usize, worker_tiles: usize, fusion: Fusion) -> Result<Self, EngineError> {
-        let [black, .., white] = plan.spec().pixel_values();
+    pub(crate) fn new(graph: &Graph, lanes: usize, worker_tiles: usize, fusion: Fusion) -> Self {
+        let &[black, .., white] = graph.pixel_values();
         let mut program = Self {
             lanes,
-            classes: plan.data().classes,
-            seed: plan.spec().seed(),
+            classes: graph.output().shape.size(),
             pixel_line: [((f64::from(white) - f64::from(black)) / 255.0) as f32, black],
-            nodes: Vec::new(),
-            buffers: vec![Shape::INPUT.size()],
+            instructions: Vec::new(),
+            buffers: vec![graph.input().shape.size()],
             worker_tiles,
-            ledger: 0,
+            saved: 0,
             norm_channels: 0,
             training: Vec::new(),
             prediction: Vec::new(),
         };
-        let (mut layers, mut before) = (plan.spec().layers().iter().copied().enumerate().collect::<Vec<_>>(), None);
-        if fusion == Fusion::On {
-            move_pools_first(&mut layers);
+        let graph = if fusion == Fusion::On { graph.clone().with_pools_first() } else { graph.clone() };
+        let needs_gradient = graph.needs_gradient();
+        let can_fuse = |first, next| {
+            fusion == Fusion::On && matches!((first, next), (Operator::Conv2d { .. }, Operator::MaxPool(_)))
+        };
+        for group in graph.fusion_groups(can_fuse) {
+            group.iter().for_each(|operation| program.compile(operation));
+            if let [conv, pool] = group {
+                program.fuse(conv, pool, needs_gradient[conv.input().number]);
+            }
         }
-        for (index, layer) in layers {
-            program.add_layer(index, &layer, before.replace(layer).filter(|_| fusion == Fusion::On))?;
-        }
-        program.training = program.training_stages();
-        let forward = (0..program.nodes.len()).filter_map(|index| program.forward_task(index));
-        program.prediction = [Task::Gather].into_iter().chain(forward).chain([Task::Scatter]).collect();
-        Ok(program)
+        program.training = schedule::training(&program.instructions);
+        program.prediction = schedule::prediction(&program.instructions);
+        program
     }
 
-    /// The buffer with the latest node's output: in the end, the logits.
+    /// Returns the buffer with the latest instruction's output: in the end, the logits.
     pub(crate) fn last_buffer(&self) -> usize {
-        self.nodes.last().map_or(0, |node| node.output)
+        self.instructions.last().map_or(0, |last| last.output)
     }
 
     pub(crate) fn parameter_count(&self) -> usize {
-        self.nodes.last().map_or(0, |node| node.parameters.end)
+        self.instructions.last().map_or(0, |last| last.parameters.end)
     }
 
     pub(crate) fn sum_count(&self) -> usize {
-        self.nodes.last().map_or(0, |node| node.sums.end)
+        self.instructions.last().map_or(0, |last| last.sums.end)
     }
 
-    /// How many of a worker's tiles go through the net together. Activations want few, to stay in
+    /// Returns how many of a worker's tiles go through the net together. Activations want few, to stay in
     /// cache. Linear layers want many, to use each weight more than once. Batch norm needs all.
     pub(crate) fn group_tiles(&self) -> usize {
         let worker_tiles = self.worker_tiles;
@@ -149,81 +102,111 @@ impl Program {
         worker_tiles.div_ceil(worker_tiles.div_ceil(wanted))
     }
 
-    fn add_layer(&mut self, index: usize, layer: &Layer, before: Option<Layer>) -> Result<(), EngineError> {
-        let (lanes, mut input, output) = (self.lanes, layer.input, layer.output);
-        let dropout = |p, span| Operation::Dropout(Dropout { layer: index, p, draws: output.size() / span, span });
-        let operation = match layer.kind {
-            LayerKind::Flatten => return Ok(()),
-            LayerKind::Conv2d { kernel, stride, padding, .. } => {
-                if padding > 0 {
-                    let pad = Pad::new(input, padding, lanes);
-                    input = Shape::Image { channels: input.channels(), side: input.side() + 2 * padding };
-                    self.add_node(Operation::Pad(pad), index, input, None);
-                }
-                Operation::Conv(Conv::new(input, output, kernel, stride, lanes))
-            }
-            LayerKind::MaxPool { size, stride } => {
-                let mut pool = Pool::new(input, output, size, stride, lanes);
-                if let (
-                    Some(Layer { kind: LayerKind::Conv2d { kernel, stride: step, padding, .. }, input, .. }),
-                    Some(conv),
-                ) = (before, self.nodes.last_mut())
-                {
-                    let padded = Shape::Image { channels: input.channels(), side: input.side() + 2 * padding };
-                    conv.fused = ConvPool::new(padded, (kernel, step), (size, stride), output, lanes);
-                    conv.sparse =
-                        Sparse::new(padded, (kernel, step), (size, stride), output, lanes, conv.parameters.start > 0);
-                    if let Some(sparse) = &conv.sparse {
-                        pool.labels = sparse.shifts.iter().map(|&shift| f32::from_bits(shift)).collect();
-                    }
-                }
-                Operation::MaxPool(pool, self.add_buffer(output))
-            }
-            LayerKind::AvgPool { size, stride } => {
-                Operation::AveragePool(Pool::new(input, output, size, stride, lanes))
-            }
-            LayerKind::Linear { units } => {
-                let mut linear = Linear::new(input.size(), units, lanes, self.worker_tiles * lanes, self.ledger);
-                // With few units, finding the ink costs more than it saves.
-                linear.is_on_ink = self.buffers.len() == 1 && self.pixel_line[1] == 0.0 && units >= ROW_MULTIPLE;
-                self.ledger = linear.ledger_end();
-                Operation::Linear(linear)
-            }
-            LayerKind::Relu => Operation::Activation(Activation::Relu),
-            LayerKind::Tanh => Operation::Activation(Activation::Tanh),
-            LayerKind::Sigmoid => Operation::Activation(Activation::Sigmoid),
-            LayerKind::Dropout { p } => dropout(p, 1),
-            LayerKind::Dropout2d { p } => dropout(p, output.area()),
-            LayerKind::BatchNorm => {
-                self.norm_channels += output.channels();
-                Operation::Norm(Norm { shape: output }, self.norm_channels - output.channels()..self.norm_channels)
-            }
-            other => return Err(EngineError::new(format!("The CPU engine lacks `{}` layers.", other.name()))),
-        };
-        self.add_node(operation, index, output, layer.fan_in());
-        Ok(())
+    /// Copies the parameters of a list that is laid out like a run's weights into `rows`, in the program's layout.
+    pub(crate) fn pack(&self, list: &[f32], rows: &mut [f32]) {
+        for (run, at) in self.parameter_runs() {
+            rows[at..][..run.len()].copy_from_slice(&list[run]);
+        }
     }
 
-    fn add_node(&mut self, operation: Operation, layer: usize, shape: Shape, fan_in: Option<usize>) {
-        let in_place = matches!(operation, Operation::Activation(_) | Operation::Dropout(_));
-        if in_place && matches!(self.nodes.last(), Some(Node { operation: Operation::Activation(_), .. })) {
-            self.add_node(Operation::Copy, layer, shape, None);
+    /// Does the reverse of [`Self::pack`].
+    pub(crate) fn unpack(&self, rows: &[f32], list: &mut [f32]) {
+        for (run, at) in self.parameter_runs() {
+            list[run.clone()].copy_from_slice(&rows[at..][..run.len()]);
+        }
+    }
+
+    fn parameter_runs(&self) -> impl Iterator<Item = (std::ops::Range<usize>, usize)> {
+        self.instructions.iter().flat_map(|instruction| {
+            let rows = instruction.tensors.iter().flat_map(|tensors| tensors.rows(instruction.row_length));
+            rows.map(|(run, at)| (run, instruction.parameters.start + at))
+        })
+    }
+
+    /// Chooses the kernel of one operation.
+    fn compile(&mut self, operation: &Operation) {
+        let lanes = self.lanes;
+        let input = operation.input().shape;
+        let output = operation.output.shape;
+        let kernel = match operation.operator {
+            Operator::Conv2d { window, padding } => {
+                if padding > 0 {
+                    self.push(
+                        Kernel::Pad(Pad::new(input, padding, lanes)),
+                        operation.layer,
+                        input.padded(padding),
+                        None,
+                    );
+                }
+                Kernel::Conv(Conv::new(input.padded(padding), output, window, lanes))
+            }
+            Operator::MaxPool(window) => {
+                Kernel::MaxPool(Pool::new(input, output, window, lanes), self.add_buffer(output))
+            }
+            Operator::AvgPool(window) => Kernel::AveragePool(Pool::new(input, output, window, lanes)),
+            Operator::Linear => {
+                let linear = Linear::new(input.size(), output.size(), lanes, self.worker_tiles * lanes, self.saved);
+                self.saved = linear.saved_end();
+                let has_blank_pixels = self.buffers.len() == 1 && self.pixel_line[1] == 0.0;
+                if has_blank_pixels && SparseInput::suits(&linear) {
+                    Kernel::SparseInput(SparseInput(linear))
+                } else {
+                    Kernel::Linear(linear)
+                }
+            }
+            Operator::BatchNorm => {
+                let first = self.norm_channels;
+                self.norm_channels += output.channels;
+                Kernel::Norm(Norm { shape: output }, first..self.norm_channels)
+            }
+            Operator::Pointwise(pointwise) => match pointwise {
+                Pointwise::Flatten => return,
+                Pointwise::Relu => Kernel::Activation(Activation::Relu),
+                Pointwise::Tanh => Kernel::Activation(Activation::Tanh),
+                Pointwise::Sigmoid => Kernel::Activation(Activation::Sigmoid),
+                Pointwise::Dropout(dropout) => Kernel::Dropout(Dropout::new(dropout, output)),
+            },
+        };
+        self.push(kernel, operation.layer, output, operation.parameters.clone());
+    }
+
+    /// Gives the convolution and the max pool that were compiled last their joint kernels, where those apply.
+    fn fuse(&mut self, conv: &Operation, pool: &Operation, needs_input_gradient: bool) {
+        let (Operator::Conv2d { window, padding }, Operator::MaxPool(pool_window)) = (conv.operator, pool.operator)
+        else {
+            return;
+        };
+        let [.., first, Instruction { kernel: Kernel::MaxPool(pool_kernel, _), .. }] = &mut self.instructions[..]
+        else {
+            return;
+        };
+        let input = conv.input().shape.padded(padding);
+        first.fused = ConvPool::new(input, window, pool_window, pool.output.shape, self.lanes);
+        first.sparse = Sparse::new(input, window, pool_window, pool.output.shape, self.lanes, needs_input_gradient);
+        if let Some(sparse) = &first.sparse {
+            pool_kernel.labels = sparse.shifts.iter().map(|&shift| f32::from_bits(shift)).collect();
+        }
+    }
+
+    fn push(&mut self, kernel: Kernel, layer: usize, shape: Shape, tensors: Option<Parameters>) {
+        let in_place = kernel.storage() != Storage::OwnOutput;
+        if in_place && self.instructions.last().is_some_and(|last| last.kernel.storage() == Storage::InPlaceAndKept) {
+            self.push(Kernel::Copy, layer, shape, None);
         }
         let input = self.last_buffer();
         let output = if in_place { input } else { self.add_buffer(shape) };
-        let row_length = fan_in.map_or(0, |fan_in| fan_in + 1);
-        let count = row_length * shape.channels();
-        let summed = if matches!(operation, Operation::Linear(_)) { 0 } else { count };
-        let (parameters, sums) = (self.parameter_count(), self.sum_count());
-        let (parameters, sums) = (parameters..parameters + count, sums..sums + summed);
-        self.nodes.push(Node {
-            operation,
+        let row_length = tensors.as_ref().map_or(0, |tensors| tensors.fan_in() + 1);
+        let count = row_length * shape.channels;
+        let summed = if matches!(kernel, Kernel::Linear(_) | Kernel::SparseInput(_)) { 0 } else { count };
+        self.instructions.push(Instruction {
+            kernel,
             layer,
             input,
             output,
-            parameters,
+            tensors,
+            parameters: self.parameter_count()..self.parameter_count() + count,
             row_length,
-            sums,
+            sums: self.sum_count()..self.sum_count() + summed,
             fused: None,
             sparse: None,
         });
@@ -232,66 +215,5 @@ impl Program {
     fn add_buffer(&mut self, shape: Shape) -> usize {
         self.buffers.push(shape.size());
         self.buffers.len() - 1
-    }
-
-    fn forward_task(&self, index: usize) -> Option<Task> {
-        match &self.nodes[..=index] {
-            [.., Node { fused: Some(_), .. }, _] => None,
-            [.., Node { fused: Some(_), .. }] => Some(Task::FusedForward(index)),
-            _ => Some(Task::Forward(index)),
-        }
-    }
-
-    fn training_stages(&self) -> Vec<Vec<Task>> {
-        let (mut stages, mut stage) = (Vec::new(), vec![Task::Gather]);
-        let is_norm = |node: &Node| matches!(node.operation, Operation::Norm(..));
-        for (index, node) in self.nodes.iter().enumerate() {
-            if is_norm(node) {
-                stage.push(Task::Measure(index));
-                stages.push(std::mem::take(&mut stage));
-            }
-            stage.extend(self.forward_task(index));
-        }
-        stage.push(Task::Loss);
-        for (index, node) in self.nodes.iter().enumerate().rev() {
-            if node.sparse.is_some() {
-                // In place of the pool's own.
-                stage.pop();
-                stage.push(Task::SparseGradients(index));
-            } else if !node.parameters.is_empty() {
-                stage.push(Task::ParameterGradient(index));
-            }
-            // Nothing before the first parameters needs a gradient.
-            if node.parameters.start == 0 {
-                break;
-            }
-            if is_norm(node) {
-                stages.push(std::mem::take(&mut stage));
-            }
-            if node.sparse.is_none() {
-                stage.push(Task::InputGradient(index));
-            }
-        }
-        stages.push(stage);
-        stages
-    }
-}
-
-/// Moves each max pool ahead of the layers before it that keep a window's order.
-/// That gives the same figures with a fraction of the work, and brings the pool next to its convolution.
-fn move_pools_first(layers: &mut [(usize, Layer)]) {
-    for start in 0..layers.len() {
-        for at in (1..=start).rev() {
-            let (pool, passed) = (layers[at].1, &mut layers[at - 1].1);
-            let keeps_order = matches!(
-                passed.kind,
-                LayerKind::Relu | LayerKind::Tanh | LayerKind::Sigmoid | LayerKind::Dropout2d { .. }
-            );
-            if !keeps_order || !matches!(pool.kind, LayerKind::MaxPool { .. }) {
-                break;
-            }
-            (passed.input, passed.output) = (pool.output, pool.output);
-            layers.swap(at - 1, at);
-        }
     }
 }

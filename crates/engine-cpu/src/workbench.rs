@@ -9,12 +9,12 @@ use web_time::Instant;
 
 use crate::buffer::{Buffer, LINE};
 use crate::kernels::matrix;
-use crate::team::Team;
+use crate::threads::Threads;
 
 /// Multiplications for each thread. With fewer, threads spend longer meeting than working.
 const LEAST_WORK_A_THREAD: u64 = 500_000;
 
-/// The device lab on a CPU, with the product that the engine trains on. A copy is one within main memory.
+/// This runs the device lab on a CPU, with the product that the engine trains on. A copy is one within main memory.
 pub struct CpuWorkbench {
     threads: usize,
     loaded: Option<Loaded>,
@@ -25,7 +25,7 @@ struct Loaded {
     matrices: [Vec<f32>; 2],
     /// Each thread's rows, and its scratch.
     bands: Vec<(Range<usize>, Buffer)>,
-    team: Team,
+    pool: Threads,
     result: Buffer,
     /// From one row of `result` to the next.
     stride: usize,
@@ -33,7 +33,7 @@ struct Loaded {
 
 impl CpuWorkbench {
     pub fn new(threads: NonZeroUsize) -> Self {
-        Self { threads: threads.get().min(Team::MOST_THREADS), loaded: None }
+        Self { threads: threads.get().min(Threads::MOST_THREADS), loaded: None }
     }
 
     fn loaded(&mut self) -> Result<&mut Loaded, EngineError> {
@@ -53,14 +53,14 @@ impl Workbench for CpuWorkbench {
             Ok((index * side / threads..(index + 1) * side / threads, Buffer::new(matrix::SCRATCH as u64)?))
         };
         let bands = (0..threads).map(band).collect::<Result<_, EngineError>>()?;
-        let (team, result) = (Team::new(threads)?, Buffer::new((side * padded(side)) as u64)?);
-        self.loaded = Some(Loaded { side, matrices, bands, team, result, stride: side });
+        let (pool, result) = (Threads::new(threads)?, Buffer::new((side * padded(side)) as u64)?);
+        self.loaded = Some(Loaded { side, matrices, bands, pool, result, stride: side });
         Ok(())
     }
 
     async fn time(&mut self, work: Work, repeats: usize) -> Result<Option<f64>, EngineError> {
-        let Loaded { side, matrices: [left, right], bands, team, result, stride } = self.loaded()?;
-        let (side, level, team) = (*side, Level::new(), &*team);
+        let Loaded { side, matrices: [left, right], bands, pool, result, stride } = self.loaded()?;
+        let (side, level, pool) = (*side, Level::new(), &*pool);
         if matches!(work, Work::Send | Work::Fetch) {
             *stride = side;
             let began = Instant::now();
@@ -72,10 +72,10 @@ impl Workbench for CpuWorkbench {
             let operands = [&left[rows.start * side..rows.end * side], &right[..]];
             dispatch!(level, simd => matrix::multiply(simd, [side, padded(side)], operands, scratch, result));
         };
-        Ok(Some(team.enter(|| {
+        Ok(Some(pool.enter(|| {
             let began = Instant::now();
             for _ in 0..repeats {
-                team.each(bands, result, &|(rows, _)| rows.len() * padded(side), &band);
+                pool.each(bands, result, &|(rows, _)| rows.len() * padded(side), &band);
             }
             began.elapsed().as_secs_f64()
         })))

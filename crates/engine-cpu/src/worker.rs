@@ -2,26 +2,25 @@
 
 use std::ops::Range;
 
-use derby_dataset::Samples;
-use derby_training::EngineError;
+use derby_training::{Batch, EngineError};
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::buffer::Buffer;
-use crate::kernels::linear::{Ink, Ledger};
+use crate::instruction::{Instruction, Kernel};
+use crate::kernels::linear::{NonzeroSamples, Saved, SparseInput};
 use crate::kernels::norm::Moments;
 use crate::kernels::sparse::Scratch;
-use crate::kernels::{ends, lanes};
+use crate::kernels::{apart, ends, lanes};
 use crate::model::Model;
-use crate::program::{Node, Operation, Program, Task};
+use crate::program::Program;
+use crate::schedule::Task;
 
 /// What all workers share during a stage.
 pub(crate) struct Pass<'a> {
     pub level: Level,
     pub program: &'a Program,
     pub model: &'a Model,
-    pub data: &'a Samples,
-    /// Positions in `data`.
-    pub batch: &'a [u32],
+    pub batch: Batch<'a>,
     /// `None` in evaluation.
     pub step: Option<usize>,
 }
@@ -35,13 +34,15 @@ pub(crate) struct Worker {
     pub sums: Buffer,
     pub moments: Vec<Moments>,
     /// What linear layers' gradients follow from.
-    ledger: Buffer,
-    ink: Ink,
-    /// For each node.
+    saved: Buffer,
+    nonzero: NonzeroSamples,
+    /// An image of zeros, for the lanes that have no sample.
+    blank: Vec<u8>,
+    /// For each instruction.
     scratch: Vec<Option<Scratch>>,
     group_samples: usize,
     buffers: Vec<Buffer>,
-    /// The gradient at the latest node of the backward pass, and room for the one before it.
+    /// The gradient at the latest instruction of the backward pass, and room for the one before it.
     gradient: Buffer,
     spare: Buffer,
 }
@@ -50,21 +51,23 @@ impl Worker {
     pub(crate) fn new(program: &Program) -> Result<Self, EngineError> {
         let group_samples = program.group_tiles() * program.lanes;
         let buffer = |size: usize| Buffer::new(size as u64 * group_samples as u64);
-        let scratch = |node: &Node| node.sparse.as_ref().map(|sparse| sparse.scratch(program.lanes)).transpose();
-        let is_on_ink = |node: &Node| matches!(&node.operation, Operation::Linear(linear) if linear.is_on_ink);
+        let scratch = |instruction: &Instruction| {
+            instruction.sparse.as_ref().map(|sparse| sparse.scratch(program.lanes)).transpose()
+        };
+        let nonzero = program.instructions.iter().find_map(|instruction| {
+            let Kernel::SparseInput(linear) = &instruction.kernel else { return None };
+            Some(linear.lists(program.lanes, program.worker_tiles * program.lanes))
+        });
         let largest = program.buffers.iter().copied().max().unwrap_or(0);
         Ok(Self {
             share: 0..0,
             loss: 0.0,
             sums: Buffer::new(program.sum_count() as u64)?,
             moments: vec![Moments::default(); program.norm_channels],
-            ledger: Buffer::new(program.ledger as u64)?,
-            ink: if program.nodes.iter().any(is_on_ink) {
-                Ink::new(program.lanes, program.worker_tiles * program.lanes)
-            } else {
-                Ink::default()
-            },
-            scratch: program.nodes.iter().map(scratch).collect::<Result<_, _>>()?,
+            saved: Buffer::new(program.saved as u64)?,
+            nonzero: nonzero.unwrap_or_default(),
+            blank: vec![0; program.buffers[0]],
+            scratch: program.instructions.iter().map(scratch).collect::<Result<_, _>>()?,
             group_samples,
             buffers: program.buffers.iter().map(|&size| buffer(size)).collect::<Result<_, _>>()?,
             gradient: buffer(largest)?,
@@ -72,8 +75,8 @@ impl Worker {
         })
     }
 
-    pub(crate) fn ledger(&self) -> Ledger<'_> {
-        Ledger { values: &self.ledger, samples: self.share.len(), ink: &self.ink }
+    pub(crate) fn saved(&self) -> Saved<'_> {
+        Saved { values: &self.saved, samples: self.share.len(), nonzero: &self.nonzero }
     }
 
     /// A buffer's values for the first sample.
@@ -100,36 +103,39 @@ impl Worker {
 
     #[inline(always)]
     fn perform<S: Simd>(&mut self, simd: S, group: &Group, task: Task, logits: &mut [f32]) {
-        let Pass { program, data, batch, .. } = group.pass;
-        let samples = batch[group.places.clone()].iter().map(|&sample| sample as usize);
+        let Pass { program, batch, .. } = group.pass;
         let last = program.last_buffer();
         match task {
             Task::Gather => {
-                let images = samples.map(|sample| &data.images()[sample]);
-                ends::gather(simd, images, program.pixel_line, &mut self.buffers[0][group.extent(0)]);
+                let images = group.places.clone().map(|place| batch.image(place));
+                ends::gather(simd, images, &self.blank, program.pixel_line, &mut self.buffers[0][group.extent(0)]);
             }
-            Task::Forward(node) => self.forward(simd, group, &program.nodes[node]),
-            Task::FusedForward(node) => self.fused_forward(simd, group, node),
-            Task::Measure(node) => {
-                if let Node { operation: Operation::Norm(norm, channels), input, .. } = &program.nodes[node] {
+            Task::Forward(instruction) => self.forward(simd, group, &program.instructions[instruction]),
+            Task::FusedForward(instruction) => self.fused_forward(simd, group, instruction),
+            Task::Measure(instruction) => {
+                if let Instruction { kernel: Kernel::Norm(norm, channels), input, .. } =
+                    &program.instructions[instruction]
+                {
                     norm.measure(simd, group.places.len(), &self.buffers[*input], &mut self.moments[channels.clone()]);
                 }
             }
             Task::Loss => {
-                let (labels, gradient) =
-                    (samples.map(|sample| data.labels()[sample]), &mut self.gradient[group.extent(last)]);
+                let labels = group.places.clone().map(|place| batch.label(place));
+                let gradient = &mut self.gradient[group.extent(last)];
                 self.loss += ends::cross_entropy(
                     lanes(simd),
                     program.classes,
-                    batch.len(),
+                    batch.size(),
                     labels,
                     &self.buffers[last],
                     gradient,
                 );
             }
-            Task::ParameterGradient(node) => self.parameter_gradient(simd, group, &program.nodes[node]),
-            Task::InputGradient(node) => self.input_gradient(simd, group, &program.nodes[node]),
-            Task::SparseGradients(node) => self.sparse_gradients(simd, group, node),
+            Task::ParameterGradient(instruction) => {
+                self.parameter_gradient(simd, group, &program.instructions[instruction])
+            }
+            Task::InputGradient(instruction) => self.input_gradient(simd, group, &program.instructions[instruction]),
+            Task::SparseGradients(instruction) => self.sparse_gradients(simd, group, instruction),
             Task::Scatter => {
                 let rows = &mut logits[group.rows(&self.share, program.classes)];
                 ends::scatter(lanes(simd), program.classes, &self.buffers[last], rows);
@@ -138,30 +144,31 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn forward<S: Simd>(&mut self, simd: S, group: &Group, node: &Node) {
-        let Pass { program, model, step, .. } = group.pass;
-        let parameters = &model.parameters[node.parameters.clone()];
-        let (earlier, later) = self.buffers.split_at_mut(node.output);
-        let y = &mut later[0][group.extent(node.output)];
-        let x = || &earlier[node.input][group.extent(node.input)];
-        match &node.operation {
-            Operation::Copy => y.copy_from_slice(x()),
-            Operation::Pad(pad) => pad.forward(x(), y),
-            Operation::Conv(conv) => conv.forward(simd, parameters, x(), y),
-            Operation::MaxPool(pool, winners) => {
+    fn forward<S: Simd>(&mut self, simd: S, group: &Group, instruction: &Instruction) {
+        let Pass { model, step, .. } = group.pass;
+        let parameters = &model.parameters[instruction.parameters.clone()];
+        let (earlier, later) = self.buffers.split_at_mut(instruction.output);
+        let y = &mut later[0][group.extent(instruction.output)];
+        let x = || &earlier[instruction.input][group.extent(instruction.input)];
+        match &instruction.kernel {
+            Kernel::Copy => y.copy_from_slice(x()),
+            Kernel::Pad(pad) => pad.forward(x(), y),
+            Kernel::Conv(conv) => conv.forward(simd, parameters, x(), y),
+            Kernel::MaxPool(pool, winners) => {
                 let (inputs, winners) = earlier.split_at_mut(*winners);
-                pool.max(simd, &inputs[node.input], y, &mut winners[0]);
+                pool.max(simd, &inputs[instruction.input], y, &mut winners[0]);
             }
-            Operation::AveragePool(pool) => pool.average(simd, x(), y),
-            Operation::Linear(linear) => linear.forward(simd, parameters, x(), y),
-            Operation::Activation(activation) => activation.forward(simd, y),
-            Operation::Dropout(dropout) => {
+            Kernel::AveragePool(pool) => pool.average(simd, x(), y),
+            Kernel::Linear(linear) => linear.forward(simd, parameters, x(), y),
+            Kernel::SparseInput(linear) => apart!(simd, linear.forward(simd, parameters, x(), y)),
+            Kernel::Activation(activation) => activation.forward(simd, y),
+            Kernel::Dropout(dropout) => {
                 if let Some(step) = *step {
-                    dropout.apply(simd, program.seed, step, group.places.start, y);
+                    dropout.apply(simd, step, group.places.start, y);
                 }
             }
-            Operation::Norm(norm, channels) => {
-                norm.forward(simd, group.places.len(), parameters, &model.figures[channels.clone()], x(), y);
+            Kernel::Norm(norm, channels) => {
+                norm.forward(simd, group.places.len(), parameters, &model.statistics[channels.clone()], x(), y);
             }
         }
     }
@@ -169,52 +176,67 @@ impl Worker {
     #[inline(always)]
     fn fused_forward<S: Simd>(&mut self, simd: S, group: &Group, index: usize) {
         let Pass { program, model, .. } = group.pass;
-        let (node, next) = (&program.nodes[index], &program.nodes[index + 1]);
-        let (Some(fused), Operation::MaxPool(pool, winners)) = (&node.fused, &next.operation) else { return };
-        let buffers = self.buffers.get_disjoint_mut([node.input, node.output, next.output, *winners]);
-        let [x, room, y, winners] = buffers.expect("neither operation works in place");
+        let (instruction, next) = (&program.instructions[index], &program.instructions[index + 1]);
+        let (Some(fused), Kernel::MaxPool(pool, winners)) = (&instruction.fused, &next.kernel) else { return };
+        let buffers = self.buffers.get_disjoint_mut([instruction.input, instruction.output, next.output, *winners]);
+        let [x, room, y, winners] = buffers.expect("neither kernel works in place");
         fused.forward(
             simd,
-            &model.parameters[node.parameters.clone()],
+            &model.parameters[instruction.parameters.clone()],
             &pool.labels,
-            &x[group.extent(node.input)],
+            &x[group.extent(instruction.input)],
             [room, y, winners],
         );
     }
 
     #[inline(always)]
-    fn parameter_gradient<S: Simd>(&mut self, simd: S, group: &Group, node: &Node) {
+    fn parameter_gradient<S: Simd>(&mut self, simd: S, group: &Group, instruction: &Instruction) {
         let model = group.pass.model;
-        let (x, dy) = (&self.buffers[node.input][group.extent(node.input)], &self.gradient[group.extent(node.output)]);
-        let sums = &mut self.sums[node.sums.clone()];
-        match &node.operation {
-            Operation::Conv(conv) => conv.parameter_gradient(simd, x, dy, sums),
-            Operation::Linear(linear) => {
-                let first = group.places.start - self.share.start;
-                linear.record(simd, x, dy, &mut self.ledger, first);
-                linear.record_ink(simd, &self.ledger, first..first + group.places.len(), &mut self.ink);
+        let (x, dy) = (
+            &self.buffers[instruction.input][group.extent(instruction.input)],
+            &self.gradient[group.extent(instruction.output)],
+        );
+        let sums = &mut self.sums[instruction.sums.clone()];
+        let first = group.places.start - self.share.start;
+        match &instruction.kernel {
+            Kernel::Conv(conv) => conv.parameter_gradient(simd, x, dy, sums),
+            Kernel::Linear(linear) => linear.save(simd, x, dy, &mut self.saved, first),
+            Kernel::SparseInput(linear) => {
+                linear.0.save(simd, x, dy, &mut self.saved, first);
+                linear.list_samples(simd, &self.saved, first..first + group.places.len(), &mut self.nonzero);
             }
-            Operation::Norm(norm, channels) => {
-                norm.parameter_gradient(simd, group.places.len(), &model.figures[channels.clone()], x, dy, sums);
+            Kernel::Norm(norm, channels) => {
+                norm.parameter_gradient(simd, group.places.len(), &model.statistics[channels.clone()], x, dy, sums);
             }
-            _ => {}
+            Kernel::Copy
+            | Kernel::Pad(_)
+            | Kernel::MaxPool(..)
+            | Kernel::AveragePool(_)
+            | Kernel::Activation(_)
+            | Kernel::Dropout(_) => {}
         }
     }
 
     #[inline(always)]
     fn sparse_gradients<S: Simd>(&mut self, simd: S, group: &Group, index: usize) {
         let Pass { program, model, .. } = group.pass;
-        let (node, pool) = (&program.nodes[index], &program.nodes[index + 1]);
-        let (Some(sparse), Some(scratch), Operation::MaxPool(_, winners)) =
-            (&node.sparse, &mut self.scratch[index], &pool.operation)
+        let (instruction, pool) = (&program.instructions[index], &program.instructions[index + 1]);
+        let (Some(sparse), Some(scratch), Kernel::MaxPool(_, winners)) =
+            (&instruction.sparse, &mut self.scratch[index], &pool.kernel)
         else {
             return;
         };
         if group.places.start == self.share.start {
-            sparse.begin(&model.parameters[node.parameters.clone()], scratch);
+            sparse.begin(&model.parameters[instruction.parameters.clone()], scratch);
         }
-        let (sums, dy) = (&mut self.sums[node.sums.clone()], &self.gradient[group.extent(pool.output)]);
-        sparse.backward(simd, [&self.buffers[node.input], &self.buffers[*winners], dy], scratch, sums, &mut self.spare);
+        let (sums, dy) = (&mut self.sums[instruction.sums.clone()], &self.gradient[group.extent(pool.output)]);
+        sparse.backward(
+            simd,
+            [&self.buffers[instruction.input], &self.buffers[*winners], dy],
+            scratch,
+            sums,
+            &mut self.spare,
+        );
         if group.places.end == self.share.end {
             sparse.end(scratch, sums);
         }
@@ -222,25 +244,28 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn input_gradient<S: Simd>(&mut self, simd: S, group: &Group, node: &Node) {
-        let Pass { program, model, step, .. } = group.pass;
-        let parameters = &model.parameters[node.parameters.clone()];
-        let (dy, dx) = (&mut self.gradient[group.extent(node.output)], &mut self.spare[group.extent(node.input)]);
-        match &node.operation {
-            Operation::Pad(pad) => pad.backward(dy, dx),
-            Operation::Conv(conv) => conv.input_gradient(simd, parameters, dy, dx),
-            Operation::MaxPool(pool, winners) => pool.max_gradient(simd, &self.buffers[*winners], dy, dx),
-            Operation::AveragePool(pool) => pool.average_gradient(simd, dy, dx),
-            Operation::Linear(linear) => linear.input_gradient(simd, parameters, dy, dx),
-            // The rest work in place.
-            Operation::Copy => return,
-            Operation::Activation(activation) => return activation.backward(simd, &self.buffers[node.output], dy),
-            Operation::Dropout(dropout) => {
-                return dropout.apply(simd, program.seed, step.unwrap_or_default(), group.places.start, dy);
+    fn input_gradient<S: Simd>(&mut self, simd: S, group: &Group, instruction: &Instruction) {
+        let Pass { model, step, .. } = group.pass;
+        let parameters = &model.parameters[instruction.parameters.clone()];
+        let (dy, dx) =
+            (&mut self.gradient[group.extent(instruction.output)], &mut self.spare[group.extent(instruction.input)]);
+        match &instruction.kernel {
+            Kernel::Pad(pad) => pad.backward(dy, dx),
+            Kernel::Conv(conv) => conv.input_gradient(simd, parameters, dy, dx),
+            Kernel::MaxPool(pool, winners) => pool.max_gradient(simd, &self.buffers[*winners], dy, dx),
+            Kernel::AveragePool(pool) => pool.average_gradient(simd, dy, dx),
+            Kernel::Linear(linear) | Kernel::SparseInput(SparseInput(linear)) => {
+                linear.input_gradient(simd, parameters, dy, dx)
             }
-            Operation::Norm(norm, channels) => {
-                let (figures, x) = (&model.figures[channels.clone()], &self.buffers[node.input]);
-                return norm.input_gradient(simd, group.places.len(), parameters, figures, x, dy);
+            // The rest work in place.
+            Kernel::Copy => return,
+            Kernel::Activation(activation) => return activation.backward(simd, &self.buffers[instruction.output], dy),
+            Kernel::Dropout(dropout) => {
+                return dropout.apply(simd, step.unwrap_or_default(), group.places.start, dy);
+            }
+            Kernel::Norm(norm, channels) => {
+                let (statistics, x) = (&model.statistics[channels.clone()], &self.buffers[instruction.input]);
+                return norm.input_gradient(simd, group.places.len(), parameters, statistics, x, dy);
             }
         }
         std::mem::swap(&mut self.gradient, &mut self.spare);

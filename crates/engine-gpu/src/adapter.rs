@@ -110,7 +110,7 @@ async fn ranked() -> Vec<wgpu::Adapter> {
     adapters
 }
 
-/// This machine's GPUs, the best first, without their IDs and host. This loads their drivers.
+/// Lists this machine's GPUs, the best first, without their IDs and host. This loads their drivers.
 #[cfg(not(target_arch = "wasm32"))]
 pub async fn adapters() -> Vec<Device> {
     let describe = |(index, adapter): (usize, &wgpu::Adapter)| {

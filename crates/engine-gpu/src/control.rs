@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use derby_spec::Optimizer;
+use derby_graph::Optimizer;
 use derby_training::Step;
 
 /// WebGPU's default alignment of a uniform's offset.
@@ -32,12 +32,8 @@ impl Slice<'_> {
     pub(crate) fn record(&self, optimizer: Optimizer, order: usize, slot: usize) -> [u32; STRIDE / 4] {
         let (index, batch, rate) =
             self.step.map_or((0, 0, 0.0), |step| (step.index, step.samples.len(), step.learning_rate));
-        let unbias = |betas: [f64; 2]| betas.map(|beta| (1.0 - beta.powf(index as f64 + 1.0)).recip());
-        let ([first, second], shrink) = match optimizer {
-            Optimizer::Adam { betas, .. } => (unbias(betas), 1.0),
-            Optimizer::AdamW { betas, weight_decay, .. } => (unbias(betas), 1.0 - rate * weight_decay),
-            _ => ([1.0; 2], 1.0),
-        };
+        let [first, second] = optimizer.bias_corrections(index).map(f64::recip);
+        let shrink = optimizer.weight_factor(rate);
         let counts =
             [self.part.len(), self.quads(), self.part.start, batch, index, order, slot].map(|count| count as u32);
         let mut record = [0; STRIDE / 4];

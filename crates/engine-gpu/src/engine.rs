@@ -1,22 +1,23 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
+use derby_graph::Graph;
 use derby_protocol::Device;
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, Step, Trial};
+use derby_training::{Batches, Engine, EngineError, RunState, Step, Trial, weights_of};
 
 use crate::adapter::{self, Gpu};
 use crate::control::Slice;
+use crate::executor::Executor;
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
-use crate::machine::Machine;
 use crate::tiling::Style;
 
-/// An open adapter that is compiling a plan's kernels. In a browser that goes on while the caller decodes the data.
+/// This is an open adapter that is compiling a plan's kernels. In a browser that goes on while the caller decodes the data.
 pub struct Compiling<'a> {
     plan: &'a Plan,
     device: Device,
-    machine: Machine,
-    trial: (Trial, Machine),
+    executor: Executor,
+    trial: (Trial, Executor),
 }
 
 impl<'a> Compiling<'a> {
@@ -36,39 +37,43 @@ impl<'a> Compiling<'a> {
         style: Style,
         bytes: [usize; 2],
     ) -> Result<Self, EngineError> {
-        let (layout, trial) = (Layout::new(plan, bytes[0]), Trial::default());
+        let graph = plan.spec().graph();
+        let layout = Layout::new(plan, &graph, bytes[0]);
         let gpu = Gpu::open(index, style, layout.largest_bytes()).await?;
-        let tried =
-            Machine::new(&trial.plan, &gpu, Layout::new(&trial.plan, DEFAULT_BINDING_BYTES), DEFAULT_BINDING_BYTES)?;
-        Ok(Self {
-            plan,
-            device: adapter::named(device),
-            machine: Machine::new(plan, &gpu, layout, bytes[1])?,
-            trial: (trial, tried),
-        })
+
+        let trial = Trial::default();
+        let trial_graph = trial.plan.spec().graph();
+        let trial_layout = Layout::new(&trial.plan, &trial_graph, DEFAULT_BINDING_BYTES);
+        let tried = Executor::new(&trial.plan, &trial_graph, &gpu, trial_layout, DEFAULT_BINDING_BYTES);
+
+        let executor = Executor::new(plan, &graph, &gpu, layout, bytes[1]);
+        Ok(Self { plan, device: adapter::named(device), executor, trial: (trial, tried) })
     }
 
-    /// Refuses an adapter that fails a [`Trial`].
+    /// Sends the data, and returns the engine. Refuses an adapter that fails a [`Trial`].
     pub async fn load(self, data: &'a Dataset) -> Result<GpuEngine<'a>, EngineError> {
-        let Self { plan, device, machine, trial: (trial, tried) } = self;
+        let Self { plan, device, executor, trial: (trial, tried) } = self;
         trial.verify(&mut GpuEngine::on(tried, &trial.plan, &trial.data, Device::default()).await?).await?;
-        GpuEngine::on(machine, plan, data, device).await
+        GpuEngine::on(executor, plan, data, device).await
     }
 }
 
-/// The GPU engine, built for one plan and its data by way of [`Compiling`].
+/// This engine trains one plan on its data with a GPU. [`Compiling`] builds it.
 pub struct GpuEngine<'a> {
     plan: &'a Plan,
-    data: &'a Dataset,
+    graph: Graph,
+    batches: Batches<'a>,
+    steps_done: usize,
     device: Device,
-    pub(crate) machine: Machine,
+    pub(crate) executor: Executor,
 }
 
 impl<'a> GpuEngine<'a> {
-    async fn on(machine: Machine, plan: &'a Plan, data: &'a Dataset, device: Device) -> Result<Self, EngineError> {
-        machine.load(data);
-        let mut engine = Self { plan, data, device, machine };
-        engine.reset(&Weights::initial(plan.spec())).await?;
+    async fn on(executor: Executor, plan: &'a Plan, data: &'a Dataset, device: Device) -> Result<Self, EngineError> {
+        let batches = Batches::new(data);
+        executor.load(batches);
+        let mut engine = Self { plan, graph: plan.spec().graph(), batches, steps_done: 0, device, executor };
+        engine.set_state(&RunState::initial(&engine.graph)).await?;
         Ok(engine)
     }
 }
@@ -79,9 +84,10 @@ impl Engine for GpuEngine<'_> {
     }
 
     async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
-        let quads = self.machine.layout.training_quads;
+        self.steps_done = steps.last().map_or(self.steps_done, |last| last.index + 1);
+        let quads = self.executor.layout.training_quads;
         let slices: Vec<_> = steps.iter().flat_map(|&step| cut(0..step.samples.len(), quads, Some(step))).collect();
-        let (results, mut losses, mut loss) = (self.machine.run(self.data, &slices).await?, Vec::new(), 0.0);
+        let (results, mut losses, mut loss) = (self.executor.run(self.batches, &slices).await?, Vec::new(), 0.0);
         for (slice, share) in slices.iter().zip(results.into_iter().step_by(4)) {
             loss += share;
             if slice.ends_a_step() {
@@ -93,8 +99,8 @@ impl Engine for GpuEngine<'_> {
 
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
         let (classes, slices) =
-            (self.plan.data().classes, cut(samples, self.machine.layout.quads, None).collect::<Vec<_>>());
-        let (results, mut logits, mut start) = (self.machine.run(self.data, &slices).await?, Vec::new(), 0);
+            (self.plan.data().classes, cut(samples, self.executor.layout.quads, None).collect::<Vec<_>>());
+        let (results, mut logits, mut start) = (self.executor.run(self.batches, &slices).await?, Vec::new(), 0);
         for slice in &slices {
             let (width, own) = (4 * slice.quads(), &results[start..]);
             logits.extend(
@@ -106,13 +112,26 @@ impl Engine for GpuEngine<'_> {
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        let mut weights = Weights::initial(self.plan.spec());
-        self.machine.layout.unpack(&self.machine.parameters().await?, &mut weights);
-        Ok(weights)
+        weights_of(self.plan.spec(), &self.executor.weights(self.graph.weight_count()).await?)
     }
 
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
-        self.machine.set_parameters(&self.machine.layout.pack(weights)).await
+        self.set_state(&weights.into()).await
+    }
+
+    async fn state(&mut self) -> Result<RunState, EngineError> {
+        let length = self.graph.weight_count();
+        let mut slots = Vec::new();
+        for slot in 0..self.graph.optimizer().slots() {
+            slots.push(self.executor.slot(slot, length).await?);
+        }
+        Ok(RunState::new(self.steps_done, self.executor.weights(length).await?, slots))
+    }
+
+    async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
+        state.check(&self.graph)?;
+        self.steps_done = state.step();
+        self.executor.set_state(state).await
     }
 
     fn is_warm_at_any_size(&self) -> bool {

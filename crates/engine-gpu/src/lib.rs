@@ -2,7 +2,7 @@
 //!
 //! - A *quad* is four samples in a `vec4f`. Activations are `[feature][quad]`, so every load is a whole
 //!   vector and neighbouring threads read neighbouring memory, whatever a layer's stride and padding.
-//! - A *stage* is a layer that moves values about, with the pointwise layers after it fused in.
+//! - A *stage* is an operation that moves values about, with the pointwise operations after it fused in.
 //! - Convolutions and linear layers, forward and backward, are all one tiled product.
 //! - All kernels share one bind group. What differs between steps is a record in a uniform buffer, so the
 //!   host does little more than name each kernel.
@@ -13,10 +13,11 @@ mod adapter;
 mod budget;
 mod control;
 mod engine;
+mod executor;
 mod kernels;
 mod layout;
-mod machine;
-mod source;
+mod shader;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod tiling;

@@ -37,6 +37,10 @@ fn engine<'a>(plan: &'a Plan, data: &'a Dataset, bytes: usize) -> GpuEngine<'a> 
     block_on(compiling.load(data)).unwrap()
 }
 
+fn layout(plan: &Plan, bytes: usize) -> Layout {
+    Layout::new(plan, &plan.spec().graph(), bytes)
+}
+
 fn conformance_case(case: &str) -> (Plan, Dataset) {
     let plan =
         Plan::among(Spec::parse(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
@@ -56,7 +60,7 @@ fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
         let (mut engine, batch) = (engine(&plan, &data, DEFAULT_BINDING_BYTES), plan.sample_order(0));
         let steps: Vec<_> = (0..2).map(|index| Step::new(index, &batch[..plan.batch_size()], 0.1)).collect();
         let [whole, cut] = [f64::INFINITY, 20_000.0].map(|work| {
-            engine.machine.budget = Budget::fixed(work);
+            engine.executor.budget = Budget::fixed(work);
             block_on(engine.reset(&Weights::initial(plan.spec()))).unwrap();
             let losses = block_on(engine.train(&steps)).unwrap();
             (losses, block_on(engine.predict(0..8)).unwrap(), block_on(engine.weights()).unwrap().to_bytes())
@@ -68,7 +72,7 @@ fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
 #[test]
 fn a_kernels_work_is_no_less_than_its_arithmetic() {
     let plan = Plan::among(derby_spec::presets::find("pytorch-cnn").unwrap().spec(), BUILT_IN).unwrap();
-    let kernels = kernels::all(plan.spec(), &Layout::new(&plan, DEFAULT_BINDING_BYTES), Style::Shared).unwrap();
+    let kernels = kernels::all(&layout(&plan, DEFAULT_BINDING_BYTES), plan.spec().graph().optimizer(), Style::Shared);
     let work_in = |phase| -> f64 {
         let stretches =
             kernels.iter().filter(|kernel| kernel.phase == phase).flat_map(|kernel| kernel.groups.stretches(8));
@@ -84,7 +88,7 @@ fn a_kernels_work_is_no_less_than_its_arithmetic() {
 fn slices_and_streamed_images_give_the_oracles_losses() {
     for case in ["lenet", "short-last-batch", "batch-norm-stride-padding"] {
         let ((plan, data), mut run) = (conformance_case(case), Recorder(Record::default()));
-        assert!(case.starts_with("batch-norm") || 4 * Layout::new(&plan, 8192).quads < plan.batch_size());
+        assert!(case.starts_with("batch-norm") || 4 * layout(&plan, 8192).quads < plan.batch_size());
         block_on(derby_training::run(&plan, &data, &mut engine(&plan, &data, 8192), &mut run, 0.0));
 
         let expected: Value =
@@ -113,7 +117,7 @@ fn a_tie_goes_to_the_first_maximum_and_relu_is_flat_at_zero() {
     samples.push(&std::array::from_fn::<_, PIXELS, _>(|pixel| if pixel == 0 { 255 } else { 51 }), 0);
     let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();
     let mut engine = engine(&plan, &data, DEFAULT_BINDING_BYTES);
-    // Every output is the bias, and the logits are (0, 0). So the weight moves by the winning pixel, times the slope.
+    // Every output is the bias, and the logits are (0, 0). So the weight moves by the winning pixel, times the derivative.
     for (bias, moved) in [(1.0, -1.0), (0.0, 0.0)] {
         let mut weights = Weights::initial(plan.spec());
         for (layer, slot, values) in
@@ -132,7 +136,7 @@ fn a_large_batch_stays_within_the_default_limits() {
     let mut spec = derby_spec::presets::find("pytorch-cnn").unwrap().spec().to_value();
     spec["batch_size"] = 4096.into();
     let plan = Plan::among(Spec::parse(spec.to_string()).unwrap(), BUILT_IN).unwrap();
-    assert!(Layout::new(&plan, DEFAULT_BINDING_BYTES).largest_bytes() <= DEFAULT_BINDING_BYTES as u64);
+    assert!(layout(&plan, DEFAULT_BINDING_BYTES).largest_bytes() <= DEFAULT_BINDING_BYTES as u64);
 }
 
 #[test]

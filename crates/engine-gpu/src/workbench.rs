@@ -5,8 +5,8 @@ use web_time::Instant;
 use wgpu::{Buffer, BufferUsages};
 
 use crate::adapter::{self, Gpu};
-use crate::machine::{buffer, readable};
-use crate::source::Source;
+use crate::executor::{buffer, readable};
+use crate::shader::Shader;
 use crate::tiling::{Style, Tiling};
 
 /// The longest sides to ask an adapter for, in turn. The last is within WebGPU's default limits. A browser's tab has less memory to spare.
@@ -18,7 +18,7 @@ const MOST_AT_ONCE: u64 = 1 << 33;
 /// Makes every band start where a binding may.
 const BAND_MULTIPLE: usize = 64;
 
-/// The device lab on a GPU, with the tiled product that the engine trains on.
+/// This runs the device lab on a GPU, with the tiled product that the engine trains on.
 pub struct GpuWorkbench {
     gpu: Gpu,
     largest: usize,
@@ -121,7 +121,7 @@ impl Loaded {
         let (row_bytes, most_rows) = (4 * side, (at_once / (side as u64).pow(2)) as usize);
         let rows = side.div_ceil(side.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(side);
         let tiling = Tiling::new(gpu.style, rows / 4, side / 4, side / 4, 1);
-        let source = Source::bare()
+        let source = Shader::bare()
             .sizes(&[("SIDE", side / 4), ("BAND", rows / 4)])
             .sizes(&[("PRODUCT_THREADS", tiling.threads()), ("SHARED_BLOCKS", tiling.shared_blocks())])
             .text(include_str!("wgsl/tiles.wgsl"))

@@ -1,12 +1,13 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
+use derby_graph::Graph;
 use derby_process::Frame;
 use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
 use derby_ranks::{Launcher, RankGroup};
-use derby_spec::{Plan, Shape, Weights};
-use derby_training::{Engine, EngineError, Step};
+use derby_spec::{Plan, Weights};
+use derby_training::{Batches, Engine, EngineError, RunState, Step, weights_of};
 use serde_json::{Value, json};
 
 use crate::device::{Kind, RankDevice};
@@ -17,6 +18,8 @@ use crate::reply::Reply;
 /// The PyTorch engine, with one process for each rank.
 pub struct TorchEngine<'a> {
     plan: &'a Plan,
+    graph: Graph,
+    steps_done: usize,
     device: Device,
     group: RankGroup,
     ranks: Vec<Rank>,
@@ -78,12 +81,18 @@ impl<'a> TorchEngine<'a> {
         let cards = replies.iter().map(Frame::parse).collect::<Result<Vec<Card>, _>>()?;
         let first = cards.first().ok_or_else(|| EngineError::new("A run needs at least one device."))?;
         refuse_shared_cards(rank_devices, &cards)?;
+        if let Some(rank) = replies.iter().position(|reply| reply.header()["takes_graph"] != true) {
+            return Err(EngineError::new(format!(
+                "Rank {rank} runs another release of Digit Derby. Start the same binary on every host."
+            )));
+        }
         let rendezvous = json!({"address": address.unwrap_or("127.0.0.1"), "port": replies[0].header()["port"]});
         let members = rank_devices.iter().zip(&cards);
         let members =
             members.map(|(rank_device, card)| json!({"host": rank_device.host_id, "hardware": card.device.hardware}));
-        let team = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
-        let loaded = group.ask_all(load_request(plan, data, team))?;
+        let meeting = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
+        let graph = plan.spec().graph();
+        let loaded = group.ask_all(load_request(plan, &graph, Batches::new(data), meeting))?;
 
         let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
         let ranks = rank_devices.iter().zip(&cards).zip(split(0..plan.batch_size(), rank_devices.len())).enumerate();
@@ -97,10 +106,18 @@ impl<'a> TorchEngine<'a> {
         (shown.name, shown.caution, shown.stand_in) =
             (named(first), first.device.caution.clone(), first.device.stand_in);
         let placement = Frame::from(loaded[0].header()["placement"].clone()).parse()?;
-        let mut engine =
-            Self { plan, device: shown, group, ranks: ranks.collect(), placement, communication_seconds: 0.0 };
+        let mut engine = Self {
+            plan,
+            graph,
+            steps_done: 0,
+            device: shown,
+            group,
+            ranks: ranks.collect(),
+            placement,
+            communication_seconds: 0.0,
+        };
         engine.set_detail(&first.device.detail);
-        engine.set_weights(&Weights::initial(plan.spec()))?;
+        engine.write_state(&RunState::initial(&engine.graph))?;
         Ok(engine)
     }
 
@@ -111,9 +128,25 @@ impl<'a> TorchEngine<'a> {
         };
     }
 
-    fn set_weights(&mut self, weights: &Weights) -> Result<(), EngineError> {
+    fn write_state(&mut self, state: &RunState) -> Result<(), EngineError> {
+        state.check(&self.graph)?;
+        self.steps_done = state.step();
         self.communication_seconds = 0.0;
-        self.group.ask_all(Frame::with_payload(json!({"op": "reset"}), weights.to_bytes())).map(drop)
+        let values = state.weights().iter().chain(state.optimizer().iter().flatten());
+        let request =
+            Frame::with_payload(json!({"op": "set_state"}), values.flat_map(|value| value.to_le_bytes()).collect());
+        self.group.ask_all(request)?;
+        Ok(())
+    }
+
+    /// Returns the weights, and so many of the optimizer's slots: none or all. Every rank has the same.
+    fn read_state(&mut self, slots: usize) -> Result<RunState, EngineError> {
+        let length = self.graph.weight_count();
+        let replies = self.group.ask([json!({"op": "state", "optimizer": slots > 0}).into()])?;
+        expect_floats(&replies[0], (1 + slots) * length)?;
+        let mut values = replies[0].floats();
+        let mut list = || values.by_ref().take(length).collect();
+        Ok(RunState::new(self.steps_done, list(), (0..slots).map(|_| list()).collect()))
     }
 }
 
@@ -123,6 +156,7 @@ impl Engine for TorchEngine<'_> {
     }
 
     async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
+        self.steps_done = steps.last().map_or(self.steps_done, |last| last.index + 1);
         let listed: Vec<_> = steps.iter().map(|step| (step.index, step.learning_rate, step.samples.len())).collect();
         let samples = steps.iter().flat_map(|step| step.samples).flat_map(|sample| sample.to_le_bytes());
         let replies =
@@ -149,13 +183,19 @@ impl Engine for TorchEngine<'_> {
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        let replies = self.group.ask([json!({"op": "weights"}).into()])?;
-        Weights::from_bytes(self.plan.spec(), replies[0].payload())
-            .ok_or_else(|| EngineError::new("A rank sent the weights of another net."))
+        weights_of(self.plan.spec(), self.read_state(0)?.weights())
     }
 
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
-        self.set_weights(weights)
+        self.write_state(&weights.into())
+    }
+
+    async fn state(&mut self) -> Result<RunState, EngineError> {
+        self.read_state(self.graph.optimizer().slots())
+    }
+
+    async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
+        self.write_state(state)
     }
 
     fn ranks(&self) -> Vec<Rank> {
@@ -211,27 +251,27 @@ fn refuse_shared_cards(rank_devices: &[RankDevice], cards: &[Card]) -> Result<()
     Ok(())
 }
 
-fn load_request(plan: &Plan, data: &Dataset, team: Value) -> Frame {
-    let sides = |shape| match shape {
-        Shape::Image { channels, side } => vec![channels, side, side],
-        Shape::Flat { features } => vec![features],
-    };
-    let (spec, train, test) = (plan.spec(), data.train(), data.test());
-    let layers = spec.layers().iter();
-    let layers = layers
-        .map(|layer| merged(json!(layer.kind), json!({"input": sides(layer.input), "output": sides(layer.output)})));
+/// Each rank keeps the whole set, so a step names its samples by their positions.
+fn load_request(plan: &Plan, graph: &Graph, batches: Batches, meeting: Value) -> Frame {
+    let graph = graph.clone().with_pools_first();
+    let last_uses = graph.last_uses().into_iter().map(|ended| ended.iter().map(|value| value.number).collect());
     let header = json!({
         "op": "load",
-        "spec": spec.to_value(),
-        "layers": layers.collect::<Vec<_>>(),
-        // JSON has no infinity, and the largest float makes a run diverge just as well.
-        "pixel_values": spec.pixel_values().map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
-        "train": train.len(),
-        "test": test.len(),
+        "graph": {
+            "input": graph.input(),
+            "operations": graph.operations(),
+            "last_uses": last_uses.collect::<Vec<Vec<_>>>(),
+            "optimizer": merged(json!(graph.optimizer()), json!({"slots": graph.optimizer().slots()})),
+            // JSON has no infinity, and the largest float makes a run diverge just as well.
+            "pixel_values": graph.pixel_values().map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
+        },
+        "train": plan.data().train,
+        "test": plan.data().test,
         "batch_size": plan.batch_size(),
     });
-    let bytes = [train.images().as_flattened(), train.labels(), test.images().as_flattened()].concat();
-    Frame::with_payload(merged(header, team), bytes)
+    let [train, test] = batches.whole_set();
+    let labels: Vec<u8> = train.labels().flat_map(u32::to_le_bytes).collect();
+    Frame::with_payload(merged(header, meeting), [&labels, train.pixels(), test.pixels()].concat())
 }
 
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {

@@ -1,6 +1,6 @@
 //! Weights as safetensors, named, shaped and typed as the `state_dict` of the matching `torch.nn.Sequential`.
 
-use derby_spec::{LayerKind, Plan, Spec, Weights};
+use derby_spec::{Plan, Spec, Weights};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
@@ -15,16 +15,17 @@ pub const MOST_BYTES: u64 = 512 << 20;
 #[error("{0}")]
 pub struct WeightsError(String);
 
+/// Returns the file for the weights that a run of this plan ends with.
 pub fn encode(plan: &Plan, weights: &Weights) -> Vec<u8> {
     let mut entries = Vec::new();
-    for (index, layer) in plan.spec().layers().iter().enumerate() {
-        for tensor in weights.layer(index) {
+    for operation in plan.spec().graph().operations() {
+        for tensor in weights.layer(operation.layer) {
             let bytes: Vec<u8> = tensor.values.iter().flat_map(|value| value.to_le_bytes()).collect();
-            entries.push((format!("{index}.{}", tensor.name), Dtype::F32, tensor.shape.clone(), bytes));
+            entries.push((operation.tensor_name(tensor.name), Dtype::F32, tensor.shape.clone(), bytes));
         }
-        if layer.kind == LayerKind::BatchNorm {
+        if operation.parameters.as_ref().is_some_and(|parameters| parameters.running.is_some()) {
             let steps = (plan.total_steps() as i64).to_le_bytes();
-            entries.push((format!("{index}.{STEP_COUNT}"), Dtype::I64, Vec::new(), steps.into()));
+            entries.push((operation.tensor_name(STEP_COUNT), Dtype::I64, Vec::new(), steps.into()));
         }
     }
     let views =
@@ -46,7 +47,7 @@ fn with_sorted_header(mut file: Vec<u8>) -> Vec<u8> {
     file
 }
 
-/// The spec that a file was saved with, if it has one.
+/// Returns the spec that a file was saved with, if it has one.
 pub fn spec_of(bytes: &[u8]) -> Option<Spec> {
     Spec::parse(entry(bytes, "spec")?).ok()
 }
@@ -70,11 +71,13 @@ pub fn decode(spec: &Spec, bytes: &[u8]) -> Result<Weights, WeightsError> {
             return refuse(format!("it is not safetensors, or is cut short ({error}); save or fetch it again"));
         }
     };
-    let (mut weights, mut unused) = (Weights::initial(spec), file.names());
-    for (index, layer) in spec.layers().iter().enumerate() {
-        for slot in 0..weights.layer(index).len() {
-            let (kind, wanted) = (layer.kind.name(), &weights.layer(index)[slot]);
-            let name = format!("{index}.{}", wanted.name);
+    let mut weights = Weights::initial(spec);
+    let mut unused = file.names();
+    for operation in spec.graph().operations() {
+        let index = operation.layer;
+        let kind = spec.layers()[index].kind.name();
+        for (slot, wanted) in operation.tensors().enumerate() {
+            let name = operation.tensor_name(wanted.name);
             let Ok(found) = file.tensor(&name) else {
                 return refuse(format!(
                     "it has no `{name}`, which layer {index} ({kind}) needs; use the spec that it was trained with"

@@ -7,13 +7,13 @@ use derby_spec::{DataSize, Plan, Spec};
 use derby_training::{Engine, EngineError, Step};
 use web_time::Instant;
 
-use crate::Notebook;
+use crate::recorder::Recorder;
 
 const BATCH_SIZES: [usize; 7] = [1, 4, 16, 64, 256, 1024, 4096];
 const MOST_STEPS: usize = 4096;
 
-/// Takes full batches for ever, and learns nothing.
-pub struct Treadmill {
+/// Times an engine on rounds of full batches, at a learning rate of zero.
+pub struct StepTimer {
     order: Vec<u32>,
     batch_size: usize,
     taken: usize,
@@ -21,18 +21,18 @@ pub struct Treadmill {
     steps: usize,
 }
 
-impl Treadmill {
+impl StepTimer {
     /// Warms the engine up, and finds how many steps take at least `round_seconds`.
     pub async fn warm(plan: &Plan, engine: &mut impl Engine, round_seconds: f64) -> Result<Self, EngineError> {
-        let mut mill = Self { order: plan.sample_order(0), batch_size: plan.batch_size(), taken: 0, steps: 1 };
-        mill.seconds(engine).await?;
-        while mill.seconds(engine).await? < round_seconds && mill.steps < MOST_STEPS {
-            mill.steps *= 2;
+        let mut timer = Self { order: plan.sample_order(0), batch_size: plan.batch_size(), taken: 0, steps: 1 };
+        timer.seconds(engine).await?;
+        while timer.seconds(engine).await? < round_seconds && timer.steps < MOST_STEPS {
+            timer.steps *= 2;
         }
-        Ok(mill)
+        Ok(timer)
     }
 
-    /// One round's images a second.
+    /// Takes one round of steps, and returns its images a second.
     pub async fn round(&mut self, engine: &mut impl Engine) -> Result<f64, EngineError> {
         Ok((self.steps * self.batch_size) as f64 / self.seconds(engine).await?.max(1e-6))
     }
@@ -49,11 +49,11 @@ impl Treadmill {
     }
 }
 
-/// After a warm-up, the median of three short rounds.
+/// Warms the engine up, and returns the median speed of three short rounds.
 pub async fn images_per_second(plan: &Plan, mut engine: impl Engine) -> Result<f64, EngineError> {
-    let (mut mill, mut speeds) = (Treadmill::warm(plan, &mut engine, 0.1).await?, [0.0; 3]);
+    let (mut timer, mut speeds) = (StepTimer::warm(plan, &mut engine, 0.1).await?, [0.0; 3]);
     for speed in &mut speeds {
-        *speed = mill.round(&mut engine).await?;
+        *speed = timer.round(&mut engine).await?;
     }
     speeds.sort_by(f64::total_cmp);
     Ok(speeds[1])
@@ -63,20 +63,20 @@ pub async fn images_per_second(plan: &Plan, mut engine: impl Engine) -> Result<f
 pub(crate) async fn measure(
     experiment: &Experiment,
     mut speed: impl AsyncFnMut(&Plan, &Dataset) -> Result<f64, EngineError>,
-    notebook: &mut Notebook<impl FnMut(EventKind)>,
+    recorder: &mut Recorder<impl FnMut(EventKind)>,
 ) -> Result<(), EngineError> {
     let spec = Spec::parse(experiment.spec.clone().unwrap_or_default().to_string())
         .map_err(|error| EngineError::new(format!("The experiment's spec cannot run: {error}.")))?;
     let mut seconds_an_image = None;
     for plan in BATCH_SIZES.into_iter().filter_map(|size| plan_at(&spec, size)) {
         // Two steps to warm up, and three rounds.
-        if seconds_an_image.is_some_and(|each| !notebook.has_time_for(5.0 * each * plan.batch_size() as f64)) {
+        if seconds_an_image.is_some_and(|each| !recorder.has_time_for(5.0 * each * plan.batch_size() as f64)) {
             break;
         }
         let (mut point, data) = (Measured::default(), Dataset::synthetic(&plan));
         (point.size, point.images_per_second) = (plan.batch_size(), Some(speed(&plan, &data).await?));
         seconds_an_image = point.images_per_second.map(f64::recip);
-        notebook.note(point);
+        recorder.record(point);
     }
     Ok(())
 }
@@ -84,6 +84,6 @@ pub(crate) async fn measure(
 fn plan_at(spec: &Spec, batch_size: usize) -> Option<Plan> {
     let mut changed = spec.clone().with_limits(None, None).to_value();
     (changed["batch_size"], changed["epochs"]) = (batch_size.into(), 1.into());
-    let classes = spec.layers().last()?.output.size();
+    let classes = spec.graph().output().shape.size();
     Plan::new(Spec::parse(changed.to_string()).ok()?, DataSize::new(batch_size.max(1024), 1, classes)).ok()
 }

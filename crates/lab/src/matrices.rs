@@ -4,7 +4,8 @@ use derby_protocol::EventKind;
 use derby_protocol::lab::Measured;
 use derby_training::EngineError;
 
-use crate::{Notebook, Work, Workbench, operands};
+use crate::recorder::Recorder;
+use crate::{Work, Workbench, operands};
 
 const PRODUCT_SIDES: [usize; 12] = [16, 32, 64, 128, 256, 512, 1024, 2048, 3072, 4500, 6144, 8192];
 
@@ -20,14 +21,14 @@ const LONG_SECONDS: f64 = 0.5;
 
 pub(crate) async fn multiply(
     bench: &mut impl Workbench,
-    notebook: &mut Notebook<impl FnMut(EventKind)>,
+    recorder: &mut Recorder<impl FnMut(EventKind)>,
 ) -> Result<(), EngineError> {
     let (mut seconds_a_flop, largest) = (0.0, bench.largest());
     let works = if bench.is_host() { &[Work::Multiply][..] } else { &[Work::Multiply, Work::RoundTrip] };
     for side in PRODUCT_SIDES.into_iter().take_while(|&side| side <= largest) {
         let flops = 2.0 * (side as f64).powi(3);
         let (expected, mut times) = (flops * seconds_a_flop, Vec::new());
-        if side > PRODUCT_SIDES[0] && !notebook.has_time_for(expected * works.len() as f64) {
+        if side > PRODUCT_SIDES[0] && !recorder.has_time_for(expected * works.len() as f64) {
             break;
         }
         bench.load(side, operands::matrices(side)?).await?;
@@ -41,18 +42,18 @@ pub(crate) async fn multiply(
         seconds_a_flop = times.iter().flatten().next().map_or(0.0, |seconds| seconds / flops);
         let (mut point, gflops) = (Measured::default(), |seconds: Option<f64>| Some(flops / seconds? / 1e9));
         (point.size, point.gflops, point.gflops_with_copies) = (side, gflops(times[0]), gflops(times[works.len() - 1]));
-        notebook.note(point);
+        recorder.record(point);
     }
     Ok(())
 }
 
 pub(crate) async fn copy(
     bench: &mut impl Workbench,
-    notebook: &mut Notebook<impl FnMut(EventKind)>,
+    recorder: &mut Recorder<impl FnMut(EventKind)>,
 ) -> Result<(), EngineError> {
     let mut expected = 0.0;
     for side in COPY_SIDES {
-        if side > bench.largest() || side > COPY_SIDES[0] && !notebook.has_time_for(2.0 * expected) {
+        if side > bench.largest() || side > COPY_SIDES[0] && !recorder.has_time_for(2.0 * expected) {
             break;
         }
         bench.load(side, operands::matrices(side)?).await?;
@@ -69,7 +70,7 @@ pub(crate) async fn copy(
             return Err(wrong(&format!("copy of {} bytes", point.size)));
         }
         expected = 4.0 * seconds;
-        notebook.note(point);
+        recorder.record(point);
     }
     Ok(())
 }

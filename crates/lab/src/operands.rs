@@ -15,7 +15,7 @@ fn value(matrix: u32, index: usize) -> f32 {
     ((bits * 63) >> 16) as f32 - 31.0
 }
 
-/// An error in place of the abort that a failed allocation would be.
+/// Allocates zeros, and returns an error in place of the abort that a failed allocation would be.
 pub fn zeros(count: usize) -> Result<Vec<f32>, EngineError> {
     let mut values = Vec::new();
     values.try_reserve_exact(count).map_err(|_| EngineError::new("Memory ran out at the next size."))?;

@@ -13,7 +13,7 @@ pub enum Work {
     RoundTrip,
 }
 
-/// Two square float32 matrices on one device.
+/// A `Workbench` holds two square float32 matrices on one device.
 #[expect(async_fn_in_trait, reason = "a workbench stays on one thread, and WebGPU's futures are not Send")]
 pub trait Workbench {
     /// Fills in what opening the device has shown.
@@ -21,20 +21,20 @@ pub trait Workbench {
         device
     }
 
-    /// The longest side that fits.
+    /// Returns the longest side that fits.
     fn largest(&self) -> usize {
         usize::MAX
     }
 
-    /// Whether it computes on the host's own memory, so that a product needs no copies.
+    /// Says whether it computes on the host's own memory, so that a product needs no copies.
     fn is_host(&self) -> bool;
 
     /// Takes two matrices, row by row, in place of the last. `side` is a multiple of 4.
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError>;
 
-    /// The seconds until the device has done `work` so many times; `None` if it cannot do that apart from the rest.
+    /// Returns the seconds until the device has done `work` so many times; `None` if it cannot do that apart from the rest.
     async fn time(&mut self, work: Work, repeats: usize) -> Result<Option<f64>, EngineError>;
 
-    /// What came back after [`Work::Fetch`], or else the product.
+    /// Returns what came back after [`Work::Fetch`], or else the product.
     async fn result(&mut self) -> Result<Vec<f32>, EngineError>;
 }

@@ -1,9 +1,10 @@
 //! A spec's fields with every default filled in. Their serialized form is what the digest covers,
 //! so a new field must stay out of it while it has its default.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 
-use crate::DataSize;
+use crate::Source;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Document {
@@ -38,30 +39,10 @@ pub(crate) struct Data {
     pub source: Option<Source>,
 }
 
-/// A user's data set: enough to plan a run on it, and to find its bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Source {
-    /// SHA-256 in hex of the set as one blob.
-    pub digest: String,
-    pub train: usize,
-    pub test: usize,
-    pub classes: usize,
-}
-
-impl Source {
-    pub fn new(digest: String, size: DataSize) -> Self {
-        Self { digest, train: size.train, test: size.test, classes: size.classes }
-    }
-
-    pub fn size(&self) -> DataSize {
-        DataSize::new(self.train, self.test, self.classes)
-    }
-}
-
-/// What a layer computes. Each means what its PyTorch namesake means.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// A `LayerKind` says what a layer computes. Each means what its PyTorch namesake means.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, EnumDiscriminants)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[strum_discriminants(name(LayerType), derive(IntoStaticStr, VariantArray), strum(serialize_all = "snake_case"))]
 #[non_exhaustive]
 pub enum LayerKind {
     Conv2d { channels: usize, kernel: usize, stride: usize, padding: usize },
@@ -78,27 +59,26 @@ pub enum LayerKind {
 }
 
 impl LayerKind {
-    /// The layer's `type` in JSON.
+    /// Returns the layer's `type` in JSON.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Conv2d { .. } => "conv2d",
-            Self::MaxPool { .. } => "max_pool",
-            Self::AvgPool { .. } => "avg_pool",
-            Self::Linear { .. } => "linear",
-            Self::Flatten => "flatten",
-            Self::Relu => "relu",
-            Self::Tanh => "tanh",
-            Self::Sigmoid => "sigmoid",
-            Self::BatchNorm => "batch_norm",
-            Self::Dropout { .. } => "dropout",
-            Self::Dropout2d { .. } => "dropout2d",
-        }
+        LayerType::from(self).into()
     }
 }
 
-/// The update rule, as in PyTorch.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+impl LayerType {
+    /// Every type of layer is in this list.
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+/// An `Optimizer` is an update rule with its settings, as in PyTorch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, EnumDiscriminants)]
 #[serde(tag = "type", rename_all = "lowercase")]
+#[strum_discriminants(
+    name(OptimizerType),
+    vis(pub(crate)),
+    derive(IntoStaticStr, VariantArray),
+    strum(serialize_all = "lowercase")
+)]
 #[non_exhaustive]
 pub enum Optimizer {
     Sgd { lr: f64, momentum: f64, nesterov: bool, weight_decay: f64 },
@@ -108,16 +88,23 @@ pub enum Optimizer {
 }
 
 impl Optimizer {
-    /// The learning rate before the schedule scales it.
+    /// Returns the learning rate before the schedule scales it.
     pub fn lr(&self) -> f64 {
         let (Self::Sgd { lr, .. } | Self::Adam { lr, .. } | Self::AdamW { lr, .. } | Self::Adadelta { lr, .. }) = *self;
         lr
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// A `Schedule` says how the learning rate changes during a run.
+#[derive(Clone, Debug, PartialEq, Serialize, EnumDiscriminants)]
 #[serde(tag = "type", rename_all = "lowercase")]
-pub(crate) enum Schedule {
+#[strum_discriminants(
+    name(ScheduleType),
+    vis(pub(crate)),
+    derive(IntoStaticStr, VariantArray),
+    strum(serialize_all = "lowercase")
+)]
+pub enum Schedule {
     Constant,
     Step { every: usize, gamma: f64 },
     Milestones { epochs: Vec<usize>, gamma: f64 },

@@ -1,4 +1,4 @@
-/// Why a spec was refused: where, what is wrong, and the cure.
+/// A `SpecError` says why a spec was refused: where, what is wrong, and the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {problem}")]
 pub struct SpecError {
@@ -11,12 +11,12 @@ impl SpecError {
         Self { place: place.into(), problem: problem.into() }
     }
 
-    /// The index of the layer that causes it, if one does.
+    /// Returns the index of the layer that causes it, if one does.
     pub fn layer(&self) -> Option<usize> {
         self.place.strip_prefix("layer ")?.split(' ').next()?.parse().ok()
     }
 
-    /// What is wrong and the cure, without the place.
+    /// Returns what is wrong and the cure, without the place.
     pub fn problem(&self) -> &str {
         &self.problem
     }

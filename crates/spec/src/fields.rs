@@ -1,6 +1,7 @@
 //! Reads one JSON object's fields, with errors that say where, what came and what to write.
 
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
 use crate::SpecError;
 use crate::error::excerpt;
@@ -60,15 +61,16 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// The entry of `kinds` that the `type` field names, in any letter case.
-    pub(crate) fn kind(&self, kinds: &[&'static str]) -> Result<&'static str, SpecError> {
+    /// Returns the variant that the `type` field names, in any letter case.
+    pub(crate) fn kind<T: VariantArray + Copy + Into<&'static str>>(&self) -> Result<T, SpecError> {
+        let names: Vec<&str> = T::VARIANTS.iter().map(|&variant| variant.into()).collect();
         let Some(given) = self.optional("type", TEXT)? else {
-            return Err(self.error(format!("`type` is missing; add one of {}", kinds.join(", "))));
+            return Err(self.error(format!("`type` is missing; add one of {}", names.join(", "))));
         };
-        let found = kinds.iter().find(|kind| kind.eq_ignore_ascii_case(given.trim()));
-        found
-            .copied()
-            .ok_or_else(|| self.error(format!("unknown type `{}`; {}", excerpt(&given), suggestion(&given, kinds))))
+        match names.iter().position(|name| name.eq_ignore_ascii_case(given.trim())) {
+            Some(index) => Ok(T::VARIANTS[index]),
+            None => Err(self.error(format!("unknown type `{}`; {}", excerpt(&given), suggestion(&given, &names)))),
+        }
     }
 
     /// A field's value; `null` counts as absent.

@@ -30,7 +30,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
         .map_err(|error| refuse(format!("not valid JSON: {error}; correct the text there")))
 }
 
-/// A file's text without its byte order mark, from UTF-8 or from the UTF-16 that PowerShell's `>` writes.
+/// Returns a file's text without its byte order mark, from UTF-8 or from the UTF-16 that PowerShell's `>` writes.
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         char::decode_utf16(rest.as_chunks().0.iter().copied().map(unit)).collect::<Result<String, _>>().ok()

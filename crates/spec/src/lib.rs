@@ -1,7 +1,7 @@
 //! The model spec: one JSON document that fixes a whole training run. `docs/spec.md` defines it.
 //!
 //! Checking has two stages. A [`Spec`] is valid in itself and knows every layer's shape. A [`Plan`]
-//! is a spec that also fits a data set, and is all that an engine ever sees.
+//! is a spec that also fits a data set. An engine is built from a plan, and reads its net as a graph of operations.
 //!
 //! ```
 //! use derby_spec::{DataSize, Plan, presets};
@@ -12,11 +12,13 @@
 //! # Ok::<(), derby_spec::SpecError>(())
 //! ```
 
+mod data;
 mod document;
 mod error;
 mod fields;
 mod json;
 pub mod limits;
+mod lower;
 mod network;
 mod parse;
 mod plan;
@@ -25,24 +27,28 @@ pub mod random;
 mod spec;
 mod weights;
 
-pub use document::{LayerKind, Optimizer, Source};
+pub use data::{DataSize, Source};
+pub use document::{LayerKind, Optimizer};
+// These two are exhaustive, so that the compiler names each place in our own crates that a new variant needs.
+#[doc(hidden)]
+pub use document::{LayerType, Schedule};
 pub use error::SpecError;
 pub use json::decode_text;
 pub use network::{Layer, Shape};
-pub use plan::{DataSize, Plan};
+pub use plan::Plan;
 pub use spec::Spec;
 pub use weights::{Tensor, Weights};
 
-/// The newest spec version that this build reads.
+/// This build reads specs up to this version.
 pub const VERSION: u32 = 1;
 
-/// Added to the variance in `batch_norm`.
-pub const BATCH_NORM_EPSILON: f64 = 1e-5;
+/// `batch_norm` adds this to the variance.
+pub const BATCH_NORM_EPSILON: f64 = derby_graph::BATCH_NORM_EPSILON;
 
-/// How far the running figures of `batch_norm` move toward a batch's in one step.
-pub const BATCH_NORM_MOMENTUM: f64 = 0.1;
+/// The running statistics of `batch_norm` move this far toward a batch's in one step.
+pub const BATCH_NORM_MOMENTUM: f64 = derby_graph::BATCH_NORM_MOMENTUM;
 
-/// Whether this is SHA-256 in lower-case hex, and so safe as a file's name.
+/// Says whether the text is SHA-256 in lower-case hex, and so safe as a file's name.
 pub fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

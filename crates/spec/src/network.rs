@@ -5,7 +5,7 @@ use std::fmt;
 use crate::error::{WHOLE_SPEC, layer_place};
 use crate::{LayerKind, SpecError, limits};
 
-/// One sample's values between two layers. Images are always square.
+/// A `Shape` is the extent of one sample's values between two layers. Images are always square.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Image { channels: usize, side: usize },
@@ -13,16 +13,16 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// What the first layer receives.
+    /// The first layer receives this shape.
     pub const INPUT: Self = Self::Image { channels: 1, side: 28 };
 
-    /// Channels, or features when flat.
+    /// Returns the channels, or features when flat.
     pub fn channels(self) -> usize {
         let (Self::Image { channels, .. } | Self::Flat { features: channels }) = self;
         channels
     }
 
-    /// Rows, which equal columns; 1 when flat.
+    /// Returns the rows, which equal columns; 1 when flat.
     pub fn side(self) -> usize {
         match self {
             Self::Image { side, .. } => side,
@@ -30,12 +30,12 @@ impl Shape {
         }
     }
 
-    /// Values in one channel.
+    /// Returns the number of values in one channel.
     pub fn area(self) -> usize {
         self.side() * self.side()
     }
 
-    /// Values in all channels.
+    /// Returns the number of values in all channels.
     pub fn size(self) -> usize {
         self.channels() * self.area()
     }
@@ -50,25 +50,32 @@ impl fmt::Display for Shape {
     }
 }
 
-/// A layer that is known to fit its input.
+/// A `Layer` is known to fit its input.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Layer {
-    /// As in the spec, except that a stride beyond the input's side is cut to it, which changes nothing.
+    /// This is as in the spec, except that a stride beyond the input's side is cut to it, which changes nothing.
     pub kind: LayerKind,
     pub input: Shape,
     pub output: Shape,
 }
 
 impl Layer {
-    /// Weights for each output channel, or `None` for a layer without parameters.
+    /// Returns the number of weights for each output channel, or `None` for a layer without parameters.
     /// Each channel also has one bias; batch norm's weight and bias are its scale and shift.
     pub fn fan_in(&self) -> Option<usize> {
         match self.kind {
             LayerKind::Conv2d { kernel, .. } => Some(self.input.channels() * kernel * kernel),
             LayerKind::Linear { .. } => Some(self.input.size()),
             LayerKind::BatchNorm => Some(1),
-            _ => None,
+            LayerKind::MaxPool { .. }
+            | LayerKind::AvgPool { .. }
+            | LayerKind::Flatten
+            | LayerKind::Relu
+            | LayerKind::Tanh
+            | LayerKind::Sigmoid
+            | LayerKind::Dropout { .. }
+            | LayerKind::Dropout2d { .. } => None,
         }
     }
 
@@ -76,7 +83,7 @@ impl Layer {
         self.fan_in().map_or(0, |fan_in| (fan_in as u64 + 1) * self.output.channels() as u64)
     }
 
-    /// Multiplications and additions with weights in one sample's forward pass.
+    /// Counts the multiplications and additions with weights in one sample's forward pass.
     pub fn flops(&self) -> u64 {
         self.fan_in().map_or(0, |fan_in| 2 * fan_in as u64 * self.output.size() as u64)
     }
@@ -125,18 +132,15 @@ impl Network {
 
     fn push(&mut self, mut kind: LayerKind) -> Result<(), String> {
         let input = self.output();
-        let needs_image = matches!(
-            kind,
-            LayerKind::Conv2d { .. }
-                | LayerKind::MaxPool { .. }
-                | LayerKind::AvgPool { .. }
-                | LayerKind::Dropout2d { .. }
-        );
-        if needs_image && matches!(input, Shape::Flat { .. }) {
-            return Err(format!("it needs an image, and gets {input} flat values; move it before `flatten`"));
-        }
+        let expect_image = || match input {
+            Shape::Image { .. } => Ok(()),
+            Shape::Flat { .. } => {
+                Err(format!("it needs an image, and gets {input} flat values; move it before `flatten`"))
+            }
+        };
         let output = match &mut kind {
             LayerKind::Conv2d { channels, kernel, stride, padding } => {
+                expect_image()?;
                 let padded = input.side() as u64 + 2 * *padding as u64;
                 if *padding > 0 {
                     self.reserve(input.channels(), padded)?;
@@ -149,6 +153,7 @@ impl Network {
                 Shape::Image { channels: *channels, side }
             }
             LayerKind::MaxPool { size, stride } | LayerKind::AvgPool { size, stride } => {
+                expect_image()?;
                 let within = input.side();
                 let side = slide(*size, stride, within).ok_or_else(|| {
                     format!("size {size} is larger than its {within}×{within} input; use a size of {within} or less")
@@ -160,7 +165,12 @@ impl Network {
             }
             LayerKind::Linear { units } => Shape::Flat { features: *units },
             LayerKind::Flatten => Shape::Flat { features: input.size() },
-            _ => input,
+            LayerKind::Dropout2d { .. } => expect_image().map(|()| input)?,
+            LayerKind::Relu
+            | LayerKind::Tanh
+            | LayerKind::Sigmoid
+            | LayerKind::BatchNorm
+            | LayerKind::Dropout { .. } => input,
         };
         // Once the input has passed `reserve`, the fan-in fits in 32 bits.
         let layer = Layer { kind, input, output };

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use crate::document::{Data, Document, Schedule, Source};
+use crate::document::{Data, Document, LayerType, OptimizerType, Schedule, ScheduleType};
 use crate::error::{WHOLE_SPEC, layer_place};
 use crate::fields::{self, BELOW_ONE, COUNT, FLAG, Fields, NOT_NEGATIVE, NUMBER, POSITIVE, Rule, TEXT, WHOLE};
-use crate::{LayerKind, Optimizer, SpecError, VERSION, limits};
+use crate::{LayerKind, Optimizer, Source, SpecError, VERSION, limits};
 
 const FRACTION: Rule<f64> = Rule {
     wanted: "a fraction from 0 to 1, such as 0.98",
@@ -110,92 +110,89 @@ fn layers(spec: &Fields) -> Result<Vec<LayerKind>, SpecError> {
 
 pub(crate) fn layer(index: usize, value: &Value) -> Result<LayerKind, SpecError> {
     let mut layer = Fields::of(value, format!("layer {index}"))?;
-    let kind = layer.kind(&[
-        "conv2d",
-        "max_pool",
-        "avg_pool",
-        "linear",
-        "flatten",
-        "relu",
-        "tanh",
-        "sigmoid",
-        "batch_norm",
-        "dropout",
-        "dropout2d",
-    ])?;
-    layer.place = layer_place(index, kind);
-    layer.allow(match kind {
-        "conv2d" => &["type", "channels", "kernel", "stride", "padding"],
-        "max_pool" | "avg_pool" => &["type", "size", "stride"],
-        "linear" => &["type", "units"],
-        "dropout" | "dropout2d" => &["type", "p"],
-        _ => &["type"],
-    })?;
-    Ok(match kind {
-        "conv2d" => LayerKind::Conv2d {
-            channels: layer.required("channels", COUNT)?,
-            kernel: layer.required("kernel", COUNT)?,
-            stride: layer.or("stride", COUNT, 1)?,
-            padding: layer.or("padding", WHOLE, 0)?,
-        },
-        "max_pool" | "avg_pool" => {
-            let size = layer.required("size", COUNT)?;
-            let stride = layer.or("stride", COUNT, size)?;
-            if kind == "max_pool" { LayerKind::MaxPool { size, stride } } else { LayerKind::AvgPool { size, stride } }
+    let kind: LayerType = layer.kind()?;
+    layer.place = layer_place(index, kind.into());
+    let plain = |kind| layer.allow(&["type"]).map(|()| kind);
+    let pool = || {
+        layer.allow(&["type", "size", "stride"])?;
+        let size = layer.required("size", COUNT)?;
+        Ok((size, layer.or("stride", COUNT, size)?))
+    };
+    let chance = || layer.allow(&["type", "p"]).and_then(|()| layer.required("p", BELOW_ONE));
+    match kind {
+        LayerType::Conv2d => {
+            layer.allow(&["type", "channels", "kernel", "stride", "padding"])?;
+            Ok(LayerKind::Conv2d {
+                channels: layer.required("channels", COUNT)?,
+                kernel: layer.required("kernel", COUNT)?,
+                stride: layer.or("stride", COUNT, 1)?,
+                padding: layer.or("padding", WHOLE, 0)?,
+            })
         }
-        "linear" => LayerKind::Linear { units: layer.required("units", COUNT)? },
-        "dropout" => LayerKind::Dropout { p: layer.required("p", BELOW_ONE)? },
-        "dropout2d" => LayerKind::Dropout2d { p: layer.required("p", BELOW_ONE)? },
-        "flatten" => LayerKind::Flatten,
-        "relu" => LayerKind::Relu,
-        "tanh" => LayerKind::Tanh,
-        "sigmoid" => LayerKind::Sigmoid,
-        _ => LayerKind::BatchNorm,
-    })
+        LayerType::MaxPool => pool().map(|(size, stride)| LayerKind::MaxPool { size, stride }),
+        LayerType::AvgPool => pool().map(|(size, stride)| LayerKind::AvgPool { size, stride }),
+        LayerType::Linear => {
+            layer.allow(&["type", "units"])?;
+            Ok(LayerKind::Linear { units: layer.required("units", COUNT)? })
+        }
+        LayerType::Flatten => plain(LayerKind::Flatten),
+        LayerType::Relu => plain(LayerKind::Relu),
+        LayerType::Tanh => plain(LayerKind::Tanh),
+        LayerType::Sigmoid => plain(LayerKind::Sigmoid),
+        LayerType::BatchNorm => plain(LayerKind::BatchNorm),
+        LayerType::Dropout => chance().map(|p| LayerKind::Dropout { p }),
+        LayerType::Dropout2d => chance().map(|p| LayerKind::Dropout2d { p }),
+    }
 }
 
 fn optimizer(value: &Value) -> Result<Optimizer, SpecError> {
     let mut fields = Fields::of(value, "optimizer")?;
-    let kind = fields.kind(&["sgd", "adam", "adamw", "adadelta"])?;
-    fields.place = format!("optimizer ({kind})");
+    let kind: OptimizerType = fields.kind()?;
+    fields.place = format!("optimizer ({})", <&str>::from(kind));
     fields.allow(match kind {
-        "sgd" => &["type", "lr", "momentum", "nesterov", "weight_decay"],
-        "adadelta" => &["type", "lr", "rho", "eps", "weight_decay"],
-        _ => &["type", "lr", "betas", "eps", "weight_decay"],
+        OptimizerType::Sgd => &["type", "lr", "momentum", "nesterov", "weight_decay"],
+        OptimizerType::Adam | OptimizerType::AdamW => &["type", "lr", "betas", "eps", "weight_decay"],
+        OptimizerType::Adadelta => &["type", "lr", "rho", "eps", "weight_decay"],
     })?;
     let lr = fields.required("lr", NOT_NEGATIVE)?;
-    let weight_decay = fields.or("weight_decay", NOT_NEGATIVE, if kind == "adamw" { 0.01 } else { 0.0 })?;
-    let eps = fields.or("eps", POSITIVE, if kind == "adadelta" { 1e-6 } else { 1e-8 })?;
+    let weight_decay =
+        fields.or("weight_decay", NOT_NEGATIVE, if kind == OptimizerType::AdamW { 0.01 } else { 0.0 })?;
+    let eps = fields.or("eps", POSITIVE, if kind == OptimizerType::Adadelta { 1e-6 } else { 1e-8 })?;
     let betas = fields.or("betas", BETAS, [0.9, 0.999])?;
     Ok(match kind {
-        "sgd" => {
-            let (momentum, nesterov) = (fields.or("momentum", BELOW_ONE, 0.0)?, fields.or("nesterov", FLAG, false)?);
+        OptimizerType::Sgd => {
+            let momentum = fields.or("momentum", BELOW_ONE, 0.0)?;
+            let nesterov = fields.or("nesterov", FLAG, false)?;
             if nesterov && momentum == 0.0 {
                 return Err(fields.error("`nesterov` needs momentum; set `momentum` above 0, or remove `nesterov`"));
             }
             Optimizer::Sgd { lr, momentum, nesterov, weight_decay }
         }
-        "adam" => Optimizer::Adam { lr, betas, eps, weight_decay },
-        "adamw" => Optimizer::AdamW { lr, betas, eps, weight_decay },
-        _ => Optimizer::Adadelta { lr, rho: fields.or("rho", BELOW_ONE, 0.9)?, eps, weight_decay },
+        OptimizerType::Adam => Optimizer::Adam { lr, betas, eps, weight_decay },
+        OptimizerType::AdamW => Optimizer::AdamW { lr, betas, eps, weight_decay },
+        OptimizerType::Adadelta => {
+            Optimizer::Adadelta { lr, rho: fields.or("rho", BELOW_ONE, 0.9)?, eps, weight_decay }
+        }
     })
 }
 
 fn schedule(value: &Value) -> Result<Schedule, SpecError> {
     let mut fields = Fields::of(value, "schedule")?;
-    let kind = fields.kind(&["constant", "step", "milestones", "cosine"])?;
-    fields.place = format!("schedule ({kind})");
+    let kind: ScheduleType = fields.kind()?;
+    fields.place = format!("schedule ({})", <&str>::from(kind));
     fields.allow(match kind {
-        "step" => &["type", "every", "gamma"],
-        "milestones" => &["type", "epochs", "gamma"],
-        "cosine" => &["type", "warmup_steps"],
-        _ => &["type"],
+        ScheduleType::Constant => &["type"],
+        ScheduleType::Step => &["type", "every", "gamma"],
+        ScheduleType::Milestones => &["type", "epochs", "gamma"],
+        ScheduleType::Cosine => &["type", "warmup_steps"],
     })?;
     let gamma = || fields.required("gamma", POSITIVE);
     Ok(match kind {
-        "step" => Schedule::Step { every: fields.required("every", COUNT)?, gamma: gamma()? },
-        "milestones" => Schedule::Milestones { epochs: fields.required("epochs", EPOCHS)?, gamma: gamma()? },
-        "cosine" => Schedule::Cosine { warmup_steps: fields.or("warmup_steps", WHOLE, 0)? },
-        _ => Schedule::Constant,
+        ScheduleType::Constant => Schedule::Constant,
+        ScheduleType::Step => Schedule::Step { every: fields.required("every", COUNT)?, gamma: gamma()? },
+        ScheduleType::Milestones => {
+            Schedule::Milestones { epochs: fields.required("epochs", EPOCHS)?, gamma: gamma()? }
+        }
+        ScheduleType::Cosine => Schedule::Cosine { warmup_steps: fields.or("warmup_steps", WHOLE, 0)? },
     })
 }

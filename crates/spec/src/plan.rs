@@ -2,24 +2,9 @@ use std::f64::consts::PI;
 
 use crate::document::Schedule;
 use crate::error::{WHOLE_SPEC, excerpt, layer_place};
-use crate::{LayerKind, Source, Spec, SpecError, limits, random};
+use crate::{DataSize, LayerKind, Source, Spec, SpecError, limits, random};
 
-/// How many samples and classes a data set has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DataSize {
-    pub train: usize,
-    pub test: usize,
-    pub classes: usize,
-}
-
-impl DataSize {
-    pub const fn new(train: usize, test: usize, classes: usize) -> Self {
-        Self { train, test, classes }
-    }
-}
-
-/// A spec that fits its data and the limits: every step's samples and learning rate follow from it.
+/// A `Plan` is a spec that fits its data and the limits: every step's samples and learning rate follow from it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     spec: Spec,
@@ -62,22 +47,22 @@ impl Plan {
         &self.spec
     }
 
-    /// The samples that the run uses, after the spec's limits.
+    /// Returns the numbers of samples that the run uses, after the spec's limits.
     pub fn data(&self) -> DataSize {
         self.used
     }
 
-    /// Samples in a full batch, which is never more than there are.
+    /// Returns the number of samples in a full batch, which is never more than there are.
     pub fn batch_size(&self) -> usize {
         self.spec.document.batch_size.min(self.used.train)
     }
 
-    /// Samples in an epoch's last batch.
+    /// Returns the number of samples in an epoch's last batch.
     pub fn last_batch_size(&self) -> usize {
         (self.used.train - 1) % self.batch_size() + 1
     }
 
-    /// Test samples to predict at once. It changes no result.
+    /// Returns how many test samples to predict at once. It changes no result.
     pub fn test_batch_size(&self) -> usize {
         let fitting = limits::ACTIVATION_BYTES / 16 / self.spec.network.activation_bytes;
         (fitting.clamp(1, 256) as usize).min(self.used.test)
@@ -91,19 +76,19 @@ impl Plan {
         self.epoch_steps() * self.spec.epochs()
     }
 
-    /// How many steps are done at the first evaluation after `done` steps.
+    /// Returns how many steps are done at the first evaluation after `done` steps.
     pub fn next_evaluation(&self, done: usize) -> usize {
         let next_multiple = |period: usize| (done / period + 1).saturating_mul(period);
         next_multiple(self.epoch_steps()).min(self.spec.document.eval_every.map_or(usize::MAX, next_multiple))
     }
 
-    /// At most how many evaluations the run has.
+    /// Returns at most how many evaluations the run has.
     pub fn most_evaluations(&self) -> usize {
         let by_step = self.spec.document.eval_every.map_or(0, |every| self.total_steps() / every);
         (self.spec.epochs() + by_step).min(self.total_steps())
     }
 
-    /// The training samples in the order that this epoch visits them.
+    /// Returns the training samples in the order that this epoch visits them.
     pub fn sample_order(&self, epoch: usize) -> Vec<u32> {
         random::sample_order(self.spec.seed(), epoch, self.used.train)
     }

@@ -2,7 +2,7 @@
 
 use crate::Spec;
 
-/// The subsets that the page offers, as training and test samples. `None` is all of them.
+/// The page offers these subsets, as training and test samples. `None` is all of them.
 pub const SUBSETS: [Option<(usize, usize)>; 4] =
     [None, Some((20_000, 2_000)), Some((10_000, 2_000)), Some((2_000, 500))];
 
@@ -15,7 +15,7 @@ const SUBSET_EVAL_EVERY: usize = 100;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Preset {
     pub name: &'static str,
-    /// One sentence for a menu.
+    /// This is one sentence for a menu.
     pub summary: &'static str,
     json: &'static str,
 }
@@ -25,7 +25,7 @@ impl Preset {
         Spec::parse(self.json).expect("a test parses every preset")
     }
 
-    /// On one of [`SUBSETS`], with a target that so few images can reach.
+    /// Returns the spec on one of [`SUBSETS`], with a target that so few images can reach.
     pub fn on_subset(&self, subset: Option<(usize, usize)>) -> Spec {
         let mut spec = self.spec();
         if let Some(((train, test), (_, most))) =
@@ -50,7 +50,7 @@ macro_rules! preset {
     };
 }
 
-/// The preset that a newcomer meets first.
+/// A newcomer meets this preset first.
 pub const DEFAULT: Preset =
     preset!("quick", "A small convolutional net that passes 98% within two epochs of all the images.");
 
@@ -64,7 +64,7 @@ pub const ALL: &[Preset] = &[
     preset!("pytorch-cnn", "The heavy one: 1.2 million parameters, trained by Adadelta."),
 ];
 
-/// A visitor's first race, which is over within half a minute on a slow link and a slow core.
+/// Returns the spec of a visitor's first race, which is over within half a minute on a slow link and a slow core.
 pub fn first_visit() -> Spec {
     DEFAULT.on_subset(SUBSETS[2])
 }

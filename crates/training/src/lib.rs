@@ -3,13 +3,19 @@
 //! The loop owns epochs, sample order, learning rates, evaluation, clocks and stopping, natively and
 //! on wasm alike. It does no I/O: events leave and orders arrive through a [`Host`].
 
+mod batches;
 mod engine;
+mod error;
 mod pace;
 mod run;
 mod score;
+mod state;
 mod stopwatch;
 mod trial;
 
-pub use engine::{Engine, EngineError, Step};
+pub use batches::{Batch, Batches, Epoch, Part, Step};
+pub use engine::Engine;
+pub use error::EngineError;
 pub use run::{Host, Order, run};
+pub use state::{RunState, weights_of};
 pub use trial::Trial;

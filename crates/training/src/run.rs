@@ -8,7 +8,7 @@ use derby_spec::Plan;
 use crate::pace::Pace;
 use crate::score::Score;
 use crate::stopwatch::{self, Lap, Stopwatch};
-use crate::{Engine, EngineError, Step};
+use crate::{Engine, EngineError, Epoch, Step};
 
 /// A loss above this ends the run as diverged.
 const LARGEST_LOSS: f64 = 1e6;
@@ -16,7 +16,7 @@ const LARGEST_LOSS: f64 = 1e6;
 /// Seconds of training between two `usage` events.
 const USAGE_EVERY: f64 = 1.0;
 
-/// What the loop is to do next.
+/// An `Order` tells the loop what to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Order {
@@ -28,20 +28,20 @@ pub enum Order {
     Stop,
 }
 
-/// Where a run's events go, and where its orders come from.
+/// A `Host` receives a run's events, and gives it its orders.
 #[expect(async_fn_in_trait, reason = "a run stays on one thread")]
 pub trait Host {
     fn emit(&mut self, event: Event);
 
-    /// Asked during an evaluation, which can be stopped but not paused.
+    /// Says whether to stop. The loop asks during an evaluation, which can be stopped but not paused.
     async fn stopped(&mut self) -> bool;
 
-    /// Asked before each chunk. To pause, answer late: the clocks are stopped meanwhile.
+    /// Gives the order for the next chunk of steps. To pause, answer late: the clocks are stopped meanwhile.
     async fn order(&mut self) -> Order {
         if self.stopped().await { Order::Stop } else { Order::Continue }
     }
 
-    /// Asked after [`Order::Pause`]. It answers once there is something else to do.
+    /// Gives the order after [`Order::Pause`]. It answers once there is something else to do.
     async fn next_order(&mut self) -> Order {
         self.order().await
     }
@@ -113,10 +113,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         let (mut pace, mut usage_seconds) = (Pace::new(call_seconds), 0.0);
         for epoch in 0..self.plan.spec().epochs() {
             let shuffling = Stopwatch::start();
-            let order = self.plan.sample_order(epoch);
+            let epoch = Epoch::new(self.plan, epoch);
             self.totals.train_seconds += shuffling.lap().seconds;
-            let mut batches = order.chunks(self.plan.batch_size());
-            while batches.len() > 0 {
+            let mut steps = epoch.steps();
+            while steps.len() > 0 {
                 let wanted = match self.order().await {
                     Order::Continue => pace.steps(),
                     Order::Step => 1,
@@ -124,10 +124,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                     Order::Stop => return Err(self.cancelled()),
                 };
                 let evaluation = self.plan.next_evaluation(self.steps);
-                let chunk: Vec<_> = (self.steps..evaluation.min(self.steps + wanted))
-                    .zip(&mut batches)
-                    .map(|(index, samples)| Step::new(index, samples, self.plan.learning_rate(index)))
-                    .collect();
+                let chunk: Vec<_> = steps.by_ref().take(wanted.min(evaluation - self.steps)).collect();
                 self.train(&chunk, &mut pace).await?;
                 // A run that is shorter than the period still reports once.
                 let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == 0.0;

@@ -3,7 +3,7 @@
 use derby_dataset::{BUILT_IN, Dataset};
 use derby_spec::{Plan, Spec};
 
-use crate::{Engine, EngineError, Step};
+use crate::{Engine, EngineError, Epoch};
 
 /// The oracle's, in float64. `tests/oracle/test_trial.py` holds them to it.
 const KNOWN_LOSSES: [f64; 4] = [2.7743199, 2.4387432, 2.8834757, 3.7519025];
@@ -11,7 +11,7 @@ const KNOWN_LOSSES: [f64; 4] = [2.7743199, 2.4387432, 2.8834757, 3.7519025];
 /// The conformance limit for a GPU.
 const TOLERANCE: f64 = 2e-4;
 
-/// A tiny net on synthetic data. Build an engine for the two, and let [`Trial::verify`] drive it.
+/// A `Trial` is a tiny net on synthetic data, whose losses are known. Build an engine for the two, and let [`Trial::verify`] drive it.
 #[non_exhaustive]
 pub struct Trial {
     pub plan: Plan,
@@ -27,12 +27,10 @@ impl Default for Trial {
 }
 
 impl Trial {
+    /// Takes the steps, and fails if a loss is wrong.
     pub async fn verify(&self, engine: &mut impl Engine) -> Result<(), EngineError> {
-        let order = self.plan.sample_order(0);
-        let batches = order.chunks(self.plan.batch_size()).enumerate();
-        let steps: Vec<_> =
-            batches.map(|(index, batch)| Step::new(index, batch, self.plan.learning_rate(index))).collect();
-        judge(&engine.train(&steps).await?)
+        let epoch = Epoch::new(&self.plan, 0);
+        judge(&engine.train(&epoch.steps().collect::<Vec<_>>()).await?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The Web Worker behind the `browser/burn` lane.
 #![cfg(target_arch = "wasm32")]
 
+use derby_dataset::Dataset;
 use derby_engine_burn::{BurnEngine, BurnWorkbench};
 use derby_worker::{Inputs, Job, report_failure};
 use wasm_bindgen::prelude::*;
@@ -38,4 +39,13 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let data = inputs.data(&job).await?;
     let engine = BurnEngine::new(&inputs.plan, &data, inputs.device.clone(), report_failure).await?;
     inputs.run(&job, &data, engine).await
+}
+
+/// Runs [`derby_worker::advance`] on synthetic data.
+#[wasm_bindgen]
+pub async fn advance(spec: String, state: Vec<f32>, first: usize, count: usize) -> Result<Vec<f32>, JsError> {
+    let plan = derby_worker::plan(&spec)?;
+    let data = Dataset::synthetic(&plan);
+    let engine = BurnEngine::new(&plan, &data, Default::default(), report_failure).await?;
+    derby_worker::advance(&plan, engine, &state, first, count).await
 }

@@ -3,6 +3,7 @@
 
 use std::num::NonZeroUsize;
 
+use derby_dataset::Dataset;
 use derby_engine_cpu::{CpuEngine, CpuWorkbench};
 use derby_worker::{Inputs, Job};
 use wasm_bindgen::prelude::*;
@@ -27,4 +28,13 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let data = inputs.data(&job).await?;
     let engine = CpuEngine::new(&inputs.plan, &data, inputs.device.clone(), NonZeroUsize::MIN)?;
     inputs.run(&job, &data, engine).await
+}
+
+/// Runs [`derby_worker::advance`] on synthetic data.
+#[wasm_bindgen]
+pub async fn advance(spec: String, state: Vec<f32>, first: usize, count: usize) -> Result<Vec<f32>, JsError> {
+    let plan = derby_worker::plan(&spec)?;
+    let data = Dataset::synthetic(&plan);
+    let engine = CpuEngine::new(&plan, &data, Default::default(), NonZeroUsize::MIN)?;
+    derby_worker::advance(&plan, engine, &state, first, count).await
 }

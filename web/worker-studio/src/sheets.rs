@@ -1,6 +1,7 @@
 //! Weights, activations and images as tiles to look at.
 
-use derby_spec::{Layer, LayerKind, Shape, Spec, Weights};
+use derby_graph::{Operation, Operator, Pointwise};
+use derby_spec::{Spec, Weights};
 use derby_studio::Sheet;
 
 const MOST_TILES: usize = 32;
@@ -17,46 +18,62 @@ pub(crate) fn images<'a>(images: impl IntoIterator<Item = &'a [u8; 784]>) -> She
 
 /// Each convolution's kernels, and the weights of a linear layer that sees a single image.
 pub(crate) fn filters(spec: &Spec, weights: &Weights) -> Vec<Sheet> {
-    let layers = spec.layers();
-    let of_layer = |(index, layer): (usize, &Layer)| {
-        let image =
-            layers[..index].iter().rev().map(|before| before.input).find(|shape| matches!(shape, Shape::Image { .. }));
-        let side = match layer.kind {
-            LayerKind::Conv2d { kernel, .. } => kernel,
-            LayerKind::Linear { .. } if layers[..index].iter().all(|before| before.fan_in().is_none()) => image?.side(),
-            _ => return None,
+    let graph = spec.graph();
+    let operations = graph.operations();
+    let needs_gradient = graph.needs_gradient();
+    let of_operation = |(index, operation): (usize, &Operation)| {
+        let side = match operation.operator {
+            Operator::Conv2d { window, .. } => window.size,
+            Operator::Linear if !needs_gradient[operation.input().number] => {
+                operations[..index]
+                    .iter()
+                    .rev()
+                    .map(|before| before.input().shape)
+                    .find(|shape| !shape.is_flat)?
+                    .columns
+            }
+            Operator::Linear
+            | Operator::MaxPool(_)
+            | Operator::AvgPool(_)
+            | Operator::BatchNorm
+            | Operator::Pointwise(_) => return None,
         };
-        let values = &weights.layer(index)[0].values;
+        let values = &weights.layer(operation.layer)[0].values;
         let count = values.len() / (side * side);
-        (side <= LARGEST_SIDE)
-            .then(|| sheet(title(index, layer, count, "filters"), side, &values[..count.min(MOST_TILES) * side * side]))
+        let title = format!("{}: {}{count} filters", label(spec, operation), first_of(count, MOST_TILES));
+        (side <= LARGEST_SIDE).then(|| sheet(title, side, &values[..count.min(MOST_TILES) * side * side]))
     };
-    layers.iter().enumerate().filter_map(of_layer).collect()
+    operations.iter().enumerate().filter_map(of_operation).collect()
 }
 
 /// Leaves out the layers that change nothing in evaluation.
 pub(crate) fn activations(spec: &Spec, outputs: &[Vec<f32>]) -> Vec<Sheet> {
-    let of_layer = |(index, (layer, values)): (usize, (&Layer, &Vec<f32>))| match (layer.kind, layer.output) {
-        (LayerKind::Flatten | LayerKind::Dropout { .. } | LayerKind::Dropout2d { .. }, _) => None,
-        (_, Shape::Image { channels, side }) => (side <= LARGEST_SIDE).then(|| {
-            sheet(title(index, layer, channels, "channels"), side, &values[..channels.min(MOST_TILES) * side * side])
-        }),
-        (_, Shape::Flat { features }) => {
-            let mut shown = values[..features.min(MOST_FEATURES)].to_vec();
-            let (side, cut) = (
-                (shown.len() - 1).isqrt() + 1,
-                if features > MOST_FEATURES { format!("first {MOST_FEATURES} of ") } else { String::new() },
-            );
-            shown.resize(side * side, 0.0);
-            Some(sheet(format!("{index} {}: {cut}{features} values", layer.kind.name()), side, &shown))
+    let of_operation = |(operation, values): (&Operation, &Vec<f32>)| {
+        if matches!(operation.operator, Operator::Pointwise(Pointwise::Flatten | Pointwise::Dropout(_))) {
+            return None;
         }
+        let label = label(spec, operation);
+        let shape = operation.output.shape;
+        let count = shape.channels;
+        if shape.is_flat {
+            let mut shown = values[..count.min(MOST_FEATURES)].to_vec();
+            let side = (shown.len() - 1).isqrt() + 1;
+            shown.resize(side * side, 0.0);
+            return Some(sheet(format!("{label}: {}{count} values", first_of(count, MOST_FEATURES)), side, &shown));
+        }
+        let title = format!("{label}: {}{count} channels", first_of(count, MOST_TILES));
+        (shape.columns <= LARGEST_SIDE)
+            .then(|| sheet(title, shape.columns, &values[..count.min(MOST_TILES) * shape.area()]))
     };
-    spec.layers().iter().zip(outputs).enumerate().filter_map(of_layer).collect()
+    spec.graph().operations().iter().zip(outputs).filter_map(of_operation).collect()
 }
 
-fn title(index: usize, layer: &Layer, count: usize, noun: &str) -> String {
-    let cut = if count > MOST_TILES { format!("first {MOST_TILES} of ") } else { String::new() };
-    format!("{index} {}: {cut}{count} {noun}", layer.kind.name())
+fn label(spec: &Spec, operation: &Operation) -> String {
+    format!("{} {}", operation.layer, spec.layers()[operation.layer].kind.name())
+}
+
+fn first_of(count: usize, most: usize) -> String {
+    if count > most { format!("first {most} of ") } else { String::new() }
 }
 
 /// Scaled by the largest value in size.

@@ -1,12 +1,16 @@
 //! The training loop in a Web Worker, for any engine. `web/js/worker.js` is its other half.
 
+mod advance;
+
 use derby_dataset::{Dataset, Pack, Samples};
 use derby_protocol::lab::Experiment;
 use derby_protocol::{Device, Event, EventKind};
-use derby_spec::{Plan, Spec, Weights};
+use derby_spec::{Plan, Weights};
 use derby_training::{Engine, Host, Order};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
+
+pub use advance::{advance, plan};
 
 #[wasm_bindgen]
 extern "C" {
@@ -72,7 +76,7 @@ impl Inputs {
             let cause = panic.payload_as_str().unwrap_or("no message");
             report_failure(&format!("The engine panicked{}: {cause}. Run it again.", place.unwrap_or_default()));
         }));
-        let plan = Plan::among(Spec::parse(job.spec())?, derby_dataset::BUILT_IN)?;
+        let plan = plan(&job.spec())?;
         let experiment = job.experiment().map(|json| serde_json::from_str(&json)).transpose()?;
         Ok(Self { plan, device: serde_json::from_str(&job.device())?, experiment })
     }

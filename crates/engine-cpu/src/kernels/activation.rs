@@ -1,4 +1,4 @@
-//! Activation functions, in place. Each one's slope follows from its output. NaN passes through, so
+//! Activation functions, in place. Each one's derivative follows from its output. NaN passes through, so
 //! that a diverged net shows in its loss.
 
 use fearless_simd::prelude::*;

@@ -1,7 +1,7 @@
 //! Convolution without padding. Parameters are `[output channel][tap, then the bias]`, where a tap is
 //! one `(input channel, row, column)` of the kernel.
 
-use derby_spec::Shape;
+use derby_graph::{Shape, Window};
 use fearless_simd::prelude::*;
 
 use super::offsets::{Offsets, Strided, Table};
@@ -18,16 +18,21 @@ pub(super) struct Windows {
 }
 
 impl Windows {
-    pub(super) fn new(input: Shape, size: usize, stride: usize, output_side: usize, lanes: usize) -> Self {
-        let side = input.side();
-        let square =
-            move |count: usize, stride: usize| (0..count * count).map(move |i| (i / count * side + i % count) * stride);
-        let taps = (0..input.channels()).flat_map(|channel| square(size, 1).map(move |at| channel * side * side + at));
-        Self {
-            taps: Table::new(taps.map(|at| at * lanes)),
-            positions: Table::new(square(output_side, stride).map(|at| at * lanes)),
-        }
+    pub(super) fn new(input: Shape, output: Shape, window: Window, lanes: usize) -> Self {
+        let positions = grid(output.rows, output.columns, input.columns).map(|at| at * window.stride * lanes);
+        Self { taps: taps(input, window.size, lanes), positions: Table::new(positions) }
     }
+}
+
+/// Lists where each tap of a window lies from its first, through all channels.
+pub(super) fn taps(input: Shape, size: usize, lanes: usize) -> Table {
+    let of_channel = |channel| grid(size, size, input.columns).map(move |at| (channel * input.area() + at) * lanes);
+    Table::new((0..input.channels).flat_map(of_channel))
+}
+
+/// Lists the positions of a block of pixels row by row, in an image whose rows start `row_length` apart.
+pub(super) fn grid(rows: usize, columns: usize, row_length: usize) -> impl Iterator<Item = usize> {
+    (0..rows * columns).map(move |at| at / columns * row_length + at % columns)
 }
 
 pub(crate) struct Conv {
@@ -37,8 +42,8 @@ pub(crate) struct Conv {
 }
 
 impl Conv {
-    pub(crate) fn new(input: Shape, output: Shape, kernel: usize, stride: usize, lanes: usize) -> Self {
-        Self { windows: Windows::new(input, kernel, stride, output.side(), lanes), input, output }
+    pub(crate) fn new(input: Shape, output: Shape, window: Window, lanes: usize) -> Self {
+        Self { windows: Windows::new(input, output, window, lanes), input, output }
     }
 
     /// `y[o][p] = bias[o] + Σ_tap w[o][tap] · x[p + tap]`
@@ -46,7 +51,7 @@ impl Conv {
     pub(crate) fn forward<S: Simd>(&self, simd: S, parameters: &[f32], x: &[f32], y: &mut [f32]) {
         let (lanes, area) = (lanes(simd), self.output.area());
         let (taps, positions) = (self.windows.taps.all(), self.windows.positions.all());
-        let rows = Strided { count: self.output.channels(), stride: taps.count() + 1 };
+        let rows = Strided { count: self.output.channels, stride: taps.count() + 1 };
         for (x, y) in x.chunks_exact(self.input.size() * lanes).zip(y.chunks_exact_mut(self.output.size() * lanes)) {
             let target = Target {
                 values: y,
@@ -72,7 +77,7 @@ impl Conv {
                 step_stride: taps.count() + 1,
                 right: dy,
                 columns: Strided { count: area, stride: lanes },
-                steps: Strided { count: self.output.channels(), stride: area * lanes },
+                steps: Strided { count: self.output.channels, stride: area * lanes },
             };
             product.add(simd, Target { values: dx, rows: taps, columns: positions });
         }
@@ -87,7 +92,7 @@ impl Conv {
             for first in (0..area).step_by(at_once) {
                 let product = Product {
                     left: &dy[first * lanes..],
-                    rows: Strided { count: self.output.channels(), stride: area * lanes },
+                    rows: Strided { count: self.output.channels, stride: area * lanes },
                     step_stride: lanes,
                     right: x,
                     columns: taps,

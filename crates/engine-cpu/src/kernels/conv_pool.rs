@@ -1,14 +1,13 @@
 //! A convolution and the max pool after it as one forward pass, so that the convolution's output never leaves the
 //! first-level cache. Only for windows that do not overlap.
 
-use derby_spec::Shape;
+use derby_graph::{Shape, Window};
 use fearless_simd::prelude::*;
 
-use super::conv::Windows;
+use super::conv::{grid, taps};
 use super::offsets::{Offsets, Strided, Table};
 use super::pool::first_largest;
 use super::product::{Product, Target};
-use super::sparse::Window;
 use super::{apart, lanes};
 
 /// Floats of the convolution's output that exist at once.
@@ -24,27 +23,15 @@ pub(crate) struct ConvPool {
 
 impl ConvPool {
     /// `input` is padded already.
-    pub(crate) fn new(
-        input: Shape,
-        (kernel, stride): Window,
-        (size, pool_stride): Window,
-        pooled: Shape,
-        lanes: usize,
-    ) -> Option<Self> {
-        if size > pool_stride {
+    pub(crate) fn new(input: Shape, conv: Window, pool: Window, pooled: Shape, lanes: usize) -> Option<Self> {
+        if pool.size > pool.stride {
             return None;
         }
-        let square = |side: usize, step: usize| {
-            (0..side * side).map(move |at| (at / side * input.side() + at % side) * step * stride * lanes)
-        };
+        let corners = grid(pooled.rows, pooled.columns, input.columns).map(|corner| corner * pool.stride);
         let positions =
-            square(pooled.side(), pool_stride).flat_map(|corner| square(size, 1).map(move |shift| corner + shift));
-        Some(Self {
-            taps: Windows::new(input, kernel, stride, 0, lanes).taps,
-            positions: Table::new(positions),
-            input,
-            pooled,
-        })
+            corners.flat_map(|corner| grid(pool.size, pool.size, input.columns).map(move |shift| corner + shift));
+        let positions = Table::new(positions.map(|at| at * conv.stride * lanes));
+        Some(Self { taps: taps(input, conv.size, lanes), positions, input, pooled })
     }
 
     /// `room` could hold a tile of the convolution's output. `labels` are the pool's.
@@ -57,7 +44,7 @@ impl ConvPool {
         x: &[f32],
         [room, y, winners]: [&mut [f32]; 3],
     ) {
-        let (lanes, channels, area, taps) = (lanes(simd), self.pooled.channels(), self.pooled.area(), self.taps.all());
+        let (lanes, channels, area, taps) = (lanes(simd), self.pooled.channels, self.pooled.area(), self.taps.all());
         let at_once = (FLOATS_AT_ONCE / (channels * labels.len() * lanes)).max(2).min(area);
         let outputs =
             y.chunks_exact_mut(self.pooled.size() * lanes).zip(winners.chunks_exact_mut(self.pooled.size() * lanes));
@@ -88,7 +75,7 @@ impl ConvPool {
     #[inline(always)]
     fn pool<S: Simd>(&self, simd: S, labels: &[f32], windows: usize, room: &[f32], y: &mut [f32], winners: &mut [f32]) {
         let (lanes, window) = (lanes(simd), labels.len() * lanes(simd));
-        for channel in 0..self.pooled.channels() {
+        for channel in 0..self.pooled.channels {
             let own = channel * self.pooled.area() * lanes..(channel * self.pooled.area() + windows) * lanes;
             let outputs = y[own.clone()].chunks_exact_mut(lanes).zip(winners[own].chunks_exact_mut(lanes));
             for (values, (y, winners)) in room[channel * windows * window..].chunks_exact(window).zip(outputs) {

@@ -1,38 +1,43 @@
 //! The two ends of a pass: images into tiles, and logits out of them.
 
-use derby_dataset::PIXELS;
 use fearless_simd::prelude::*;
 
 use super::{MOST_LANES, apart, lanes, splat, store, transpose};
 
-/// `x = byte · slope + offset`. Lanes beyond the last image get a blank one.
+/// `x = byte · factor + offset`, for images of at least four bytes for each lane.
+/// Lanes beyond the last image get the `blank` one.
 #[inline(always)]
 pub(crate) fn gather<'a, S: Simd>(
     simd: S,
-    mut images: impl Iterator<Item = &'a [u8; PIXELS]>,
-    [slope, offset]: [f32; 2],
+    mut images: impl Iterator<Item = &'a [u8]>,
+    blank: &'a [u8],
+    [factor, offset]: [f32; 2],
     x: &mut [f32],
 ) {
     const { assert!(cfg!(target_endian = "little")) };
-    let (lanes, slope, offset) = (lanes(simd), splat(simd, slope), splat(simd, offset));
-    for tile in x.chunks_exact_mut(PIXELS * lanes) {
-        let mut own = [&[0; PIXELS]; MOST_LANES];
+    let pixels = blank.len();
+    let lanes = lanes(simd);
+    let [factor, offset] = [splat(simd, factor), splat(simd, offset)];
+    for tile in x.chunks_exact_mut(pixels * lanes) {
+        let mut own = [blank; MOST_LANES];
         own[..lanes].iter_mut().zip(&mut images).for_each(|(place, image)| *place = image);
         // A lane carries four pixels through the transposition. The last block overlaps the one before it.
         apart!(
             simd,
-            for first in (0..PIXELS).step_by(4 * lanes).map(|first| first.min(PIXELS - 4 * lanes)) {
+            for first in (0..pixels).step_by(4 * S::f32s::LEN) {
+                let lanes = S::f32s::LEN;
+                let first = first.min(pixels - 4 * lanes);
                 let block = &mut tile[first * lanes..][..4 * lanes * lanes];
                 transpose(
                     simd,
                     #[inline(always)]
                     |sample| S::f32s::from_bytes(S::u8s::from_slice(simd, &own[sample][first..][..4 * lanes])),
                     #[inline(always)]
-                    |word, pixels| {
+                    |word, bytes| {
                         for byte in 0..4 {
                             let grey =
-                                ((pixels.to_bits() >> (8 * byte as u32)) & 255).cast_signed().to_float::<S::f32s>();
-                            store(simd, block, (4 * word + byte) * lanes, grey.mul_add(slope, offset));
+                                ((bytes.to_bits() >> (8 * byte as u32)) & 255).cast_signed().to_float::<S::f32s>();
+                            store(simd, block, (4 * word + byte) * lanes, grey.mul_add(factor, offset));
                         }
                     },
                 );
@@ -61,7 +66,7 @@ pub(crate) fn cross_entropy(
     lanes: usize,
     classes: usize,
     batch: usize,
-    labels: impl Iterator<Item = u8>,
+    labels: impl Iterator<Item = u32>,
     logits: &[f32],
     gradient: &mut [f32],
 ) -> f64 {
@@ -76,7 +81,7 @@ pub(crate) fn cross_entropy(
             sum += gradient[at];
         }
         for (class, at) in places.enumerate() {
-            let is_label = class == usize::from(label);
+            let is_label = class == label as usize;
             if is_label {
                 total += f64::from(sum.ln() - (logits[at] - largest));
             }

@@ -32,10 +32,10 @@ macro_rules! apart {
         )
     };
 }
-use apart;
+pub(crate) use apart;
 
 #[inline(never)]
-fn not_inlined<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+pub(crate) fn not_inlined<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
 }
 

@@ -1,7 +1,7 @@
 //! Batch norm: `y = scale · x̂ + shift`, with `x̂ = (x − mean) / √(variance + ε)`. Parameters are
 //! `[channel][scale, shift]`. Only the first `samples` lanes of the tiles count; the rest come out as zero.
 
-use derby_spec::{BATCH_NORM_EPSILON, Shape};
+use derby_graph::{BATCH_NORM_EPSILON, Shape};
 use fearless_simd::prelude::*;
 
 use super::{lanes, splat, sum};
@@ -31,14 +31,14 @@ impl Moments {
 
 /// What normalises one channel.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Figures {
+pub(crate) struct Statistics {
     mean: f32,
     inverse_deviation: f32,
     /// The batch's means of `dy · x̂` and of `dy`, for the backward pass.
     pub gradient_means: [f32; 2],
 }
 
-impl Figures {
+impl Statistics {
     pub(crate) fn new(mean: f64, variance: f64) -> Self {
         Self {
             mean: mean as f32,
@@ -61,7 +61,7 @@ impl Norm {
     /// Each channel of each tile in turn: the channel, how many of the lanes hold samples, and where it lies.
     #[inline(always)]
     fn planes(&self, lanes: usize, samples: usize) -> impl Iterator<Item = (usize, usize, std::ops::Range<usize>)> {
-        let (channels, plane) = (self.shape.channels(), self.shape.area() * lanes);
+        let (channels, plane) = (self.shape.channels, self.shape.area() * lanes);
         (0..samples.div_ceil(lanes) * channels)
             .map(move |i| (i % channels, (samples - i / channels * lanes).min(lanes), i * plane..(i + 1) * plane))
     }
@@ -89,15 +89,15 @@ impl Norm {
         simd: S,
         samples: usize,
         parameters: &[f32],
-        figures: &[Figures],
+        statistics: &[Statistics],
         x: &[f32],
         y: &mut [f32],
     ) {
         for (channel, used, plane) in self.planes(lanes(simd), samples) {
             let (scale, shift) = (splat(simd, parameters[2 * channel]), splat(simd, parameters[2 * channel + 1]));
-            let figures = figures[channel];
+            let statistics = statistics[channel];
             for (x, y) in x[plane.clone()].chunks_exact(lanes(simd)).zip(y[plane].chunks_exact_mut(lanes(simd))) {
-                first_lanes(simd, used, figures.normalise(simd, x).mul_add(scale, shift)).store_slice(y);
+                first_lanes(simd, used, statistics.normalise(simd, x).mul_add(scale, shift)).store_slice(y);
             }
         }
     }
@@ -108,15 +108,15 @@ impl Norm {
         &self,
         simd: S,
         samples: usize,
-        figures: &[Figures],
+        statistics: &[Statistics],
         x: &[f32],
         dy: &[f32],
         gradient: &mut [f32],
     ) {
         for (channel, _, plane) in self.planes(lanes(simd), samples) {
-            let (figures, dy, mut scale) = (figures[channel], &dy[plane.clone()], splat(simd, 0.0));
+            let (statistics, dy, mut scale) = (statistics[channel], &dy[plane.clone()], splat(simd, 0.0));
             for (x, dy) in x[plane].chunks_exact(lanes(simd)).zip(dy.chunks_exact(lanes(simd))) {
-                scale = figures.normalise(simd, x).mul_add(S::f32s::from_slice(simd, dy), scale);
+                scale = statistics.normalise(simd, x).mul_add(S::f32s::from_slice(simd, dy), scale);
             }
             gradient[2 * channel] += scale.reduce_sum();
             gradient[2 * channel + 1] += sum(simd, dy).reduce_sum();
@@ -130,17 +130,17 @@ impl Norm {
         simd: S,
         samples: usize,
         parameters: &[f32],
-        figures: &[Figures],
+        statistics: &[Statistics],
         x: &[f32],
         gradient: &mut [f32],
     ) {
         for (channel, used, plane) in self.planes(lanes(simd), samples) {
-            let figures = figures[channel];
-            let factor = splat(simd, parameters[2 * channel] * figures.inverse_deviation);
-            let (along, mean) = (splat(simd, figures.gradient_means[0]), splat(simd, figures.gradient_means[1]));
+            let statistics = statistics[channel];
+            let factor = splat(simd, parameters[2 * channel] * statistics.inverse_deviation);
+            let (along, mean) = (splat(simd, statistics.gradient_means[0]), splat(simd, statistics.gradient_means[1]));
             for (x, dy) in x[plane.clone()].chunks_exact(lanes(simd)).zip(gradient[plane].chunks_exact_mut(lanes(simd)))
             {
-                let dx = (S::f32s::from_slice(simd, dy) - mean - figures.normalise(simd, x) * along) * factor;
+                let dx = (S::f32s::from_slice(simd, dy) - mean - statistics.normalise(simd, x) * along) * factor;
                 first_lanes(simd, used, dx).store_slice(dy);
             }
         }

@@ -1,7 +1,7 @@
 //! The update rules of `docs/spec.md`, as plain loops that the compiler vectorises.
 
-use derby_spec::Optimizer;
-use derby_training::{EngineError, Step};
+use derby_graph::{Optimizer, UpdateRule};
+use derby_training::Step;
 
 /// One step's update, with its constants worked out in f64.
 #[derive(Clone, Copy)]
@@ -21,31 +21,24 @@ enum Rule {
 }
 
 impl Update {
-    pub(crate) fn new(optimizer: Optimizer, step: &Step) -> Result<Self, EngineError> {
-        let adam = |betas: [f64; 2], eps: f64, shrink: f64| Rule::Adam {
-            keep: betas.map(|beta| beta as f32),
-            take: betas.map(|beta| (1.0 - beta) as f32),
-            unbias: betas.map(|beta| (1.0 - beta.powf(step.index as f64 + 1.0)).recip() as f32),
-            eps: eps as f32,
-            shrink: shrink as f32,
+    pub(crate) fn new(optimizer: Optimizer, step: &Step) -> Self {
+        let rule = match optimizer.rule {
+            UpdateRule::Sgd { momentum, nesterov } => Rule::Sgd { momentum: momentum as f32, nesterov },
+            UpdateRule::Adam { betas, eps, .. } => Rule::Adam {
+                keep: betas.map(|beta| beta as f32),
+                take: betas.map(|beta| (1.0 - beta) as f32),
+                unbias: optimizer.bias_corrections(step.index).map(|correction| correction.recip() as f32),
+                eps: eps as f32,
+                shrink: optimizer.weight_factor(step.learning_rate) as f32,
+            },
+            UpdateRule::Adadelta { rho, eps } => {
+                Rule::Adadelta { keep: rho as f32, take: (1.0 - rho) as f32, eps: eps as f32 }
+            }
         };
-        let (rule, decay) = match optimizer {
-            Optimizer::Sgd { momentum, nesterov, weight_decay, .. } => {
-                (Rule::Sgd { momentum: momentum as f32, nesterov }, weight_decay)
-            }
-            Optimizer::Adam { betas, eps, weight_decay, .. } => (adam(betas, eps, 1.0), weight_decay),
-            Optimizer::AdamW { betas, eps, weight_decay, .. } => {
-                (adam(betas, eps, 1.0 - step.learning_rate * weight_decay), 0.0)
-            }
-            Optimizer::Adadelta { rho, eps, weight_decay, .. } => {
-                (Rule::Adadelta { keep: rho as f32, take: (1.0 - rho) as f32, eps: eps as f32 }, weight_decay)
-            }
-            _ => return Err(EngineError::new("The CPU engine lacks this optimizer. Choose another.")),
-        };
-        Ok(Self { rule, rate: step.learning_rate as f32, decay: decay as f32 })
+        Self { rule, rate: step.learning_rate as f32, decay: optimizer.gradient_decay() as f32 }
     }
 
-    /// `first` and `second` are the optimizer's state for these weights.
+    /// `first` and `second` are the optimizer's slots for these weights.
     #[inline(always)]
     pub(crate) fn apply(self, weights: &mut [f32], gradient: &[f32], first: &mut [f32], second: &mut [f32]) {
         let Self { rule, rate, decay } = self;

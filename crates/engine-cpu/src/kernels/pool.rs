@@ -1,6 +1,6 @@
 //! Max and average pooling, one channel of one tile at a time.
 
-use derby_spec::Shape;
+use derby_graph::{Shape, Window};
 use fearless_simd::prelude::*;
 
 use super::conv::Windows;
@@ -18,12 +18,13 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn new(input: Shape, output: Shape, size: usize, stride: usize, lanes: usize) -> Self {
+    pub(crate) fn new(input: Shape, output: Shape, window: Window, lanes: usize) -> Self {
+        let Window { size, stride } = window;
         Self {
-            windows: Windows::new(Shape::Image { channels: 1, side: input.side() }, size, stride, output.side(), lanes),
+            windows: Windows::new(Shape { channels: 1, ..input }, output, window, lanes),
             input_plane: input.area() * lanes,
             output_plane: output.area() * lanes,
-            partitions: size == stride && size * output.side() == input.side(),
+            partitions: size == stride && size * output.rows == input.rows && size * output.columns == input.columns,
             labels: (0..size * size).map(|tap| tap as f32).collect(),
         }
     }

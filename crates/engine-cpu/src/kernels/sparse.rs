@@ -5,10 +5,11 @@
 //! are `[sample][row][column][channel]`: the lanes run along a patch, and an entry costs one pass over its patch.
 #![expect(unsafe_code, reason = "bounds checks would double the inner loops")]
 
-use derby_spec::Shape;
+use derby_graph::{Shape, Window};
 use derby_training::EngineError;
 use fearless_simd::prelude::*;
 
+use super::conv::grid;
 use super::{apart, lanes, load, load_unchecked, splat, store, store_unchecked, sum, transpose};
 use crate::buffer::Buffer;
 
@@ -36,9 +37,6 @@ struct Run {
     stride: usize,
     count: usize,
 }
-
-/// A window's side and stride.
-pub(crate) type Window = (usize, usize);
 
 pub(crate) struct Sparse {
     input: Shape,
@@ -80,17 +78,19 @@ impl Sparse {
         lanes: usize,
         needs_input_gradient: bool,
     ) -> Option<Self> {
-        let ((kernel, stride), (size, pool_stride), channels) = (conv, pool, input.channels());
+        let Window { size: kernel, stride } = conv;
+        let channels = input.channels;
         // A store that overlaps part of an earlier one stalls the next load, so stored vectors must line up.
         let depth = if needs_input_gradient || channels >= lanes { channels.next_multiple_of(lanes) } else { channels };
-        let (row, across) = (input.side() * depth, (kernel * depth).div_ceil(lanes));
+        let row = input.columns * depth;
+        let across = (kernel * depth).div_ceil(lanes);
         // In cycles for a pooled output, about half of which have a gradient.
         let passes = 1 + 2 * usize::from(needs_input_gradient);
         let sparse = 2.0 + 0.5 * (passes * (kernel * across).max(4)) as f64;
-        let conv_area = ((input.side() - kernel) / stride + 1).pow(2) as f64;
+        let conv_area = (((input.rows - kernel) / stride + 1) * ((input.columns - kernel) / stride + 1)) as f64;
         let dense =
             0.65 * (passes.min(2) * channels * kernel * kernel) as f64 * conv_area / (pooled.area() * lanes) as f64;
-        let plane = (input.side() * row).next_multiple_of(lanes) + lanes;
+        let plane = (input.rows * row).next_multiple_of(lanes) + lanes;
         if sparse >= dense || plane.checked_mul(lanes).is_none_or(|floats| floats >= PADDING as usize) {
             return None;
         }
@@ -120,12 +120,11 @@ impl Sparse {
             }
             _ => PADDING,
         });
-        let square = |side: usize, step: usize| {
-            (0..side * side).map(move |at| (at / side * row + at % side * depth) * step * stride)
-        };
-        let corners = square(pooled.side(), pool_stride)
+        let block = |rows: usize, columns: usize| grid(rows, columns, input.columns).map(move |at| at * depth * stride);
+        let corners = block(pooled.rows, pooled.columns)
+            .map(|corner| corner * pool.stride)
             .flat_map(|corner| (0..lanes).map(move |lane| (lane * plane + corner) as u32));
-        let band_rows = (BAND_FLOATS / (lanes * row * stride * pool_stride * passes.min(2))).clamp(1, pooled.side());
+        let band_rows = (BAND_FLOATS / (lanes * row * stride * pool.stride * passes.min(2))).clamp(1, pooled.rows);
         Some(Self {
             input,
             pooled,
@@ -136,13 +135,13 @@ impl Sparse {
             runs,
             fan_in: channels * kernel * kernel,
             corners: corners.collect(),
-            shifts: square(size, 1).map(|shift| shift as u32).collect(),
-            band: pooled.side().div_ceil(pooled.side().div_ceil(band_rows)) * pooled.side(),
+            shifts: block(pool.size, pool.size).map(|shift| shift as u32).collect(),
+            band: pooled.rows.div_ceil(pooled.rows.div_ceil(band_rows)) * pooled.columns,
         })
     }
 
     pub(crate) fn scratch(&self, lanes: usize) -> Result<Scratch, EngineError> {
-        let (planes, rows) = ((self.plane * lanes) as u64, self.weights.len() as u64 * self.pooled.channels() as u64);
+        let (planes, rows) = ((self.plane * lanes) as u64, self.weights.len() as u64 * self.pooled.channels as u64);
         let if_needed = |floats: u64| Buffer::new(if self.needs_input_gradient { floats } else { 0 });
         let entries = vec![Entry::default(); self.band * lanes];
         Ok(Scratch {

@@ -42,7 +42,7 @@ fn on_a_tie_the_first_maximum_gets_the_gradient() {
 }
 
 #[test]
-fn the_slope_of_relu_at_zero_is_zero() {
+fn the_derivative_of_relu_at_zero_is_zero() {
     assert_eq!(weight_gradient(0.0, r#"{"type": "relu"}"#), [0.0; 4]);
     assert_eq!(weight_gradient(1.0, r#"{"type": "relu"}"#), [1.0, 2.0, 4.0, 5.0]);
 }

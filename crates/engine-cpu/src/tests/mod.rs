@@ -2,8 +2,8 @@
 
 mod conformance;
 mod edges;
-mod ink;
 mod orders;
+mod sparse_input;
 mod workbench;
 
 use derby_dataset::{BUILT_IN, Dataset, Samples};

@@ -27,8 +27,8 @@ struct Control {
 // For each sample, its image's position times 256, plus its label.
 @group(0) @binding(2) var<storage, read> order: array<u32>;
 @group(0) @binding(3) var<storage, read_write> values: array<vec4f>;
-// On the way forward, the slope of a stage's pointwise layers. On the way back, the gradient before them.
-@group(0) @binding(4) var<storage, read_write> slopes: array<vec4f>;
+// On the way forward, the derivative of a stage's pointwise layers. On the way back, the gradient before them.
+@group(0) @binding(4) var<storage, read_write> value_gradients: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> parameters: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> gradients: array<vec4f>;
 @group(0) @binding(7) var<storage, read_write> state_1: array<vec4f>;

@@ -21,10 +21,10 @@ fn gradient_block(block: u32, pixel: u32, quad: u32) -> mat4x4f {
     let is_channel = 4u * block + LANES < vec4u(OUT_CHANNELS);
     let zero = vec4f(0.0);
     return mat4x4f(
-        slopes[at.x],
-        select(zero, slopes[at.y], is_channel.y),
-        select(zero, slopes[at.z], is_channel.z),
-        select(zero, slopes[at.w], is_channel.w),
+        value_gradients[at.x],
+        select(zero, value_gradients[at.y], is_channel.y),
+        select(zero, value_gradients[at.z], is_channel.z),
+        select(zero, value_gradients[at.w], is_channel.w),
     );
 }
 
@@ -32,10 +32,10 @@ fn gradient_block(block: u32, pixel: u32, quad: u32) -> mat4x4f {
 fn patch_block(pixel: u32, k: u32, quad: u32) -> mat4x4f {
     let weight = 4u * k + LANES;
     // A position in the padding before the image wraps around to a large one.
-    let y = pixel / OUT_SIDE * STRIDE + weight % TAPS / WINDOW - PADDING;
-    let x = pixel % OUT_SIDE * STRIDE + weight % WINDOW - PADDING;
-    let is_input = (weight < vec4u(FAN_IN)) & (y < vec4u(IN_SIDE)) & (x < vec4u(IN_SIDE));
-    let at = INPUT + select(vec4u(0u), weight / TAPS * IN_AREA + y * IN_SIDE + x, is_input) * control.quads + quad;
+    let y = pixel / OUT_COLUMNS * STRIDE + weight % TAPS / WINDOW - PADDING;
+    let x = pixel % OUT_COLUMNS * STRIDE + weight % WINDOW - PADDING;
+    let is_input = (weight < vec4u(FAN_IN)) & (y < vec4u(IN_ROWS)) & (x < vec4u(IN_COLUMNS));
+    let at = INPUT + select(vec4u(0u), weight / TAPS * IN_AREA + y * IN_COLUMNS + x, is_input) * control.quads + quad;
     let other = vec4f(weight == vec4u(FAN_IN));
     return mat4x4f(
         select(other.xxxx, values[at.x], is_input.x),

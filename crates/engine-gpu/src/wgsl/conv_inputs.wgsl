@@ -1,14 +1,14 @@
-// For each input pixel: gradient[channel, sample] = Σ weights[·, channel, tap] · slope[·, output pixel, sample].
+// For each input pixel: gradient[channel, sample] = Σ weights[·, channel, tap] · output gradient[·, output pixel, sample].
 // k runs over blocks of output channels, and then over only those output pixels whose windows cover this one.
 
 // The output pixel of `k`, and the tap by which it sees `pixel`.
 fn window_of(pixel: u32, k: u32) -> vec2u {
-    let y = pixel / IN_SIDE;
-    let x = pixel % IN_SIDE;
-    let columns = covering(x);
-    let row = covering(y).x + k / OUT_BLOCKS / columns.y;
+    let y = pixel / IN_COLUMNS;
+    let x = pixel % IN_COLUMNS;
+    let columns = covering(x, OUT_COLUMNS);
+    let row = covering(y, OUT_ROWS).x + k / OUT_BLOCKS / columns.y;
     let column = columns.x + k / OUT_BLOCKS % columns.y;
-    return vec2u(row * OUT_SIDE + column, (y + PADDING - row * STRIDE) * WINDOW + x + PADDING - column * STRIDE);
+    return vec2u(row * OUT_COLUMNS + column, (y + PADDING - row * STRIDE) * WINDOW + x + PADDING - column * STRIDE);
 }
 
 // One weight of each of four output channels.
@@ -47,7 +47,7 @@ fn both_gradients(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_in
     } else {
         let group = unfolded(id) - WEIGHTS_GROUPS;
         let pixel = group % IN_AREA;
-        let depth = covering(pixel / IN_SIDE).y * covering(pixel % IN_SIDE).y * OUT_BLOCKS;
+        let depth = covering(pixel / IN_COLUMNS, OUT_ROWS).y * covering(pixel % IN_COLUMNS, OUT_COLUMNS).y * OUT_BLOCKS;
         multiply_inputs(group / IN_AREA, thread, pixel, (IN_CHANNELS + 3u) / 4u, control.quads, 0u, depth);
     }
 }

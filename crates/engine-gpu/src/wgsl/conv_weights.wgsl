@@ -1,4 +1,4 @@
-// gradient[channel, weight] = Σ over pixels and samples of slope[channel, ·] · patch[weight, ·], in PARTS sums.
+// gradient[channel, weight] = Σ over pixels and samples of output gradient[channel, ·] · patch[weight, ·], in PARTS sums.
 
 fn left_weights(part: u32, row: u32, k: u32) -> mat4x4f {
     return gradient_block(row, k / control.quads, k % control.quads);

@@ -45,27 +45,27 @@ fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     }
     squares = reduce(thread, vec2f(squares, 0.0)).x;
     if thread == 0u {
-        values[NOTES + 2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
+        values[SAVED + 2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
     }
 }
 
 // The batch's mean and biased variance.
-fn batch_figures(channel: u32) -> vec2f {
+fn batch_statistics(channel: u32) -> vec2f {
     var mean = 0.0;
     for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
-        let note = values[NOTES + 2u * part];
+        let note = values[SAVED + 2u * part];
         mean += note.x / values_in_a_channel() * note.y;
     }
     var squares = 0.0;
     for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
-        let note = values[NOTES + 2u * part];
+        let note = values[SAVED + 2u * part];
         squares += note.z + note.x * (note.y - mean) * (note.y - mean);
     }
     return vec2f(mean, squares / values_in_a_channel());
 }
 
-fn normalised(item: u32, figures: vec2f) -> vec4f {
-    return (values[INPUT + item] - figures.x) / sqrt(figures.y + EPSILON);
+fn normalised(item: u32, statistics: vec2f) -> vec4f {
+    return (values[INPUT + item] - statistics.x) / sqrt(statistics.y + EPSILON);
 }
 
 @compute @workgroup_size(THREADS)
@@ -74,19 +74,19 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     if part.channel >= OUT_CHANNELS {
         return;
     }
-    var figures: vec2f;
+    var statistics: vec2f;
     if control.batch == 0u {
-        figures = parameters[RUNNING + part.channel].xy;
+        statistics = parameters[RUNNING + part.channel].xy;
     } else {
-        figures = batch_figures(part.channel);
+        statistics = batch_statistics(part.channel);
         if part.index == 0u && thread == 0u {
-            let unbiased = vec4f(figures.x, figures.y * values_in_a_channel() / (values_in_a_channel() - 1.0), 0.0, 0.0);
+            let unbiased = vec4f(statistics.x, statistics.y * values_in_a_channel() / (values_in_a_channel() - 1.0), 0.0, 0.0);
             parameters[RUNNING + part.channel] += MOMENTUM * (unbiased - parameters[RUNNING + part.channel]);
         }
     }
     let row = parameters[ROWS + part.channel];
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        finish(item / control.quads, item % control.quads, normalised(item, figures) * row.x + row.y);
+        finish(item / control.quads, item % control.quads, normalised(item, statistics) * row.x + row.y);
     }
 }
 
@@ -97,14 +97,14 @@ fn measure_gradient(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_
     if part.channel >= OUT_CHANNELS {
         return;
     }
-    let figures = batch_figures(part.channel);
+    let statistics = batch_statistics(part.channel);
     var own = vec2f(0.0);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        own += vec2f(dot(slopes[OUTPUT + item], normalised(item, figures)), across(slopes[OUTPUT + item]));
+        own += vec2f(dot(value_gradients[OUTPUT + item], normalised(item, statistics)), across(value_gradients[OUTPUT + item]));
     }
     let sums = reduce(thread, own);
     if thread == 0u {
-        values[NOTES + 2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
+        values[SAVED + 2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
     }
 }
 
@@ -117,7 +117,7 @@ fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) t
     }
     var sums = vec4f(0.0);
     for (var other = part.channel * PARTS; other < (part.channel + 1u) * PARTS; other++) {
-        sums += values[NOTES + 2u * other + 1u];
+        sums += values[SAVED + 2u * other + 1u];
     }
     if part.index == 0u && thread == 0u {
         gradients[GRADIENTS + part.channel] = sums;
@@ -125,11 +125,11 @@ fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) t
     if PASSES_BACK == 0u {
         return;
     }
-    let figures = batch_figures(part.channel);
+    let statistics = batch_statistics(part.channel);
     let means = sums / values_in_a_channel();
-    let gain = parameters[ROWS + part.channel].x / sqrt(figures.y + EPSILON);
+    let gain = parameters[ROWS + part.channel].x / sqrt(statistics.y + EPSILON);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        let gradient = gain * (slopes[OUTPUT + item] - means.y - normalised(item, figures) * means.x);
+        let gradient = gain * (value_gradients[OUTPUT + item] - means.y - normalised(item, statistics) * means.x);
         pass_back(item / control.quads, item % control.quads, masked(item, gradient));
     }
 }

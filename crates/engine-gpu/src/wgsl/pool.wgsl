@@ -9,11 +9,11 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
         return;
     }
     let pixel = feature % OUT_AREA;
-    let corner = feature / OUT_AREA * IN_AREA + (pixel / OUT_SIDE * IN_SIDE + pixel % OUT_SIDE) * STRIDE;
+    let corner = feature / OUT_AREA * IN_AREA + (pixel / OUT_COLUMNS * IN_COLUMNS + pixel % OUT_COLUMNS) * STRIDE;
     var result = values[input_at(corner, quad)];
     var winner = vec4f(0.0);
     for (var tap = 1u; tap < WINDOW * WINDOW; tap++) {
-        let value = values[input_at(corner + tap / WINDOW * IN_SIDE + tap % WINDOW, quad)];
+        let value = values[input_at(corner + tap / WINDOW * IN_COLUMNS + tap % WINDOW, quad)];
         if IS_MAX == 1u {
             winner = select(winner, vec4f(f32(tap)), value > result);
             result = select(result, value, value > result);
@@ -24,7 +24,7 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     if IS_MAX == 0u {
         result /= f32(WINDOW * WINDOW);
     } else if PASSES_BACK == 1u && control.batch > 0u {
-        values[NOTES + item] = winner;
+        values[SAVED + item] = winner;
     }
     finish(feature, quad, result);
 }
@@ -37,19 +37,19 @@ fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) t
     if feature >= IN_CHANNELS * IN_AREA {
         return;
     }
-    let y = feature % IN_AREA / IN_SIDE;
-    let x = feature % IN_SIDE;
-    let rows = covering(y);
-    let columns = covering(x);
+    let y = feature % IN_AREA / IN_COLUMNS;
+    let x = feature % IN_COLUMNS;
+    let rows = covering(y, OUT_ROWS);
+    let columns = covering(x, OUT_COLUMNS);
     var sum = vec4f(0.0);
     for (var row = rows.x; row < rows.x + rows.y; row++) {
         for (var column = columns.x; column < columns.x + columns.y; column++) {
-            let place = (feature / IN_AREA * OUT_AREA + row * OUT_SIDE + column) * control.quads + quad;
+            let place = (feature / IN_AREA * OUT_AREA + row * OUT_COLUMNS + column) * control.quads + quad;
             if IS_MAX == 1u {
                 let tap = f32((y - row * STRIDE) * WINDOW + x - column * STRIDE);
-                sum += select(vec4f(0.0), slopes[OUTPUT + place], values[NOTES + place] == vec4f(tap));
+                sum += select(vec4f(0.0), value_gradients[OUTPUT + place], values[SAVED + place] == vec4f(tap));
             } else {
-                sum += slopes[OUTPUT + place] / f32(WINDOW * WINDOW);
+                sum += value_gradients[OUTPUT + place] / f32(WINDOW * WINDOW);
             }
         }
     }

@@ -1,29 +1,29 @@
 // A stage's way out: its pointwise layers, forward and back.
 
-const IN_AREA = IN_SIDE * IN_SIDE;
-const OUT_AREA = OUT_SIDE * OUT_SIDE;
+const IN_AREA = IN_ROWS * IN_COLUMNS;
+const OUT_AREA = OUT_ROWS * OUT_COLUMNS;
 const OUT_SIZE = OUT_CHANNELS * OUT_AREA;
 const GOLDEN = 0x9E3779B9u;
 
 struct Point {
     value: vec4f,
-    slope: vec4f,
+    derivative: vec4f,
 }
 
 fn relu_layer(point: Point) -> Point {
     let is_off = point.value <= vec4f(0.0);
-    return Point(select(point.value, vec4f(0.0), is_off), select(point.slope, vec4f(0.0), is_off));
+    return Point(select(point.value, vec4f(0.0), is_off), select(point.derivative, vec4f(0.0), is_off));
 }
 
 // Some GPUs' tanh overflows to NaN, long after it has reached ±1.
 fn tanh_layer(point: Point) -> Point {
     let y = tanh(clamp(point.value, vec4f(-15.0), vec4f(15.0)));
-    return Point(y, point.slope * (1.0 - y * y));
+    return Point(y, point.derivative * (1.0 - y * y));
 }
 
 fn sigmoid_layer(point: Point) -> Point {
     let y = 1.0 / (1.0 + exp(-max(point.value, vec4f(-80.0))));
-    return Point(y, point.slope * y * (1.0 - y));
+    return Point(y, point.derivative * y * (1.0 - y));
 }
 
 fn scramble(bits: vec4u) -> vec4u {
@@ -32,19 +32,15 @@ fn scramble(bits: vec4u) -> vec4u {
     return x ^ (x >> vec4u(16u));
 }
 
-fn rekey(key: vec4u, word: u32) -> vec4u {
-    return scramble(key + GOLDEN + word);
-}
-
 // The spec's mask, for element `element` of a sample's `elements`.
-fn dropout(point: Point, layer: u32, threshold: u32, scale: f32, element: u32, elements: u32, quad: u32) -> Point {
+fn dropout(point: Point, layer_key: u32, threshold: u32, scale: f32, element: u32, elements: u32, quad: u32) -> Point {
     if control.batch == 0u {
         return point;
     }
-    let key = rekey(rekey(rekey(rekey(vec4u(SEED), 0u), 3u), layer), control.step);
+    let key = scramble(vec4u(layer_key) + control.step + GOLDEN);
     let index = (control.first + 4u * quad + LANES) * elements + element;
     let factor = select(vec4f(0.0), vec4f(scale), scramble(key + (index + 1u) * GOLDEN) >= vec4u(threshold));
-    return Point(point.value * factor, point.slope * factor);
+    return Point(point.value * factor, point.derivative * factor);
 }
 
 fn input_at(feature: u32, quad: u32) -> u32 {
@@ -59,24 +55,24 @@ fn finish(feature: u32, quad: u32, value: vec4f) {
     var point = Point(value, vec4f(1.0));
 // CHAIN
     values[output_at(feature, quad)] = point.value;
-    if HAS_SLOPE == 1u && control.batch > 0u {
-        slopes[output_at(feature, quad)] = point.slope;
+    if HAS_DERIVATIVE == 1u && control.batch > 0u {
+        value_gradients[output_at(feature, quad)] = point.derivative;
     }
 }
 
 // Takes the gradient of this stage's input through the pointwise layers of the stage before.
 fn pass_back(feature: u32, quad: u32, gradient: vec4f) {
-    if INPUT_HAS_SLOPE == 1u {
-        slopes[input_at(feature, quad)] *= gradient;
+    if INPUT_HAS_DERIVATIVE == 1u {
+        value_gradients[input_at(feature, quad)] *= gradient;
     } else {
-        slopes[input_at(feature, quad)] = gradient;
+        value_gradients[input_at(feature, quad)] = gradient;
     }
 }
 
-// Along one axis: the first output whose window covers an input position, and how many do.
-fn covering(position: u32) -> vec2u {
+// Along one axis of so many outputs: the first output whose window covers an input position, and how many do.
+fn covering(position: u32, outputs: u32) -> vec2u {
     let padded = position + PADDING;
     let first = (max(padded + STRIDE, WINDOW) - WINDOW) / STRIDE;
-    return vec2u(first, max(min(padded / STRIDE + 1u, OUT_SIDE), first) - first);
+    return vec2u(first, max(min(padded / STRIDE + 1u, outputs), first) - first);
 }
 

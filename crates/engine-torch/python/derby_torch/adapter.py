@@ -69,7 +69,7 @@ class Adapter:
     hides_copies = False
     advice = "Run `digit-derby doctor` to check this host."
     # What else to try when the ranks cannot connect.
-    team_advice = ""
+    group_advice = ""
 
     def __init__(self, card: Card, device: str) -> None:
         import torch
@@ -92,7 +92,7 @@ class Adapter:
     def place_of_net(self, parameter: Tensor) -> str:
         return self.place(parameter)
 
-    def prepare_team(self, neighbours: Sequence[str]) -> None:
+    def prepare_group(self, neighbours: Sequence[str]) -> None:
         """Called before the ranks connect, with the `hardware` of each one on this host."""
 
     def compile(self, net: nn.Module, inputs: Inputs) -> nn.Module:

@@ -122,7 +122,7 @@ def acquire(claim: Claim) -> Adapter:
 class Cuda(Adapter):
     backend = "nccl"
     block_values = 1 << 24
-    team_advice = (
+    group_advice = (
         " NCCL also needs each rank to see its host's other cards: under Slurm, use --gpus-per-node in place of "
         "--gpus-per-task, or add --gpu-bind=none. NCCL_DEBUG=INFO makes it say more."
     )
@@ -147,7 +147,7 @@ class Cuda(Adapter):
     def detail(self) -> str:
         return f"{self.card.detail}, {self._graphs.status}{self._route}"
 
-    def prepare_team(self, neighbours: Sequence[str]) -> None:
+    def prepare_group(self, neighbours: Sequence[str]) -> None:
         # Slurm's --gpus-per-task does this. NCCL would still try to map the others' memory, and fail.
         if any(self._monitor.is_hidden(hardware.removeprefix("pci-")) for hardware in neighbours):
             for variable, value in THROUGH_HOST.items():

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from .channel import Json
+from .graph import dimensions
 
 GOLDEN = 0x9E3779B9
 FIRST_FACTOR, SECOND_FACTOR = 0x85EBCA6B, 0xC2B2AE35
 BITS = 0xFFFFFFFF
 SIGN = 1 << 31
-DROPOUT_STREAM = 3
 
 
 def signed(x: int) -> int:
@@ -36,22 +36,21 @@ def fold(x: Tensor, shift: int) -> Tensor:
     return x.bitwise_xor_((x >> shift).bitwise_and_(BITS >> shift))
 
 
-def mask_shape(layer: Json) -> list[int]:
-    """For one sample."""
-    return [layer["input"][0], 1, 1] if layer["type"] == "dropout2d" else list(layer["input"])
+def mask_shape(dropout: Json) -> list[int]:
+    """Returns the shape of one sample's mask."""
+    shape = dimensions(dropout["output"])
+    return [shape[0], 1, 1] if dropout["per_channel"] else shape
 
 
 class Masks:
-    """One layer's masks for some of the places in a global batch."""
+    """One dropout operation's masks for some of the places in a global batch."""
 
-    def __init__(
-        self, seed: int, position: int, layer: Json, places: range, device: torch.device, channels_last: bool
-    ) -> None:
-        self._key = mix(mix(mix(seed + GOLDEN) + GOLDEN + DROPOUT_STREAM) + GOLDEN + position)
-        self._scale = 1 / (1 - layer["p"])
+    def __init__(self, dropout: Json, places: range, device: torch.device, channels_last: bool) -> None:
+        self._key = dropout["key"]
+        self._scale = 1 / (1 - dropout["p"])
         # Flipping the sign bit on both sides turns an unsigned comparison into a signed one.
-        self._threshold = signed(int(layer["p"] * 2**32) ^ SIGN)
-        shape = mask_shape(layer)
+        self._threshold = signed(int(dropout["p"] * 2**32) ^ SIGN)
+        shape = mask_shape(dropout)
         size = math.prod(shape)
         counters = torch.arange(places.start * size + 1, places.stop * size + 1).mul_(signed(GOLDEN))
         counters = counters.to(torch.int32).view(len(places), *shape)

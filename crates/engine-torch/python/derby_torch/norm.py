@@ -8,44 +8,44 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .team import Team
+from .process_group import ProcessGroup
 
 EPSILON = 1e-5
 MOMENTUM = 0.1
 
 
-class TeamSum(torch.autograd.Function):
+class AllReduce(torch.autograd.Function):
     """A sum over the ranks. Every rank's loss depends on it, so its gradient is such a sum too."""
 
     @staticmethod
-    def forward(context: Any, tensor: Tensor, team: Team) -> Tensor:
-        context.team = team
+    def forward(context: Any, tensor: Tensor, group: ProcessGroup) -> Tensor:
+        context.group = group
         total = tensor.clone(memory_format=torch.contiguous_format)
-        team.add_up(total)
+        group.all_reduce(total)
         return total
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return TeamSum.forward(context, gradient, context.team), None
+        return AllReduce.forward(context, gradient, context.group), None
 
 
 class Split:
     """How the ranks share a batch of one size."""
 
-    def __init__(self, team: Team, batch_size: int, device: torch.device) -> None:
-        seats = [team.seat._replace(rank=rank) for rank in range(team.seat.ranks)]
-        self.team, self.batch_size = team, batch_size
+    def __init__(self, group: ProcessGroup, batch_size: int, device: torch.device) -> None:
+        ranks = [group.rank._replace(number=number) for number in range(group.rank.ranks)]
+        self.group, self.batch_size = group, batch_size
         # [rank, 1]
-        self.shares = torch.tensor([[len(seat.part(batch_size)) / batch_size] for seat in seats]).to(device)
+        self.shares = torch.tensor([[len(rank.part(batch_size)) / batch_size] for rank in ranks]).to(device)
         # [rank, 1, 1]: a sum of tensors that are zero outside their rank's row is a gather.
-        self.own_row = torch.tensor([[[float(seat == team.seat)]] for seat in seats]).to(device)
+        self.own_row = torch.tensor([[[float(rank == group.rank)]] for rank in ranks]).to(device)
 
 
 class SharedBatchNorm(nn.Module):
     """Pools the ranks' means and variances, in one collective each way.
 
     variance = Σ share·(rank's variance + (rank's mean − mean)²), which unlike E[x²] − E[x]² cancels nothing.
-    A rank with no share has no effect on the figures, and gets no gradient from them.
+    A rank with no share has no effect on the statistics, and gets no gradient from them.
     """
 
     running_mean: Tensor
@@ -68,7 +68,7 @@ class SharedBatchNorm(nn.Module):
         own_mean = x.mean(others)
         centred = x - own_mean.view(per_channel)
         own = torch.stack([own_mean, (centred * centred).mean(others)])
-        means, variances = TeamSum.apply(split.own_row * own, split.team).unbind(1)  # type: ignore[no-untyped-call]
+        means, variances = AllReduce.apply(split.own_row * own, split.group).unbind(1)  # type: ignore[no-untyped-call]
         mean = (split.shares * means).sum(0)
         variance = (split.shares * (variances + (means - mean) ** 2)).sum(0)
 

@@ -50,7 +50,7 @@ class Driver:
 
 
 class Monitor:
-    """One card's figures from NVML, as far as it has them."""
+    """One card's metrics from NVML, as far as it has them."""
 
     def __init__(self, address: str) -> None:
         self._library: ctypes.CDLL | None = None

@@ -21,17 +21,18 @@ Scalar = Union[float, Tensor]
 
 class Optimizer:
     def __init__(self, config: Json, weights: list[Tensor]) -> None:
-        rules = {"sgd": self._sgd, "adam": self._adam, "adamw": self._adam, "adadelta": self._adadelta}
+        rules = {"sgd": self._sgd, "adam": self._adam, "adadelta": self._adadelta}
         self._config, self._kind, self.weights = config, config["type"], weights
         if self._kind not in rules:
             raise Failure(f"The PyTorch engine has no optimizer '{self._kind}'. Train this spec on another device.")
         self._direction = rules[self._kind]
-        slots = int(config["momentum"] > 0) if self._kind == "sgd" else 2
-        self._state = [[torch.zeros_like(tensor) for _ in range(slots)] for tensor in weights]
+        # As [slot][tensor].
+        self.slots = [[torch.zeros_like(tensor) for tensor in weights] for _ in range(config["slots"])]
+        self._state = [[slot[index] for slot in self.slots] for index in range(len(weights))]
 
     def reset(self) -> None:
-        for state in self._state:
-            for tensor in state:
+        for slot in self.slots:
+            for tensor in slot:
                 tensor.zero_()
 
     def scalars(self, step: int, rate: float) -> list[float]:
@@ -49,7 +50,7 @@ class Optimizer:
         length, eps, kept = values
         decay = self._config["weight_decay"]
         for weight, gradient, state in zip(self.weights, gradients, self._state):
-            if decay and self._kind == "adamw":
+            if decay and self._config.get("decoupled"):
                 weight.mul_(kept)
             elif decay:
                 gradient = gradient.add(weight, alpha=decay)

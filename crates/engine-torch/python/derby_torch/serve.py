@@ -9,17 +9,19 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
              devices [{index, name, hardware, detail, caution, stand_in, problem}]. Takes no card.
     copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
     acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
-          -> the device as in `probe`, and from rank 0 of several the port of its store. A busy card fails here.
-    load     spec, layers (each with its input and output shape), pixel_values (the input for each byte), train and
-             test (counts), batch_size, address and port (of the store), members [{host, hardware}] (one for each
-             rank); bytes: train pixels, labels, test pixels (u8)
+          -> the device as in `probe`, takes_graph (which a rank of release 1 lacks), and from rank 0 of several the port
+             of its store. A busy card fails here.
+    load     graph (input, operations, last_uses, optimizer, and pixel_values: the input for each byte), train and test
+             (counts), batch_size, address and port (of the store), members [{host, hardware}] (one for each rank);
+             bytes: train labels (u32), train pixels, test pixels (u8)
           -> placement [{stage, device}]. Joins the other ranks.
-    reset    bytes: each layer's weight, bias, running mean and running variance, as far as it has them (f32)
-          -> nothing. Also clears the optimizer's state and the communication clock.
-    weights
-          -> bytes, as for `reset`.
+    set_state  bytes: the net's list of weights, and then, unless they are to be zero, the optimizer's slots, each laid
+             out like the weights (f32)
+          -> nothing. Also clears the communication clock.
+    state    optimizer (whether its slots are wanted too)
+          -> bytes, as for `set_state`.
     train    steps [[index, learning rate, global batch size]]; bytes: the global batches' sample positions (u32)
-          -> communication_seconds (since `reset`), detail; bytes: for each step, the sum of this rank's losses over
+          -> communication_seconds (since `set_state`), detail; bytes: for each step, the sum of this rank's losses over
              the global batch size (f32). Every rank gets the same request, and replies once its device has finished.
              The first step of each batch size compiles or captures, so a warm-up should take one of each.
     predict  first, count
@@ -62,12 +64,12 @@ from .report import Report
 
 if TYPE_CHECKING:
     from .lab import Lab
-    from .team import Team
+    from .process_group import ProcessGroup
     from .trainer import Trainer
 
 # Each is a module with `probe` and `acquire`.
 KINDS = ("hpu", "cuda", "ve", "cpu")
-OPERATIONS = ("probe", "copy", "acquire", "load", "reset", "weights", "train", "predict", "usage", "close")
+OPERATIONS = ("probe", "copy", "acquire", "load", "set_state", "state", "train", "predict", "usage", "close")
 LAB_OPERATIONS = ("matrices", "time", "result")
 
 
@@ -81,7 +83,7 @@ class Server:
     """Has a method for each operation."""
 
     _adapter: Adapter
-    _team: Team
+    _group: ProcessGroup
     _trainer: Trainer
     _lab: Lab | None = None
 
@@ -116,35 +118,37 @@ class Server:
         return {}
 
     def acquire(self, request: Json, payload: bytearray) -> Json:
-        from .team import Seat, Team
+        from .process_group import ProcessGroup, Rank
 
-        seat = Seat(request["rank"], request["ranks"], request["local_rank"], request["one_host"])
-        seat.export()
-        claim = Claim(request["kind"], request["index"], request["wrap"], seat.ranks, request["ve_offload"])
+        rank = Rank(request["rank"], request["ranks"], request["local_rank"], request["one_host"])
+        rank.export()
+        claim = Claim(request["kind"], request["index"], request["wrap"], rank.ranks, request["ve_offload"])
         self._adapter = vendor(claim.kind).acquire(claim)
         if request.get("threads"):
             importlib.import_module("torch").set_num_threads(request["threads"])
-        self._team = Team(seat, self._adapter)
-        device = self._adapter.card._replace(detail=self._adapter.detail()).json()
-        return {**device, "port": self._team.open()} if seat.rank == 0 and seat.ranks > 1 else device
+        self._group = ProcessGroup(rank, self._adapter)
+        device = {**self._adapter.card._replace(detail=self._adapter.detail()).json(), "takes_graph": True}
+        return {**device, "port": self._group.open()} if rank.number == 0 and rank.ranks > 1 else device
 
     def load(self, request: Json, payload: bytearray) -> Json:
         from .trainer import Trainer
 
-        if self._team.seat.ranks > 1:
+        if "graph" not in request:
+            raise Failure("Rank 0 runs another release of Digit Derby. Start the same binary on every host.")
+        if self._group.rank.ranks > 1:
             members = request["members"]
-            host = members[self._team.seat.rank]["host"]
-            self._adapter.prepare_team([member["hardware"] for member in members if member["host"] == host])
-            self._team.join(request["address"], request["port"])
-        self._trainer = Trainer(request, payload, self._adapter, self._team)
+            host = members[self._group.rank.number]["host"]
+            self._adapter.prepare_group([member["hardware"] for member in members if member["host"] == host])
+            self._group.join(request["address"], request["port"])
+        self._trainer = Trainer(request, payload, self._adapter, self._group)
         return {"placement": self._trainer.placement()}
 
-    def reset(self, request: Json, payload: bytearray) -> Json:
-        self._trainer.reset(payload)
+    def set_state(self, request: Json, payload: bytearray) -> Json:
+        self._trainer.set_state(payload)
         return {}
 
-    def weights(self, request: Json, payload: bytearray) -> Json:
-        return {"bytes": self._trainer.read_weights()}
+    def state(self, request: Json, payload: bytearray) -> Json:
+        return {"bytes": self._trainer.state(request["optimizer"])}
 
     def train(self, request: Json, payload: bytearray) -> Json:
         losses = self._trainer.train(request["steps"], payload)
@@ -183,7 +187,7 @@ class Server:
     def close(self, request: Json, payload: bytearray) -> Json:
         # The others may be gone already.
         with contextlib.suppress(Exception):
-            self._team.leave()
+            self._group.leave()
         return {}
 
 

@@ -1,4 +1,4 @@
-"""One spec on one rank: the code that every device runs."""
+"""One graph on one rank: the code that every device runs."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from torch import Tensor
 
 from .adapter import Adapter, Inputs, Work
 from .channel import Json
+from .errors import Failure
+from .graph import drops
 from .masks import Masks, mask_shape
-from .net import Net, drops
+from .net import Net
 from .norm import SharedBatchNorm, Split
 from .optimizer import Optimizer
-from .samples import PIXELS, SIDE, Samples
-from .team import Team
+from .process_group import ProcessGroup
+from .samples import Samples
 from .weights import Weights
 
 
@@ -27,15 +29,14 @@ def encode(values: Tensor) -> bytearray:
 
 
 class Trainer:
-    def __init__(self, request: Json, payload: bytearray, adapter: Adapter, team: Team) -> None:
-        self.adapter, self.team, self.shared = adapter, team, team.seat.ranks > 1
-        self.seed: int = request["spec"]["seed"]
-        self.layers: list[Json] = request["layers"]
+    def __init__(self, request: Json, payload: bytearray, adapter: Adapter, group: ProcessGroup) -> None:
+        self.adapter, self.group, self.shared = adapter, group, group.rank.ranks > 1
+        graph = request["graph"]
+        self.dropouts: list[Json] = [operation for operation in graph["operations"] if drops(operation)]
         self.samples = Samples(request, payload, adapter)
-        shapes = [[1, SIDE, SIDE], *(mask_shape(layer) for layer in self.layers if drops(layer))]
-        inputs = Inputs(shapes, request["batch_size"])
-        self.weights = Weights(Net(self.layers, self.shared), inputs, adapter, self.shared)
-        self.optimizer = Optimizer(request["spec"]["optimizer"], self.weights.groups)
+        inputs = Inputs([self.samples.shape, *map(mask_shape, self.dropouts)], request["batch_size"])
+        self.weights = Weights(Net(graph, self.shared), inputs, adapter, self.shared)
+        self.optimizer = Optimizer(graph["optimizer"], self.weights.groups)
         self.communication_seconds = 0.0
         self._full_batch = Stepper(self, request["batch_size"])
         self._steppers = {request["batch_size"]: self._full_batch}
@@ -51,14 +52,22 @@ class Trainer:
         stages += [("optimizer", place(self.weights.groups[0])), ("evaluation", net)]
         return [{"stage": stage, "device": device} for stage, device in stages]
 
-    def reset(self, payload: bytearray) -> None:
-        self.weights.write(torch.frombuffer(payload, dtype=torch.float32))
+    def set_state(self, payload: bytearray) -> None:
+        values = torch.frombuffer(payload, dtype=torch.float32)
+        count = self.weights.count
+        if len(values) not in (count, count * (1 + len(self.optimizer.slots))):
+            raise Failure(f"The net has {count} weights, and {len(values)} values came. Use a state of the same spec.")
+        weights, *slots = torch.split(values, count)
+        self.weights.write(weights)
         self.optimizer.reset()
+        for slot, given in zip(self.optimizer.slots, slots):
+            self.weights.write_slot(slot, given)
         self.adapter.synchronize()
         self.communication_seconds = 0.0
 
-    def read_weights(self) -> bytearray:
-        return encode(self.weights.read())
+    def state(self, with_optimizer: bool) -> bytearray:
+        slots = self.optimizer.slots if with_optimizer else []
+        return encode(torch.cat([self.weights.read(), *map(self.weights.read_slot, slots)]))
 
     def train(self, steps: list[tuple[int, float, int]], payload: bytearray) -> bytearray:
         """Returns this rank's part of each step's loss."""
@@ -102,21 +111,19 @@ class Stepper:
 
     def __init__(self, trainer: Trainer, size: int) -> None:
         self._trainer, adapter = trainer, trainer.adapter
-        part = trainer.team.seat.part(size)
+        part = trainer.group.rank.part(size)
         # A rank with no share must still take part in every collective. It runs one sample, and gives it no weight.
         self._places = part or range(1)
         self.scale = 1 / size if part else 0.0
         self._loss_gradient = torch.tensor(self.scale).to(adapter.data_device)
         self.masks = [
-            Masks(trainer.seed, position, layer, self._places, adapter.mask_device, adapter.channels_last)
-            for position, layer in enumerate(trainer.layers)
-            if drops(layer)
+            Masks(dropout, self._places, adapter.mask_device, adapter.channels_last) for dropout in trainer.dropouts
         ]
-        values = len(self._places) * PIXELS + sum(masks.counters.numel() for masks in self.masks)
+        values = len(self._places) * trainer.samples.size + sum(masks.counters.numel() for masks in self.masks)
         self._block_steps = max(1, adapter.block_values // values)
 
         self._norms = [layer for layer in trainer.weights.model.modules() if isinstance(layer, SharedBatchNorm)]
-        self._split = Split(trainer.team, size, adapter.device) if self._norms else None
+        self._split = Split(trainer.group, size, adapter.device) if self._norms else None
         self._step = self._plan()
         # Keeps these uploads out of the first step's graph, which must be that of all later steps.
         adapter.end_stage()
@@ -160,7 +167,7 @@ class Stepper:
 
         def together(inputs: Sequence[Tensor]) -> Tensor | None:
             loss = differentiate(inputs[1:])
-            trainer.team.add_up(gathered)
+            trainer.group.all_reduce(gathered)
             update(inputs[:1])
             return loss
 

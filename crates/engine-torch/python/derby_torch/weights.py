@@ -1,4 +1,4 @@
-"""A net's tensors on its device, and their gradients in the form that the optimizer and the team take."""
+"""A net's tensors on its device, and their gradients in the form that the optimizer and the process group take."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from .adapter import Adapter, Inputs
-from .errors import Failure
 
 # In values. Vendors' fastest kernels want a tensor to start where a fresh allocation would.
 ALIGNMENT = 64
@@ -34,6 +33,8 @@ class Weights:
         state = self.model.state_dict(keep_vars=True)
         tensors = {name: next(state[theirs] for theirs in state if theirs.endswith(name)) for name in names}
         self._all: list[Tensor] = list(tensors.values())
+        self.count = sum(tensor.numel() for tensor in self._all)
+        self._is_trained = [name in trained for name in names]
         self.parameters: list[Tensor] = [tensors[name] for name in trained]
         # What the optimizer updates.
         self.groups = self.parameters if flat is None else [flat]
@@ -60,12 +61,40 @@ class Weights:
 
     @torch.no_grad()
     def write(self, values: Tensor) -> None:
-        """In place, since recorded graphs hold the tensors' addresses."""
-        sizes = [tensor.numel() for tensor in self._all]
-        if len(values) != sum(sizes):
-            raise Failure(f"The net has {sum(sizes)} values, and {len(values)} came. Use weights of the same net.")
-        for tensor, piece in zip(self._all, torch.split(values, sizes)):
-            tensor.copy_(piece.view(tensor.shape))
+        """Takes the net's list of weights. It writes in place, since recorded graphs hold the tensors' addresses."""
+        for tensor, piece in zip(self._all, self._split(values)):
+            tensor.copy_(piece)
 
     def read(self) -> Tensor:
+        """Returns the net's list of weights, on the host."""
         return torch.cat([tensor.detach().cpu().reshape(-1) for tensor in self._all])
+
+    @torch.no_grad()
+    def write_slot(self, slot: Sequence[Tensor], values: Tensor) -> None:
+        """Fills one of the optimizer's slots, which is shaped like `groups`, from a list laid out like the weights."""
+        on_host = [torch.zeros(tensor.shape) for tensor in slot]
+        for place, piece in zip(self._per_parameter(on_host), self._trained(self._split(values))):
+            place.copy_(piece)
+        for tensor, filled in zip(slot, on_host):
+            tensor.copy_(filled)
+
+    def read_slot(self, slot: Sequence[Tensor]) -> Tensor:
+        """Does the reverse of `write_slot`. The places of running statistics get zeros."""
+        values = torch.zeros(self.count)
+        on_host = [tensor.detach().cpu() for tensor in slot]
+        for place, piece in zip(self._trained(self._split(values)), self._per_parameter(on_host)):
+            place.copy_(piece)
+        return values
+
+    def _split(self, values: Tensor) -> list[Tensor]:
+        pieces = torch.split(values, [tensor.numel() for tensor in self._all])
+        return [piece.view(tensor.shape) for piece, tensor in zip(pieces, self._all)]
+
+    def _trained(self, pieces: Sequence[Tensor]) -> list[Tensor]:
+        return [piece for piece, is_trained in zip(pieces, self._is_trained) if is_trained]
+
+    def _per_parameter(self, groups: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.groups is self.parameters:
+            return groups
+        pieces = zip(torch.split(groups[0], self._sizes), self.parameters)
+        return [piece[: like.numel()].view(like.shape) for piece, like in pieces]

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use derby_dataset::Dataset;
-use derby_lab::Treadmill;
+use derby_lab::StepTimer;
 use derby_protocol::Device;
 use derby_spec::Plan;
 use derby_training::{Engine, EngineError};
@@ -83,10 +83,10 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
 }
 
 async fn measure(plan: &Plan, engine: &mut impl Engine) -> Result<[f64; ROUNDS], EngineError> {
-    let mut mill = Treadmill::warm(plan, engine, ROUND_SECONDS).await?;
+    let mut timer = StepTimer::warm(plan, engine, ROUND_SECONDS).await?;
     let mut speeds = [0.0; ROUNDS];
     for speed in &mut speeds {
-        *speed = mill.round(engine).await?;
+        *speed = timer.round(engine).await?;
     }
     Ok(speeds)
 }

@@ -9,7 +9,7 @@ use derby_engine_torch::{Kind, TorchEngine};
 use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, Step};
+use derby_training::{Engine, EngineError, RunState, Step};
 
 use super::setup::{self, Launched, Setup, engine_of, indices_of};
 use super::usage::Meter;
@@ -97,6 +97,14 @@ impl Engine for NativeEngine<'_> {
             meter.read();
         }
         on_any!(self, engine => engine.reset(weights).await)
+    }
+
+    async fn state(&mut self) -> Result<RunState, EngineError> {
+        on_any!(self, engine => engine.state().await)
+    }
+
+    async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
+        on_any!(self, engine => engine.set_state(state).await)
     }
 
     fn is_warm_at_any_size(&self) -> bool {

@@ -3,39 +3,27 @@
 
 use std::ops::Range;
 
-use derby_dataset::PIXELS;
 use fearless_simd::prelude::*;
 
-use super::{Ledger, Linear, STEPS_AT_ONCE};
+use super::dense::{Linear, ROW_MULTIPLE, STEPS_AT_ONCE};
+use super::saved::{NonzeroSamples, Saved};
 use crate::kernels::offsets::{Offsets, Picked, Strided};
 use crate::kernels::product::{Product, Target};
 use crate::kernels::{lanes, load, splat};
 
-/// Pairs of tiles whose inked pixels are listed at once.
+/// Pairs of tiles whose non-zero pixels are listed at once.
 const PAIRS_AT_ONCE: usize = 6;
 
-/// For each pair of a ledger's input panels, the samples that have ink there, in order.
-#[derive(Default)]
-pub(crate) struct Ink {
-    samples: Vec<u32>,
-    counts: Vec<usize>,
-}
+/// The forward pass keeps its lists on the stack, and this is their length.
+const MOST_INPUTS: usize = 28 * 28;
 
-impl Ink {
-    pub(crate) fn new(lanes: usize, most_samples: usize) -> Self {
-        let pairs = (PIXELS + 1).div_ceil(2 * lanes);
-        Self { samples: vec![0; pairs * most_samples], counts: vec![0; pairs] }
-    }
-
-    fn of(&self, pair: usize) -> &[u32] {
-        &self.samples[pair * (self.samples.len() / self.counts.len())..][..self.counts[pair]]
-    }
-}
+/// A linear layer whose input is the image.
+pub(crate) struct SparseInput(pub Linear);
 
 /// Adds to `list`, after its first `count`, the `steps` at which either run of vectors is not zero, and returns the new count.
 /// Step 0 is always listed, since a product needs one.
 #[inline(always)]
-fn list_inked<S: Simd>(simd: S, runs: [&[f32]; 2], steps: Range<usize>, list: &mut [u32], mut count: usize) -> usize {
+fn list_nonzero<S: Simd>(simd: S, runs: [&[f32]; 2], steps: Range<usize>, list: &mut [u32], mut count: usize) -> usize {
     for step in steps {
         let [a, b] = [load(simd, runs[0], step * lanes(simd)), load(simd, runs[1], step * lanes(simd))];
         list[count] = step as u32;
@@ -44,32 +32,40 @@ fn list_inked<S: Simd>(simd: S, runs: [&[f32]; 2], steps: Range<usize>, list: &m
     count
 }
 
-impl Linear {
+impl SparseInput {
+    /// With few outputs, finding the zeros costs more than it saves.
+    pub(crate) fn suits(linear: &Linear) -> bool {
+        linear.outputs >= ROW_MULTIPLE && linear.inputs <= MOST_INPUTS
+    }
+
+    /// Makes the lists that one worker needs.
+    pub(crate) fn lists(&self, lanes: usize, most_samples: usize) -> NonzeroSamples {
+        let pairs = (self.0.inputs + 1).div_ceil(2 * lanes);
+        NonzeroSamples { samples: vec![0; pairs * most_samples], counts: vec![0; pairs] }
+    }
+
     #[inline(always)]
-    pub(super) fn forward_on_ink<S: Simd>(
-        &self,
-        simd: S,
-        parameters: &[f32],
-        x: &[f32],
-        y: &mut [f32],
-        at_once: usize,
-    ) {
-        let (lanes, outputs) = (lanes(simd), self.outputs);
-        let (tile, mut lists, mut counts) = (PIXELS * lanes, [[0; PIXELS]; PAIRS_AT_ONCE], [0; PAIRS_AT_ONCE]);
+    pub(crate) fn forward<S: Simd>(&self, simd: S, parameters: &[f32], x: &[f32], y: &mut [f32]) {
+        let Linear { inputs: pixels, outputs, .. } = self.0;
+        let lanes = lanes(simd);
+        let tile = pixels * lanes;
+        let at_once = self.0.outputs_at_once(x.len() / tile);
+        let mut lists = [[0; MOST_INPUTS]; PAIRS_AT_ONCE];
+        let mut counts = [0; PAIRS_AT_ONCE];
         for (x, y) in x.chunks(2 * PAIRS_AT_ONCE * tile).zip(y.chunks_mut(2 * PAIRS_AT_ONCE * outputs * lanes)) {
             for ((pair, list), count) in x.chunks(2 * tile).zip(&mut lists).zip(&mut counts) {
-                *count = list_inked(simd, [pair, &pair[pair.len() - tile..]], 0..PIXELS, list, 0);
+                *count = list_nonzero(simd, [pair, &pair[pair.len() - tile..]], 0..pixels, list, 0);
             }
             for first in (0..outputs).step_by(at_once) {
                 for (index, (pair, y)) in x.chunks(2 * tile).zip(y.chunks_mut(2 * outputs * lanes)).enumerate() {
                     let (count, tiles) = (at_once.min(outputs - first), pair.len() / tile);
                     let product = Product {
-                        left: &parameters[first * (PIXELS + 1)..],
-                        rows: Strided { count, stride: PIXELS + 1 },
+                        left: &parameters[first * (pixels + 1)..],
+                        rows: Strided { count, stride: pixels + 1 },
                         step_stride: 1,
                         right: pair,
                         columns: Strided { count: tiles, stride: tile },
-                        steps: Picked::new(&lists[index][..counts[index]], Strided { count: PIXELS, stride: lanes }),
+                        steps: Picked::new(&lists[index][..counts[index]], Strided { count: pixels, stride: lanes }),
                     };
                     let (rows, columns) =
                         (Strided { count, stride: lanes }, Strided { count: tiles, stride: outputs * lanes });
@@ -79,43 +75,46 @@ impl Linear {
         }
     }
 
-    /// After `record` has written these samples.
+    /// Lists these samples, once they have been saved.
     #[inline(always)]
-    pub(crate) fn record_ink<S: Simd>(&self, simd: S, ledger: &[f32], samples: Range<usize>, ink: &mut Ink) {
-        if !self.is_on_ink {
-            return;
-        }
-        let panels = &ledger[self.ledger.start..][..(PIXELS + 1).div_ceil(lanes(simd)) * self.panel];
-        let room = ink.samples.len() / ink.counts.len();
+    pub(crate) fn list_samples<S: Simd>(
+        &self,
+        simd: S,
+        saved: &[f32],
+        samples: Range<usize>,
+        nonzero: &mut NonzeroSamples,
+    ) {
+        let panels = &saved[self.0.saved.start..][..(self.0.inputs + 1).div_ceil(lanes(simd)) * self.0.panel];
+        let room = nonzero.samples.len() / nonzero.counts.len();
         for ((pair, list), count) in
-            panels.chunks(2 * self.panel).zip(ink.samples.chunks_mut(room)).zip(&mut ink.counts)
+            panels.chunks(2 * self.0.panel).zip(nonzero.samples.chunks_mut(room)).zip(&mut nonzero.counts)
         {
             let known = if samples.start == 0 { 0 } else { *count };
-            *count = list_inked(simd, [pair, &pair[pair.len() - self.panel..]], samples.clone(), list, known);
+            *count = list_nonzero(simd, [pair, &pair[pair.len() - self.0.panel..]], samples.clone(), list, known);
         }
     }
 
     /// `inputs` starts on a pair of panels.
     #[inline(always)]
-    pub(super) fn parameter_gradient_on_ink<'a, S: Simd>(
+    pub(crate) fn parameter_gradient<'a, S: Simd>(
         &self,
         simd: S,
         [outputs, inputs]: [Range<usize>; 2],
-        ledgers: impl Iterator<Item = Ledger<'a>>,
+        workers: impl Iterator<Item = Saved<'a>>,
         gradient: &mut [f32],
     ) {
         let (lanes, panels) = (lanes(simd), inputs.len().div_ceil(lanes(simd)));
-        for (number, Ledger { values, samples, ink }) in ledgers.filter(|ledger| ledger.samples > 0).enumerate() {
-            let own = &values[self.ledger.start..];
+        for (number, Saved { values, samples, nonzero }) in workers.filter(|saved| saved.samples > 0).enumerate() {
+            let own = &values[self.0.saved.start..];
             for first in (0..panels).step_by(2) {
                 let (panel, count) = (inputs.start / lanes + first, 2.min(panels - first));
-                for (part, steps) in ink.of(panel / 2).chunks(STEPS_AT_ONCE).enumerate() {
+                for (part, steps) in nonzero.of(panel / 2).chunks(STEPS_AT_ONCE).enumerate() {
                     let product = Product {
-                        left: &own[(PIXELS + 1).div_ceil(lanes) * self.panel..],
-                        rows: self.gradients.part(outputs.clone()),
+                        left: &own[(self.0.inputs + 1).div_ceil(lanes) * self.0.panel..],
+                        rows: self.0.gradients.part(outputs.clone()),
                         step_stride: lanes,
-                        right: &own[panel * self.panel..],
-                        columns: Strided { count, stride: self.panel },
+                        right: &own[panel * self.0.panel..],
+                        columns: Strided { count, stride: self.0.panel },
                         steps: Picked::new(steps, Strided { count: samples, stride: lanes }),
                     };
                     let rows = Strided { count: product.rows.count(), stride: panels * lanes };

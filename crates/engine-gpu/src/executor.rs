@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use derby_dataset::{Dataset, PIXELS};
-use derby_spec::{Optimizer, Plan};
-use derby_training::EngineError;
+use derby_graph::{Graph, Optimizer};
+use derby_spec::Plan;
+use derby_training::{Batches, EngineError, Part, RunState};
 use wgpu::{Buffer, BufferUsages};
 
 use crate::adapter::Gpu;
@@ -16,7 +16,7 @@ use crate::layout::{Layout, SLOTS};
 /// `pixels` starts with the net's input for each byte.
 const TABLE_BYTES: usize = 256 * 4;
 
-pub(crate) struct Machine {
+pub(crate) struct Executor {
     optimizer: Optimizer,
     gpu: Gpu,
     pub layout: Layout,
@@ -38,31 +38,43 @@ pub(crate) struct Machine {
     pipelines: Vec<(wgpu::ComputePipeline, Phase, Groups)>,
 }
 
-impl Machine {
+impl Executor {
     /// Returns while the device is still compiling. The images will take at most `data_bytes` there, or one slice's if that is more.
-    pub(crate) fn new(plan: &Plan, gpu: &Gpu, layout: Layout, data_bytes: usize) -> Result<Self, EngineError> {
-        let (gpu, kernels) = (gpu.clone(), kernels::all(plan.spec(), &layout, gpu.style)?);
-        let (all_images, room) = ((plan.data().train + plan.data().test) * PIXELS, data_bytes - TABLE_BYTES);
+    pub(crate) fn new(plan: &Plan, graph: &Graph, gpu: &Gpu, layout: Layout, data_bytes: usize) -> Self {
+        let gpu = gpu.clone();
+        let optimizer = graph.optimizer();
+        let kernels = kernels::all(&layout, optimizer, gpu.style);
+        let image_bytes = graph.input().shape.size();
+        let all_images = (plan.data().train + plan.data().test) * image_bytes;
+        let room = data_bytes - TABLE_BYTES;
         let is_resident = all_images <= room;
-        let slots = if is_resident { SLOTS } else { (room / (4 * layout.quads * PIXELS)).clamp(1, SLOTS) };
+        let slots = if is_resident { SLOTS } else { (room / (4 * layout.quads * image_bytes)).clamp(1, SLOTS) };
         let samples = slots * 4 * layout.quads;
 
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
         let storage = |bytes: usize| buffer(&gpu, bytes, usage);
         let control = buffer(&gpu, slots * control::STRIDE, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
         let (pixels, order) =
-            (storage(TABLE_BYTES + if is_resident { all_images } else { samples * PIXELS }), storage(4 * samples));
-        let [values, slopes, parameters, gradients, first, second] =
-            [layout.values, layout.slopes, layout.parameters, layout.gradients, layout.trained, layout.trained]
-                .map(|size| storage(16 * size));
-        let (bind_layout, bind_group) =
-            bind(&gpu, &control, [&pixels, &order, &values, &slopes, &parameters, &gradients, &first, &second]);
+            (storage(TABLE_BYTES + if is_resident { all_images } else { samples * image_bytes }), storage(4 * samples));
+        let [values, value_gradients, parameters, gradients, first, second] = [
+            layout.values,
+            layout.value_gradients,
+            layout.parameters,
+            layout.gradients,
+            layout.trained,
+            layout.trained,
+        ]
+        .map(|size| storage(16 * size));
+        let (bind_layout, bind_group) = bind(
+            &gpu,
+            &control,
+            [&pixels, &order, &values, &value_gradients, &parameters, &gradients, &first, &second],
+        );
         let pipelines = compile(&gpu, &bind_layout, kernels);
 
-        gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(&plan.spec().pixel_values()));
+        gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(graph.pixel_values()));
         let (fence, readable, state) = (readable(&gpu, 16), readable(&gpu, 16), [first, second]);
-        let optimizer = plan.spec().optimizer();
-        Ok(Self {
+        Self {
             optimizer,
             gpu,
             layout,
@@ -79,40 +91,57 @@ impl Machine {
             fence,
             bind_group,
             pipelines,
-        })
+        }
     }
 
-    pub(crate) fn load(&self, data: &Dataset) {
+    pub(crate) fn load(&self, batches: Batches<'_>) {
         if self.is_resident {
-            let [train, test] = [data.train(), data.test()].map(|part| part.images().as_flattened());
+            let [train, test] = batches.whole_set().map(Part::pixels);
             self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, train);
             self.gpu.queue.write_buffer(&self.pixels, (TABLE_BYTES + train.len()) as u64, test);
         }
     }
 
     /// For each slice, in `vec4f`s: its share of its step's loss in `x`; or in evaluation its logits, as `[class][quad]`.
-    pub(crate) async fn run(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
-        let bytes = self.submit_all(data, slices).await?;
+    pub(crate) async fn run(&mut self, batches: Batches<'_>, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
+        let bytes = self.submit_all(batches, slices).await?;
         let results = self.gpu.read(&self.readable, bytes).await;
         self.budget.measure();
         results
     }
 
-    pub(crate) async fn parameters(&self) -> Result<Vec<f32>, EngineError> {
-        let bytes = self.parameters.size();
-        let (copy, mut encoder) =
-            (readable(&self.gpu, bytes as usize), self.gpu.device.create_command_encoder(&Default::default()));
-        encoder.copy_buffer_to_buffer(&self.parameters, 0, &copy, 0, bytes);
-        self.gpu.queue.submit([encoder.finish()]);
-        self.gpu.read(&copy, bytes).await
+    /// Reads the net's list of weights, which has this length.
+    pub(crate) async fn weights(&self, length: usize) -> Result<Vec<f32>, EngineError> {
+        Ok(self.layout.unpack(&self.read(&self.parameters).await?, length))
     }
 
-    /// Also clears the optimizer's state. Returns when the device has done both.
-    pub(crate) async fn set_parameters(&self, packed: &[f32]) -> Result<(), EngineError> {
-        self.gpu.queue.write_buffer(&self.parameters, 0, bytemuck::cast_slice(packed));
+    /// Reads one of the optimizer's slots, laid out like the weights.
+    pub(crate) async fn slot(&self, slot: usize, length: usize) -> Result<Vec<f32>, EngineError> {
+        Ok(self.layout.unpack(&self.read(&self.state[slot]).await?, length))
+    }
+
+    /// Returns when the device has the state.
+    pub(crate) async fn set_state(&self, state: &RunState) -> Result<(), EngineError> {
+        let write = |buffer: &Buffer, list: &[f32], size| {
+            self.gpu.queue.write_buffer(buffer, 0, bytemuck::cast_slice(&self.layout.pack(list, size)));
+        };
+        write(&self.parameters, state.weights(), self.layout.parameters);
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        self.state.iter().for_each(|state| encoder.clear_buffer(state, 0, None));
+        for (slot, buffer) in self.state.iter().enumerate() {
+            match state.optimizer().get(slot) {
+                Some(list) => write(buffer, list, self.layout.trained),
+                None => encoder.clear_buffer(buffer, 0, None),
+            }
+        }
         self.wait_after(encoder).await
+    }
+
+    async fn read(&self, buffer: &Buffer) -> Result<Vec<f32>, EngineError> {
+        let copy = readable(&self.gpu, buffer.size() as usize);
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(buffer, 0, &copy, 0, buffer.size());
+        self.gpu.queue.submit([encoder.finish()]);
+        self.gpu.read(&copy, buffer.size()).await
     }
 
     async fn wait_after(&self, mut encoder: wgpu::CommandEncoder) -> Result<(), EngineError> {
@@ -122,7 +151,7 @@ impl Machine {
     }
 
     /// Returns the bytes of results.
-    async fn submit_all(&mut self, data: &Dataset, slices: &[Slice<'_>]) -> Result<u64, EngineError> {
+    async fn submit_all(&mut self, batches: Batches<'_>, slices: &[Slice<'_>]) -> Result<u64, EngineError> {
         let classes = self.layout.last().output.size();
         let result_bytes = |slice: &Slice| 16 * if slice.step.is_some() { 1 } else { classes * slice.quads() };
         let bytes: usize = slices.iter().map(result_bytes).sum();
@@ -135,7 +164,7 @@ impl Machine {
             if is_training { (self.slots, self.layout.losses) } else { (1, self.layout.last().at) };
         let mut done = 0;
         for slices in slices.chunks(together) {
-            self.upload(data, slices);
+            self.upload(batches, slices);
             let mut waiting = self.dispatches(slices);
             while !waiting.is_empty() {
                 if self.budget.wants_measuring() {
@@ -167,26 +196,26 @@ impl Machine {
         start_at(0);
     }
 
-    fn upload(&self, data: &Dataset, slices: &[Slice<'_>]) {
+    fn upload(&self, batches: Batches<'_>, slices: &[Slice<'_>]) {
         let (mut records, mut order, mut images) = (Vec::new(), Vec::new(), Vec::new());
         for (slot, slice) in slices.iter().enumerate() {
             records.push(slice.record(self.optimizer, order.len(), slot));
-            for place in slice.part.clone() {
-                let (part, sample, skipped) = match slice.step {
-                    Some(step) => (data.train(), step.samples[place] as usize, 0),
-                    None => (data.test(), place, data.train().len()),
-                };
-                let position = if self.is_resident { skipped + sample } else { images.len() };
-                order.push((position as u32) << 8 | u32::from(part.labels()[sample]));
+            let (batch, places) = match &slice.step {
+                Some(step) => (batches.training(step), slice.part.clone()),
+                None => (batches.test(slice.part.clone()), 0..slice.part.len()),
+            };
+            for place in places {
+                let position = if self.is_resident { batch.position(place) } else { order.len() };
+                order.push((position as u32) << 8 | batch.label(place));
                 if !self.is_resident {
-                    images.push(part.images()[sample]);
+                    images.extend_from_slice(batch.image(place));
                 }
             }
         }
         self.gpu.queue.write_buffer(&self.control, 0, bytemuck::cast_slice(records.as_flattened()));
         self.gpu.queue.write_buffer(&self.order, 0, bytemuck::cast_slice(&order));
         if !self.is_resident {
-            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, images.as_flattened());
+            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, &images);
         }
     }
 

@@ -19,10 +19,10 @@ LOOPBACK = "127.0.0.1"
 TIMEOUT = timedelta(seconds=300)
 
 
-class Seat(NamedTuple):
+class Rank(NamedTuple):
     """A process's place among the ranks."""
 
-    rank: int
+    number: int
     ranks: int
     local_rank: int
     one_host: bool
@@ -30,12 +30,12 @@ class Seat(NamedTuple):
     def part(self, batch_size: int) -> range:
         """This rank's places in a batch. The first ranks take what does not divide evenly."""
         each, extra = divmod(batch_size, self.ranks)
-        first = self.rank * each + min(self.rank, extra)
-        return range(first, first + each + (self.rank < extra))
+        first = self.number * each + min(self.number, extra)
+        return range(first, first + each + (self.number < extra))
 
     def export(self) -> None:
         """Replaces a launcher's variables, which vendors' libraries read and which may describe other ranks."""
-        os.environ.update(RANK=str(self.rank), WORLD_SIZE=str(self.ranks), LOCAL_RANK=str(self.local_rank))
+        os.environ.update(RANK=str(self.number), WORLD_SIZE=str(self.ranks), LOCAL_RANK=str(self.local_rank))
         os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
         if self.one_host and os.name == "posix":
             for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
@@ -54,25 +54,25 @@ def stop_preempting() -> None:
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-class Team:
-    def __init__(self, seat: Seat, adapter: Adapter) -> None:
+class ProcessGroup:
+    def __init__(self, rank: Rank, adapter: Adapter) -> None:
         import torch.distributed
 
-        self.seat, self._adapter = seat, adapter
+        self.rank, self._adapter = rank, adapter
         self._distributed: Any = torch.distributed
         self._store: Any = None
         self._has_connected = False
-        if seat.ranks > 1 and not self._distributed.is_available():
+        if rank.ranks > 1 and not self._distributed.is_available():
             raise Failure("This PyTorch was built without torch.distributed. Install another, or use one device.")
 
     def open(self) -> int:
         """On rank 0, opens the store at which the ranks will meet, and returns its port."""
 
         def store(port: int, **options: int) -> Any:
-            ranks = self.seat.ranks
+            ranks = self.rank.ranks
             return self._distributed.TCPStore(LOOPBACK, port, ranks, True, TIMEOUT, wait_for_workers=False, **options)
 
-        if self.seat.one_host and os.name == "posix":
+        if self.rank.one_host and os.name == "posix":
             # Left to itself, the store listens on every interface.
             listener = socket.create_server((LOOPBACK, 0))
             try:
@@ -86,8 +86,8 @@ class Team:
         return int(self._store.port)
 
     def join(self, address: str, port: int) -> None:
-        rank, ranks, backend = self.seat.rank, self.seat.ranks, self._adapter.backend
-        address = LOOPBACK if self.seat.one_host else address
+        rank, ranks, backend = self.rank.number, self.rank.ranks, self._adapter.backend
+        address = LOOPBACK if self.rank.one_host else address
         if backend == "gloo":
             stop_preempting()
         try:
@@ -99,7 +99,7 @@ class Team:
         except RuntimeError as error:
             raise self._could_not_join(f" at {address}", error) from error
 
-    def add_up(self, tensor: Tensor) -> None:
+    def all_reduce(self, tensor: Tensor) -> None:
         """Replaces a tensor with its sum over the ranks."""
         with self._adapter.communicating():
             try:
@@ -109,19 +109,19 @@ class Team:
                 if not self._has_connected:
                     raise self._could_not_join("", error) from error
                 raise Failure(
-                    f"Rank {self.seat.rank} lost touch with the others ({brief(error)}). "
+                    f"Rank {self.rank.number} lost touch with the others ({brief(error)}). "
                     "One of them has died or stalled: see its last output, and run `digit-derby doctor` on its host."
                 ) from error
         self._has_connected = True
 
     def leave(self) -> None:
-        if self.seat.ranks > 1 and self._distributed.is_initialized():
+        if self.rank.ranks > 1 and self._distributed.is_initialized():
             self._distributed.destroy_process_group()
 
     def _could_not_join(self, where: str, error: Exception) -> Failure:
         backend = self._adapter.backend
         return Failure(
-            f"Rank {self.seat.rank} could not join the others over {backend}{where} ({brief(error)}). Check that the "
+            f"Rank {self.rank.number} could not join the others over {backend}{where} ({brief(error)}). Check that the "
             f"hosts reach each other on any port, and name their network in {backend.upper()}_SOCKET_IFNAME."
-            f"{self._adapter.team_advice}"
+            f"{self._adapter.group_advice}"
         )

@@ -18,12 +18,12 @@ fn losses(mean: f64, units: usize, batch: usize, level: Level, workers: usize) -
 }
 
 #[test]
-fn a_first_linear_layer_learns_the_same_on_ink_alone() {
+fn a_first_linear_layer_learns_the_same_without_its_blank_pixels() {
     for (units, batch) in [(24, 1), (25, 23), (131, 128), (50, 1100)] {
         for (level, workers) in [(Level::new(), 1), (Level::new(), 3), (Level::baseline(), 2)] {
-            let [on_ink, plain] = [0.0, 1e-12].map(|mean| losses(mean, units, batch, level, workers));
-            assert!(on_ink.len() >= 8 && on_ink.len() == plain.len());
-            for (got, want) in on_ink.iter().zip(&plain) {
+            let [sparse, plain] = [0.0, 1e-12].map(|mean| losses(mean, units, batch, level, workers));
+            assert!(sparse.len() >= 8 && sparse.len() == plain.len());
+            for (got, want) in sparse.iter().zip(&plain) {
                 assert!(
                     (got - want).abs() <= 1e-5 * want.max(1.0),
                     "{units} units, batch {batch}, {level:?}, {workers} workers: {got}, not {want}"

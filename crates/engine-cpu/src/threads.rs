@@ -8,13 +8,13 @@ use std::sync::{
 
 use derby_training::EngineError;
 
-pub(crate) struct Team {
+pub(crate) struct Threads {
     #[cfg(not(target_arch = "wasm32"))]
     pool: Option<rayon::ThreadPool>,
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-impl Team {
+impl Threads {
     pub(crate) const MOST_THREADS: usize = 1024;
 
     pub(crate) fn new(threads: usize) -> Result<Self, EngineError> {
@@ -22,7 +22,7 @@ impl Team {
         Ok(Self { pool: pool.map_err(|error| EngineError::new(format!("Cannot start {threads} threads: {error}.")))? })
     }
 
-    /// Runs `work` on one of the team's threads, and keeps the others awake for `each` meanwhile.
+    /// Runs `work` on one of the pool's threads, and keeps the others awake for `each` meanwhile.
     /// Waking a thread takes as long as a small step, and the system may wake it on the waker's own core.
     pub(crate) fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         let Some(pool) = &self.pool else { return work() };
@@ -58,7 +58,7 @@ impl Team {
     }
 }
 
-/// Takes up the team's jobs, or spins. Now and then it lets another process have the core.
+/// Takes up the pool's jobs, or spins. Now and then it lets another process have the core.
 #[cfg(not(target_arch = "wasm32"))]
 fn help_until(is_done: impl Fn() -> bool) {
     const SPINS_BETWEEN_YIELDS: usize = 64;
@@ -82,7 +82,7 @@ impl Drop for SetOnDrop<'_> {
 }
 
 #[cfg(target_arch = "wasm32")]
-impl Team {
+impl Threads {
     pub(crate) const MOST_THREADS: usize = 1;
 
     pub(crate) fn new(_threads: usize) -> Result<Self, EngineError> {
@@ -99,7 +99,7 @@ impl Team {
     }
 }
 
-impl Team {
+impl Threads {
     /// Calls `work` on every item, with the item's own run of `values`. The runs lie end to end, `length` long each.
     pub(crate) fn each<T: Send>(
         &self,

@@ -1,0 +1,16 @@
+"""The graph that the binary lowers a spec to. `crates/graph` defines it."""
+
+from __future__ import annotations
+
+from .channel import Json
+
+
+def dimensions(value: Json) -> list[int]:
+    """Returns the shape that one sample has in a value of the graph."""
+    shape = value["shape"]
+    return [shape["channels"]] if shape["is_flat"] else [shape["channels"], shape["rows"], shape["columns"]]
+
+
+def drops(operation: Json) -> bool:
+    """Says whether an operation needs a dropout mask in training."""
+    return operation["type"] == "dropout" and operation["p"] > 0

@@ -1,0 +1,36 @@
+use derby_protocol::event::Started;
+use derby_protocol::lab::Measured;
+use derby_protocol::{Device, EventKind};
+use web_time::Instant;
+
+/// Keeps an experiment's time, and sends its measurements out as events.
+pub(crate) struct Recorder<F> {
+    began: Instant,
+    seconds: f64,
+    emit: F,
+}
+
+impl<F: FnMut(EventKind)> Recorder<F> {
+    pub(crate) fn new(seconds: f64, emit: F) -> Self {
+        Self { began: Instant::now(), seconds, emit }
+    }
+
+    pub(crate) fn close(mut self, closing: EventKind) {
+        (self.emit)(closing);
+    }
+
+    pub(crate) fn start(&mut self, device: Device) {
+        let mut started = Started::default();
+        (started.device, started.setup_seconds) = (device, self.began.elapsed().as_secs_f64());
+        (self.emit)(EventKind::Started(started));
+        self.began = Instant::now();
+    }
+
+    pub(crate) fn has_time_for(&self, seconds: f64) -> bool {
+        self.began.elapsed().as_secs_f64() + seconds <= self.seconds
+    }
+
+    pub(crate) fn record(&mut self, point: Measured) {
+        (self.emit)(EventKind::Measured(point));
+    }
+}
