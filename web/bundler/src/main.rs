@@ -3,13 +3,13 @@
 //! Run it from the workspace's root, with the target folder as its argument. Work whose inputs have
 //! not changed is not repeated.
 
+mod cache;
 mod mnist;
 mod site;
 mod wasm;
 
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -55,22 +55,4 @@ fn main() -> Result<()> {
     site.add_source("web/js/boot.js")?;
     println!("{}", site.finish("index.html")?.display());
     Ok(())
-}
-
-/// The folder that `make` fills, made again only when `inputs` or this program have changed.
-fn cached(target: &Path, name: &str, inputs: &[&Path], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = target.join("parts").join(name);
-    let program = env::current_exe()?;
-    let changed = |path: &Path| fs::metadata(path)?.modified();
-    let times = inputs.iter().copied().chain([&*program]).map(changed).collect::<Result<Vec<SystemTime>, _>>()?;
-    let (stamp, stamp_file) = (format!("{times:?}"), folder.join("stamp"));
-    if !fs::read_to_string(&stamp_file).is_ok_and(|known| known == stamp) {
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        fs::create_dir_all(&folder)?;
-        make(&folder)?;
-        fs::write(stamp_file, stamp)?;
-    }
-    Ok(folder)
 }

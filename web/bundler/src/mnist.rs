@@ -16,7 +16,7 @@ pub(crate) fn add_pieces(target: &Path, site: &mut Site, part: &str) -> Result<V
     let [images, labels] =
         ["images-idx3", "labels-idx1"].map(|kind| PathBuf::from(format!("assets/mnist/{part}-{kind}-ubyte.gz")));
     let name = |index: usize| format!("mnist-{part}-{index:02}.bin");
-    let folder = crate::cached(target, part, &[&images, &labels], |folder| {
+    let folder = crate::cache::cached(target, part, &[&images, &labels], |folder| {
         eprintln!("Cutting MNIST's {part} set into pieces");
         let samples = Samples::from_idx(&fs::read(&images)?, &fs::read(&labels)?, usize::MAX)?;
         for (index, first) in (0..samples.len()).step_by(PIECE_SAMPLES).enumerate() {

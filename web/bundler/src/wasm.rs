@@ -34,7 +34,7 @@ pub(crate) fn build(target: &Path, package: &str, simd: bool) -> Result<Module> 
     ensure!(cargo.status()?.success(), "{package} did not compile");
 
     let built = target.join(TARGET).join("web").join(package.replace('-', "_")).with_extension("wasm");
-    let folder = crate::cached(target, package, &[&built], |folder| {
+    let folder = crate::cache::cached(target, package, &[&built], |folder| {
         eprintln!("Generating the bindings of {package}");
         let mut bindgen = Bindgen::new();
         bindgen.input_path(&built).out_name("module").web(true)?.typescript(false).omit_default_module_path(true);
