@@ -2,7 +2,7 @@
 import init, { start } from "./page.js";
 import { diagnose } from "./diagnose.js";
 import { copyText, filesOf, saveChart, saveFile, splitRace } from "./files.js";
-import { shelves } from "./shelf.js";
+import { database } from "./database.js";
 import { Studio } from "./studio.js";
 import { probeWebGpu } from "./webgpu.js";
 
@@ -64,7 +64,7 @@ try {
     copyText,
     filesOf,
     splitRace,
-    shelves,
+    database,
     inspector,
     importer,
     nextTask,

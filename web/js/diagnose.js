@@ -33,7 +33,7 @@ async function lacksLocalNetwork(target) {
 
 /**
  * @param {string} address An agent's, up to its final slash.
- * @returns {Promise<string>} One of the causes in `web/page/src/model/agent.rs`.
+ * @returns {Promise<string>} One of the causes in `web/page/src/agents/agent.rs`.
  */
 export async function diagnose(address) {
   const health = URL.canParse(address) && new URL("health", address);

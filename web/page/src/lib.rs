@@ -1,15 +1,44 @@
-//! The page. `model` is plain Rust: one state, one reducer, and the effects that it asks for. `io`
-//! carries those out and turns what the browser reports into actions. `view` draws the state.
+//! The page.
+//!
+//! Each feature is a folder with its own state, actions, reducer, views and tests. A reducer is plain Rust: it changes
+//! state and asks for effects, and never touches the browser. A folder uses only those in the lines below it:
+//!
+//! ```text
+//! root                     draws the app again whenever the state has changed
+//! io                       carries out effects, and turns what the browser reports into actions
+//! app                      holds every feature's state, routes actions, and lays the page out
+//! room
+//! lessons
+//! history, lab, inspect
+//! race, data
+//! build, agents
+//! shell                    effects, the notice, tabs and locks
+//! ui                       charts, fields and formats
+//! ```
+//!
+//! A feature's `Context` lists all that `app` hands it from the features below.
 
+mod agents;
+mod app;
+mod build;
+mod data;
+mod history;
+mod inspect;
 mod io;
-mod model;
-mod view;
+mod lab;
+mod lessons;
+mod race;
+mod room;
+mod root;
+mod shell;
+mod ui;
 
 use wasm_bindgen::prelude::*;
 
+/// Draws the page into `element`, and keeps it running.
 #[wasm_bindgen]
-pub fn start(root: web_sys::Element, platform: io::Platform) -> Result<(), JsError> {
-    let store = io::Store::open(platform)?;
-    yew::Renderer::<view::App>::with_root_and_props(root, view::AppProps { store }).render();
+pub fn start(element: web_sys::Element, platform: io::Platform) -> Result<(), JsError> {
+    let runtime = io::Runtime::start(platform)?;
+    yew::Renderer::<root::Root>::with_root_and_props(element, root::RootProps { runtime }).render();
     Ok(())
 }

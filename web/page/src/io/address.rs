@@ -3,8 +3,9 @@
 use wasm_bindgen::prelude::*;
 use web_sys::Url;
 
-use super::{storage, window};
-use crate::model::fragment::Link;
+use super::js::window;
+use super::storage;
+use crate::app::Link;
 
 /// Reads the link, and takes any secret out of the address bar.
 pub(super) fn read() -> Box<Link> {
@@ -15,16 +16,6 @@ pub(super) fn read() -> Box<Link> {
         set_fragment(&link.text);
     }
     Box::new(link)
-}
-
-/// The page's own address, up to its final `/`.
-pub(super) fn base() -> String {
-    window()
-        .location()
-        .href()
-        .and_then(|page| Url::new_with_base(".", &page))
-        .expect_throw("a page has an address")
-        .href()
 }
 
 pub(super) fn move_to(link: &str) {

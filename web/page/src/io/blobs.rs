@@ -11,27 +11,29 @@ use wasm_bindgen_futures::spawn_local;
 use web_sys::Blob;
 use yew::Callback;
 
-use super::agent::Line;
-use super::shelves::Shelves;
-use super::{blob_of, describe, digest, read_slice};
-use crate::model::action::{Action, Shelf, Storage};
+use super::database::Database;
+use super::digest;
+use super::js::{blob_of, describe, read_slice};
+use super::socket::Socket;
+use crate::app::Action;
+use crate::shell::{ObjectStore, StorageArea};
 
-/// Parts of an upload that are sent before the first is answered, which hides the network's delay.
+/// The parts of an upload that are sent before the first is answered, which hides the network's delay.
 const PARTS_AT_ONCE: usize = 4;
 
-/// As many as an agent takes.
+/// The most parts of a blob, which is as many as an agent takes.
 const MOST_PARTS: usize = 3072;
 
 pub(super) struct Blobs {
-    shelves: Shelves,
+    database: Database,
     dispatch: Callback<Action>,
-    /// Each with whether it is a lane's result. Memory is all there is when IndexedDB is blocked.
+    /// The blobs in memory, each with whether it is a lane's result. They are all there is if IndexedDB is blocked.
     held: RefCell<BTreeMap<String, (Blob, bool)>>,
 }
 
 impl Blobs {
-    pub(super) fn new(shelves: Shelves, dispatch: Callback<Action>) -> Self {
-        Self { shelves, dispatch, held: RefCell::default() }
+    pub(super) fn new(database: Database, dispatch: Callback<Action>) -> Self {
+        Self { database, dispatch, held: RefCell::default() }
     }
 
     pub(super) fn held(&self, digest: &str) -> Option<Blob> {
@@ -49,34 +51,35 @@ impl Blobs {
     pub(super) fn keep_trained(self: &Rc<Self>, digest: String, blob: Blob) {
         self.held.borrow_mut().entry(digest.clone()).or_insert((blob.clone(), true));
         let blobs = Rc::clone(self);
-        spawn_local(async move { blobs.shelve(digest, blob).await });
+        spawn_local(async move { blobs.store(digest, blob).await });
     }
 
     pub(super) fn forget_trained(&self) {
         self.held.borrow_mut().retain(|_, (_, is_trained)| !*is_trained);
     }
 
-    pub(super) async fn shelve(&self, digest: String, blob: Blob) {
-        let is_taken = self.shelves.change([(Shelf::Blobs, digest, blob.into())]).await;
-        self.dispatch.emit(Action::Stored(Storage::Database(Shelf::Blobs), is_taken));
+    pub(super) async fn store(&self, digest: String, blob: Blob) {
+        let is_taken = self.database.change([(ObjectStore::Blobs, digest, blob.into())]).await;
+        self.dispatch.emit(Action::Stored(StorageArea::Database(ObjectStore::Blobs), is_taken));
     }
 
-    /// From this browser, or else from `agent`. It is [`held`](Self::held) afterwards.
-    pub(super) async fn get(self: &Rc<Self>, digest: &str, agent: Option<Rc<Line>>) -> Result<Blob, String> {
+    /// Gets a blob from this browser, or else from `agent`. It is [`held`](Self::held) afterwards.
+    pub(super) async fn get(self: &Rc<Self>, digest: &str, agent: Option<Rc<Socket>>) -> Result<Blob, String> {
         if let Some(blob) = self.held(digest) {
             return Ok(blob);
         }
         let mut problem = "this browser has no copy; load the files here";
-        if let Some(blob) = self.shelves.get(Shelf::Blobs, digest).await.map(Blob::unchecked_from_js) {
+        if let Some(blob) = self.database.get(ObjectStore::Blobs, digest).await.map(Blob::unchecked_from_js) {
             if has_digest(&blob, digest).await {
                 self.held.borrow_mut().insert(digest.into(), (blob.clone(), true));
                 return Ok(blob);
             }
             problem = "this browser's copy is damaged; load the files here again";
         }
-        let (line, parts) = (agent.ok_or(problem)?, Array::new());
+        let socket = agent.ok_or(problem)?;
+        let parts = Array::new();
         for index in 0..MOST_PARTS {
-            let Reply::Blob(part) = line.exchange(&Request::fetch(digest, index)).await? else { break };
+            let Reply::Blob(part) = socket.exchange(&Request::fetch(digest, index)).await? else { break };
             parts.push(&Uint8Array::from(&part.bytes().unwrap_or_default()[..]));
             if index + 1 >= part.parts {
                 let blob = blob_of(&parts);
@@ -89,14 +92,19 @@ impl Blobs {
         self.held(digest).ok_or_else(|| "the agent sent something else".into())
     }
 
-    pub(super) async fn upload(self: &Rc<Self>, digest: &str, line: &Line, report: impl Fn(f64)) -> Result<(), String> {
+    pub(super) async fn upload(
+        self: &Rc<Self>,
+        digest: &str,
+        socket: &Socket,
+        report: impl Fn(f64),
+    ) -> Result<(), String> {
         let blob = self.get(digest, None).await?;
-        let (parts, mut answers) =
-            ((blob.size() / BlobPart::BYTES as f64).ceil() as usize, std::collections::VecDeque::new());
+        let parts = (blob.size() / BlobPart::BYTES as f64).ceil() as usize;
+        let mut answers = std::collections::VecDeque::new();
         for part in 0..parts {
             let bytes =
                 read_slice(&blob, part * BlobPart::BYTES, BlobPart::BYTES).await.map_err(|error| describe(&error))?;
-            answers.push_back(line.exchange(&Request::Upload(BlobPart::new(digest, part, parts, &bytes))));
+            answers.push_back(socket.exchange(&Request::Upload(BlobPart::new(digest, part, parts, &bytes))));
             while let Some(answer) =
                 (answers.len() >= PARTS_AT_ONCE || part + 1 == parts).then(|| answers.pop_front()).flatten()
             {

@@ -6,9 +6,9 @@ use gloo_events::{EventListener, EventListenerOptions, EventListenerPhase};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, MouseEvent};
 
-use super::window;
+use super::js::window;
 
-/// A button that is meant to be pressed in quick succession has the attribute `data-repeats`.
+/// Drops the later clicks of a double click, except on a button that has the attribute `data-repeats`.
 pub(super) fn ignore_repeats() {
     let ignore = |event: &Event| {
         let is_repeat = event.dyn_ref::<MouseEvent>().is_some_and(|click| click.detail() > 1);

@@ -14,10 +14,10 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{ReadableStreamDefaultReader, ReadableStreamReadResult, Response};
 
-use super::shelves::Shelves;
-use super::{describe, digest, window};
-use crate::model::action::Shelf;
-use crate::model::offer::BrowserEngine;
+use super::database::Database;
+use super::digest;
+use super::js::{describe, window};
+use crate::shell::{BrowserEngine, ObjectStore};
 
 /// The files that the bundler made.
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ impl Manifest {
         }
     }
 
-    /// The training and the test pieces that a plan uses.
+    /// Returns the training and the test pieces that a plan uses.
     pub(super) fn pieces(&self, plan: &Plan) -> [&[File]; 2] {
         if plan.spec().source().is_some() {
             return [&[], &[]];
@@ -67,24 +67,28 @@ impl Manifest {
 
 pub(super) struct Downloads {
     pub manifest: Manifest,
-    shelves: Rc<Shelves>,
+    database: Rc<Database>,
     arrived: RefCell<BTreeMap<String, Uint8Array>>,
 }
 
 impl Downloads {
-    pub(super) fn new(manifest: Manifest, shelves: Shelves) -> Self {
-        Self { manifest, shelves: Rc::new(shelves), arrived: RefCell::default() }
+    pub(super) fn new(manifest: Manifest, database: Database) -> Self {
+        Self { manifest, database: Rc::new(database), arrived: RefCell::default() }
     }
 
-    pub(super) async fn unshelve(&self) {
-        let recall = async |piece: &File| {
-            let kept =
-                self.shelves.get(Shelf::Blobs, &piece.url).await.and_then(|bytes| bytes.dyn_into::<Uint8Array>().ok());
+    /// Reads the pieces that an earlier visit has stored.
+    pub(super) async fn load_stored(&self) {
+        let load = async |piece: &File| {
+            let stored = self
+                .database
+                .get(ObjectStore::Blobs, &piece.url)
+                .await
+                .and_then(|bytes| bytes.dyn_into::<Uint8Array>().ok());
             // A damaged piece is downloaded again, and then stored over this one.
-            let sound = kept.filter(|bytes| digest::matches_name(&piece.url, bytes));
+            let sound = stored.filter(|bytes| digest::matches_name(&piece.url, bytes));
             self.arrived.borrow_mut().extend(sound.map(|bytes| (piece.url.clone(), bytes)));
         };
-        join_all(self.pieces().map(recall)).await;
+        join_all(self.pieces().map(load)).await;
     }
 
     fn pieces(&self) -> impl Iterator<Item = &File> {
@@ -105,7 +109,8 @@ impl Downloads {
         let wasm = engines.iter().map(|&engine| (&self.manifest.engine(engine).wasm, Some(engine)));
         let pieces = plan.into_iter().flat_map(|plan| self.manifest.pieces(plan)).flatten().map(|piece| (piece, None));
         let missing: Vec<_> = wasm.chain(pieces).filter(|(file, _)| self.get(file).is_none()).collect();
-        let (total, done) = (missing.iter().map(|(file, _)| f64::from(file.transfer)).sum::<f64>(), Cell::new(0.0));
+        let total = missing.iter().map(|(file, _)| f64::from(file.transfer)).sum::<f64>();
+        let done = Cell::new(0.0);
         let outcomes = join_all(missing.iter().map(|(file, _)| {
             self.fetch_file(file, |bytes| {
                 done.set(done.get() + f64::from(bytes) / f64::from(file.bytes) * f64::from(file.transfer));
@@ -141,7 +146,8 @@ impl Downloads {
         let response: Response = JsFuture::from(window().fetch_with_str(&file.url)).await?.unchecked_into();
         let body = response.body().filter(|_| response.ok()).ok_or_else(|| format!("HTTP {}", response.status()))?;
         let reader = ReadableStreamDefaultReader::new(&body)?;
-        let (contents, mut length) = (Uint8Array::new_with_length(file.bytes), 0);
+        let contents = Uint8Array::new_with_length(file.bytes);
+        let mut length = 0;
         while length <= file.bytes {
             let read: ReadableStreamReadResult = JsFuture::from(reader.read()).await?.unchecked_into();
             let Ok(part) = read.get_value().dyn_into::<Uint8Array>() else { break };
@@ -156,10 +162,10 @@ impl Downloads {
             return Err("the server sent something else".into());
         }
         if self.pieces().any(|piece| piece.url == file.url) {
-            let (shelves, change) =
-                (Rc::clone(&self.shelves), (Shelf::Blobs, file.url.clone(), contents.clone().into()));
+            let database = Rc::clone(&self.database);
+            let change = (ObjectStore::Blobs, file.url.clone(), contents.clone().into());
             // If the browser refuses, the next visit downloads it again.
-            spawn_local(async move { _ = shelves.change([change]).await });
+            spawn_local(async move { _ = database.change([change]).await });
         }
         self.arrived.borrow_mut().insert(file.url.clone(), contents);
         Ok(())

@@ -4,63 +4,63 @@ use std::cell::RefCell;
 
 use web_sys::Storage;
 
-use super::{address, field, random_id, window};
-use crate::model::memory::{Recalled, Slot};
+use super::js::{field, page_address, random_id, window};
+use crate::shell::{Snapshot, StorageKey};
 
 thread_local!(static CLIENT: RefCell<Option<String>> = const { RefCell::new(None) });
 
-/// This browser's lasting identity.
+/// Returns this browser's lasting identity.
 pub(super) fn client() -> String {
-    CLIENT.with_borrow(Clone::clone).or_else(|| recall(Slot::Client)).unwrap_or_else(|| {
+    CLIENT.with_borrow(Clone::clone).or_else(|| read(StorageKey::Client)).unwrap_or_else(|| {
         let client = random_id() + &random_id();
         adopt(&client);
         client
     })
 }
 
-/// It lasts at least as long as the page, even where nothing can be stored.
+/// Takes an identity for this browser. It lasts at least as long as the page, even where nothing can be stored.
 pub(super) fn adopt(client: &str) {
-    remember(Slot::Client, &[client]);
+    write(StorageKey::Client, &[client]);
     CLIENT.set(Some(client.into()));
 }
 
-/// The slot as any tab last wrote it.
-pub(super) fn recall(slot: Slot) -> Option<String> {
+/// Reads a value as any tab last wrote it.
+pub(super) fn read(key: StorageKey) -> Option<String> {
     let storage = local()?;
-    let get = |name| storage.get_item(&key(name)).ok()?;
-    get(slot.key()).or_else(|| get(slot.older_key()?))
+    let get = |name| storage.get_item(&scoped(name)).ok()?;
+    get(key.name()).or_else(|| get(key.older_name()?))
 }
 
-/// All that the page starts from. What this tab wrote before a reload comes before what others have written since.
-pub(super) fn recall_all() -> Recalled {
+/// Reads all that the page starts from. What this tab wrote before a reload comes before what others wrote since.
+pub(super) fn snapshot() -> Snapshot {
     let mut own = Vec::new();
-    let [race, work] = [Slot::Race, Slot::Work].map(|slot| {
-        let in_tab = session().and_then(|storage| storage.get_item(&key(slot.key())).ok()?);
-        in_tab.inspect(|_| own.push(slot)).or_else(|| recall(slot))
+    let [race, work] = [StorageKey::Race, StorageKey::Work].map(|key| {
+        let in_tab = session().and_then(|storage| storage.get_item(&scoped(key.name())).ok()?);
+        in_tab.inspect(|_| own.push(key)).or_else(|| read(key))
     });
-    Recalled { agents: recall(Slot::Agents), race, work, own }
+    Snapshot { agents: read(StorageKey::Agents), race, work, own }
 }
 
 /// Stores the first of these values that fits. Returns whether the browser took one.
-pub(super) fn remember(slot: Slot, values: &[impl AsRef<str>]) -> bool {
-    let name = key(slot.key());
+pub(super) fn write(key: StorageKey, values: &[impl AsRef<str>]) -> bool {
+    let name = scoped(key.name());
     let put = |storage: &Storage| values.iter().any(|value| storage.set_item(&name, value.as_ref()).is_ok());
-    if let Some(storage) = session().filter(|_| slot.is_per_tab())
+    if let Some(storage) = session().filter(|_| key.is_per_tab())
         && !put(&storage)
     {
         // An outdated value must not come before the one in the local storage.
         let _ = storage.remove_item(&name);
     }
     let Some(storage) = local() else { return false };
-    if let Some(older) = slot.older_key() {
-        let _ = storage.remove_item(&key(older));
+    if let Some(older) = key.older_name() {
+        let _ = storage.remove_item(&scoped(older));
     }
     put(&storage)
 }
 
-/// Whether a `storage` event says that another tab has written this slot.
-pub(super) fn is_about(event: &web_sys::Event, slot: Slot) -> bool {
-    field(event, "key") == key(slot.key())
+/// Returns whether a `storage` event says that another tab has written this key.
+pub(super) fn is_about(event: &web_sys::Event, key: StorageKey) -> bool {
+    field(event, "key") == scoped(key.name())
 }
 
 fn local() -> Option<Storage> {
@@ -71,7 +71,7 @@ fn session() -> Option<Storage> {
     window().session_storage().ok()?
 }
 
-/// One proxy can serve several agents' pages, each under its own path.
-fn key(name: &str) -> String {
-    format!("{name} {}", address::base())
+/// Adds the page's address to a name, since one proxy can serve several agents' pages, each under its own path.
+fn scoped(name: &str) -> String {
+    format!("{name} {}", page_address())
 }

@@ -17,15 +17,15 @@ use yew::Callback;
 
 use super::blobs::Blobs;
 use super::downloads::{Downloads, File, Manifest};
-use super::{describe, field};
-use crate::model::action::Action;
-use crate::model::offer::BrowserEngine;
+use super::js::{describe, field};
+use crate::race::RaceAction;
+use crate::shell::BrowserEngine;
 
 /// How long a worker has to stop by itself. One that is compiling, or deep in a long step, does not answer.
 const GRACE_MS: u32 = 500;
 
 pub(super) struct Workers {
-    dispatch: Callback<Action>,
+    dispatch: Callback<RaceAction>,
     blobs: Rc<Blobs>,
     by_run: RefCell<BTreeMap<String, Handle>>,
 }
@@ -43,11 +43,11 @@ impl Drop for Handle {
 }
 
 impl Workers {
-    pub(super) fn new(dispatch: Callback<Action>, blobs: Rc<Blobs>) -> Self {
+    pub(super) fn new(dispatch: Callback<RaceAction>, blobs: Rc<Blobs>) -> Self {
         Self { dispatch, blobs, by_run: RefCell::default() }
     }
 
-    /// The worker loads its scripts now, so that its turn can come even after the server has gone.
+    /// Opens a worker, which loads its scripts now, so that its turn can come even after the server has gone.
     pub(super) fn open(&self, run: &str, engine: BrowserEngine, manifest: &Manifest) {
         self.spawn(run, &manifest.worker);
         self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
@@ -65,14 +65,16 @@ impl Workers {
             Ok(worker) => worker,
             Err(error) => return self.fail(run, &error),
         };
-        let on = |name, action: fn(String, &web_sys::Event, &Rc<Blobs>) -> Option<Action>| {
-            let (dispatch, run, blobs) = (self.dispatch.clone(), run.to_owned(), Rc::clone(&self.blobs));
+        let on = |name, action: fn(String, &web_sys::Event, &Rc<Blobs>) -> Option<RaceAction>| {
+            let dispatch = self.dispatch.clone();
+            let run = run.to_owned();
+            let blobs = Rc::clone(&self.blobs);
             EventListener::new(&worker, name, move |event| {
                 action(run.clone(), event, &blobs).into_iter().for_each(|action| dispatch.emit(action))
             })
         };
         let _listeners = [
-            on("message", |run, event, blobs| hear(run, &event.unchecked_ref::<MessageEvent>().data(), blobs)),
+            on("message", |run, event, blobs| receive(run, &event.unchecked_ref::<MessageEvent>().data(), blobs)),
             on("error", |run, _, _| {
                 Some(failed(run, "The lane's worker did not load. Check the connection, and run it again."))
             }),
@@ -112,8 +114,10 @@ impl Workers {
     pub(super) fn stop(&self, run: String) {
         self.post(&run, "stop", &[]);
         if let Some(handle) = self.by_run.borrow_mut().get_mut(&run) {
-            let (dispatch, closing) = (self.dispatch.clone(), EventKind::cancelled("Stopped."));
-            handle._grace = Some(Timeout::new(GRACE_MS, move || dispatch.emit(Action::WorkerEnded { run, closing })));
+            let dispatch = self.dispatch.clone();
+            let closing = EventKind::cancelled("Stopped.");
+            handle._grace =
+                Some(Timeout::new(GRACE_MS, move || dispatch.emit(RaceAction::WorkerEnded { run, closing })));
         }
     }
 
@@ -137,18 +141,18 @@ impl Workers {
     }
 }
 
-fn hear(run: String, message: &JsValue, blobs: &Rc<Blobs>) -> Option<Action> {
+fn receive(run: String, message: &JsValue, blobs: &Rc<Blobs>) -> Option<RaceAction> {
     if let Some(digest) = field(message, "digest").as_string() {
         blobs.keep_trained(digest, field(message, "weights").unchecked_into());
         return None;
     }
     Some(match message.as_string().map(|json| serde_json::from_str(&json)) {
-        Some(Ok(event)) => Action::WorkerEvent { run, event },
+        Some(Ok(event)) => RaceAction::WorkerEvent { run, event },
         Some(Err(error)) => failed(run, format!("The lane's worker sent a broken event: {error}.")),
         None => failed(run, describe(&field(message, "failure"))),
     })
 }
 
-fn failed(run: String, message: impl Into<String>) -> Action {
-    Action::WorkerEnded { run, closing: EventKind::failed(message) }
+fn failed(run: String, message: impl Into<String>) -> RaceAction {
+    RaceAction::WorkerEnded { run, closing: EventKind::failed(message) }
 }

@@ -1,0 +1,51 @@
+//! What the page knows about the browser that it runs in.
+
+use derby_protocol::catalogue::Catalogue;
+use serde::Deserialize;
+
+#[derive(Default)]
+pub(crate) struct Browser {
+    /// The page's own address, up to its final `/`.
+    pub address: String,
+    pub host: Host,
+    pub has_simd: bool,
+    /// Whether the page is a secure context, which alone may ask for a GPU.
+    pub is_secure: bool,
+    /// A description such as `8 cores, Firefox on Linux`.
+    pub computer: String,
+    /// The browser's GPU, or `None` until it has answered.
+    pub webgpu: Option<WebGpu>,
+}
+
+impl Browser {
+    pub(crate) fn origin(&self) -> String {
+        self.address.split('/').take(3).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// What `web/js/webgpu.js` found.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum WebGpu {
+    Adapter { name: String, software: bool, timestamps: bool },
+    Missing { problem: String },
+}
+
+/// What has served the page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Host {
+    #[default]
+    Site,
+    Agent,
+    Workshop,
+}
+
+impl Host {
+    pub(crate) fn of(catalogue: &Catalogue) -> Self {
+        match catalogue {
+            Catalogue { workshop: true, .. } => Self::Workshop,
+            Catalogue { agent: true, .. } => Self::Agent,
+            _ => Self::Site,
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Routes an action to its feature, and then lets the other features catch up with what it has changed.
+
+use derby_studio::{Answer, Question};
+
+use super::action::Action;
+use super::links::{self, Linked};
+use super::state::State;
+use super::{replies, work};
+use crate::data::DataAction;
+use crate::history::HistoryAction;
+use crate::lessons::LessonAction;
+use crate::shell::{Effect, Loadable, Undo};
+use crate::{agents, build, data, history, inspect, lab, lessons, race, room};
+
+/// Applies an action, and returns the effects to carry out, in their order.
+pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
+    let had_workers = state.races().worker_runs();
+    let was_racing = state.races().is_racing();
+    let race_version = race::stored::version(state.races());
+    let work_version = work::version(state);
+    let linked = Linked::of(state);
+    let is_leaving =
+        matches!(action, Action::Leave) && state.race.current.as_ref().is_some_and(|race| !race.has_ended());
+    let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
+    let is_link = matches!(action, Action::OpenLink(..));
+
+    route_within_locks(state, action);
+    catch_up(state);
+    if is_link || state.build.spec() != linked.spec.as_ref() {
+        state.race.offer_recording(&state.catalogue.recordings, state.build.spec());
+    }
+    state.race.settle_lanes(&state.agents);
+
+    if !is_link && state.build.plan.is_ok() && Linked::of(state) != linked {
+        links::write_address(state);
+    }
+    if is_link || work::version(state) != work_version {
+        state.shell.effects.push(work::store(state));
+    }
+    // Before the next lane starts, so that the last one's worker has let go of the processor.
+    let workers = state.races().worker_runs();
+    if workers != had_workers {
+        state.shell.effects.push(Effect::KeepWorkers(workers));
+    }
+    state.with_races(|races, shell| races.launch(&mut shell.effects));
+    let is_replaying = state.race.current.as_ref().is_some_and(|race| race.replay.is_some());
+    if !is_replaying && (is_leaving || !is_loading && race::stored::version(state.races()) != race_version) {
+        state.shell.effects.push(race::stored::store(state.race.current.as_ref(), is_leaving));
+    }
+    if state.races().is_racing() != was_racing {
+        state.shell.effects.push(Effect::KeepAwake(!was_racing));
+    }
+    inspect_when_idle(state);
+    std::mem::take(&mut state.shell.effects)
+}
+
+/// Routes an action, takes back any change to a locked part, and keeps the notice true to the net.
+fn route_within_locks(state: &mut State, action: Action) {
+    state.shell.notice.take_if(|notice| notice.is_problem && action.is_attempt());
+    let notice = state.shell.notice.clone();
+    let revision = state.build.revision;
+    let weights = state.build.draft["init"].clone();
+    let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
+    let is_locked = !action.overrides_locks() && state.lessons.locks().locks_some_of_the_spec();
+    let locked_draft = is_locked.then(|| state.build.draft.clone());
+    route(state, action);
+    if let Some(before) = locked_draft.filter(|before| state.lessons.locks().forbids(before, &state.build.draft)) {
+        state.build.replace(before);
+        state.shell.complain("The lesson or its link has locked that part of the spec.");
+    }
+    if state.build.revision != revision && state.shell.notice == notice && !is_loading {
+        // The user has moved on from the net that the notice is about.
+        state.shell.withdraw_undo(|undo| matches!(undo, Undo::Net(_)));
+        build::announce_weights(&state.build, &weights, &mut state.shell);
+    }
+}
+
+fn route(state: &mut State, action: Action) {
+    match action {
+        Action::Agent(action) => {
+            let context =
+                agents::Context { in_use: state.races().agents_in_use(), is_workshop: state.catalogue.workshop };
+            agents::reduce(&mut state.agents, action, &context, &mut state.shell);
+        }
+        Action::Build(action) => build::reduce(&mut state.build, action, &mut state.shell),
+        Action::Data(action) => {
+            if matches!((&action, &state.data.preview), (DataAction::Keep, Loadable::Loaded(_))) {
+                state.inspect.retry_failures();
+            }
+            state.with_data(|data, context, shell| data::reduce(data, action, context, shell));
+        }
+        Action::History(action) => {
+            state.with_history(|history, context, shell| history::reduce(history, action, context, shell))
+        }
+        Action::Inspect(action) => inspect::reduce(&mut state.inspect, action, &mut state.shell),
+        Action::Lab(action) => {
+            let mut context = lab::Context { build: &state.build, race: &mut state.race, agents: &mut state.agents };
+            lab::reduce(&mut state.lab, action, &mut context, &mut state.shell);
+        }
+        Action::Lesson(action) => {
+            state.with_lessons(|lessons, context, shell| lessons::reduce(lessons, action, context, shell))
+        }
+        Action::Race(action) => {
+            let mut context = race::Context {
+                build: &state.build,
+                agents: &mut state.agents,
+                experiments: &mut state.lab.experiments,
+            };
+            race::reduce(&mut state.race, action, &mut context, &mut state.shell);
+        }
+        Action::Room(action) => state.with_room(|room, context, shell| room::reduce(room, action, context, shell)),
+        Action::OpenLink(link, snapshot) => links::open(state, *link, snapshot),
+        Action::CopyLink(target) => links::copy(state, target),
+        Action::SwitchScheme => links::switch_scheme(state, ""),
+        Action::OpenTab(tab) => state.shell.tab = tab,
+        Action::Notify(Ok(news)) => state.shell.inform(news),
+        Action::Notify(Err(problem)) => state.shell.complain(problem),
+        Action::DismissNotice => state.shell.notice = None,
+        Action::TakeBack => take_back(state),
+        Action::Replied { agent, reply } => replies::route(state, &agent, *reply),
+        Action::Uploaded { agent, digest, outcome } => replies::route_upload(state, &agent, &digest, &outcome),
+        Action::SocketClosed { agent } => {
+            if agent == state.agents.browser.address && state.room.give_up_https() {
+                links::switch_scheme(state, "&gpu=failed");
+            }
+            state.agents.socket_closed(&agent);
+        }
+        Action::Answered(question, answer) => route_answer(state, &question, answer),
+        Action::Listed(entries, sets) => {
+            let had_sets = state.data.sets.len();
+            history::receive_entries(&mut state.history, entries, &mut state.race);
+            state.data.list(sets);
+            if state.data.sets.len() > had_sets {
+                state.inspect.retry_failures();
+            }
+        }
+        Action::Stored(area, is_taken) => {
+            state.refusing.retain(|known| *known != area);
+            state.refusing.extend((!is_taken).then_some(area));
+        }
+        Action::WebGpuProbed(webgpu) => {
+            state.agents.browser.webgpu = Some(webgpu);
+            state.with_room(room::report_hardware);
+        }
+        Action::Leave => {}
+    }
+}
+
+/// Gives the studio's answer to the feature that asked.
+fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, String>) {
+    match question {
+        Question::ImportData(_) => data::receive_preview(&mut state.data, answer, &mut state.shell),
+        Question::ImportWeights { .. } => {
+            build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
+        }
+        Question::Load { .. }
+        | Question::Read { .. }
+        | Question::Examine { .. }
+        | Question::Show { .. }
+        | Question::Save { .. } => inspect::receive_answer(&mut state.inspect, question, answer, &mut state.shell),
+    }
+}
+
+/// Has the feature that offered the notice's way back take it.
+fn take_back(state: &mut State) {
+    let Some(undo) = state.shell.notice.take().and_then(|notice| notice.undo) else { return };
+    match undo {
+        Undo::Net(draft) => state.build.replace(draft),
+        Undo::Race(id) => route(state, Action::History(HistoryAction::Restore(id))),
+        Undo::Set { digest, was_used } => {
+            route(state, Action::Data(DataAction::Restore(digest.clone())));
+            if was_used {
+                route(state, Action::Data(DataAction::Use(Some(digest))));
+            }
+        }
+        Undo::Agent(link, name) => state.agents.connect(link, name, &mut state.shell.effects),
+        Undo::Lesson => route(state, Action::Lesson(LessonAction::UndoStartOver)),
+    }
+}
+
+/// Lets each feature that follows another one react. A lesson must see its race before the next one replaces it.
+fn catch_up(state: &mut State) {
+    state.with_races(|races, _| race::remote::disconnect_lost(races));
+    state.with_room(room::follow);
+    if state.room.is_teacher() {
+        state.lessons.unlock();
+    }
+    state.with_lessons(|lessons, context, _| lessons::follow_runs(lessons, context));
+    if let Some(race) = &mut state.race.current {
+        race.store_if_over(&mut state.shell.effects);
+    }
+    state.with_history(|history, context, shell| history::continue_sweep(history, &mut context.races, shell));
+}
+
+/// Looks inside the trained nets. That takes the processor, so it waits until no lane is being timed.
+fn inspect_when_idle(state: &mut State) {
+    let race = state.race.current.as_ref().filter(|race| !race.is_live());
+    inspect::follow_race(&mut state.inspect, race, state.build.spec());
+    if !state.races().is_racing() && state.agents.browser.has_simd && state.agents.is_settled() {
+        inspect::ask_for_missing(&mut state.inspect, &mut state.shell);
+    }
+}

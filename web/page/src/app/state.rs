@@ -1,0 +1,128 @@
+//! Every feature's state, and the part of it that each feature is handed.
+
+use derby_protocol::catalogue::Catalogue;
+
+use crate::agents::{AgentsState, Browser, Host};
+use crate::build::BuildState;
+use crate::data::{self, DataState};
+use crate::history::{self, HistoryState};
+use crate::inspect::InspectState;
+use crate::lab::LabState;
+use crate::lessons::{self, LessonsState};
+use crate::race::{self, Overview, RaceState, Scheduler};
+use crate::room::{self, RoomState};
+use crate::shell::{Shell, StorageArea};
+
+pub(crate) struct State {
+    pub agents: AgentsState,
+    pub build: BuildState,
+    pub data: DataState,
+    pub history: HistoryState,
+    pub inspect: InspectState,
+    pub lab: LabState,
+    pub lessons: LessonsState,
+    pub race: RaceState,
+    pub room: RoomState,
+    pub shell: Shell,
+    /// The site's lessons and recordings.
+    pub catalogue: Catalogue,
+    /// The fragment in the address bar.
+    pub address: String,
+    /// The places where the browser would not store what it was last given.
+    pub refusing: Vec<StorageArea>,
+}
+
+impl State {
+    /// Makes the state of a page that has not opened its link yet. `session` is random, and goes into its runs' IDs.
+    pub(crate) fn new(browser: Browser, catalogue: Catalogue, session: String) -> Self {
+        let lesson_runs = catalogue.lessons.iter().flat_map(|lesson| &lesson.runs).map(|(_, spec)| spec.clone());
+        Self {
+            agents: AgentsState::new(Browser { host: Host::of(&catalogue), ..browser }),
+            build: BuildState::new(lesson_runs.collect()),
+            data: DataState::default(),
+            history: HistoryState::default(),
+            inspect: InspectState::default(),
+            lab: LabState::default(),
+            lessons: LessonsState::default(),
+            race: RaceState::new(session),
+            room: RoomState::default(),
+            shell: Shell::default(),
+            catalogue,
+            address: String::new(),
+            refusing: Vec::new(),
+        }
+    }
+
+    /// Returns the race, the lab's experiments and the devices, to be read together.
+    pub(crate) fn races(&self) -> Overview<'_> {
+        Overview { race: &self.race, agents: &self.agents, experiments: &self.lab.experiments }
+    }
+
+    /// Returns what the race's views may read.
+    pub(crate) fn race_view(&self) -> race::view::Context<'_> {
+        race::view::Context {
+            races: self.races(),
+            build: &self.build,
+            overlaid: &self.history.overlaid,
+            is_lesson_running: self.lessons.is_running(),
+            last_lesson_run: self.lessons.last_checked_run(),
+            has_models: self.inspect.has_models(),
+        }
+    }
+
+    /// Returns what the room's views may read.
+    pub(super) fn room_view(&self) -> room::view::Context<'_> {
+        room::view::Context {
+            catalogue: &self.catalogue,
+            build: &self.build,
+            races: self.races(),
+            lessons: &self.lessons,
+        }
+    }
+
+    /// Lends out the race, the lab's experiments and the devices, to be changed together.
+    pub(super) fn with_races(&mut self, change: impl FnOnce(&mut Scheduler, &mut Shell)) {
+        let mut races =
+            Scheduler { race: &mut self.race, agents: &mut self.agents, experiments: &mut self.lab.experiments };
+        change(&mut races, &mut self.shell)
+    }
+
+    /// Lends out the data sets with their context.
+    pub(super) fn with_data(&mut self, change: impl FnOnce(&mut DataState, &mut data::Context, &mut Shell)) {
+        let mut context = data::Context { build: &mut self.build, locks: self.lessons.locks() };
+        change(&mut self.data, &mut context, &mut self.shell)
+    }
+
+    /// Lends out the history with its context.
+    pub(super) fn with_history(&mut self, change: impl FnOnce(&mut HistoryState, &mut history::Context, &mut Shell)) {
+        let races =
+            Scheduler { race: &mut self.race, agents: &mut self.agents, experiments: &mut self.lab.experiments };
+        let mut context = history::Context { build: &mut self.build, races, locks: self.lessons.locks() };
+        change(&mut self.history, &mut context, &mut self.shell)
+    }
+
+    /// Lends out the lessons with their context.
+    pub(super) fn with_lessons<T>(
+        &mut self,
+        change: impl FnOnce(&mut LessonsState, &mut lessons::Context, &mut Shell) -> T,
+    ) -> T {
+        self.with_room(|_, context, shell| change(context.lessons, &mut context.page, shell))
+    }
+
+    /// Lends out the room with its context.
+    pub(super) fn with_room<T>(
+        &mut self,
+        change: impl FnOnce(&mut RoomState, &mut room::Context, &mut Shell) -> T,
+    ) -> T {
+        let page = lessons::Context {
+            catalogue: &self.catalogue.lessons,
+            build: &mut self.build,
+            agents: &mut self.agents,
+            race: &mut self.race,
+            history: &mut self.history,
+            lab: &mut self.lab,
+        };
+        let mut context = room::Context { is_workshop: self.catalogue.workshop, lessons: &mut self.lessons, page };
+        change(&mut self.room, &mut context, &mut self.shell)
+    }
+}

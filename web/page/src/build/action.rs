@@ -1,0 +1,22 @@
+//! What the user can do to the net.
+
+use derby_spec::Spec;
+use derby_spec::presets::Preset;
+
+use super::draft::Edit;
+
+pub(crate) enum BuildAction {
+    ChoosePreset(Preset),
+    /// Limits the numbers of training and test images, or with `None` lifts the limits.
+    ChooseSubset(Option<(usize, usize)>),
+    Edit(Edit),
+    TypeJson(String),
+    /// The user has picked a spec's file, which has this text.
+    SpecPicked(String),
+    /// The user has picked a file of weights, which `io` holds. This is the spec that it names, if any.
+    WeightsPicked(Option<Box<Spec>>),
+    Undo,
+    Redo,
+    CopyScript,
+    SaveScript,
+}

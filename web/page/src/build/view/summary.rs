@@ -1,0 +1,100 @@
+//! The Network card: a preset and a subset to choose, and what the net comes to.
+
+use derby_protocol::catalogue::Part;
+use derby_spec::presets::SUBSETS;
+use derby_spec::{LayerKind, Plan, presets};
+use yew::prelude::*;
+
+use crate::build::action::BuildAction;
+use crate::build::state::BuildState;
+use crate::shell::Locks;
+use crate::ui::fields::Menu;
+use crate::ui::format;
+
+/// Draws the card, with `buttons` at its foot.
+pub(crate) fn view(
+    build: &BuildState,
+    locks: &Locks,
+    is_racing: bool,
+    send: &Callback<BuildAction>,
+    buttons: Html,
+) -> Html {
+    html! {
+        <fieldset class="card" disabled={is_racing}>
+            <legend>{ "Network" }</legend>
+            <div class="pickers">
+                <fieldset class="guard" disabled={locks.locks_some_of_the_spec()}>{ preset_picker(build, send) }</fieldset>
+                { locks.guard(Part::Data, subset_picker(build, send)) }
+            </div>
+            { match &build.plan {
+                Ok(plan) => summary(plan, build),
+                Err(problem) => html! {
+                    <p class="problem" role="alert">{ format!("The spec cannot run: {problem}") }</p>
+                },
+            } }
+            <div class="row">{ buttons }</div>
+        </fieldset>
+    }
+}
+
+/// Returns the option that stands for whatever else the spec is.
+fn custom() -> (String, String) {
+    (String::new(), "Your own".into())
+}
+
+fn preset_picker(build: &BuildState, send: &Callback<BuildAction>) -> Html {
+    let presets = presets::ALL.iter().map(|preset| (preset.name.to_owned(), preset.name.to_owned()));
+    let options: Vec<_> = presets.chain(build.preset.is_none().then(custom)).collect();
+    let choose = send.filter_reform(|name: String| presets::find(&name).map(BuildAction::ChoosePreset));
+    html! { <Menu label="Preset" {options} value={build.preset.map_or("", |preset| preset.name).to_owned()} choose={ignore_result(choose)} /> }
+}
+
+fn subset_picker(build: &BuildState, send: &Callback<BuildAction>) -> Html {
+    let text = |subset: Option<(usize, usize)>| {
+        subset.map_or("All".into(), |(train, _)| format!("First {}", format::count(train as u64)))
+    };
+    let subsets = SUBSETS.iter().enumerate().map(|(index, &subset)| (index.to_string(), text(subset)));
+    let chosen = build.subset();
+    let options: Vec<_> = subsets.chain(chosen.is_none().then(custom)).collect();
+    let choose = send.filter_reform(|index: String| {
+        index.parse().ok().map(|index: usize| BuildAction::ChooseSubset(SUBSETS[index]))
+    });
+    html! { <Menu label="Images" {options} value={chosen.map(|index| index.to_string()).unwrap_or_default()} choose={ignore_result(choose)} /> }
+}
+
+fn ignore_result(callback: Callback<String, Option<()>>) -> Callback<String> {
+    Callback::from(move |value| callback.emit(value).unwrap_or_default())
+}
+
+fn summary(plan: &Plan, build: &BuildState) -> Html {
+    let spec = plan.spec();
+    let data = plan.data();
+    let about = build.preset.map(|preset| preset.summary).or(spec.name());
+    let facts = [
+        ("Parameters", format::count(spec.parameters())),
+        ("Train / test", format!("{} / {}", format::count(data.train as u64), format::count(data.test as u64))),
+        ("Batch size", format::count(plan.batch_size() as u64)),
+        ("Epochs", format::count(spec.epochs() as u64)),
+        ("Steps", format::count(plan.total_steps() as u64)),
+    ];
+    html! {
+        <>
+            <p class="about">{ about.unwrap_or("A net of your own.") }</p>
+            <ol class="layers" aria-label="Layers">
+                for layer in spec.layers() {
+                    <li title={format!("{} → {}", layer.input, layer.output)}>
+                        { layer.kind.name() }
+                        if matches!(layer.kind, LayerKind::Conv2d { .. } | LayerKind::Linear { .. }) {
+                            <b>{ format!(" {}", layer.output.channels()) }</b>
+                        }
+                    </li>
+                }
+            </ol>
+            <dl class="facts">
+                for (name, value) in facts {
+                    <div><dt>{ name }</dt><dd>{ value }</dd></div>
+                }
+            </dl>
+        </>
+    }
+}

@@ -1,0 +1,142 @@
+//! Keeps the models those of the race, asks the studio about them, and takes its answers.
+
+use derby_spec::Spec;
+use derby_studio::{Answer, Question};
+
+use super::action::InspectAction;
+use super::state::{InspectState, Model};
+use crate::agents::RunState;
+use crate::build::draft;
+use crate::race::{Lane, Race};
+use crate::shell::{Attachment, Effect, Loadable, Shell, Tab};
+use crate::ui::chart;
+
+/// The colour of loaded weights, which is grey, unless a lane has that.
+const LOADED_COLOUR: usize = 7;
+
+pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &mut Shell) {
+    inspect.is_read = false;
+    match action {
+        InspectAction::Pen { point, is_first } => inspect.drawing.add(point, is_first),
+        InspectAction::Wipe => {
+            inspect.drawing.strokes.clear();
+            inspect.reading = None;
+        }
+        InspectAction::ToggleRaw => inspect.drawing.is_raw = !inspect.drawing.is_raw,
+        InspectAction::Choose(index) => inspect.choose(index),
+        InspectAction::Show(cell) => {
+            inspect.cell = cell;
+            inspect.specimens = Loadable::Idle;
+        }
+        InspectAction::SaveWeights => {
+            if let Some(model) = inspect.model() {
+                shell.effects.push(Effect::Ask(Question::Save { model: model.digest.clone() }, Attachment::None));
+            }
+        }
+        InspectAction::Retry => inspect.retry(),
+    }
+}
+
+/// Keeps the models those of the race's finished or stopped lanes, and the loaded weights that `next` starts from.
+pub(crate) fn follow_race(inspect: &mut InspectState, race: Option<&Race>, next: Option<&Spec>) {
+    let lanes = race.into_iter().flat_map(|race| race.lanes.iter().map(move |lane| (lane, race.plan.spec())));
+    let trained = lanes.filter_map(|(lane, spec)| Some((Some(lane), lane.record.closing.as_ref()?.weights()?, spec)));
+    let loaded = next.and_then(|spec| Some((None, spec.init()?, spec)));
+    let wanted: Vec<_> = trained.chain(loaded).collect();
+    let known = inspect.models.iter().map(|model| (&*model.name, &*model.digest, &model.spec));
+    if wanted.iter().map(|&(lane, digest, spec)| (name_of(lane), digest, spec)).eq(known) {
+        return;
+    }
+    let model = |(lane, digest, spec): (Option<&Lane>, &str, &Spec)| Model {
+        name: name_of(lane).into(),
+        index: lane.map_or(LOADED_COLOUR, |lane| lane.index),
+        digest: digest.into(),
+        stopped_at: lane.filter(|lane| lane.state() == RunState::Cancelled).map(|lane| lane.record.losses.len()),
+        spec: spec.clone(),
+        agent: lane.and_then(Lane::agent).map(str::to_owned),
+        filters: Loadable::Idle,
+    };
+    inspect.models = wanted.into_iter().map(model).collect();
+    inspect.reading = None;
+    chart::spread_colours(inspect.models.iter_mut().map(|model| &mut model.index));
+    inspect.choose(0);
+}
+
+/// Returns a model's name. One without a lane is the one that the user loaded.
+fn name_of(lane: Option<&Lane>) -> &str {
+    lane.map_or("loaded weights", |lane| &lane.name)
+}
+
+/// Asks the studio for whatever the open tab lacks: the models, a reading of the pad, and the mistakes.
+pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
+    if !matches!(shell.tab, Tab::Draw | Tab::Mistakes) {
+        return;
+    }
+    let mut ask = |question, attachment| shell.effects.push(Effect::Ask(question, attachment));
+    let keep: Vec<_> = inspect.models.iter().map(|model| model.digest.clone()).collect();
+    for model in &mut inspect.models {
+        if model.filters.begin() {
+            let question =
+                Question::Load { model: model.digest.clone(), spec: model.spec.to_value(), keep: keep.clone() };
+            ask(question, Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() });
+        }
+    }
+    let chosen = inspect.models.get(inspect.chosen);
+    let Some(model) = chosen.filter(|model| matches!(model.filters, Loadable::Loaded(_))) else { return };
+    if !inspect.is_reading
+        && !std::mem::replace(&mut inspect.is_read, true)
+        && let Some(image) = inspect.drawing.image()
+    {
+        inspect.is_reading = true;
+        ask(Question::Read { image: image.into(), traced: model.digest.clone() }, Attachment::None);
+    }
+    if shell.tab == Tab::Mistakes && inspect.confusion.begin() {
+        let plan = draft::plan_of(&model.spec.to_value());
+        let images = plan.map_or(Attachment::None, |plan| Attachment::TestImages(Box::new(plan)));
+        ask(Question::Examine { model: model.digest.clone() }, images);
+    }
+    if matches!(inspect.confusion, Loadable::Loaded(_)) && inspect.specimens.begin() {
+        ask(Question::Show { cell: inspect.cell }, Attachment::None);
+    }
+}
+
+/// Takes the studio's answer, unless it is about an earlier state of things.
+pub(crate) fn receive_answer(
+    inspect: &mut InspectState,
+    question: &Question,
+    answer: Result<Answer, String>,
+    shell: &mut Shell,
+) {
+    let chosen = inspect.model().map(|model| model.digest.clone());
+    match (question, answer) {
+        (Question::Load { model: digest, .. }, answer) => {
+            let filters = match answer {
+                Ok(Answer::Loaded(filters)) => Loadable::Loaded(filters),
+                other => Loadable::Failed(other.err().unwrap_or_default()),
+            };
+            for model in inspect.models.iter_mut().filter(|model| model.digest == *digest) {
+                model.filters = filters.clone();
+            }
+            inspect.is_read = false;
+        }
+        (Question::Read { .. }, answer) => {
+            inspect.is_reading = false;
+            inspect.reading = match answer {
+                Ok(Answer::Read(reading)) if !inspect.drawing.strokes.is_empty() => Some(reading),
+                _ => None,
+            };
+        }
+        (Question::Examine { model }, answer) if chosen.as_ref() == Some(model) => {
+            inspect.specimens = Loadable::Idle;
+            inspect.confusion = match answer {
+                Ok(Answer::Examined(confusion)) => Loadable::Loaded(confusion),
+                other => Loadable::Failed(other.err().unwrap_or_default()),
+            };
+        }
+        (Question::Show { cell }, Ok(Answer::Shown(specimens))) if *cell == inspect.cell => {
+            inspect.specimens = Loadable::Loaded(specimens)
+        }
+        (Question::Save { .. }, Err(problem)) => shell.complain(format!("The weights cannot be saved: {problem}.")),
+        _ => {}
+    }
+}

@@ -1,0 +1,44 @@
+//! The choice of a model, and why there may be none to look into.
+
+use yew::prelude::*;
+
+use crate::inspect::action::InspectAction;
+use crate::inspect::state::InspectState;
+use crate::ui::controls::button;
+use crate::ui::fields::Menu;
+
+/// What these views may read of the rest of the page.
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    pub has_simd: bool,
+    pub is_racing: bool,
+}
+
+impl Context {
+    pub(super) fn can_look(self) -> bool {
+        self.has_simd && !self.is_racing
+    }
+}
+
+/// Says why there is nothing to look at.
+pub(super) fn placeholder(context: Context) -> Html {
+    let text = if !context.has_simd {
+        "This browser is too old for WebAssembly SIMD, which looking inside a net needs. Update it."
+    } else if context.is_racing {
+        "When the race is over, you can try the trained nets here."
+    } else {
+        "Finish a race, and then draw digits for its nets to read, watch their layers at work, and see what they get wrong."
+    };
+    html! { <p class="empty">{ text }</p> }
+}
+
+pub(super) fn menu(inspect: &InspectState, send: &Callback<InspectAction>) -> Html {
+    let options: Vec<_> =
+        inspect.models.iter().enumerate().map(|(index, model)| (index.to_string(), model.name.clone())).collect();
+    let choose = send.reform(|index: String| InspectAction::Choose(index.parse().unwrap_or_default()));
+    html! { <Menu label="Look inside" {options} value={inspect.chosen.to_string()} {choose} /> }
+}
+
+pub(super) fn failure(problem: &str, send: &Callback<InspectAction>) -> Html {
+    html! { <p class="problem">{ format!("The net cannot be shown: {problem}. ") }{ button("Try again", send, || InspectAction::Retry) }</p> }
+}

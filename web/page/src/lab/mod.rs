@@ -1,0 +1,14 @@
+//! The device lab. An experiment is a race in all but its measurements, so it takes turns, stops and reconnects like one.
+
+mod action;
+mod reducer;
+mod results;
+mod state;
+#[cfg(test)]
+mod tests;
+pub(crate) mod view;
+
+pub(crate) use action::LabAction;
+pub(crate) use reducer::{Context, reduce};
+pub(crate) use results::crossovers;
+pub(crate) use state::LabState;

@@ -1,0 +1,174 @@
+//! The Lab tab: matrix products, copies, and speed against batch size, on the ticked lanes.
+
+use std::rc::Rc;
+
+use derby_protocol::lab::{Measured, Topic};
+use yew::prelude::*;
+
+use super::action::LabAction;
+use super::results;
+use super::state::LabState;
+use crate::agents::RunState;
+use crate::race::{Lane, Race};
+use crate::ui::chart::LineStyle;
+use crate::ui::chart_view::ChartView;
+use crate::ui::controls::button;
+use crate::ui::format;
+use crate::ui::legend::{legend, swatch};
+
+/// The topics, each with its button's text and with what it shows.
+const TOPICS: [(Topic, &str, &str); 3] = [
+    (Topic::Matmul, "Matrix products", "Two square matrices, ever larger. Every product is checked."),
+    (Topic::Transfer, "Copies", "Numbers to the device and back. On a CPU that is a copy within main memory."),
+    (Topic::Batch, "Batch size", "Trained on made-up images in batches of 1 to 4,096."),
+];
+
+pub(crate) fn tab(lab: &LabState, can_start: bool, send: &Callback<LabAction>) -> Html {
+    html! {
+        <>
+            <p>{ "Measure the ticked lanes themselves. Each takes up to about 20 s, and those on one processor take turns." }</p>
+            <div class="row">
+                for (topic, name, _) in TOPICS {
+                    <button class="small" disabled={!can_start} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
+                }
+                if lab.experiments.iter().any(Race::is_live) {
+                    { button("Stop measuring", send, || LabAction::Stop) }
+                }
+            </div>
+            <div>{ for lab.experiments.iter().filter_map(experiment) }</div>
+        </>
+    }
+}
+
+fn experiment(race: &Race) -> Option<Html> {
+    let (topic, name, about) = TOPICS.into_iter().find(|(topic, ..)| race.topic() == Some(*topic))?;
+    let crossovers = results::crossovers(race).into_iter().filter(|_| topic == Topic::Matmul && !race.is_live());
+    let mut sizes: Vec<_> =
+        race.lanes.iter().flat_map(|lane| &lane.record.measurements).map(|point| point.size).collect();
+    sizes.sort_unstable();
+    sizes.dedup();
+    Some(html! {
+        <section class="experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
+            <h3>{ name }</h3>
+            <small>{ measured_net(race) }{ about }</small>
+            for (lane, cpu, crossover) in crossovers {
+                <p class="finding">{ crossover.in_words(&lane.name, &cpu.name) }</p>
+            }
+            <div class="charts">{ charts(topic, race) }</div>
+            { legend(&results::chart(race, &[1.0], |_| None).curves) }
+            <div class="scroller" tabindex="0" role="group" aria-label={format!("{name} as a table")}>
+                <table class="differences">
+                    <thead>
+                        <tr>
+                            <th scope="col">{ "Size" }</th>
+                            { for race.lanes.iter().map(heading) }
+                        </tr>
+                    </thead>
+                    <tbody>
+                        for size in sizes {
+                            <tr>
+                                <th scope="row">{ size_in_words(topic, size) }</th>
+                                for lane in &race.lanes {
+                                    <td>{ lane.record.measurements.iter().find(|point| point.size == size).map(|point| figures(topic, point)) }</td>
+                                }
+                            </tr>
+                        }
+                    </tbody>
+                </table>
+            </div>
+        </section>
+    })
+}
+
+/// Names the net that an experiment has measured, if it has measured one.
+pub(super) fn measured_net(race: &Race) -> Option<String> {
+    let parameters = format::count(race.plan.spec().parameters());
+    (race.topic() == Some(Topic::Batch)).then(|| format!("The net “{}”, with {parameters} parameters. ", race.name))
+}
+
+fn heading(lane: &Lane) -> Html {
+    let state = match lane.record.closing.as_ref() {
+        Some(closing) => closing.closing_message().unwrap_or_default().to_owned(),
+        None => format::sentence(if lane.state() == RunState::Running { "measuring" } else { lane.state().name() }),
+    };
+    html! {
+        <th scope="col" data-measuring={lane.name.clone()} data-state={lane.state().name()}>
+            { swatch(LineStyle::Lane(lane.index)) }{ &lane.name }
+            if let Some(device) = lane.device() {
+                <small>{ &device.name }{ device.software.then_some(" (software GPU)") }</small>
+                <small class="caution">{ &device.caution }{ lane.shared.then_some(" Shared its processor.") }</small>
+            }
+            <small class="state">{ state }</small>
+        </th>
+    }
+}
+
+fn charts(topic: Topic, race: &Race) -> Html {
+    let chart = |id, title, note: &'static str, unit, ticks: &[f64], point: fn(&Measured) -> Option<[f64; 2]>| {
+        html! { <ChartView {id} {title} {note} {unit} chart={Rc::new(results::chart(race, ticks, point))} /> }
+    };
+    let sides = [16.0, 64.0, 256.0, 1024.0, 4500.0];
+    let kibibytes = [1.0, 16.0, 256.0, 4096.0, 65536.0];
+    fn rate(point: &Measured, seconds: Option<f64>) -> Option<[f64; 2]> {
+        Some([point.size as f64 / 1024.0, point.size as f64 / seconds? / 1e9])
+    }
+    match topic {
+        Topic::Matmul => html! {
+            <>
+                { chart("product-chart", "Without the copies", "GFLOP/s by side", "a side", &sides, |at| Some([at.size as f64, at.gflops?])) }
+                { chart("trip-chart", "With the copies", "GFLOP/s by side", "a side", &sides, |at| Some([at.size as f64, at.gflops_with_copies?])) }
+            </>
+        },
+        Topic::Transfer => html! {
+            <>
+                { chart("send-chart", "To the device", "GB/s by KiB", "KiB", &kibibytes, |at| rate(at, at.send_seconds)) }
+                { chart("fetch-chart", "From the device", "GB/s by KiB", "KiB", &kibibytes, |at| rate(at, at.fetch_seconds)) }
+            </>
+        },
+        _ => chart(
+            "batch-chart",
+            "Training speed",
+            "images/s by batch size",
+            "a batch",
+            &[1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0],
+            |at| Some([at.size as f64, at.images_per_second?]),
+        ),
+    }
+}
+
+fn size_in_words(topic: Topic, size: usize) -> String {
+    match topic {
+        Topic::Matmul => format!("{size}×{size}"),
+        Topic::Transfer if size < 1 << 20 => format!("{} KiB", size >> 10),
+        Topic::Transfer => format!("{} MiB", size >> 20),
+        _ => format::count(size as u64),
+    }
+}
+
+fn figures(topic: Topic, point: &Measured) -> Html {
+    let product = |gflops: f64| {
+        format!(
+            "{} GFLOP/s, {}",
+            format::figure(gflops),
+            format::brief(2.0 * (point.size as f64).powi(3) / gflops / 1e9)
+        )
+    };
+    let (first, second) = match topic {
+        Topic::Matmul => (
+            point.gflops.map(product),
+            point
+                .gflops_with_copies
+                .filter(|&with| Some(with) != point.gflops)
+                .map(|with| format!("with copies {}", product(with))),
+        ),
+        Topic::Transfer => (
+            point
+                .send_seconds
+                .zip(point.fetch_seconds)
+                .map(|(to, from)| format!("{} there, {} back", format::brief(to), format::brief(from))),
+            None,
+        ),
+        _ => (point.images_per_second.map(|speed| format!("{} images/s", format::figure(speed))), None),
+    };
+    html! { <>{ first }<small>{ second }</small></> }
+}

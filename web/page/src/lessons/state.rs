@@ -1,0 +1,114 @@
+//! The lesson that is open, and how far the reader has got with each.
+
+use std::collections::BTreeMap;
+
+use derby_protocol::Record;
+use derby_protocol::catalogue::Lesson;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::check::Check;
+use crate::shell::Locks;
+
+#[derive(Default)]
+pub(crate) struct LessonsState {
+    /// The lesson that is open.
+    pub lesson: Option<Lesson>,
+    /// What the page's link locks and hides, besides what its lesson does.
+    pub link_locks: Locks,
+    /// The index of the choice that the reader has picked.
+    pub guess: Option<usize>,
+    pub check: Option<Check>,
+    /// While the lesson runs, the number of its series of races.
+    pub(super) series: Option<usize>,
+    /// Whether its latest runs ended without a result.
+    pub was_cut_short: bool,
+    /// For each of the lesson's runs that has come to its end, the record of its first lane.
+    pub(super) records: Vec<Option<Record>>,
+    /// How far the reader has got with each lesson, by its ID.
+    pub progress: BTreeMap<String, Progress>,
+    /// The progress that the reader last cleared, with its lesson's ID.
+    pub(super) cleared: Option<(String, Progress)>,
+}
+
+/// How far the reader has got with a lesson. It outlasts the lesson's card, and the page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The digest of the lesson's runs and question, which its author may change.
+    digest: String,
+    guess: Option<usize>,
+    check: Option<Check>,
+}
+
+impl LessonsState {
+    /// Returns the ID of the lesson that is open.
+    pub(crate) fn open_id(&self) -> Option<&str> {
+        self.lesson.as_ref().map(|lesson| &*lesson.id)
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.series.is_some()
+    }
+
+    /// Returns all that the link and the lesson lock and hide.
+    pub(crate) fn locks(&self) -> Locks {
+        let mut locks = self.link_locks.clone();
+        if let Some(lesson) = &self.lesson {
+            locks.locked.extend(&lesson.lock);
+            locks.hidden.extend(&lesson.hide);
+        }
+        locks
+    }
+
+    /// Frees what the open lesson locks and hides. That is for the teacher, since the locks are meant for the class.
+    pub(crate) fn unlock(&mut self) {
+        if let Some(lesson) = &mut self.lesson {
+            lesson.lock.clear();
+            lesson.hide.clear();
+        }
+    }
+
+    /// Returns the name of the last of the lesson's several runs, once the guess has been checked against them.
+    pub(crate) fn last_checked_run(&self) -> Option<&str> {
+        let lesson = self.lesson.as_ref().filter(|lesson| self.check.is_some() && lesson.runs.len() > 1)?;
+        lesson.runs.last().map(|(name, _)| &**name)
+    }
+
+    /// Returns the texts of the choices that the reader can guess among.
+    pub(super) fn choices(&self) -> Vec<&str> {
+        match &self.lesson {
+            Some(lesson) if lesson.guess.pick.is_some() => lesson.runs.iter().map(|(name, _)| &**name).collect(),
+            lesson => lesson.iter().flat_map(|lesson| &lesson.guess.choices).map(|band| &*band.text).collect(),
+        }
+    }
+
+    /// Closes the open lesson. The link's locks go with it, and stay if no lesson is open.
+    pub(super) fn close(&mut self) {
+        if self.lesson.is_some() {
+            *self =
+                Self { progress: std::mem::take(&mut self.progress), cleared: self.cleared.take(), ..Self::default() };
+        }
+    }
+
+    /// Sets the guess and the check from the open lesson's progress.
+    pub(super) fn load_progress(&mut self) {
+        let Some(lesson) = &self.lesson else { return };
+        let progress = self.progress.get(&lesson.id).filter(|progress| progress.digest == digest(lesson));
+        self.guess = progress.and_then(|progress| progress.guess);
+        self.check = progress.and_then(|progress| progress.check.clone());
+    }
+
+    /// Notes the guess and the check as the open lesson's progress.
+    pub(super) fn save_progress(&mut self) {
+        let Some(lesson) = self.lesson.as_ref().filter(|_| self.guess.is_some()) else { return };
+        if self.progress.get(&lesson.id).is_none_or(|known| known.guess != self.guess || known.check != self.check) {
+            let progress = Progress { digest: digest(lesson), guess: self.guess, check: self.check.clone() };
+            self.progress.insert(lesson.id.clone(), progress);
+        }
+    }
+}
+
+fn digest(lesson: &Lesson) -> String {
+    hex::encode(&Sha256::digest(json!([lesson.runs, lesson.guess, lesson.lab]).to_string())[..8])
+}

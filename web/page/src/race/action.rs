@@ -1,0 +1,56 @@
+//! What can happen to the race.
+
+use derby_protocol::wire::Control;
+use derby_protocol::{Event, EventKind};
+
+use super::charts::ChartOptions;
+use crate::shell::BrowserEngine;
+
+pub(crate) enum RaceAction {
+    /// Ticks or unticks the lane of this name.
+    ToggleLane(String),
+    ToggleAllAtOnce,
+    /// Changes how the charts are drawn.
+    Plot(ChartOptions),
+    Start,
+    Stop,
+    /// Pauses, steps or resumes all lanes.
+    Control(Control),
+    Replay,
+    /// A moment of the replay has passed.
+    ReplayTick,
+    /// Runs an agent's lane that has failed once more.
+    RunAgain {
+        run: String,
+    },
+    Export(Export),
+    /// This fraction of what the race with this number needs has arrived.
+    Downloading {
+        race: usize,
+        fraction: f64,
+    },
+    /// The download is over. `failures` has the engines that lack a file, and why.
+    Downloaded {
+        race: usize,
+        failures: Vec<(BrowserEngine, String)>,
+    },
+    /// A worker has sent its run's next event.
+    WorkerEvent {
+        run: String,
+        event: Event,
+    },
+    /// A worker has ended without closing its own run.
+    WorkerEnded {
+        run: String,
+        closing: EventKind,
+    },
+}
+
+/// A form in which the user can save the race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Export {
+    Race,
+    Csv,
+    /// A picture of the chart with this ID.
+    Chart(&'static str),
+}

@@ -1,0 +1,32 @@
+//! The race: choosing lanes, running them in turn, and showing the results.
+
+mod action;
+mod charts;
+pub(crate) mod csv;
+mod lane;
+mod model;
+mod offer;
+mod overview;
+mod placement;
+mod plot;
+mod reducer;
+pub(crate) mod remote;
+mod replay;
+mod scheduler;
+mod state;
+pub(crate) mod stored;
+#[cfg(test)]
+mod tests;
+pub(crate) mod view;
+
+#[cfg(test)]
+pub(crate) use action::Export;
+pub(crate) use action::RaceAction;
+pub(crate) use lane::{Lane, Launch};
+pub(crate) use model::{REPLAYED, Race};
+pub(crate) use overview::Overview;
+pub(crate) use placement::Placement;
+pub(crate) use reducer::{Context, reduce};
+pub(crate) use replay::TICK_MS;
+pub(crate) use scheduler::Scheduler;
+pub(crate) use state::RaceState;

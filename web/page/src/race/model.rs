@@ -1,0 +1,219 @@
+//! One spec in several lanes: who runs when, and who won.
+
+use derby_protocol::lab::{Experiment, Topic};
+use derby_protocol::race::{self, LaneLog, RaceFile, Standing};
+use derby_protocol::wire::{Control, Request};
+use derby_protocol::{Event, EventKind};
+use derby_spec::Plan;
+
+use super::lane::{Lane, Launch};
+use super::placement::Place;
+use super::replay::Replay;
+use crate::agents::RunState;
+use crate::shell::Effect;
+use crate::ui::chart;
+
+/// One spec in several lanes, or one of the lab's experiments.
+pub(crate) struct Race {
+    /// Its number among this page's races, by which late news of an earlier one is recognised.
+    pub number: usize,
+    pub plan: Plan,
+    /// What the device lab measures, in place of training the plan.
+    pub experiment: Option<Experiment>,
+    pub lanes: Vec<Lane>,
+    /// Whether lanes on one processor run together, and do not take turns.
+    pub all_at_once: bool,
+    /// The fraction that is downloaded. No lane starts before all is, so that separate hardware starts together.
+    pub download: Option<f64>,
+    pub stopping: bool,
+    /// Whether the user has asked for a pause. No lane starts meanwhile.
+    pub is_paused: bool,
+    pub name: String,
+    /// Its ID in the history, where that is not its first lane's run.
+    pub entry: Option<String>,
+    /// Whether the history has it as it stands.
+    pub is_stored: bool,
+    pub replay: Option<Replay>,
+}
+
+impl Race {
+    pub(crate) fn new(number: usize, plan: Plan, mut lanes: Vec<Lane>) -> Self {
+        chart::spread_colours(lanes.iter_mut().map(|lane| &mut lane.index));
+        Self {
+            number,
+            name: Self::name_of(&plan),
+            plan,
+            experiment: None,
+            lanes,
+            all_at_once: false,
+            download: None,
+            stopping: false,
+            is_paused: false,
+            entry: None,
+            is_stored: false,
+            replay: None,
+        }
+    }
+
+    pub(crate) fn name_of(plan: &Plan) -> String {
+        format!("{:.60}", plan.spec().name().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("A race"))
+    }
+
+    pub(crate) fn topic(&self) -> Option<Topic> {
+        self.experiment.as_ref().map(|experiment| experiment.topic)
+    }
+
+    /// Returns its ID in the history.
+    pub(crate) fn id(&self) -> String {
+        self.entry.clone().or(self.lanes.first().map(|lane| lane.run.clone())).unwrap_or_default()
+    }
+
+    pub(crate) fn file_name(&self, extension: &str) -> String {
+        let words: Vec<_> = self.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        format!("race-{:.40}.{extension}", words.join("-"))
+    }
+
+    /// Returns whether it is paused, even if another page paused an agent's lane, or this one did before a reload.
+    pub(crate) fn looks_paused(&self) -> bool {
+        self.replay.is_none() && (self.is_paused || self.lanes.iter().any(|lane| lane.state() == RunState::Paused))
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.lanes.iter().all(Lane::has_ended)
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.lanes.iter().any(Lane::is_live)
+    }
+
+    pub(super) fn apply(&mut self, index: usize, event: Event) {
+        if matches!(event.kind, EventKind::Progress(_) | EventKind::Measured(_)) && self.lanes[index].is_at_work() {
+            for other in 0..self.lanes.len() {
+                if self.lanes[index].is_blocked_by(&self.lanes[other])
+                    && ![RunState::Queued, RunState::Paused].contains(&self.lanes[other].state())
+                    && self.is_watched()
+                {
+                    self.lanes[index].shared = true;
+                    self.lanes[other].shared = true;
+                }
+            }
+        }
+        self.lanes[index].apply(event);
+    }
+
+    /// Starts every waiting lane whose processor is free. The agents' go first and a software GPU
+    /// last, so that the quicker results come sooner.
+    pub(super) fn launch(&mut self, effects: &mut Vec<Effect>) {
+        if self.download.is_some() || self.is_paused {
+            return;
+        }
+        let mut order: Vec<_> =
+            (0..self.lanes.len()).filter(|&index| self.lanes[index].state() == RunState::Waiting).collect();
+        order.sort_by_key(|&index| {
+            self.lanes[index]
+                .placement
+                .as_ref()
+                .map(|placement| (placement.device.software, matches!(placement.place, Place::Browser(_))))
+        });
+        for index in order {
+            if self.all_at_once || !self.lanes.iter().any(|other| self.lanes[index].is_blocked_by(other)) {
+                self.lanes[index].launch = Launch::Sent;
+                self.set_off(&self.lanes[index], effects);
+            }
+        }
+    }
+
+    /// Starts a lane, or takes up an agent's where it left off. An agent ignores a submission that it has already.
+    pub(crate) fn set_off(&self, lane: &Lane, effects: &mut Vec<Effect>) {
+        let Some(placement) = &lane.placement else { return };
+        match &placement.place {
+            &Place::Browser(engine) => {
+                effects.push(Effect::Launch {
+                    run: lane.run.clone(),
+                    engine,
+                    plan: Box::new(self.plan.clone()),
+                    experiment: self.experiment.clone(),
+                    device: placement.device.clone(),
+                });
+            }
+            Place::Recording(url) => effects.push(Effect::Play { run: lane.run.clone(), url: url.clone() }),
+            Place::Agent(agent) => {
+                if lane.launch != Launch::Accepted {
+                    effects.push(Effect::Send(
+                        agent.clone(),
+                        match self.experiment.clone() {
+                            Some(experiment) => Request::measure(&lane.run, &placement.device.id, experiment),
+                            None => Request::submit(&lane.run, &placement.device.id, self.plan.spec().to_value()),
+                        },
+                    ));
+                }
+                effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.record.next_seq)));
+                effects.extend(self.is_paused.then(|| lane.control(Control::Pause)));
+            }
+        }
+    }
+
+    /// Pauses, steps or resumes the lanes that are at work.
+    pub(super) fn control(&mut self, control: Control, effects: &mut Vec<Effect>) {
+        if self.replay.is_none() {
+            self.is_paused = control != Control::Resume;
+            effects.extend(self.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.control(control)));
+        }
+    }
+
+    pub(super) fn begin_replay(&mut self, effects: &mut Vec<Effect>) {
+        if self.has_ended() {
+            self.replay = Some(Replay::rewind(&mut self.lanes));
+            effects.push(Effect::Tick);
+        }
+    }
+
+    pub(super) fn advance_replay(&mut self, seconds: f64, effects: &mut Vec<Effect>) {
+        self.replay.take_if(|replay| !replay.advance(&mut self.lanes, seconds));
+        effects.extend(self.replay.is_some().then_some(Effect::Tick));
+    }
+
+    /// Adds the race to the history if it has just ended, and any lane got going.
+    pub(crate) fn store_if_over(&mut self, effects: &mut Vec<Effect>) {
+        if !self.is_stored && self.has_ended() && self.lanes.iter().any(|lane| !lane.record.losses.is_empty()) {
+            self.is_stored = true;
+            effects.push(Effect::StoreRace(self.id(), Box::new(self.file())));
+        }
+    }
+
+    /// Returns each lane's standing. Nobody has a rank until the race is over, nor has a lane that finished alone.
+    pub(crate) fn standings(&self) -> Vec<Standing> {
+        let mut standings = race::standings(&self.lanes.iter().map(|lane| &lane.record).collect::<Vec<_>>());
+        if self.is_live() || standings.iter().filter_map(|standing| standing.rank).count() < 2 {
+            standings.iter_mut().for_each(|standing| standing.rank = None);
+        }
+        standings
+    }
+
+    pub(crate) fn ranking(&self) -> Vec<&Lane> {
+        let mut ranked: Vec<_> = self
+            .standings()
+            .iter()
+            .zip(&self.lanes)
+            .filter_map(|(standing, lane)| Some((standing.rank?, lane)))
+            .collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        ranked.into_iter().map(|(_, lane)| lane).collect()
+    }
+
+    pub(crate) fn file(&self) -> RaceFile {
+        let mut file = RaceFile::new(
+            self.lanes.iter().map(|lane| LaneLog::new(&lane.name, lane.shared, lane.events.clone())).collect(),
+        );
+        file.name = Some(self.name.clone());
+        file
+    }
+
+    /// Returns whether events arrive as they happen. A stored race's come side by side, whenever its lanes ran.
+    fn is_watched(&self) -> bool {
+        self.number != REPLAYED
+    }
+}
+
+/// The number of a race that this page did not start.
+pub(crate) const REPLAYED: usize = 0;

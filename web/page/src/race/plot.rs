@@ -1,0 +1,71 @@
+//! The points of a run's curves.
+
+use derby_protocol::Record;
+use derby_spec::Plan;
+
+/// About how many points a loss curve has, however long the run.
+const POINTS: usize = 240;
+
+/// The smallest loss that is drawn, since a logarithmic axis has no zero.
+const SMALLEST_LOSS: f64 = 1e-6;
+
+/// What the horizontal axis counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum XAxis {
+    Steps,
+    Samples,
+    /// Each lane's own race clock.
+    Seconds,
+}
+
+impl XAxis {
+    /// Returns where a run is on this axis after so many steps.
+    pub(crate) fn place(self, record: &Record, plan: &Plan, steps: usize) -> f64 {
+        let epochs = steps / plan.epoch_steps();
+        let rest = steps % plan.epoch_steps();
+        match self {
+            Self::Steps => steps as f64,
+            Self::Samples => epochs as f64 * plan.data().train as f64 + rest as f64 * plan.batch_size() as f64,
+            Self::Seconds => seconds_at(record, steps),
+        }
+    }
+}
+
+/// Returns the steps that one point of a loss curve averages. All lanes share it, so equal losses draw equal curves.
+pub(crate) fn steps_per_point(total_steps: usize) -> usize {
+    total_steps.div_ceil(POINTS).max(1)
+}
+
+/// Returns the first loss, then the mean of each full run of steps. Once the lane has ended, a last run ends with it.
+pub(crate) fn loss_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f64; 2]> {
+    let steps = record.losses.len();
+    let width = steps_per_point(plan.total_steps().max(record.losses.len()));
+    let last = (record.closing.is_some() && steps > 0 && !(steps - 1).is_multiple_of(width)).then_some(steps);
+    let point = |done: usize| {
+        let run = &record.losses[done.saturating_sub(width)..done];
+        let mean = run.iter().map(|&loss| f64::from(loss)).sum::<f64>() / run.len() as f64;
+        [along.place(record, plan, done), mean.max(SMALLEST_LOSS)]
+    };
+    (1..=steps).step_by(width).chain(last).map(point).collect()
+}
+
+/// Returns the accuracies in percent. Of very many evaluations it takes evenly spaced ones and the latest.
+pub(crate) fn accuracy_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f64; 2]> {
+    let evaluations = record.evaluations.iter().rev().step_by(steps_per_point(record.evaluations.len())).rev();
+    evaluations
+        .map(|at| {
+            [
+                if along == XAxis::Seconds { at.seconds() } else { along.place(record, plan, at.step) },
+                100.0 * at.accuracy(),
+            ]
+        })
+        .collect()
+}
+
+/// Returns the race clock after so many steps. It is read once a chunk, and within one, steps count as evenly spaced.
+pub(super) fn seconds_at(record: &Record, steps: usize) -> f64 {
+    let after = record.clock.partition_point(|&(done, _)| done < steps);
+    let (from_steps, from) = after.checked_sub(1).map_or((0, 0.0), |before| record.clock[before]);
+    let Some(&(to_steps, to)) = record.clock.get(after) else { return from };
+    from + (to - from) * (steps - from_steps) as f64 / (to_steps - from_steps) as f64
+}

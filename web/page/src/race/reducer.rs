@@ -1,0 +1,91 @@
+//! Applies the race's controls, and the news from its downloads and workers.
+
+use derby_protocol::EventKind;
+
+use super::action::{Export, RaceAction};
+use super::model::Race;
+use super::replay::TICK_MS;
+use super::scheduler::Scheduler;
+use super::state::RaceState;
+use crate::agents::AgentsState;
+use crate::build::BuildState;
+use crate::shell::{Effect, Shell};
+
+/// What this reducer may read and use of the rest of the page.
+pub(crate) struct Context<'a> {
+    pub build: &'a BuildState,
+    pub agents: &'a mut AgentsState,
+    pub experiments: &'a mut [Race],
+}
+
+pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Context, shell: &mut Shell) {
+    let mut races = Scheduler { race, agents: context.agents, experiments: context.experiments };
+    match action {
+        RaceAction::ToggleLane(lane) => {
+            let overview = races.overview();
+            let ticked =
+                overview.offers().into_iter().filter(|offer| overview.is_ticked(offer) != (offer.lane == lane));
+            races.race.ticked = Some(ticked.map(|offer| offer.lane).collect());
+        }
+        RaceAction::ToggleAllAtOnce => races.race.all_at_once = !races.race.all_at_once,
+        RaceAction::Plot(options) => races.race.chart = options,
+        RaceAction::Start => {
+            if let Some(plan) = context.build.plan.clone().ok().filter(|_| races.overview().can_start()) {
+                races.race.begin_series();
+                races.start(plan, None, shell);
+            }
+        }
+        RaceAction::Stop => races.stop_series(&mut shell.effects),
+        RaceAction::Control(control) => {
+            if let Some(race) = &mut races.race.current {
+                race.control(control, &mut shell.effects);
+            }
+        }
+        RaceAction::Replay => {
+            if let Some(race) = &mut races.race.current {
+                race.begin_replay(&mut shell.effects);
+            }
+        }
+        RaceAction::ReplayTick => {
+            if let Some(race) = &mut races.race.current {
+                race.advance_replay(f64::from(TICK_MS) / 1000.0, &mut shell.effects);
+            }
+        }
+        RaceAction::RunAgain { run } => races.run_again(&run),
+        RaceAction::Export(form) => shell.effects.extend(races.race.current.as_ref().map(|race| export(race, form))),
+        RaceAction::Downloading { race, fraction } => {
+            if let Some(race) = downloading_race(&mut races, race) {
+                race.download = Some(fraction);
+            }
+        }
+        RaceAction::Downloaded { race, failures } => {
+            let Some(race) = downloading_race(&mut races, race) else { return };
+            race.download = None;
+            for (engine, message) in failures {
+                let lanes = race.lanes.iter_mut().filter(|lane| lane.engine() == Some(engine));
+                lanes.for_each(|lane| lane.close(EventKind::failed(&message)));
+            }
+        }
+        RaceAction::WorkerEvent { run, event } => races.record(None, &run, event),
+        RaceAction::WorkerEnded { run, closing } => {
+            if let Some(lane) = races.lane_mut(None, &run) {
+                lane.close(closing);
+            }
+        }
+    }
+}
+
+fn downloading_race<'a>(races: &'a mut Scheduler, number: usize) -> Option<&'a mut Race> {
+    races.races_mut().find(|race| race.number == number && race.download.is_some())
+}
+
+fn export(race: &Race, form: Export) -> Effect {
+    match form {
+        Export::Race => Effect::SaveRace { name: race.file_name("json"), race: Box::new(race.file()) },
+        Export::Csv => {
+            let lanes = race.lanes.iter().map(|lane| (lane.name.clone(), lane.record.clone())).collect();
+            Effect::SaveCsv { name: race.file_name("csv"), race: race.name.clone(), lanes }
+        }
+        Export::Chart(id) => Effect::SaveChart(id),
+    }
+}

@@ -1,0 +1,89 @@
+//! Keeps the lanes on agents in step with those agents' answers and connections.
+
+use derby_protocol::EventKind;
+use derby_protocol::wire::{Reason, Refusal};
+
+use super::lane::{Lane, Launch};
+use super::scheduler::Scheduler;
+use crate::build::draft;
+use crate::shell::Effect;
+
+/// Takes up an agent's lanes where they left off, after its welcome.
+pub(crate) fn reconnect(races: &mut Scheduler, address: &str, effects: &mut Vec<Effect>) {
+    for race in races.races_mut() {
+        open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = false);
+        for lane in race.lanes.iter().filter(|lane| lane.agent() == Some(address) && lane.is_at_work()) {
+            race.set_off(lane, effects);
+        }
+    }
+}
+
+/// Marks the lanes of the agents that the present action has lost.
+pub(crate) fn disconnect_lost(races: &mut Scheduler) {
+    for address in races.agents.take_lost() {
+        for race in races.races_mut() {
+            open_lanes(&mut race.lanes, &address).for_each(|lane| lane.disconnected = true);
+        }
+        races.abandon_stopping_lanes();
+    }
+}
+
+/// Notes that an agent has stored a run, which therefore need not be submitted again.
+pub(crate) fn receive_acceptance(races: &mut Scheduler, address: &str, run: &str) {
+    if let Some(lane) = races.lane_mut(Some(address), run) {
+        lane.launch = Launch::Accepted;
+    }
+}
+
+/// Fails the lane of a run that an agent has refused, unless all that the agent lacks is a blob.
+pub(crate) fn receive_refusal(
+    races: &mut Scheduler,
+    address: &str,
+    run: &str,
+    refusal: Refusal,
+    effects: &mut Vec<Effect>,
+) {
+    if refusal.reason == Reason::MissingBlob {
+        return supply_blob(races, address, run, refusal.digest, effects);
+    }
+    // The requests that followed a submission which lacked a blob are refused too.
+    if let Some(lane) = races.lane_mut(Some(address), run).filter(|lane| lane.launch != Launch::Uploading) {
+        lane.close(EventKind::failed(refusal.message));
+    }
+}
+
+/// Sends an agent a blob, if it is one that the race's spec names.
+fn supply_blob(races: &mut Scheduler, address: &str, run: &str, digest: Option<String>, effects: &mut Vec<Effect>) {
+    let is_ours = |digest: &String| races.race.spec().is_some_and(|spec| spec.blobs().any(|named| named == digest));
+    let Some(digest) = digest.filter(is_ours) else { return };
+    let Some(lane) = races.lane_mut(Some(address), run) else { return };
+    lane.launch = Launch::Uploading;
+    races.agents.begin_upload(address, digest, effects);
+}
+
+/// Submits the lanes that waited for a blob again. After a lost connection, the next welcome does that.
+pub(crate) fn finish_upload(
+    races: &mut Scheduler,
+    address: &str,
+    digest: &str,
+    outcome: &Result<(), String>,
+    effects: &mut Vec<Effect>,
+) {
+    races.agents.end_upload(address);
+    let Some(race) = &mut races.race.current else { return };
+    let blob = draft::blob_in_words(race.plan.spec(), digest);
+    for index in 0..race.lanes.len() {
+        let lane = &mut race.lanes[index];
+        if lane.launch == Launch::Uploading && lane.agent() == Some(address) && lane.is_live() {
+            lane.launch = Launch::Sent;
+            match outcome {
+                Ok(()) => race.set_off(&race.lanes[index], effects),
+                Err(problem) => lane.close(EventKind::failed(format!("The agent did not get {blob}: {problem}."))),
+            }
+        }
+    }
+}
+
+fn open_lanes<'a>(lanes: &'a mut [Lane], agent: &'a str) -> impl Iterator<Item = &'a mut Lane> {
+    lanes.iter_mut().filter(move |lane| lane.agent() == Some(agent) && !lane.has_ended())
+}

@@ -1,0 +1,4 @@
+mod controls;
+mod remote;
+mod turns;
+mod wording;

@@ -1,0 +1,166 @@
+//! The table with a row for each lane.
+
+use derby_protocol::Device;
+use derby_protocol::race::Standing;
+use yew::prelude::*;
+
+use super::wording;
+use crate::agents::RunState;
+use crate::race::action::RaceAction;
+use crate::race::lane::Lane;
+use crate::race::model::Race;
+use crate::race::offer::Offer;
+use crate::race::overview::Overview;
+use crate::ui::chart::LineStyle;
+use crate::ui::format;
+use crate::ui::legend::{line_class, swatch};
+
+/// The columns of numbers, each with its heading and with what it means.
+const COLUMNS: [(&str, &str); 6] = [
+    ("Set-up", "Decoding the data, compiling and warming up. It is not on the race clock."),
+    ("Images/s", "Training images over training time."),
+    ("Time", "Training plus evaluation, measured on the lane's own host."),
+    ("Time to target", "Training plus evaluation until the test accuracy first reached the spec's target."),
+    ("Accuracy", "On the test images, at the latest evaluation."),
+    ("Losses", "Whether the first five losses match the other lanes'."),
+];
+
+const NOTHING: &str = "–";
+
+pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
+    html! {
+        <section class="card" aria-label="Results">
+            <table class="lanes">
+                <thead>
+                    <tr>
+                        <th scope="col">{ "Lane" }</th>
+                        <th scope="col">{ "Device and engine" }</th>
+                        for (heading, meaning) in COLUMNS {
+                            <th scope="col" class="figure" title={meaning}>{ heading }</th>
+                        }
+                    </tr>
+                </thead>
+                { match &races.race.current {
+                    Some(race) => race.lanes.iter().zip(race.standings()).map(|(lane, standing)| {
+                        rows(races, race, lane, &standing, races.can_run_again(lane).then_some(send))
+                    }).collect::<Html>(),
+                    None => races.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
+                } }
+            </table>
+            <p class="note">
+                { "Time is training plus evaluation. Lanes agree when their first five losses match; " }
+                { "later, each device's own rounding drives the curves apart." }
+            </p>
+        </section>
+    }
+}
+
+fn idle_row(offer: &Offer) -> Html {
+    html! {
+        <tbody class={line_class(LineStyle::Lane(offer.index))} data-lane={offer.lane.clone()} data-state="idle">
+            <tr>
+                { title_cell(&offer.lane, offer.index, None) }
+                { device_cell(offer.placement.as_ref().ok().map(|placement| &placement.device)) }
+                { figure_cells(Default::default()) }
+            </tr>
+            <tr class="standing"><td colspan={(2 + COLUMNS.len()).to_string()}><div class="track" /></td></tr>
+        </tbody>
+    }
+}
+
+/// Draws a lane's two rows. With `again`, the lane offers to run again.
+fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<RaceAction>>) -> Html {
+    let record = &lane.record;
+    let run = lane.run.clone();
+    let figures = [
+        record.started.as_ref().map(|started| format::seconds(started.setup_seconds)),
+        record.images_per_second().map(|speed| format::count(speed.round() as u64)),
+        (record.seconds() > 0.0).then(|| format::seconds(record.seconds())),
+        time_to_target(race, lane),
+        record.accuracy().map(format::percent),
+        standing.agreement.in_words(|other| &race.lanes[other].name),
+    ];
+    html! {
+        <tbody
+            class={line_class(LineStyle::Lane(lane.index))}
+            data-lane={lane.name.clone()}
+            data-run={lane.run.clone()}
+            data-state={lane.state().name()}
+            data-loss={record.losses.last().map(|loss| loss.to_string())}
+            data-images-per-second={record.images_per_second().map(|speed| speed.to_string())}
+        >
+            <tr>
+                { title_cell(&lane.name, lane.index, standing.rank) }
+                { device_cell(lane.device()) }
+                { figure_cells(figures) }
+            </tr>
+            <tr class="standing">
+                <td colspan={(2 + COLUMNS.len()).to_string()}>
+                    <progress class="track" aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
+                    <span class="state">{ wording::lane(races, race, lane) }</span>
+                    if let Some(usage) = record.usage_in_words() {
+                        <span class="usage">{ format!(" {usage}.") }</span>
+                    }
+                    if let Some(ranks) = wording::ranks(record) {
+                        <span>{ ranks }</span>
+                    }
+                    if lane.shared {
+                        <span class="caution">{ " Shared its processor with another lane." }</span>
+                    }
+                    if let Some(send) = again {
+                        <button class="small" onclick={send.reform(move |_| RaceAction::RunAgain { run: run.clone() })}>{ "Run again" }</button>
+                    }
+                    if record.slept {
+                        <span class="caution">{ " Its device slept, so it is not ranked." }</span>
+                    }
+                </td>
+            </tr>
+        </tbody>
+    }
+}
+
+/// Draws a lane's name and rank. A long name is cut short, and never the rank.
+fn title_cell(name: &str, index: usize, rank: Option<usize>) -> Html {
+    html! {
+        <th scope="row">
+            <div class="lane-title">
+                { swatch(LineStyle::Lane(index)) }<span class="name" title={name.to_owned()}>{ name }</span>
+                if let Some(rank) = rank {
+                    <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
+                }
+            </div>
+        </th>
+    }
+}
+
+fn device_cell(device: Option<&Device>) -> Html {
+    html! {
+        <td class="device">
+            if let Some(device) = device {
+                { &device.name }
+                if device.software {
+                    <span class="caution">{ " (software GPU)" }</span>
+                }
+                <small>{ wording::engine(device) }</small>
+                if !device.caution.is_empty() {
+                    <small class="caution">{ &device.caution }</small>
+                }
+            }
+        </td>
+    }
+}
+
+fn figure_cells(figures: [Option<String>; COLUMNS.len()]) -> Html {
+    let cell = |(figure, (heading, _)): (Option<String>, (&'static str, _))| {
+        html! { <td class="figure" data-label={heading}>{ figure.unwrap_or_else(|| NOTHING.into()) }</td> }
+    };
+    figures.into_iter().zip(COLUMNS).map(cell).collect()
+}
+
+fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
+    match lane.record.time_to_target() {
+        Some(seconds) => Some(format::seconds(seconds)),
+        None if race.plan.spec().target_accuracy().is_none() => Some("no target".into()),
+        None => (lane.state() == RunState::Finished).then(|| "not reached".into()),
+    }
+}

@@ -1,0 +1,81 @@
+//! A race's outcome in plain words: who won, by how much, where the time went, and whether the lanes agree.
+
+use derby_protocol::race::Agreement;
+use yew::prelude::*;
+
+use crate::agents::RunState;
+use crate::race::lane::Lane;
+use crate::race::model::Race;
+use crate::ui::chart::LineStyle;
+use crate::ui::format;
+use crate::ui::legend::line_class;
+
+pub(super) fn view(race: &Race) -> Html {
+    let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == RunState::Finished).collect();
+    let Some(longest) = finished.iter().map(|lane| times(lane).iter().sum()).reduce(f64::max) else { return html! {} };
+    let best = race.ranking().first().copied().unwrap_or(finished[0]);
+    let reading = best.record.evaluations.last().map(|last| {
+        format!(
+            "The net reads {} of {} test images right, which it never trained on. ",
+            format::percent(last.accuracy()),
+            format::count(last.total as u64)
+        )
+    });
+    html! {
+        <div class="verdict" data-verdict="">
+            <p>{ reading }{ agreement(race) }</p>
+            <ul class="times" aria-label="Where the time went">
+                for lane in finished {
+                    { time_bar(lane, longest) }
+                }
+            </ul>
+        </div>
+    }
+}
+
+fn agreement(race: &Race) -> String {
+    let standings = race.standings();
+    let named = |wanted: fn(&Agreement) -> bool| {
+        let lanes = race.lanes.iter().zip(&standings).filter(|(_, standing)| wanted(&standing.agreement));
+        lanes.map(|(lane, _)| lane.name.clone()).reduce(|all, name| format!("{all}, {name}"))
+    };
+    let differing = named(|agreement| matches!(agreement, Agreement::Differs(_)));
+    match (
+        differing,
+        named(|agreement| *agreement == Agreement::OtherSpecOrData),
+        named(|agreement| *agreement == Agreement::Agrees),
+    ) {
+        (Some(lanes), ..) => {
+            format!("The lanes do not agree: the first losses of {lanes} differ, so one of them computes wrongly.")
+        }
+        (_, Some(lanes), _) => format!("{lanes} had another spec or other data, and cannot be compared."),
+        (.., Some(_)) => "The lanes agree: they did the same arithmetic.".into(),
+        _ => String::new(),
+    }
+}
+
+/// Returns a lane's seconds of set-up, training and evaluation.
+fn times(lane: &Lane) -> [f64; 3] {
+    [
+        lane.record.started.as_ref().map_or(0.0, |started| started.setup_seconds),
+        lane.record.train_seconds,
+        lane.record.eval_seconds,
+    ]
+}
+
+fn time_bar(lane: &Lane, longest: f64) -> Html {
+    let times = times(lane);
+    let percent = |seconds: f64| format!("{:.2}%", 100.0 * seconds.max(0.0) / longest.max(f64::EPSILON));
+    let [setup, training, evaluation] = times.map(format::seconds);
+    html! {
+        <li class={line_class(LineStyle::Lane(lane.index))}>
+            <b>{ &lane.name }</b>
+            <svg class="bar" aria-hidden="true">
+                for (index, class) in ["set-up", "training", "evaluation"].into_iter().enumerate() {
+                    <rect {class} height="100%" x={percent(times[..index].iter().sum())} width={percent(times[index])} />
+                }
+            </svg>
+            <small>{ format!("{setup} set-up, {training} training, {evaluation} evaluation") }</small>
+        </li>
+    }
+}

@@ -1,0 +1,110 @@
+//! What a reducer can ask of the browser. `io` carries it out. An agent is always named by its address.
+
+use derby_protocol::lab::Experiment;
+use derby_protocol::race::RaceFile;
+use derby_protocol::wire::{Control, Request};
+use derby_protocol::{AgentLink, Device, Record};
+use derby_spec::Plan;
+use derby_studio::Question;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::storage::{ObjectStore, StorageKey};
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Effect {
+    /// Opens a worker for each run, and fetches what they need. An experiment needs no plan's data.
+    Prepare { race: usize, plan: Option<Box<Plan>>, runs: Vec<(String, BrowserEngine)> },
+    /// Starts a run in the worker that was prepared for it.
+    Launch { run: String, engine: BrowserEngine, plan: Box<Plan>, experiment: Option<Experiment>, device: Device },
+    /// Opens a worker that plays a recorded run.
+    Play { run: String, url: String },
+    /// Asks a worker to stop, and ends its run if it does not.
+    StopWorker { run: String },
+    /// Pauses, steps or resumes a worker's run.
+    ControlWorker { run: String, control: Control },
+    /// Terminates every worker but those of these runs.
+    KeepWorkers(Vec<String>),
+    /// Opens a socket to an agent, in place of any earlier one.
+    Connect(AgentLink),
+    /// Closes the socket to an agent for good.
+    Disconnect(String),
+    /// Sends an agent a request, which is lost if its socket is down.
+    Send(String, Request),
+    /// Cancels an agent's run in a few seconds, in case it has not stopped by then.
+    CancelLater { agent: String, run: String },
+    /// Sends an agent a blob.
+    Upload { agent: String, digest: String },
+    /// Asks the studio a question.
+    Ask(Question, Attachment),
+    /// Changes the fragment in the address bar.
+    SetFragment(String),
+    /// Scrolls to the element with this ID, once it is drawn.
+    ScrollTo(&'static str),
+    /// Goes to this link, with the browser's identity added to it.
+    Navigate(String),
+    /// Stores the first of these values that fits.
+    StoreText(StorageKey, Vec<String>),
+    /// Stores an agent's link and name, and leaves the other agents as any tab has stored them.
+    StoreAgent(AgentLink, String),
+    /// Removes an agent from the stored ones.
+    DeleteAgent(String),
+    /// Adds a race to the history under this ID, or adds to what is there.
+    StoreRace(String, Box<RaceFile>),
+    /// Stores a data set's record, which is JSON, with the pack of the studio's latest answer.
+    StoreSet { digest: String, record: String },
+    /// Sets one field of a race's or a set's record, if that is still there.
+    UpdateRecord { store: ObjectStore, key: String, field: &'static str, value: Value },
+    /// Deletes all of these records, or none.
+    DeleteRecords(Vec<(ObjectStore, String)>),
+    /// Reads the race with this ID from the history.
+    FetchRace(String, Purpose),
+    /// Gives the user a text file.
+    SaveText { name: String, text: String },
+    /// Gives the user a race file.
+    SaveRace { name: String, race: Box<RaceFile> },
+    /// Gives the user a race as a table. `race` is the race's own name, and each lane comes with its name.
+    SaveCsv { name: String, race: String, lanes: Vec<(String, Record)> },
+    /// Gives the user a picture of the chart with this ID.
+    SaveChart(&'static str),
+    /// Copies text to the clipboard, and says `done` when that has worked.
+    Copy { text: String, done: String },
+    /// Advances the replay in a moment.
+    Tick,
+    /// Keeps the screen on, or lets it sleep again.
+    KeepAwake(bool),
+}
+
+/// An engine that runs in a Web Worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BrowserEngine {
+    Cpu,
+    Gpu,
+    Burn,
+}
+
+/// The files that go with a question to the studio.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Attachment {
+    None,
+    /// A blob from this browser, or else from this agent.
+    Blob {
+        digest: String,
+        agent: Option<String>,
+    },
+    TestImages(Box<Plan>),
+    /// The files that the user last picked for this kind of question.
+    Picked,
+}
+
+/// Why a race is read from the history or from a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It is to be shown, and its spec put into the editor.
+    Open,
+    /// It is to be laid over the charts, or taken off them again.
+    Overlay,
+    /// It is to be shown as before a reload: as the overlay of this number, or else as the present race.
+    Reload(Option<usize>),
+}

@@ -1,0 +1,64 @@
+//! The places where the browser stores what outlasts the page.
+
+/// A value in the browser's local and session storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StorageKey {
+    Agents,
+    Race,
+    /// The net in the editor, the lessons and the charts' overlays.
+    Work,
+    /// This browser's identity.
+    Client,
+}
+
+impl StorageKey {
+    /// Returns the name that the value is stored under, which carries the version of its format.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Agents => "derby.v1.agents",
+            Self::Race => "derby.v2.race",
+            Self::Work => "derby.v2.work",
+            Self::Client => "derby.v1.client",
+        }
+    }
+
+    /// Returns the name under which an earlier version stored it, in a form that this one reads.
+    pub(crate) fn older_name(self) -> Option<&'static str> {
+        (self == Self::Race).then_some("derby.v1.race")
+    }
+
+    /// Returns whether each tab has its own value. A new tab starts from the one that any tab wrote last.
+    pub(crate) fn is_per_tab(self) -> bool {
+        matches!(self, Self::Race | Self::Work)
+    }
+}
+
+/// What the local and session storage held when the page loaded.
+#[derive(Clone, Default)]
+pub(crate) struct Snapshot {
+    pub agents: Option<String>,
+    pub race: Option<String>,
+    pub work: Option<String>,
+    /// The keys that this very tab wrote, before a reload.
+    pub own: Vec<StorageKey>,
+}
+
+/// One of IndexedDB's object stores, as in `web/js/database.js`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ObjectStore {
+    /// The history's entries, as JSON.
+    Races,
+    /// The race files of those entries.
+    Events,
+    /// The names and sizes of users' data sets, as JSON.
+    Sets,
+    /// Weights and users' data by digest, and MNIST's pieces by file name.
+    Blobs,
+}
+
+/// Any place that the browser can refuse to write to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StorageArea {
+    Local(StorageKey),
+    Database(ObjectStore),
+}

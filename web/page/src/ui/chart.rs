@@ -1,0 +1,56 @@
+//! A chart as data: its curves, their colours and its axes.
+
+use super::axis::Axis;
+
+/// The number of colours that `assets/style/race.css` has for lanes.
+pub(crate) const LANE_COLOURS: usize = 16;
+
+/// Changes each lane's index that would give it an earlier lane's colour, for as long as a colour is free.
+pub(crate) fn spread_colours<'a>(indexes: impl Iterator<Item = &'a mut usize>) {
+    let mut indexes: Vec<_> = indexes.collect();
+    let is_among =
+        |some: &[&mut usize], index: usize| some.iter().any(|other| **other % LANE_COLOURS == index % LANE_COLOURS);
+    for place in 0..indexes.len() {
+        if is_among(&indexes[..place], *indexes[place])
+            && let Some(free) = (0..LANE_COLOURS).find(|&colour| !is_among(&indexes, colour))
+        {
+            *indexes[place] = free;
+        }
+    }
+}
+
+/// What picks a line's colour and dash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LineStyle {
+    Lane(usize),
+    /// An overlaid race's number, and the lane's place in it.
+    Earlier(usize, usize),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Curve {
+    pub label: String,
+    pub style: LineStyle,
+    pub points: Vec<[f64; 2]>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Chart {
+    pub curves: Vec<Curve>,
+    pub x: Axis,
+    pub y: Axis,
+    pub target: Option<f64>,
+}
+
+/// Returns the letter by which an overlaid race is known.
+pub(crate) fn letter(number: usize) -> char {
+    char::from(b'A' + number as u8)
+}
+
+impl Curve {
+    /// Returns the point nearest to `x`, unless the curve is nowhere near it.
+    pub(crate) fn near(&self, x: f64, within: f64) -> Option<[f64; 2]> {
+        let nearest = self.points.iter().copied().min_by(|a, b| (a[0] - x).abs().total_cmp(&(b[0] - x).abs()));
+        nearest.filter(|_| self.points.last().is_some_and(|last| x <= last[0] + within))
+    }
+}

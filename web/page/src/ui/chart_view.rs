@@ -1,0 +1,128 @@
+//! One chart, with a crosshair for pointer and keyboard.
+
+use std::fmt::Write;
+use std::rc::Rc;
+
+use web_sys::Element;
+use yew::prelude::*;
+
+use super::chart::{self, Chart, Curve, LineStyle};
+use super::format;
+use super::legend::{line_class, swatch};
+
+/// The most points of a curve that shows each as a dot.
+const MOST_DOTS: usize = 40;
+
+/// How far an arrow key moves the crosshair, in percent of the chart's width.
+const KEY_STEP: f64 = 2.0;
+
+#[derive(PartialEq, Properties)]
+pub(crate) struct ChartProps {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub note: AttrValue,
+    /// What the horizontal axis counts.
+    pub unit: &'static str,
+    pub chart: Rc<Chart>,
+}
+
+/// Draws a chart. Text and dots are placed in percent and lines are stretched, so it fits any box unmeasured.
+#[component]
+pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps) -> Html {
+    let Chart { curves, x, y, target } = &**chart;
+    let frame = use_node_ref();
+    let cursor = use_state_eq(|| None::<f64>);
+    let setter = cursor.setter();
+    let node = frame.clone();
+    let point =
+        Callback::from(move |event: PointerEvent| {
+            let bounds = node.cast::<Element>().map(|frame| frame.get_bounding_client_rect());
+            setter.set(bounds.map(|bounds| {
+                (100.0 * (f64::from(event.client_x()) - bounds.left()) / bounds.width()).clamp(0.0, 100.0)
+            }));
+        });
+    let setter = cursor.setter();
+    let place = cursor.unwrap_or(100.0);
+    let onkeydown = Callback::from(move |event: KeyboardEvent| {
+        let moved = [("ArrowLeft", place - KEY_STEP), ("ArrowRight", place + KEY_STEP), ("Home", 0.0), ("End", 100.0)];
+        if let Some((_, place)) = moved.into_iter().find(|(key, _)| *key == event.key()) {
+            event.prevent_default();
+            setter.set(Some(place.clamp(0.0, 100.0)));
+        }
+    });
+    let setter = cursor.setter();
+    let hide = Callback::from(move |()| setter.set(None));
+    // A finger always leaves, and then it is no longer in the way.
+    let leave = {
+        let hide = hide.clone();
+        Callback::from(move |event: PointerEvent| {
+            if event.pointer_type() != "touch" {
+                hide.emit(())
+            }
+        })
+    };
+    let left = |value: f64| format!("{:.2}%", x.place(value));
+    let top = |value: f64| format!("{:.2}%", 100.0 - y.place(value));
+    let path = |curve: &Curve| {
+        curve.points.iter().fold(String::new(), |mut path, &[along, value]| {
+            let [across, down] =
+                [x.place(along), 100.0 - y.place(value)].map(|percent| (10.0 * percent).round() as i32);
+            let _ = write!(path, "{}{across} {down}", if path.is_empty() { 'M' } else { 'L' });
+            path
+        })
+    };
+    let near = |place: f64| {
+        curves.iter().filter_map(move |curve| {
+            Some((curve, curve.near(x.value(place), x.value(place) - x.value(place - KEY_STEP))?))
+        })
+    };
+    html! {
+        <figure id={*id}>
+            <figcaption>{ *title }<small>{ note }</small></figcaption>
+            <div
+                class="frame" ref={frame} tabindex="0" role="group" aria-label={format!("{title}: the arrow keys read its values")}
+                onpointermove={point.clone()} onpointerdown={point} {onkeydown}
+                onpointerleave={leave}
+                onblur={hide.reform(drop)}
+            >
+                <svg class="plot" role="img" aria-label={format!("{title} by {unit}{}", if note.is_empty() { String::new() } else { format!(" ({note})") })}>
+                    for &tick in &y.ticks {
+                        <g>
+                            <line class="grid" x1="0" x2="100%" y1={top(tick)} y2={top(tick)} />
+                            <text class="y" x="-8" y={top(tick)}>{ format::tick(tick) }</text>
+                        </g>
+                    }
+                    for &tick in &x.ticks {
+                        <text class="x" x={left(tick)} y="100%" dy="18">{ format::tick(tick) }</text>
+                    }
+                    if let Some(target) = *target {
+                        <line class="target" x1="0" x2="100%" y1={top(target)} y2={top(target)} />
+                        <text class="tag" x="4" y={top(target)} dy="14">{ "target" }</text>
+                    }
+                    for curve in curves {
+                        <g class={line_class(curve.style)} data-curve={curve.label.clone()}>
+                            <svg viewBox="0 0 1000 1000" preserveAspectRatio="none"><path class="line" d={path(curve)} /></svg>
+                            for &[along, value] in curve.points.iter().filter(|_| curve.points.len() <= MOST_DOTS) {
+                                <circle class="dot" cx={left(along)} cy={top(value)} r="3" />
+                            }
+                            if let (LineStyle::Earlier(race, 0), Some(&[along, value])) = (curve.style, curve.points.last()) {
+                                <text class="tag" x={left(along)} y={top(value)} dx="5" dy="4">{ chart::letter(race) }</text>
+                            }
+                        </g>
+                    }
+                    if let Some(place) = *cursor {
+                        <line class="crosshair" x1={format!("{place}%")} x2={format!("{place}%")} y1="0" y2="100%" />
+                        for (curve, [along, value]) in near(place) {
+                            <circle class={classes!("ring", line_class(curve.style))} cx={left(along)} cy={top(value)} r="5" />
+                        }
+                    }
+                </svg>
+                <div class="readout" aria-live="polite">
+                    for (curve, [along, value]) in cursor.iter().flat_map(|&place| near(place)) {
+                        <div>{ swatch(curve.style) }<span>{ &curve.label }</span><b>{ format::value(value) }</b><span>{ format!("at {} {unit}", format::value(along)) }</span></div>
+                    }
+                </div>
+            </div>
+        </figure>
+    }
+}
