@@ -61,7 +61,9 @@ def compare(old: Path, new: Path) -> list[Finding]:
     command = [os.environ["DERBY_TEST_SEMVER_CHECKS"], "semver-checks", "--release-type=minor", "--color=never"]
     files = [f"--baseline-rustdoc={old}", f"--current-rustdoc={new}"]
     done = subprocess.run([*command, *files], capture_output=True, text=True, check=False)
-    failures = re.findall(r"^--- failure (\w+):.*?^Failed in:\n((?:  [^\n]*\n)+)", done.stdout, re.MULTILINE | re.DOTALL)
+    failures = re.findall(
+        r"^--- failure (\w+):.*?^Failed in:\n((?:  [^\n]*\n)+)", done.stdout, re.MULTILINE | re.DOTALL
+    )
     findings = [Finding(lint, line.strip()) for lint, lines in failures for line in lines.splitlines()]
     # A crash, or a failure that the pattern has missed, must not pass for an empty list.
     assert len(failures) == done.stdout.count("--- failure"), done.stdout
