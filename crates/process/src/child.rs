@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use process_wrap::std::ChildWrapper;
+
 use crate::frame::Frame;
 use crate::log::Log;
 use crate::termination::{Cause, Termination};
@@ -40,20 +42,20 @@ pub struct Child {
 
 /// The handle shares this with the threads that read the child's output.
 struct Shared {
-    process: Mutex<std::process::Child>,
+    process: Mutex<Box<dyn ChildWrapper>>,
     log: Mutex<Log>,
 }
 
 impl Child {
     /// Takes over a process whose three streams are pipes.
     pub(crate) fn attach(
-        mut process: std::process::Child,
+        mut process: Box<dyn ChildWrapper>,
         preamble: Vec<u8>,
         on_message: impl FnMut(Message) + Send + 'static,
     ) -> io::Result<Self> {
-        let stdin = process.stdin.take().expect("standard input is a pipe");
-        let stdout = process.stdout.take().expect("standard output is a pipe");
-        let stderr = process.stderr.take().expect("standard error is a pipe");
+        let stdin = process.stdin().take().expect("standard input is a pipe");
+        let stdout = process.stdout().take().expect("standard output is a pipe");
+        let stderr = process.stderr().take().expect("standard error is a pipe");
         let (queue, queued) = mpsc::sync_channel(MOST_QUEUED_FRAMES);
         let child = Self { shared: Arc::new(Shared { process: Mutex::new(process), log: Mutex::default() }), queue };
 
@@ -96,14 +98,10 @@ impl Child {
     pub fn kill(&self) {
         let mut process = lock(&self.shared.process);
         // Once the child has been reaped, its ID can belong to another process.
-        if let Ok(None) = process.try_wait() {
-            #[cfg(unix)]
-            let _ = rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&process),
-                rustix::process::Signal::KILL,
-            );
+        if let Ok(None) = process.inner_mut().try_wait() {
+            let _ = process.start_kill();
             // A child can have left the group that it was given.
-            let _ = process.kill();
+            let _ = process.inner_mut().start_kill();
         }
     }
 
@@ -150,7 +148,8 @@ impl Shared {
     fn wait(&self, limit: Duration) -> Option<ExitStatus> {
         let began = Instant::now();
         loop {
-            let status = lock(&self.process).try_wait().ok()?;
+            // The group's own `try_wait` can lose the status where this process adopts orphans, as in a container.
+            let status = lock(&self.process).inner_mut().try_wait().ok()?;
             if status.is_some() || began.elapsed() > limit {
                 return status;
             }

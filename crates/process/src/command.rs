@@ -6,6 +6,8 @@ use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use process_wrap::std::CommandWrap;
+
 use crate::child::{Child, Message};
 use crate::frame::Frame;
 use crate::log::Log;
@@ -13,7 +15,7 @@ use crate::termination::Termination;
 
 /// A command is a child process that has not started yet.
 pub struct Command {
-    command: std::process::Command,
+    command: CommandWrap,
     preamble: Vec<u8>,
 }
 
@@ -31,8 +33,9 @@ pub enum AskError {
 impl Command {
     /// Prepares to run `program`. The child shares this process's group, so a terminal's signals reach both.
     pub fn new(program: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
-        let mut command = std::process::Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let command = CommandWrap::with_new(program, |command| {
+            command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        });
         Self { command, preamble: Vec::new() }
     }
 
@@ -42,11 +45,11 @@ impl Command {
     /// and the others end when their standard input closes.
     pub fn in_own_group(mut self) -> Self {
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut self.command, 0);
+        self.command.wrap(process_wrap::std::ProcessGroup::leader());
         #[cfg(windows)]
         {
             const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-            std::os::windows::process::CommandExt::creation_flags(&mut self.command, CREATE_NEW_PROCESS_GROUP);
+            std::os::windows::process::CommandExt::creation_flags(self.command.command_mut(), CREATE_NEW_PROCESS_GROUP);
         }
         self
     }
