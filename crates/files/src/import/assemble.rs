@@ -4,36 +4,32 @@ use derby_dataset::{PIXELS, Pack, Samples};
 use derby_spec::{DataSize, Source, random};
 use sha2::{Digest, Sha256};
 
-use super::{ImportError, ImportOptions, Imported, Importer, Part, Summary, base_name, is_named_as_data};
+use super::error::ImportError;
+use super::names::{base_name, is_named_as_data, is_test};
+use super::options::ImportOptions;
+use super::part::Part;
+use super::summary::{Imported, Summary};
 
 /// A set without a test part gives up one image in this many, as MNIST does.
 const TEST_ONE_IN: usize = 7;
 const SPLIT_SEED: u32 = 0;
 
-/// Images with their labels.
+/// Holds images with their labels.
 struct Set {
-    /// Of its file, or its two.
+    /// This names its file, or its two files.
     name: String,
     is_test: Option<bool>,
     samples: Samples,
-    /// The highest label, and where it first stands.
+    /// This is the highest label, and where it first stands.
     highest: (u8, String),
 }
 
-/// What a name says, with the file's own before its folders'.
-pub(super) fn is_test(name: &str) -> Option<bool> {
-    name.to_lowercase().rsplit('/').find_map(|part| {
-        let says_test = |word: &str| {
-            ["test", "t10k", "valid"].iter().any(|start| word.starts_with(start))
-                || ["val", "eval", "xtest", "ytest"].contains(&word)
-        };
-        let (test, train) = (part.split(|c: char| !c.is_alphanumeric()).any(says_test), part.contains("train"));
-        (test != train).then_some(test)
-    })
-}
-
-pub(super) fn assemble(importer: Importer) -> Result<Imported, ImportError> {
-    let Importer { options, parts, skipped, .. } = importer;
+/// Makes one set of `parts`. `skipped` names the files that held no data, each with the reason.
+pub(super) fn assemble(
+    parts: Vec<Part>,
+    skipped: &[(String, String)],
+    options: &ImportOptions,
+) -> Result<Imported, ImportError> {
     let left_out = skipped.iter().map(|(name, why)| format!("{name} was left out: {why}."));
     let with_left_out = |error: ImportError| {
         ImportError(
@@ -41,7 +37,7 @@ pub(super) fn assemble(importer: Importer) -> Result<Imported, ImportError> {
         )
     };
     let mut sets = pair(parts)
-        .and_then(|pairs| pairs.into_iter().map(|pair| set(pair, &options)).collect::<Result<Vec<_>, _>>())
+        .and_then(|pairs| pairs.into_iter().map(|pair| set(pair, options)).collect::<Result<Vec<_>, _>>())
         .map_err(with_left_out)?;
     sets.sort_by_key(|set| {
         (set.is_test.map_or(1, |is_test| 2 * u8::from(is_test)), std::cmp::Reverse(set.samples.len()))
@@ -52,7 +48,7 @@ pub(super) fn assemble(importer: Importer) -> Result<Imported, ImportError> {
     let mut notes = Vec::new();
     let (train, test) = match (sets.pop(), sets.pop(), sets.is_empty()) {
         (None, ..) => {
-            return Err(match &skipped[..] {
+            return Err(match skipped {
                 [(name, why)] => ImportError::at(name, format!("{why}; give a set's IDX, CSV or NumPy files")),
                 _ => with_left_out(ImportError(
                     "there are no images; give a set's IDX, CSV or NumPy files, or a folder or zip of them".into(),
@@ -104,16 +100,17 @@ pub(super) fn assemble(importer: Importer) -> Result<Imported, ImportError> {
     Ok(Imported { summary: Summary { source, class_counts, highest_label, notes }, pack })
 }
 
-/// Whether a file that could not be read is named like the part that `set` lacks. A split would hide the damage.
+/// Tells whether a file that could not be read is named like the part that `set` lacks. A split would hide the damage.
 fn is_other_part(name: &str, set: &Set) -> bool {
     let base = base_name(name);
     is_named_as_data(&base) && is_test(&base) == Some(set.is_test != Some(true))
 }
 
-/// Each file of images with its file of labels, or with none if it has its own. Counts decide, and names break a tie.
+/// Pairs each file of images with its file of labels, or with none if it has its own. Counts decide, and names break a tie.
 fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
     let (images, mut labels): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.pixels.is_some());
-    let (mut pairs, mut lonely) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut unlabelled = Vec::new();
     for part in images {
         let mut fitting: Vec<_> =
             (0..labels.len()).filter(|&at| part.labels.is_none() && labels[at].count() == part.count()).collect();
@@ -125,7 +122,7 @@ fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
         }
         match fitting[..] {
             [] if part.labels.is_some() => pairs.push((part, None)),
-            [] => lonely.push(part),
+            [] => unlabelled.push(part),
             [at] => pairs.push((part, Some(labels.remove(at)))),
             _ => {
                 return Err(ImportError::at(
@@ -136,7 +133,7 @@ fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
         }
     }
     let nearest = |part: &Part| labels.iter().min_by_key(|other| other.count().abs_diff(part.count()));
-    match lonely.first().map(|part| (part, nearest(part))) {
+    match unlabelled.first().map(|part| (part, nearest(part))) {
         Some((part, Some(other))) => Err(ImportError::at(
             &part.name,
             format!(
@@ -185,9 +182,12 @@ fn set((mut images, labels): (Part, Option<Part>), options: &ImportOptions) -> R
     Ok(Set { name, is_test, samples, highest })
 }
 
+/// Splits a test part off.
+///
 /// Both parts are shuffled, so that the first samples of a set that is sorted by label have every class.
 fn split(set: &Set) -> Result<(Samples, Samples), ImportError> {
-    let (all, mut parts) = (&set.samples, [Samples::default(), Samples::default()]);
+    let all = &set.samples;
+    let mut parts = [Samples::default(), Samples::default()];
     if all.len() < 2 {
         return Err(ImportError::at(&set.name, "it has one image; give at least two, to train on and to test"));
     }

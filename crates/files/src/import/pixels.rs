@@ -8,14 +8,14 @@ const SLACK: f64 = 0.001;
 
 const MIXED: &str = "some images have pixels from 0 to 1, and others go above 1; use one scale for all";
 
-/// Pixels from 0 to 1 or from 0 to 255. Only a value above 1 tells which.
+/// Collects pixels that go from 0 to 1 or from 0 to 255. Only a value above 1 tells which.
 #[derive(Default)]
 pub(super) struct Pixels {
     pub bytes: Vec<u8>,
     is_to_255: bool,
     /// A whole image had greys between 0 and 1, and nothing above.
     is_to_1: bool,
-    /// Of the image being read.
+    /// This and `is_above_1` describe the image that is being read.
     has_grey: bool,
     is_above_1: bool,
 }
@@ -39,7 +39,8 @@ impl Pixels {
         self.bytes.push((if self.is_to_255 { value } else { 255.0 * value } + 0.5) as u8);
         if self.bytes.len().is_multiple_of(PIXELS) {
             self.is_to_1 |= self.has_grey && !self.is_above_1;
-            (self.has_grey, self.is_above_1) = (false, false);
+            self.has_grey = false;
+            self.is_above_1 = false;
         }
         if self.is_to_1 && self.is_to_255 { Err(MIXED.into()) } else { Ok(()) }
     }

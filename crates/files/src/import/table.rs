@@ -8,8 +8,10 @@ use derby_dataset::PIXELS;
 use derby_spec::limits;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::error::ImportError;
+use super::names::base_name;
+use super::part::{Contents, Part};
 use super::pixels::{self, Pixels};
-use super::{Found, ImportError, Part, base_name, read_error};
 
 /// A comma comes last, since beside any of the others it is a decimal mark.
 const SEPARATORS: [u8; 5] = *b";\t| ,";
@@ -17,10 +19,10 @@ const SEPARATORS: [u8; 5] = *b";\t| ,";
 /// A row with fewer cells, above the table, is a title.
 const FEWEST_CELLS: usize = 64;
 
-/// In order of preference.
+/// These headings mark the label column, in order of preference.
 const LABEL_HEADINGS: [&str; 8] = ["label", "labels", "class", "target", "digit", "category", "y", "number"];
 
-/// So that a file of one endless row, or of blank ones, is refused quickly.
+/// This limit has a file of one endless row, or of blank ones, refused quickly.
 const MOST_ROW_BYTES: u64 = 4 << 20;
 
 struct Columns {
@@ -31,8 +33,13 @@ struct Columns {
     is_guess: bool,
 }
 
-/// `start` is the first bytes of `file`.
-pub(super) fn read(name: &str, start: &[u8], file: &mut dyn Read, label_column: Option<&str>) -> Found {
+/// Reads a table, or finds that the file is none. `start` is the first bytes of `file`.
+pub(super) fn read(
+    name: &str,
+    start: &[u8],
+    file: &mut dyn Read,
+    label_column: Option<&str>,
+) -> Result<Contents, ImportError> {
     let widest = |separator: u8| {
         // Prose has spaces too, but few digits.
         let is_cell = |cell: &&[u8]| separator != b' ' || cell.iter().any(u8::is_ascii_digit);
@@ -51,7 +58,7 @@ pub(super) fn read(name: &str, start: &[u8], file: &mut dyn Read, label_column: 
     let Some(separator) =
         best.or(SEPARATORS.into_iter().find(fits).filter(|_| base_name(name).contains("sv"))).filter(|_| is_text)
     else {
-        return Ok(Err("it is neither IDX, nor NumPy, nor a table with 784 pixels in a row".into()));
+        return Ok(Contents::Other("it is neither IDX, nor NumPy, nor a table with 784 pixels in a row".into()));
     };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
     // With one byte as the end of every row, the last too, the reader's count of lines is exact.
@@ -62,13 +69,17 @@ pub(super) fn read(name: &str, start: &[u8], file: &mut dyn Read, label_column: 
         .has_headers(false)
         .flexible(true)
         .from_reader(text.chain(end.as_slice()).take(MOST_ROW_BYTES));
-    let (mut record, mut heading, mut columns) = (ByteRecord::new(), None, None);
-    let (mut pixels, mut labels, mut rows) = (Pixels::default(), Vec::new(), Vec::new());
+    let mut record = ByteRecord::new();
+    let mut heading = None;
+    let mut columns = None;
+    let mut pixels = Pixels::default();
+    let mut labels = Vec::new();
+    let mut rows = Vec::new();
     for row in 1u32.. {
         let place = |row: u64| format!("{name}, row {row}");
         let is_read = reader.read_byte_record(&mut record).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => read_error(&place(row.into()), error),
-            _ => read_error(&place(row.into()), io::ErrorKind::InvalidData.into()),
+            csv::ErrorKind::Io(error) => ImportError::from_io(&place(row.into()), error),
+            _ => ImportError::from_io(&place(row.into()), io::ErrorKind::InvalidData.into()),
         })?;
         let row = line_of(&record, reader.position().line(), row);
         let refuse = |problem: String| ImportError::at(&place(row.into()), problem);
@@ -94,8 +105,8 @@ pub(super) fn read(name: &str, start: &[u8], file: &mut dyn Read, label_column: 
         let columns = match &mut columns {
             Some(columns) => columns,
             None if is_heading(&record) => {
-                (columns, heading) =
-                    (Some(Columns::new(&record, true, label_column).map_err(refuse)?), Some(record.clone()));
+                columns = Some(Columns::new(&record, true, label_column).map_err(refuse)?);
+                heading = Some(record.clone());
                 continue;
             }
             None => columns.insert(Columns::new(&record, false, label_column).map_err(refuse)?),
@@ -114,18 +125,19 @@ pub(super) fn read(name: &str, start: &[u8], file: &mut dyn Read, label_column: 
             "its first column is nearly constant and its last is not, so the label may be last; name the label column";
         return Err(ImportError::at(name, problem));
     }
-    Ok(Ok(Part { name: name.into(), pixels: Some(pixels.bytes), labels: Some(labels), rows }))
+    Ok(Contents::Data(Part { name: name.into(), pixels: Some(pixels.bytes), labels: Some(labels), rows }))
 }
 
-/// The reader skips blank lines unseen, and counts only `\n`, also inside quotes.
+/// Returns the line on which a record starts. The reader skips blank lines unseen, and counts only `\n`, also inside quotes.
 fn line_of(record: &ByteRecord, line_after: u64, records: u32) -> u32 {
     let inside = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
     records.max(line_after.saturating_sub(inside + 1) as u32)
 }
 
-/// An image's corner is nearly always background, and labels vary.
+/// Tells whether the label seems to be in the last column. An image's corner is nearly always background, and labels vary.
 fn seems_label_last(labels: &[u8], pixels: &[u8]) -> bool {
-    let (mut first, mut last) = ([0_usize; 256], [0_usize; 256]);
+    let mut first = [0_usize; 256];
+    let mut last = [0_usize; 256];
     for (&label, image) in labels.iter().zip(pixels.as_chunks::<PIXELS>().0) {
         first[usize::from(label)] += 1;
         last[usize::from(image[PIXELS - 1])] += 1;
@@ -143,7 +155,7 @@ fn number(cell: &[u8]) -> Option<f64> {
     if text.contains(',') { text.replace(',', ".").parse().ok() } else { text.parse().ok() }
 }
 
-/// Mostly words, or the numbers 0, 1, 2… that pandas writes, which pass any pixel's.
+/// Tells whether a row is mostly words, or the numbers 0, 1, 2… that pandas writes, which go higher than any pixel.
 fn is_heading(record: &ByteRecord) -> bool {
     let numbers: Vec<_> = record.iter().filter_map(number).collect();
     2 * numbers.len() < record.len() || numbers.windows(2).filter(|pair| pair[1] == pair[0] + 1.0).count() > PIXELS - 8

@@ -1,0 +1,16 @@
+//! What a user can say about a data set that its files do not.
+
+use serde::{Deserialize, Serialize};
+
+/// Holds the switches for sets that are laid out in an unusual way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// Rows and columns are swapped, as in EMNIST.
+    pub transpose: bool,
+    /// The first class is 1, as in EMNIST's letters.
+    pub labels_from_one: bool,
+    /// This names a table's label column by its heading, or by its number from 1.
+    pub label_column: Option<String>,
+}
