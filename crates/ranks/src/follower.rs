@@ -34,7 +34,7 @@ pub fn follow(
     notify: impl FnOnce(&str),
 ) -> Result<(), EngineError> {
     let rank = launcher.rank;
-    let greeting = &json!({"op": "hello", "seat": device});
+    let greeting = &json!({"op": "hello", socket::DEVICE_KEY: device});
     let began = Instant::now();
     let stream = reach_rank_0(launcher, stop, notify)?;
     // Rank 0 starts its heartbeat only when all have arrived.

@@ -70,7 +70,8 @@ pub fn summon<D: DeserializeOwned>(launcher: &Launcher, ranks: usize) -> Result<
     let port = listener.local_addr().map_err(network_error)?.port();
     socket::connect(launcher, launcher.port, json!({"op": "summon", "ranks": ranks, "port": port}))
         .map_err(network_error)?;
-    let with_device = |(greeting, stream): (Frame, Stream)| match D::deserialize(&greeting.header()["seat"]) {
+    let with_device = |(greeting, stream): (Frame, Stream)| match D::deserialize(&greeting.header()[socket::DEVICE_KEY])
+    {
         Ok(device) => Ok((device, RemoteRank { stream })),
         Err(error) => Err(EngineError::new(format!("A rank sent a broken reply: {error}."))),
     };

@@ -23,6 +23,9 @@ pub(crate) const POLL: Duration = Duration::from_millis(20);
 /// Messages about a missing rank include this advice.
 pub(crate) const ALONE: &str = "If the launcher did not start this command on every rank, add --alone.";
 
+/// A rank's greeting to a run gives its device under this key, which ranks of release 1 use too.
+pub(crate) const DEVICE_KEY: &str = "seat";
+
 /// A connection gets this long to open, and as long again to send its greeting.
 const GREETING_LIMIT: Duration = Duration::from_secs(5);
 
