@@ -30,8 +30,8 @@ struct Client(WebSocketStream<TcpStream>);
 
 impl Client {
     async fn connect(link: &AgentLink, identity: String) -> Result<Self> {
-        let (stream, config) =
-            (TcpStream::connect(link.authority()).await?, WebSocketConfig::default().read_buffer_size(4096));
+        let stream = TcpStream::connect(link.authority()).await?;
+        let config = WebSocketConfig::default().read_buffer_size(4096);
         stream.set_nodelay(true)?;
         let mut client =
             Self(tokio_tungstenite::client_async_with_config(link.socket_url(), stream, Some(config)).await?.0);
@@ -92,7 +92,8 @@ fn resident_megabytes(process: Option<u32>) -> Option<f64> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (state, mut serve) = (tempfile::tempdir()?, Command::new(env!("CARGO_BIN_EXE_digit-derby")));
+    let state = tempfile::tempdir()?;
+    let mut serve = Command::new(env!("CARGO_BIN_EXE_digit-derby"));
     serve.args(["serve", "--port", "0", "--state-dir"]).arg(state.path()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut agent = serve.kill_on_drop(true).spawn()?;
     let line = BufReader::new(agent.stdout.take().context("no pipe")?).lines().next_line().await?;
@@ -115,7 +116,8 @@ async fn main() -> Result<()> {
         delays.sort_by(f64::total_cmp);
         let [median, high, worst] = [50, 99, 100].map(|percent| 1000.0 * delays[(delays.len() - 1) * percent / 100]);
         let memory = resident_megabytes(agent.id()).map_or("-".into(), |megabytes| format!("{megabytes:.1} MB"));
-        let (seconds, count) = (began.elapsed().as_secs_f64(), delays.len());
+        let seconds = began.elapsed().as_secs_f64();
+        let count = delays.len();
         println!(
             "| {round} | {SUBMITTERS} | {seconds:.1} | {count} | {median:.0} ms | {high:.0} ms | {worst:.0} ms | {memory} |"
         );

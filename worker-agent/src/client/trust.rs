@@ -1,4 +1,5 @@
-//! Which certificate to trust: the one whose fingerprint is in the link, or else what the system's authorities vouch for.
+//! Which certificate to trust: the one whose fingerprint is in the link, or else what the system's authorities vouch
+//! for.
 
 use std::sync::Arc;
 

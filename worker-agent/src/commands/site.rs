@@ -22,7 +22,7 @@ use crate::host::error::BadInput;
 use crate::host::files::{self, Readers};
 use crate::host::inputs::Inputs;
 use crate::host::library::Library;
-use crate::host::runner::{RunControl, in_process};
+use crate::host::runner::in_process;
 use crate::host::text::printable;
 use crate::host::{blob, signals, specs};
 
@@ -74,8 +74,7 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         ));
         let choice = Choice::only(device.clone());
         let setup = Setup::new(flags.probe.settings().python);
-        let outcome =
-            in_process::run(inputs, choice, &setup, (&stop, &RunControl::default()), |event| events.push(event));
+        let outcome = in_process::run(inputs, choice, &setup, &stop, |event| events.push(event));
         if stop.load(Ordering::Relaxed) {
             return Ok(Exit::Interrupted);
         }

@@ -52,7 +52,8 @@ mod unix {
     /// The signals that ask a process to stop.
     pub(crate) const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
 
-    /// Listens from now on, and resolves at the first SIGINT, SIGTERM or SIGHUP. Under `nohup` it leaves SIGHUP ignored.
+    /// Listens from now on, and resolves at the first SIGINT, SIGTERM or SIGHUP. Under `nohup` it leaves SIGHUP
+    /// ignored.
     pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;

@@ -134,8 +134,8 @@ impl Agent {
 
     /// A node with the device `n/cpu`, which reports what the test tells it to.
     pub(crate) fn scripted_node(&self) -> Client {
-        let (mut node, join) =
-            (self.dial(), json!({"name": "n", "devices": [{"id": "cpu", "host": "n", "hardware": "cpu"}]}));
+        let mut node = self.dial();
+        let join = json!({"name": "n", "devices": [{"id": "cpu", "host": "n", "hardware": "cpu"}]});
         let welcome =
             node.ask(json!({"type": "hello", "version": 1, "token": self.link.token, "client": "n", "join": join}));
         assert_eq!(welcome["type"], "welcome", "{welcome}");

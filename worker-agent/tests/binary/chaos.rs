@@ -10,7 +10,9 @@ use crate::{assert_whole, chatty, losses};
 #[test]
 fn a_client_whose_socket_is_cut_at_random_gets_every_event_exactly_once() {
     let agent = Agent::start(&[]);
-    let (mut random, mut events, mut connections) = (fastrand::Rng::with_seed(1), Vec::<Value>::new(), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut events = Vec::<Value>::new();
+    let mut connections = 0;
     while events.last().is_none_or(|event| event["type"] != "finished") {
         let mut client = agent.connect();
         client.submit("a", "cpu", chatty(30));
@@ -48,7 +50,8 @@ fn a_stalled_client_holds_up_nobody_and_can_catch_up() {
 #[test]
 fn mangled_requests_never_upset_the_agent() {
     let agent = Agent::start(&["--max-steps", "1"]);
-    let (mut client, mut random) = (agent.connect(), fastrand::Rng::with_seed(2));
+    let mut client = agent.connect();
+    let mut random = fastrand::Rng::with_seed(2);
     let requests: Vec<_> = include_str!("../../../tests/formats/requests-v1.jsonl").lines().collect();
     for _ in 0..1500 {
         let mut request = random.choice(&requests).unwrap().to_string();
@@ -77,7 +80,8 @@ mod linux {
 
     #[test]
     fn after_kill_9_at_random_moments_what_was_sent_is_stored_and_the_queue_goes_on() {
-        let (mut agent, mut random) = (Agent::start(&[]), fastrand::Rng::with_seed(3));
+        let mut agent = Agent::start(&[]);
+        let mut random = fastrand::Rng::with_seed(3);
         let runs = ["a", "b", "c", "d"];
         runs.iter().for_each(|run| agent.connect().submit(run, "cpu", chatty(5000)));
         agent.connect().submit("last", "cpu", lenet(json!({})));

@@ -45,6 +45,21 @@ fn only_its_own_and_the_allowed_hosts_and_origins_get_in() {
 }
 
 #[test]
+fn answers_and_refusals_alike_have_the_security_headers() {
+    let agent = Agent::start(&["--no-devices"]);
+    for (path, host, code) in
+        [("catalogue.json", "localhost", 200), ("nothing", "localhost", 404), ("", "other.example", 403)]
+    {
+        let request = ureq::get(format!("{}{path}", agent.link.address)).header("host", host);
+        let response = request.config().proxy(None).http_status_as_error(false).build().call().unwrap();
+        let header = |name: &str| response.headers()[name].to_str().unwrap();
+        assert_eq!(response.status(), code);
+        assert_eq!([header("x-content-type-options"), header("referrer-policy")], ["nosniff", "no-referrer"]);
+        assert_says(header("content-security-policy"), "default-src 'none'");
+    }
+}
+
+#[test]
 fn a_socket_needs_a_hello_with_the_token_and_the_version() {
     let agent = Agent::start(&[]);
     let hello = |version: u32, token: &str| json!({"type": "hello", "version": version, "token": token, "client": "a"});
@@ -135,7 +150,9 @@ fn a_run_has_a_time_limit() {
 fn a_guest_controls_only_its_own_runs_and_the_owner_all() {
     let agent = Agent::start(&[]);
     let guest = |identity| agent.connect_as(identity, &agent.guest_token());
-    let ((mut one, welcome), (mut other, _), mut owner) = (guest("one"), guest("other"), agent.connect());
+    let (mut one, welcome) = guest("one");
+    let (mut other, _) = guest("other");
+    let mut owner = agent.connect();
     assert_eq!(welcome["role"], "guest");
     ["a", "b"].iter().for_each(|run| one.submit(run, "cpu", endless()));
     for kind in ["cancel", "remove"] {
@@ -156,7 +173,8 @@ fn a_guest_controls_only_its_own_runs_and_the_owner_all() {
 #[test]
 fn the_token_is_random_private_kept_and_can_be_rotated_while_a_run_goes_on() {
     let mut agent = Agent::start(&[]);
-    let (token, guest) = (agent.link.token.clone(), agent.guest_token());
+    let token = agent.link.token.clone();
+    let guest = agent.guest_token();
     agent.restart();
     assert_eq!(agent.link.token, token);
     assert_ne!(Agent::start(&[]).link.token, token);
@@ -192,10 +210,8 @@ fn a_damaged_or_newer_token_file_is_refused_and_left_alone() {
 #[test]
 fn with_a_link_file_the_token_is_in_no_output_and_the_file_follows_a_rotation() {
     let folder = tempdir().unwrap();
-    let (read, log) = (
-        |name| fs::read_to_string(folder.path().join(name)).unwrap_or_default(),
-        fs::File::create(folder.path().join("log")).unwrap(),
-    );
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap_or_default();
+    let log = fs::File::create(folder.path().join("log")).unwrap();
     let mut command = derby();
     command.current_dir(&folder).env("DERBY_LOG", "trace").args([
         "serve",

@@ -179,5 +179,6 @@ fn a_node_with_a_link_file_follows_a_rotation_and_keeps_its_run() {
     wait_for_devices(&agent, &[]);
     let stored = agent.stored_events("a").len();
     fs::write(&link_file, fresh).unwrap();
-    assert!(!agent.connect().follow("a", stored).events_until("progress").is_empty());
+    let resumed = agent.connect().follow("a", stored).events_until("progress");
+    assert_whole(&agent.stored_events("a")[..stored + resumed.len()], "progress");
 }

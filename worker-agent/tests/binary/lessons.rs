@@ -77,3 +77,27 @@ fn a_broken_lesson_stops_the_start_and_says_why() {
     }
     assert_says(expect_exit(derby().args(["serve", "--lessons", "no-such-folder"]), 2), "cannot be read");
 }
+
+#[test]
+fn the_catalogue_is_zipped_only_for_a_client_that_accepts_it() {
+    let agent = Agent::start(&["--no-devices"]);
+    let plain = catalogue(&agent);
+    for (accepted, is_zipped) in [("gzip, br", true), ("gzip;q=0", false), ("br", false)] {
+        let request = ureq::get(format!("{}catalogue.json", agent.link.address)).header("accept-encoding", accepted);
+        let (head, body) = request.call().unwrap().into_parts();
+        assert_eq!(head.headers.get("content-encoding").is_some_and(|encoding| encoding == "gzip"), is_zipped);
+        for (name, value) in
+            [("content-type", "application/json"), ("cache-control", "no-cache"), ("vary", "accept-encoding")]
+        {
+            assert_eq!(head.headers[name], value, "{accepted}");
+        }
+        let body = body.into_reader();
+        let sent: Value = if is_zipped {
+            serde_json::from_reader(flate2::read::GzDecoder::new(body))
+        } else {
+            serde_json::from_reader(body)
+        }
+        .unwrap();
+        assert_eq!(sent, plain);
+    }
+}

@@ -1,6 +1,7 @@
 //! The real binary, as users run it.
 
 mod agent;
+mod blobs;
 mod chaos;
 mod commands;
 mod endings;
@@ -91,7 +92,8 @@ fn assert_whole(events: &[Value], closing: &str) {
 /// `lenet` on a few samples, with these fields set.
 fn lenet(changes: Value) -> Value {
     let mut spec: Value = serde_json::from_str(&presets::find("lenet").unwrap().spec().to_json()).unwrap();
-    (spec["data"], spec["epochs"]) = (json!({"train_limit": 640, "test_limit": 100}), json!(2));
+    spec["data"] = json!({"train_limit": 640, "test_limit": 100});
+    spec["epochs"] = json!(2);
     spec.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     spec
 }

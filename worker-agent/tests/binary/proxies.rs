@@ -52,8 +52,10 @@ fn a_proxy_that_rewrites_the_host_is_refused_and_the_log_names_the_cure_once() {
 /// Answers CONNECT with this status, and with 200 leads to the agent whatever was asked for. Returns its address, and
 /// each request's head.
 fn forward_proxy(agent: &Agent, status: u16) -> (String, Receiver<String>) {
-    let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), agent.link.authority().to_owned());
-    let (address, (heard, heads)) = (listener.local_addr().unwrap().to_string(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let target = agent.link.authority().to_owned();
+    let address = listener.local_addr().unwrap().to_string();
+    let (heard, heads) = mpsc::channel();
     std::thread::spawn(move || {
         for mut near in listener.incoming().flatten() {
             let lines = BufReader::new(&near).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
@@ -82,8 +84,8 @@ fn list_runs(link: &str, variables: &[(&str, &str)], code: i32) -> String {
 fn the_command_line_reaches_an_agent_through_the_proxy_unless_no_proxy_names_it() {
     for tls in [&[][..], &["--tls"]] {
         let agent = Agent::start(&[&["--allow-origin", "http://agent.invalid"], tls].concat());
-        let (link, (address, heads)) =
-            (agent.link.reveal().replace("127.0.0.1", "agent.invalid"), forward_proxy(&agent, 200));
+        let link = agent.link.reveal().replace("127.0.0.1", "agent.invalid");
+        let (address, heads) = forward_proxy(&agent, 200);
         let proxy = format!("http://ada:se%40cret@{address}");
         for variable in ["https_proxy", "HTTPS_PROXY"] {
             list_runs(&link, &[(variable, &proxy), ("no_proxy", "other.invalid")], 0);
@@ -101,7 +103,8 @@ fn the_command_line_reaches_an_agent_through_the_proxy_unless_no_proxy_names_it(
 #[test]
 fn a_proxy_that_refuses_is_named_without_its_password() {
     let agent = Agent::start(&[]);
-    let (link, (address, _)) = (agent.link.reveal().replace("127.0.0.1", "agent.invalid"), forward_proxy(&agent, 407));
+    let link = agent.link.reveal().replace("127.0.0.1", "agent.invalid");
+    let (address, _) = forward_proxy(&agent, 407);
     let message = list_runs(&link, &[("https_proxy", &format!("ada:secret@{address}"))], 1);
     assert_says(&message, &format!("Through the proxy http://{address}/: tunnel error: proxy authorization required"));
     assert!(!message.contains("secret"), "{message}");
@@ -110,7 +113,8 @@ fn a_proxy_that_refuses_is_named_without_its_password() {
 #[test]
 fn a_direct_route_that_works_is_taken_and_loopback_never_goes_to_the_proxy() {
     let mut agent = Agent::start(&["--allow-origin", "http://127.1"]);
-    let (link, (address, heads)) = (agent.link.reveal(), forward_proxy(&agent, 403));
+    let link = agent.link.reveal();
+    let (address, heads) = forward_proxy(&agent, 403);
     // The system resolves this short form, which is otherwise a name like any other.
     list_runs(&link.replace("127.0.0.1", "127.1"), &[("https_proxy", &address)], 0);
     heads.try_iter().for_each(drop);

@@ -57,7 +57,8 @@ impl Laptop {
 
 #[test]
 fn lanes_here_and_on_an_agent_take_turns_agree_and_are_ranked() {
-    let (agent, laptop) = (Agent::start(&[]), Laptop::new(lenet(json!({}))));
+    let agent = Agent::start(&[]);
+    let laptop = Laptop::new(lenet(json!({})));
     laptop.write("link", format!("listening\n{}\n", agent.link.reveal()));
     let lanes = ["--agent", "lab=@link", "--lane", "cpu", "--lane", "lab/cpu"];
     assert_eq!(expect_exit(&mut laptop.race(&lanes), 0).matches("agree").count(), 2);
@@ -72,7 +73,8 @@ fn lanes_here_and_on_an_agent_take_turns_agree_and_are_ranked() {
 
 #[test]
 fn a_race_over_a_bad_network_has_every_event_once() {
-    let (agent, laptop) = (Agent::start(&[]), Laptop::new(chatty(20)));
+    let agent = Agent::start(&[]);
+    let laptop = Laptop::new(chatty(20));
     let relay = Relay::start(&agent.link, 5, 4_000..30_000);
     expect_exit(&mut laptop.race(&["--agent", &format!("lab={}", relay.link), "--lane", "lab/cpu"]), 0);
     let events = &laptop.lanes()[0];
@@ -104,7 +106,8 @@ fn the_exit_status_tells_what_went_wrong() {
 fn an_interrupt_or_a_hang_up_cancels_the_remote_run_and_keeps_the_race_file() {
     crate::let_commands_hear_hang_ups();
     for signal in ["INT", "TERM", "HUP"] {
-        let (agent, laptop) = (Agent::start(&[]), Laptop::new(crate::endless()));
+        let agent = Agent::start(&[]);
+        let laptop = Laptop::new(crate::endless());
         let mut race =
             laptop.race(&["--agent", &format!("lab={}", agent.link.reveal()), "--lane", "lab/cpu", "--lane", "cpu"]);
         let mut race = crate::agent::Process(race.stdout(closed_pipe()).stderr(closed_pipe()).spawn().unwrap());
@@ -120,7 +123,8 @@ fn an_interrupt_or_a_hang_up_cancels_the_remote_run_and_keeps_the_race_file() {
 #[test]
 fn lanes_that_train_at_once_on_one_processor_are_marked() {
     use std::io::{BufRead, BufReader};
-    let (agent, laptop) = (Agent::start(&[]), Laptop::new(crate::endless()));
+    let agent = Agent::start(&[]);
+    let laptop = Laptop::new(crate::endless());
     let lab = format!("lab={}", agent.link.reveal());
     let mut race = laptop.race(&["--agent", &lab, "--lane", "lab/cpu", "--lane", "cpu", "--all-at-once", "--json"]);
     let mut race = crate::agent::Process(race.stdout(std::process::Stdio::piped()).spawn().unwrap());
@@ -133,7 +137,8 @@ fn lanes_that_train_at_once_on_one_processor_are_marked() {
 
 #[test]
 fn a_lane_whose_rival_never_ran_shared_nothing() {
-    let (agent, laptop) = (Agent::start(&["--max-steps", "5"]), Laptop::new(lenet(json!({}))));
+    let agent = Agent::start(&["--max-steps", "5"]);
+    let laptop = Laptop::new(lenet(json!({})));
     let lab = format!("lab={}", agent.link.reveal());
     expect_exit(&mut laptop.race(&["--agent", &lab, "--lane", "lab/cpu", "--lane", "cpu", "--all-at-once"]), 1);
     assert_eq!(laptop.column("shared"), json!([false, false]));
@@ -169,7 +174,8 @@ fn logs_merge_by_digest() {
 
 #[test]
 fn a_log_reads_the_same_however_the_batch_system_left_it() {
-    let (laptop, clean) = (Laptop::new(json!({})), include_str!("../../../tests/formats/events-v1.jsonl"));
+    let laptop = Laptop::new(json!({}));
+    let clean = include_str!("../../../tests/formats/events-v1.jsonl");
     let prefixed = |prefix: &str| clean.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>();
     let expected: Vec<Value> = clean.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     for log in [
@@ -188,7 +194,8 @@ fn a_log_reads_the_same_however_the_batch_system_left_it() {
 
 #[test]
 fn a_version_1_race_file_reads_whole() {
-    let (laptop, sample) = (Laptop::new(json!({})), include_str!("../../../tests/formats/race-v1.json"));
+    let laptop = Laptop::new(json!({}));
+    let sample = include_str!("../../../tests/formats/race-v1.json");
     laptop.write("old.json", sample);
     expect_exit(&mut laptop.merge(&["old.json"]), 0);
     assert_eq!(laptop.file(), serde_json::from_str::<Value>(sample).unwrap());
@@ -196,7 +203,8 @@ fn a_version_1_race_file_reads_whole() {
 
 #[test]
 fn a_bad_log_is_named_and_nothing_is_written() {
-    let (laptop, clean) = (Laptop::new(json!({})), include_str!("../../../tests/formats/events-v1.jsonl"));
+    let laptop = Laptop::new(json!({}));
+    let clean = include_str!("../../../tests/formats/events-v1.jsonl");
     for (log, words) in [
         ("Finished at 98.25%".into(), "bad.log: it has no events; make it with"),
         (clean.replace(r#"{"seq":2,"#, "{"), "bad.log: line 4 has event 3, where 2 should be"),

@@ -97,7 +97,8 @@ impl Agent {
 #[test]
 fn the_door_wants_the_code_and_a_free_nickname_and_stops_a_guesser() {
     let agent = Agent::start(&WORKSHOP);
-    let (code, wrong) = (agent.room()["desk"]["code"].clone(), json!("000000"));
+    let code = agent.room()["desk"]["code"].clone();
+    let wrong = json!("000000");
     let lower = json!(code.as_str().unwrap().to_lowercase());
     assert_eq!(agent.knock("first", &lower, Some("  Red\u{202E}\n Fox ")).1["role"], "participant");
     for nickname in [None, Some(" "), Some("red fox"), Some("twenty-five letters, alas")] {
@@ -129,7 +130,8 @@ fn only_the_teacher_gives_orders_and_an_ordinary_agent_has_no_room() {
 #[test]
 fn the_teacher_caps_stops_and_removes() {
     let agent = Agent::start(&WORKSHOP);
-    let ((mut fox, id), mut teacher) = (agent.admit("fox"), agent.connect());
+    let (mut fox, id) = agent.admit("fox");
+    let mut teacher = agent.connect();
     fox.queue("stopped", endless());
     teacher.order(json!({"order": "stop_runs", "member": id}));
     assert_eq!(fox.end_of("stopped")["message"], "Stopped by the teacher.");
@@ -156,8 +158,8 @@ fn the_teacher_caps_stops_and_removes() {
 #[test]
 fn a_race_ranks_whoever_reports_and_outlasts_a_kill() {
     let mut agent = Agent::start(&WORKSHOP);
-    let ([(mut fox, _), (mut owl, _), (mut hare, _)], mut teacher) =
-        (["=fox", "owl", "hare"].map(|name| agent.admit(name)), agent.connect());
+    let [(mut fox, _), (mut owl, _), (mut hare, _)] = ["=fox", "owl", "hare"].map(|name| agent.admit(name));
+    let mut teacher = agent.connect();
     teacher.order(json!({"order": "send", "lesson": "2-learning-rate"}));
     assert!(teacher.order(json!({"order": "race", "spec": lenet(json!({})), "devices": ["cpu"]}))["refusal"].is_null());
     let race = fox.wait_for("room", |room| room["race"].is_object())["race"].take();
@@ -202,7 +204,8 @@ fn a_race_ranks_whoever_reports_and_outlasts_a_kill() {
 #[test]
 fn the_agent_judges_entries_by_their_weights() {
     let agent = Agent::start(&WORKSHOP);
-    let ([(mut fox, _), (mut owl, _)], mut teacher) = (["fox", "owl"].map(|name| agent.admit(name)), agent.connect());
+    let [(mut fox, _), (mut owl, _)] = ["fox", "owl"].map(|name| agent.admit(name));
+    let mut teacher = agent.connect();
     let spec = lenet(json!({"data": {"train_limit": 6400}, "epochs": 1}));
     fox.queue("honest", spec.clone());
     let is_evaluation = |reply: &Value| reply["event"]["type"] == "evaluated";
@@ -285,7 +288,8 @@ fn an_entry_has_a_time_limit() {
 #[test]
 fn a_removal_can_be_undone_with_all_its_results_even_after_a_restart() {
     let mut agent = Agent::start(&WORKSHOP);
-    let ((mut fox, id), mut teacher) = (agent.admit("fox"), agent.connect());
+    let (mut fox, id) = agent.admit("fox");
+    let mut teacher = agent.connect();
     teacher.order(json!({"order": "race", "spec": lenet(json!({})), "devices": []}));
     let standing = json!({"lane": "browser/cpu", "state": "finished", "steps": 20, "train_seconds": 1});
     fox.tell_room(json!({"order": "progress", "race": agent.room()["race"]["number"], "standing": standing}));
@@ -333,7 +337,8 @@ fn a_race_that_is_called_twice_is_one_race_and_can_be_put_away() {
 #[test]
 fn a_room_of_version_1_opens_and_a_new_room_keeps_the_old_file() {
     let folder = tempdir().unwrap();
-    let (state, sample) = (folder.path().join("state/test-host"), include_str!("../../../tests/formats/room-v1.json"));
+    let state = folder.path().join("state/test-host");
+    let sample = include_str!("../../../tests/formats/room-v1.json");
     fs::create_dir_all(&state).unwrap();
     fs::write(state.join("room.json"), sample).unwrap();
     let mut agent = Agent::start_in(folder, derby(), &WORKSHOP);
@@ -361,7 +366,8 @@ fn a_room_of_version_2_opens_with_its_hidden_race_and_removed_member() {
     fs::create_dir_all(&state).unwrap();
     fs::copy("../tests/formats/room-v2.json", state.join("room.json")).unwrap();
     let agent = Agent::start_in(folder, derby(), &WORKSHOP);
-    let (room, mut teacher) = (agent.room(), agent.connect());
+    let room = agent.room();
+    let mut teacher = agent.connect();
     assert_eq!((&room["race"], &room["board"]), (&Value::Null, &json!([])));
     teacher.order(json!({"order": "restore", "member": room["desk"]["removed"][0]["id"]}));
     teacher.order(json!({"order": "show_race", "shown": true}));

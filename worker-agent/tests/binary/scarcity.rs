@@ -15,7 +15,8 @@ use crate::{BINARY, ENVIRONMENT, assert_says, assert_whole, chatty, endless, len
 /// With the disk full to its last byte, a pause, cancels and a removal must all hold, and the removal must free it.
 fn survives_a_full_disk(folder: TempDir, start: impl Fn() -> Command, fill_the_rest: impl Fn()) {
     let mut agent = Agent::start_in(folder, start(), &["--max-queued", "99"]);
-    let (node, mut client) = (agent.scripted_node(), agent.connect());
+    let node = agent.scripted_node();
+    let mut client = agent.connect();
     // So many that their closing events cannot all find a corner in the database's last page.
     let queued: Vec<_> = (0..40).map(|run| format!("{run:064}")).collect();
     ["holder", "paused"].iter().for_each(|run| client.submit(run, "n/cpu", endless()));
@@ -119,7 +120,8 @@ fn a_client_beyond_the_open_files_is_told_the_cure() {
 #[test]
 fn watchers_that_do_not_read_leave_their_backlog_on_disk() {
     let agent = Agent::start(&["--no-devices"]);
-    let (mut node, mut client) = (agent.scripted_node(), agent.connect());
+    let mut node = agent.scripted_node();
+    let mut client = agent.connect();
     client.submit("large", "n/cpu", endless());
     node.report_large_run("large", 100);
     client.follow("large", 0).events_until("failed");

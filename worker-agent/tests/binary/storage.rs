@@ -30,7 +30,8 @@ fn upload(client: &mut Client, bytes: &[u8]) -> Value {
 #[test]
 fn a_large_run_goes_with_a_small_journal_and_its_id_is_free_at_once() {
     let agent = Agent::start(&["--no-devices"]);
-    let (mut node, mut client) = (agent.scripted_node(), agent.connect());
+    let mut node = agent.scripted_node();
+    let mut client = agent.connect();
     client.submit("large", "n/cpu", endless());
     node.report_large_run("large", 100);
     client.follow("large", 100).events_until("failed");
@@ -43,9 +44,10 @@ fn a_large_run_goes_with_a_small_journal_and_its_id_is_free_at_once() {
             assert_eq!(client.ask(json!({"type": "describe", "run": "large"}))["reason"], "unknown_run");
             client.submit("large", "n/cpu", lenet(json!({})));
         });
-        std::iter::repeat_with(|| size("runs.sqlite-journal")).take_while(|_| !removal.is_finished()).max()
+        let meanwhile = std::iter::repeat_with(|| size("runs.sqlite-journal")).take_while(|_| !removal.is_finished());
+        meanwhile.max().unwrap_or_default().max(size("runs.sqlite-journal"))
     });
-    assert!(largest_journal <= Some(2 << 20), "{largest_journal:?}");
+    assert!(largest_journal <= 2 << 20, "{largest_journal}");
     assert!(size("runs.sqlite") < 200_000);
     assert_eq!(client.ask(json!({"type": "describe", "run": "large"}))["runs"][0]["events"], 0);
 }
@@ -126,7 +128,8 @@ fn runs_and_uploads_count_toward_the_quotas_until_they_are_gone() {
 #[test]
 fn a_guests_run_that_outgrows_the_quota_fails_and_says_so() {
     let agent = Agent::start(&["--no-devices", "--max-guest-storage", "1"]);
-    let (mut node, mut guest) = (agent.scripted_node(), agent.connect_as("guest", &agent.guest_token()).0);
+    let mut node = agent.scripted_node();
+    let mut guest = agent.connect_as("guest", &agent.guest_token()).0;
     guest.submit("a", "n/cpu", chatty(1));
     node.report_large_run("a", 20);
     let events = guest.follow("a", 0).events_until("failed");
@@ -138,7 +141,8 @@ fn a_guests_run_that_outgrows_the_quota_fails_and_says_so() {
 #[test]
 fn an_upload_that_a_crash_cut_short_can_be_sent_again_and_a_live_one_is_left_alone() {
     let mut agent = Agent::start(&["--max-library", "2"]);
-    let (large, small) = (vec![1; 5 * PART], vec![2; 2 * PART]);
+    let large = vec![1; 5 * PART];
+    let small = vec![2; 2 * PART];
     let mut client = agent.connect();
     (0..4).for_each(|part| assert_eq!(client.ask(upload_part(&large, part))["type"], "received"));
     agent.restart();

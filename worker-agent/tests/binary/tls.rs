@@ -33,8 +33,8 @@ fn a_users_own_chain_is_checked_against_the_authorities() {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "test authority");
-    let (authority, key) =
-        (CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(), KeyPair::generate().unwrap());
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
     let leaf = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
     let folder = tempdir().unwrap();
     let chain = format!("\u{feff}{}{}", leaf.pem(), authority.pem()).replace('\n', "\r\n");

@@ -8,7 +8,8 @@ use tempfile::{TempDir, tempdir};
 use crate::{derby, json_lines, lenet, losses};
 
 pub(crate) fn train(spec: &Value, options: &[&str]) -> (TempDir, Command) {
-    let (folder, mut command) = (tempdir().unwrap(), derby());
+    let folder = tempdir().unwrap();
+    let mut command = derby();
     fs::write(folder.path().join("spec.json"), spec.to_string()).unwrap();
     command.current_dir(&folder).args(["train", "spec.json"]).args(options);
     (folder, command)
@@ -26,7 +27,8 @@ fn assert_bad_input(command: &mut Command, expected: &str) {
 fn the_same_spec_gives_the_same_bits_twice() {
     for threads in ["1", "2", "3"] {
         let (_folder, mut command) = train(&lenet(json!({})), &["--json", "--threads", threads]);
-        let (first, second) = (json_lines(&command.output().unwrap()), json_lines(&command.output().unwrap()));
+        let first = json_lines(&command.output().unwrap());
+        let second = json_lines(&command.output().unwrap());
         assert_eq!(losses(&first).len(), 20);
         assert_eq!(losses(&first), losses(&second));
         assert!(first[0]["device"]["detail"].as_str().unwrap().contains(" thread"));

@@ -1,4 +1,5 @@
-//! Blobs on their way in and out. They are hashed, read and written beside the hub's thread, which only keeps the books.
+//! Blobs on their way in and out. They are hashed, read and written beside the hub's thread, which only keeps the
+//! books.
 
 use std::sync::Arc;
 
@@ -47,7 +48,7 @@ impl HubHandle {
         Ok(())
     }
 
-    /// Returns one part of a blob in the library, or of a run's weights.
+    /// Returns one part of a blob in the library, or of one that a run has.
     pub(crate) async fn fetch(&self, digest: String, part: usize) -> Result<BlobPart, Refusal> {
         let library = self.library.clone();
         let wanted = digest.clone();
@@ -63,15 +64,15 @@ impl HubHandle {
         .await
     }
 
-    /// Records a node's report, once its weights are on the disk.
+    /// Records a node's report, once its blob is on the disk.
     pub(crate) async fn report(&self, node: &str, report: Report) {
-        let Report { run, events, weights } = report;
+        let Report { run, events, blob } = report;
         let folder = self.blobs.clone();
         let node = node.to_owned();
-        let weights = match weights {
-            Some(weights) => Some(unblock(move || folder.draft(&weights)).await.map_err(StoreError::from)),
+        let draft = match blob {
+            Some(bytes) => Some(unblock(move || folder.draft(&bytes)).await.map_err(StoreError::from)),
             None => None,
         };
-        self.call(move |hub| hub.report(&node, &run, events, weights)).await;
+        self.call(move |hub| hub.report(&node, &run, events, draft)).await;
     }
 }

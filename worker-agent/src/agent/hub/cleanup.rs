@@ -39,7 +39,8 @@ impl HubHandle {
 
     /// Runs for as long as the agent does.
     pub(crate) async fn clean_up(&self) {
-        let (mut pruned, mut trouble) = (None::<Instant>, None);
+        let mut pruned = None::<Instant>;
+        let mut trouble = None;
         loop {
             let mut outcome = self.sweep().await;
             if pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY.min(self.limits.keep)) {

@@ -1,4 +1,5 @@
-//! How stored events reach subscribers. Each subscriber is only a cursor, which holds a page at most, so a slow one delays nobody.
+//! How stored events reach subscribers. Each subscriber is only a cursor, which holds a page at most, so a slow one
+//! delays nobody.
 
 use std::sync::Arc;
 

@@ -2,10 +2,19 @@
 
 use std::collections::VecDeque;
 
-/// Says whether two values of `Device::processor` have a member in common.
-pub(super) fn overlap(a: &str, b: &str) -> bool {
-    let [(host_a, a), (host_b, b)] = [a, b].map(|processor| processor.split_once('/').unwrap_or((processor, "")));
-    host_a == host_b && a.split('+').any(|member| b.split('+').any(|other| member == other))
+use derby_protocol::Device;
+
+/// Says whether the devices behind two queues compete. A queue is named by its devices' [`Device::processor`], which
+/// is all that is known of them while their node is away.
+pub(super) fn compete(first: &str, second: &str) -> bool {
+    let device = |processor: &str| {
+        let (host, hardware) = processor.split_once('/').unwrap_or((processor, ""));
+        let mut device = Device::default();
+        device.host = host.into();
+        device.hardware = hardware.into();
+        device
+    };
+    device(first).competes_with(&device(second))
 }
 
 #[derive(Default)]

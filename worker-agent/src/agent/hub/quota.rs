@@ -4,8 +4,9 @@
 
 use std::sync::{Arc, Weak};
 
+use derby_protocol::ConfusionMatrix;
 use derby_protocol::wire::{Reason, Refusal};
-use derby_spec::Plan;
+use derby_spec::{DataSize, Plan};
 
 use super::caller::Caller;
 use super::state::{Hub, Reservation};
@@ -24,14 +25,26 @@ pub(super) fn estimate(plan: &Plan) -> u64 {
     const LOSS_BYTES: u64 = 12;
     let spec = plan.spec();
     let data = plan.data();
-    // Each count of the confusion matrix has a digit and a comma, and few have more digits.
-    let cells = data.classes * data.classes;
-    let confusion = 2 * cells + cells.min(data.test / 10);
-    let evaluation = store::event_bytes(EVENT_JSON_BYTES + confusion) + store::event_bytes(EVENT_JSON_BYTES);
+    let evaluation = 2 * store::event_bytes(EVENT_JSON_BYTES) + confusion_bytes(data);
     // The spec is in the run's row, in `started` and with the weights.
     let specs = 3 * spec.to_json().len() as u64;
     let events = plan.most_evaluations() as u64 * evaluation + plan.total_steps() as u64 * LOSS_BYTES;
     LEAST_BYTES + specs + events + 4 * spec.parameters()
+}
+
+/// Estimates what one confusion matrix takes, in its event or as a blob.
+fn confusion_bytes(data: DataSize) -> u64 {
+    /// A blob's header, and the digest in its event.
+    const BLOB_BYTES: u64 = 128;
+    /// A cell of a blob: its label, its prediction and its count.
+    const CELL_BYTES: u64 = 12;
+    let cells = (data.classes as u64).pow(2);
+    if data.classes <= ConfusionMatrix::MOST_CLASSES_IN_EVENT as usize {
+        // Each count has a digit and a comma, and few have more digits.
+        2 * cells + cells.min(data.test as u64 / 10)
+    } else {
+        (BLOB_BYTES + CELL_BYTES * cells.min(data.test as u64)).max(LEAST_BYTES)
+    }
 }
 
 impl Hub {
@@ -95,5 +108,18 @@ impl Hub {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_is_reserved_by_its_test_samples_and_not_by_its_classes() {
+        let mut all_different = ConfusionMatrix::new(1000);
+        (0..50_000).for_each(|sample| all_different.add(sample / 50, sample % 50));
+        let largest = all_different.to_bytes().len() as u64;
+        assert!((largest..largest + 1000).contains(&confusion_bytes(DataSize::new(1, 50_000, 1000))));
     }
 }

@@ -5,6 +5,34 @@ use derby_protocol::{Event, EventKind};
 
 use super::state::{Hub, split_device};
 use crate::agent::store::{self, BlobDraft, StoreError};
+use crate::host::runner::confusion_digest;
+
+/// A blob that came with a report, by what it is to its run.
+enum ReportedBlob {
+    Weights(BlobDraft),
+    Confusion(BlobDraft),
+}
+
+impl ReportedBlob {
+    /// Tells what a blob is: a confusion matrix if one of the report's evaluations names it, and otherwise weights.
+    fn of(draft: BlobDraft, events: &[Event]) -> Self {
+        let is_named = events.iter().any(|event| confusion_digest(&event.kind) == Some(&draft.digest));
+        if is_named { Self::Confusion(draft) } else { Self::Weights(draft) }
+    }
+
+    /// Says whether this is the blob of this event.
+    fn belongs_to(&self, event: &EventKind) -> bool {
+        match self {
+            Self::Weights(_) => event.is_closing(),
+            Self::Confusion(draft) => confusion_digest(event) == Some(&draft.digest),
+        }
+    }
+
+    fn draft(&self) -> &BlobDraft {
+        let (Self::Weights(draft) | Self::Confusion(draft)) = self;
+        draft
+    }
+}
 
 impl Hub {
     /// Records what is new in a node's report, so that sending it twice does no harm.
@@ -13,28 +41,15 @@ impl Hub {
         node: &str,
         id: &str,
         events: Vec<Event>,
-        weights: Option<Result<BlobDraft, StoreError>>,
+        draft: Option<Result<BlobDraft, StoreError>>,
     ) {
-        let Some((run, reported)) =
-            self.open.get(id).zip(self.reported(id)).filter(|(run, _)| split_device(&run.device).0 == node)
-        else {
-            return;
-        };
-        let digest = weights.iter().flatten().next().map(|draft| draft.digest.clone());
-        let mut fresh = Vec::new();
-        let mut ended = false;
-        for Event { seq, mut kind, .. } in events {
-            if seq != reported + fresh.len() || ended {
-                continue;
-            }
-            if let EventKind::Started(started) = &mut kind {
-                started.device.id.clone_from(&run.device);
-            }
-            kind.set_weights(digest.clone());
-            ended = kind.is_closing();
-            fresh.push((id.to_owned(), Event::new(run.next_seq() + fresh.len(), kind)));
-        }
-        if let Err(refusal) = self.store_report(id, fresh, weights.filter(|_| ended)) {
+        let is_its_run = self.open.get(id).is_some_and(|run| split_device(&run.device).0 == node);
+        let Some(reported) = self.reported(id).filter(|_| is_its_run) else { return };
+        let blob = draft.map(|draft| draft.map(|draft| ReportedBlob::of(draft, &events))).transpose();
+        let fresh = fresh_events(events, reported);
+        if !fresh.is_empty()
+            && let Err(refusal) = blob.map_err(Refusal::from).and_then(|blob| self.store_report(id, fresh, blob))
+        {
             self.close(id, EventKind::failed(refusal.message));
         }
         if self.reported(id).is_none() {
@@ -42,18 +57,45 @@ impl Hub {
         }
     }
 
-    fn store_report(
-        &mut self,
-        id: &str,
-        events: Vec<(String, Event)>,
-        weights: Option<Result<BlobDraft, StoreError>>,
-    ) -> Result<(), Refusal> {
-        let weights = weights.transpose()?;
-        if self.open[id].usage.is_some() {
-            let events = events.iter().map(|(_, event)| store::event_bytes(event.to_json().len()));
-            self.make_room(id, events.chain(weights.as_ref().map(|draft| draft.bytes)).sum())?;
+    /// Stores a blob, and then the events. So an event names only a blob that can be fetched.
+    fn store_report(&mut self, id: &str, fresh: Vec<EventKind>, blob: Option<ReportedBlob>) -> Result<(), Refusal> {
+        let run = &self.open[id];
+        let blob = blob.filter(|blob| fresh.iter().any(|kind| blob.belongs_to(kind)));
+        let mut events = Vec::new();
+        for (seq, mut kind) in (run.next_seq()..).zip(fresh) {
+            let digest = blob.as_ref().filter(|blob| blob.belongs_to(&kind)).map(|blob| blob.draft().digest.clone());
+            match &mut kind {
+                EventKind::Started(started) => started.device.id.clone_from(&run.device),
+                EventKind::Evaluated(evaluated) => evaluated.confusion_digest = digest,
+                other => other.set_weights(digest),
+            }
+            events.push((id.to_owned(), Event::new(seq, kind)));
         }
-        weights.map(|draft| self.store.keep_weights(id, draft)).transpose()?;
+        if run.usage.is_some() {
+            let events = events.iter().map(|(_, event)| store::event_bytes(event.to_json().len()));
+            self.make_room(id, events.chain(blob.as_ref().map(|blob| blob.draft().counted_bytes())).sum())?;
+        }
+        match blob {
+            Some(ReportedBlob::Weights(draft)) => self.store.keep_weights(id, draft)?,
+            Some(ReportedBlob::Confusion(draft)) => {
+                let bytes = self.store.keep_confusion(id, draft)?;
+                if let Some(usage) = self.open.get_mut(id).and_then(|run| run.usage.as_mut()) {
+                    usage.stored += bytes;
+                }
+            }
+            None => {}
+        }
         Ok(self.record(events)?)
     }
+}
+
+/// Returns the events that follow the first `reported` without a gap, up to a closing one.
+fn fresh_events(events: Vec<Event>, reported: usize) -> Vec<EventKind> {
+    let mut fresh = Vec::<EventKind>::new();
+    for event in events {
+        if event.seq == reported + fresh.len() && !fresh.last().is_some_and(EventKind::is_closing) {
+            fresh.push(event.kind);
+        }
+    }
+    fresh
 }

@@ -47,7 +47,8 @@ impl Hub {
         );
     }
 
-    /// Gives each free processor its next run, and tells the others where they stand. What the disk refuses waits for a tick.
+    /// Gives each free processor its next run, and tells the others where they stand. What the disk refuses waits for a
+    /// tick.
     pub(super) fn schedule(&mut self) {
         let mut moves = Vec::new();
         for processor in self.queues.keys().cloned().collect::<Vec<_>>() {
@@ -79,7 +80,7 @@ impl Hub {
     /// processors with others. Among those, the run that came first goes first.
     fn may_begin(&self, id: &str) -> bool {
         let run = &self.open[id];
-        let mut rivals = self.queues.iter().filter(|(processor, _)| queue::overlap(processor, &run.processor));
+        let mut rivals = self.queues.iter().filter(|(processor, _)| queue::compete(processor, &run.processor));
         rivals.all(|(processor, queue)| {
             !queue.is_busy() && self.next_on(processor).is_none_or(|next| self.open[&next].arrival >= run.arrival)
         })
@@ -112,8 +113,8 @@ impl Hub {
         let devices = self.devices();
         let queues = devices.iter().map(|device| {
             let mut shown = wire::Queue::default();
-            for (_, queue) in self.queues.iter().filter(|(processor, _)| queue::overlap(processor, &device.processor()))
-            {
+            let own = device.processor();
+            for (_, queue) in self.queues.iter().filter(|(processor, _)| queue::compete(processor, &own)) {
                 shown.busy |= queue.is_busy();
                 shown.waiting += queue.order().len();
             }

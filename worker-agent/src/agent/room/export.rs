@@ -1,8 +1,10 @@
-//! The room's results as one table: its participants, every race, and the leaderboard with its rules and all other entries.
+//! The room's results as one table: its participants, every race, and the leaderboard with its rules and all other
+//! entries.
 
 use derby_protocol::room::{Entry, Ranking};
 use serde::Serialize;
 
+use super::lane_state::has_finished;
 use super::state::Room;
 use super::text::tidy;
 
@@ -35,7 +37,7 @@ impl Room {
         let races = self.saved.races.iter().zip(1..).flat_map(|(race, number)| {
             race.ranked(&removed).into_iter().map(move |lane| Row {
                 table: format!("race {number}: {}", tidy(race.spec["name"].as_str().unwrap_or("a spec"), usize::MAX)),
-                rank: lane.rank.filter(|_| lane.state == "finished"),
+                rank: lane.rank.filter(|_| has_finished(&lane)),
                 name: cell(&lane.name),
                 lane: cell(&lane.lane),
                 hardware: cell(&lane.hardware),

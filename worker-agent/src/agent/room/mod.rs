@@ -7,6 +7,7 @@ mod code;
 mod door;
 mod export;
 pub(crate) mod invitation;
+mod lane_state;
 mod race;
 mod saved;
 mod state;

@@ -1,4 +1,5 @@
-//! One spec on every laptop and on the agent's devices. Each lane is timed on its own host, so nobody waits for another.
+//! One spec on every laptop and on the agent's devices. Each lane is timed on its own host, so nobody waits for
+//! another.
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use derby_protocol::room::{RoomRace, Standing};
 use derby_protocol::wire::{Reason, Refusal};
 use derby_spec::Plan;
 
+use super::lane_state::{LaneState, has_finished};
 use super::saved::{Race, member_id, number_after};
 use super::state::Room;
 use super::text::{LONGEST_TEXT, tidy};
@@ -18,7 +20,6 @@ const STARTING: Duration = Duration::from_secs(10);
 const MOST_RACES: usize = 100;
 
 const LANES: [&str; 3] = ["browser/cpu", "browser/gpu", "browser/burn"];
-const STATES: [&str; 6] = ["waiting", "running", "finished", "diverged", "cancelled", "failed"];
 
 impl Room {
     /// Says whether this race is the one that has just been called and is still starting, as after a double click.
@@ -48,7 +49,9 @@ impl Room {
         let number = number_after(races.last().map(|last| last.number));
         let spec = plan.spec().to_value();
         // A race that nobody took a step in has no result to keep.
-        races.pop_if(|last| last.standings.iter().all(|lane| lane.steps == 0 && lane.state != "failed"));
+        races.pop_if(|last| {
+            last.standings.iter().all(|lane| lane.steps == 0 && LaneState::of(lane) != Some(LaneState::Failed))
+        });
         let total_steps = plan.total_steps();
         races.push(Race { number, spec, total_steps, is_stopped: false, is_hidden: false, runs, standings });
         races.drain(..races.len().saturating_sub(MOST_RACES));
@@ -59,7 +62,7 @@ impl Room {
     pub(crate) fn stop_race(&mut self) -> Vec<String> {
         let Some(race) = self.saved.races.last_mut() else { return Vec::new() };
         race.is_stopped = true;
-        race.standings.iter_mut().filter(|lane| !lane.has_ended()).for_each(|lane| lane.state = "cancelled".into());
+        race.standings.iter_mut().filter(|lane| !lane.has_ended()).for_each(|lane| LaneState::Cancelled.set(lane));
         race.runs.clone()
     }
 
@@ -81,13 +84,13 @@ impl Room {
             return Ok(());
         };
         let is_sound = LANES.contains(&&*lane.lane)
-            && STATES.contains(&&*lane.state)
+            && LaneState::of(&lane).is_some_and(|state| state != LaneState::Away)
             && [lane.train_seconds, lane.eval_seconds].iter().all(|seconds| (0.0..1e9).contains(seconds))
             && lane.accuracy.is_none_or(|accuracy| (0.0..=1.0).contains(&accuracy))
-            && if lane.state == "finished" { lane.steps == race.total_steps } else { lane.steps <= race.total_steps };
+            && if has_finished(&lane) { lane.steps == race.total_steps } else { lane.steps <= race.total_steps };
         match race.standings.iter_mut().find(|known| known.member == lane.member && known.lane == lane.lane) {
             _ if !is_sound => return Err(Refusal::new(Reason::Malformed, "No lane of this race can stand like that.")),
-            Some(known) if known.state == "finished" => {}
+            Some(known) if has_finished(known) => {}
             Some(known) => *known = lane,
             None => race.standings.push(lane),
         }
@@ -109,7 +112,7 @@ impl Room {
             .iter_mut()
             .filter(|lane| !lane.has_ended())
             .filter(is_away)
-            .for_each(|lane| lane.state = "away".into());
+            .for_each(|lane| LaneState::Away.set(lane));
         Some(view)
     }
 }

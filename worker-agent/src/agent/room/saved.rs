@@ -7,6 +7,8 @@ use derby_protocol::room::{Assignment, Challenge, Entry, Standing};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::lane_state::has_finished;
+
 /// The whole of a room's file.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Saved {
@@ -57,8 +59,8 @@ impl Race {
     /// Returns the lanes in order: those that finished by their time, then the others by how far they are. Only a lane
     /// that can still count has a rank.
     pub(super) fn ranked(&self, removed: &HashSet<String>) -> Vec<Standing> {
-        let counts = |lane: &Standing| !lane.slept && lane.steps > 0 && (lane.state == "finished" || !lane.has_ended());
-        let key = |lane: &Standing| (counts(lane), lane.state == "finished", lane.steps);
+        let counts = |lane: &Standing| !lane.slept && lane.steps > 0 && (has_finished(lane) || !lane.has_ended());
+        let key = |lane: &Standing| (counts(lane), has_finished(lane), lane.steps);
         let mut ranked = self.standings.clone();
         ranked.retain(|lane| lane.member.as_ref().is_none_or(|member| !removed.contains(member)));
         ranked.sort_by(|a, b| key(b).cmp(&key(a)).then(a.seconds().total_cmp(&b.seconds())));

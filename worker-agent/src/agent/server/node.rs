@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use derby_protocol::Event;
 use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Welcome};
 use tokio::sync::mpsc;
 use tracing::info;
@@ -10,7 +11,7 @@ use super::socket::{self, Disconnect, Socket};
 use crate::agent::hub::HubHandle;
 use crate::host::blob::Assembly;
 use crate::host::machine;
-use crate::host::runner::Report;
+use crate::host::runner::{Report, confusion_digest};
 
 /// A node sends a heartbeat every second.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -37,36 +38,38 @@ pub(super) async fn converse(
     let mut heartbeat = socket::heartbeat();
     let mut heard = Instant::now();
     let mut upload = Assembly::default();
-    let mut weights = None;
+    // A blob waits here for the report with its event.
+    let mut blob = None;
     loop {
         tokio::select! {
-            request = socket.receive() => {
-                match request?? {
-                    Request::Upload(part) => weights = upload.add(&part)?,
-                    Request::Report { run, events, .. } => {
-                        let finishes = events.iter().any(|event| event.kind.is_closing());
-                        let report = Report { run, events, weights: weights.take_if(|_| finishes) };
-                        socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
+                    request = socket.receive() => {
+                        match request?? {
+                            Request::Upload(part) => blob = upload.add(&part)?,
+                            Request::Report { run, events, .. } => {
+                                let takes_blob = |event: &Event| event.kind.is_closing() || confusion_digest(&event.kind).is_some();
+        let blob = blob.take_if(|_| events.iter().any(takes_blob));
+        let report = Report { run, events, blob };
+                                socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
+                            }
+                            Request::Fetch { digest, part, .. } => {
+                                socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
+                            }
+                            Request::Retire => {
+                                let name = member.name.clone();
+                                hub.call(move |hub| hub.retire(&name)).await;
+                            }
+                            _ => {}
+                        }
+                        heard = Instant::now();
                     }
-                    Request::Fetch { digest, part, .. } => {
-                        socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
+                    order = member.orders.recv() => socket.send(&order.ok_or(Disconnect::Gone)?).await?,
+                    _ = heartbeat.tick() => {
+                        if heard.elapsed() > LONGEST_SILENCE {
+                            return Err(Disconnect::Gone);
+                        }
+                        socket.send(&Reply::Heartbeat).await?;
                     }
-                    Request::Retire => {
-                        let name = member.name.clone();
-                        hub.call(move |hub| hub.retire(&name)).await;
-                    }
-                    _ => {}
                 }
-                heard = Instant::now();
-            }
-            order = member.orders.recv() => socket.send(&order.ok_or(Disconnect::Gone)?).await?,
-            _ = heartbeat.tick() => {
-                if heard.elapsed() > LONGEST_SILENCE {
-                    return Err(Disconnect::Gone);
-                }
-                socket.send(&Reply::Heartbeat).await?;
-            }
-        }
     }
 }
 

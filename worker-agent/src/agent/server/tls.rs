@@ -20,7 +20,8 @@ use crate::host::{blob, machine};
 pub(crate) struct Tls {
     pub acceptor: TlsAcceptor,
     pub fingerprint: String,
-    /// A chain's fingerprint stays out of the link: its authority vouches for it, and a pin would break at each renewal.
+    /// Whether it is a chain. A chain's fingerprint stays out of the link: its authority vouches for it, and a pin
+    /// would break at each renewal.
     pub is_chain: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The folder of runs' blobs, in which each file is named by its digest.
+//! The folder of runs' blobs, in which each file is named by its digest. It is called `weights`, after most of them.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -10,6 +10,9 @@ use tempfile::NamedTempFile;
 use super::error::{Result, StoreError, no_such_blob};
 use crate::host::blob;
 
+/// What a run, a blob or an upload counts toward a quota at the least, for its rows and its blocks.
+pub(crate) const LEAST_BYTES: u64 = 4096;
+
 /// The folder, for any thread. Only the store names and deletes its files.
 #[derive(Clone)]
 pub(crate) struct BlobFolder(pub(super) PathBuf);
@@ -18,16 +21,23 @@ pub(crate) struct BlobFolder(pub(super) PathBuf);
 pub(crate) struct BlobDraft {
     pub(super) file: NamedTempFile,
     pub digest: String,
-    pub bytes: u64,
+    bytes: u64,
+}
+
+impl BlobDraft {
+    /// Returns what the blob counts toward a quota.
+    pub(crate) fn counted_bytes(&self) -> u64 {
+        self.bytes.max(LEAST_BYTES)
+    }
 }
 
 impl BlobFolder {
-    /// Takes a second or more for a large net.
-    pub(crate) fn draft(&self, weights: &[u8]) -> io::Result<BlobDraft> {
+    /// Writes and hashes a blob. That takes a second or more for a large net.
+    pub(crate) fn draft(&self, bytes: &[u8]) -> io::Result<BlobDraft> {
         let mut file = self.new_file()?;
-        file.as_file_mut().write_all(weights)?;
+        file.as_file_mut().write_all(bytes)?;
         file.as_file().sync_all()?;
-        Ok(BlobDraft { file, digest: blob::digest(weights), bytes: weights.len() as u64 })
+        Ok(BlobDraft { file, digest: blob::digest(bytes), bytes: bytes.len() as u64 })
     }
 
     pub(super) fn new_file(&self) -> io::Result<NamedTempFile> {
@@ -40,6 +50,14 @@ impl BlobFolder {
         // The name must be on the disk before the database relies on it. Not every system can open a folder.
         let _ = fs::File::open(&self.0).and_then(|folder| folder.sync_all());
         Ok(())
+    }
+
+    /// Deletes a blob's file, if it is still there.
+    pub(super) fn delete(&self, digest: &str) -> io::Result<()> {
+        match fs::remove_file(self.0.join(digest)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            deleted => deleted,
+        }
     }
 
     /// Deletes the drafts that a crash has left.

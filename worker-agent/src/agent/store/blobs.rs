@@ -1,7 +1,5 @@
-//! Runs' final weights: files that are named by their digest, and that go with their last run.
+//! Which run has which blob: its final weights, and its large confusion matrices. A file goes with its last run.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use derby_spec::is_digest;
@@ -10,6 +8,9 @@ use rusqlite::params;
 use super::blob_folder::{BlobDraft, BlobFolder};
 use super::database::Store;
 use super::error::{Result, no_such_blob};
+
+/// The most confusion matrices that one step of a removal deletes.
+const STEP_FILES: usize = 16;
 
 impl Store {
     /// Returns the folder, for work on another thread.
@@ -21,31 +22,48 @@ impl Store {
     pub(crate) fn keep_weights(&self, id: &str, draft: BlobDraft) -> Result<()> {
         // The row comes first, so that no crash leaves a file that no run would take along.
         let sql = "UPDATE runs SET weights = ?, bytes = bytes + ? WHERE id = ?";
-        self.db.execute(sql, params![draft.digest, draft.bytes, id])?;
+        self.db.execute(sql, params![draft.digest, draft.counted_bytes(), id])?;
         Ok(self.blobs.keep(draft.file, &draft.digest)?)
+    }
+
+    /// Gives a run a confusion matrix, ahead of its `evaluated` event. Returns the bytes that this adds to the run,
+    /// which are none if an earlier evaluation had the same matrix.
+    pub(crate) fn keep_confusion(&mut self, id: &str, draft: BlobDraft) -> Result<u64> {
+        let db = self.db.transaction()?;
+        let is_new = db.execute("INSERT OR IGNORE INTO confusions VALUES (?, ?)", [id, &draft.digest])? > 0;
+        let bytes = if is_new { draft.counted_bytes() } else { 0 };
+        db.execute("UPDATE runs SET bytes = bytes + ? WHERE id = ?", params![bytes, id])?;
+        db.commit()?;
+        self.blobs.keep(draft.file, &draft.digest)?;
+        Ok(bytes)
     }
 
     /// Returns the file of a blob that some run has.
     pub(crate) fn blob_path(&self, digest: &str) -> Result<PathBuf> {
-        self.has_weights(digest)?.then(|| self.blobs.0.join(digest)).ok_or_else(no_such_blob)
+        self.is_in_use(digest)?.then(|| self.blobs.0.join(digest)).ok_or_else(no_such_blob)
     }
 
-    /// Deletes a hidden run's weights, unless another run has the same.
-    pub(super) fn delete_weights(&self, id: &str) -> Result<()> {
-        for digest in self.column::<String>("SELECT weights FROM runs WHERE id = ? AND weights NOT NULL", [id])? {
-            if is_digest(&digest)
-                && !self.has_weights(&digest)?
-                && let Err(error) = fs::remove_file(self.blobs.0.join(digest))
-                && error.kind() != ErrorKind::NotFound
-            {
-                return Err(error.into());
+    /// Deletes some of a hidden run's blobs, and returns whether it has more.
+    pub(super) fn delete_some_blobs(&self, id: &str) -> Result<bool> {
+        let sql = "SELECT digest FROM confusions WHERE run = ? ORDER BY digest LIMIT ?";
+        let confusions: Vec<String> = self.column(sql, params![id, STEP_FILES])?;
+        let weights: Vec<String> = self.column("SELECT weights FROM runs WHERE id = ? AND weights NOT NULL", [id])?;
+        // The files go first, so that no crash leaves one that no row names.
+        for digest in weights.iter().chain(&confusions) {
+            if is_digest(digest) && !self.is_in_use(digest)? {
+                self.blobs.delete(digest)?;
             }
         }
-        Ok(())
+        if let Some(last) = confusions.last() {
+            self.db.execute("DELETE FROM confusions WHERE run = ? AND digest <= ?", [id, last])?;
+        }
+        Ok(confusions.len() == STEP_FILES)
     }
 
-    fn has_weights(&self, digest: &str) -> Result<bool> {
-        let mut select = self.db.prepare_cached("SELECT 1 FROM runs WHERE weights = ? AND NOT is_removed")?;
-        Ok(is_digest(digest) && select.exists([digest])?)
+    /// Says whether some run that is not hidden has this blob.
+    fn is_in_use(&self, digest: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs WHERE weights = ?1 AND NOT is_removed
+                   UNION ALL SELECT 1 FROM confusions JOIN runs ON id = run WHERE digest = ?1 AND NOT is_removed";
+        Ok(is_digest(digest) && self.db.prepare_cached(sql)?.exists([digest])?)
     }
 }

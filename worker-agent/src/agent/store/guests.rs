@@ -2,11 +2,9 @@
 
 use rusqlite::params;
 
+use super::blob_folder::LEAST_BYTES;
 use super::database::Store;
 use super::error::Result;
-
-/// What a run or an upload counts at the least, for its rows and its blocks.
-pub(crate) const LEAST_BYTES: u64 = 4096;
 
 impl Store {
     /// Returns the bytes of one guest's runs and uploads, and those of all guests'.

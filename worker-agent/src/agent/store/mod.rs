@@ -12,9 +12,9 @@ mod removal;
 mod runs;
 mod schema;
 
-pub(crate) use self::blob_folder::{BlobDraft, BlobFolder, read_blob_part};
+pub(crate) use self::blob_folder::{BlobDraft, BlobFolder, LEAST_BYTES, read_blob_part};
 pub(crate) use self::database::Store;
 pub(crate) use self::error::StoreError;
 pub(crate) use self::events::{EVENTS_PAGE_BYTES, event_bytes};
-pub(crate) use self::guests::LEAST_BYTES;
+
 pub(crate) use self::runs::{NewRun, StoredRun};

@@ -44,7 +44,9 @@ impl Store {
         // In turn, so that a small run does not wait for a large one.
         if let Some(id) = self.removed.front().cloned() {
             self.removed.rotate_left(1);
-            self.delete_weights(&id)?;
+            if self.delete_some_blobs(&id)? {
+                return Ok(true);
+            }
             // The journal may have got less room than it asked for.
             if self.delete_step(&id, STEP_EVENTS).or_else(|_| self.delete_step(&id, 1))? {
                 self.removed.pop_back();

@@ -3,9 +3,9 @@
 use derby_protocol::wire::RunSummary;
 use rusqlite::{OptionalExtension, Row, params};
 
+use super::blob_folder::LEAST_BYTES;
 use super::database::{Store, now, page};
 use super::error::{Result, no_such_run};
-use super::guests::LEAST_BYTES;
 
 const RUNS_IN_A_PAGE: usize = 50;
 

@@ -21,9 +21,6 @@ use crate::host::runner::Runner;
 use crate::host::text::printable;
 use crate::host::{blob, machine};
 
-/// The most events in a report, which keeps it within the agent's limit on a message.
-const EVENTS_IN_A_REPORT: usize = 8;
-
 /// Which agent a node joins, and as what.
 pub(crate) struct NodeSettings {
     /// The agent's link, or `@FILE`. A file is read again at each try, since the token may have been rotated.
@@ -167,25 +164,21 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Sends some events that the agent lacks. The weights go ahead of `finished`.
+    /// Sends some events that the agent lacks. A blob goes ahead of the event that it belongs to.
     async fn report(&self, connection: &mut Connection, sent: &mut BTreeMap<String, usize>) -> Result<()> {
-        let (run, events, weights) = {
+        let (run, events, blob) = {
             let holdings = self.holdings.borrow();
             let Some((run, held, from)) = next_run(&holdings, sent) else { return Ok(()) };
-            let until = held.events.len().min(from + EVENTS_IN_A_REPORT);
-            (
-                run.clone(),
-                held.events[from..until].to_vec(),
-                held.weights.as_ref().filter(|_| until == held.events.len()).cloned(),
-            )
+            let (events, blob) = held.report_from(from);
+            (run.clone(), events.to_vec(), blob.map(<[u8]>::to_vec))
         };
         // First, or the end of this run would bring the next.
         if self.is_leaving.get() {
             connection.send(&Request::Retire).await?;
         }
-        if let Some(weights) = weights {
-            let digest = blob::digest(&weights);
-            let parts = weights.chunks(BlobPart::BYTES);
+        if let Some(whole) = blob {
+            let digest = blob::digest(&whole);
+            let parts = whole.chunks(BlobPart::BYTES);
             for (index, bytes) in parts.clone().enumerate() {
                 connection.send(&Request::Upload(BlobPart::new(&digest, index, parts.len(), bytes))).await?;
                 self.holdings.send_modify(|_| {});

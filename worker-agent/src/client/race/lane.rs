@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use derby_protocol::wire::{Hello, Refusal, Reply, Request};
+use derby_protocol::wire::{Hello, Refusal, Reply, Request, Welcome};
 use derby_protocol::{AgentLink, Device, EventKind};
 use derby_spec::Plan;
 use tokio::sync::watch;
@@ -11,70 +11,35 @@ use tokio::time::timeout;
 
 use super::settings::RaceSettings;
 use crate::client::connection::Connection;
-use crate::client::identity::identity;
-use crate::client::link::read_link;
 use crate::client::retry::{BackOff, may_pass};
 use crate::host::engines::Setup;
-use crate::host::error::BadInput;
 use crate::host::library::Library;
 use crate::host::runner::Runner;
-use crate::host::{devices, machine};
 
 /// How long an interrupted race tries to cancel a remote run.
 const CANCEL_WITHIN: Duration = Duration::from_secs(3);
+
+/// An agent's link, with this user's identity toward it.
+#[derive(Clone)]
+pub(super) struct AgentAccess {
+    pub link: AgentLink,
+    pub identity: String,
+}
+
+impl AgentAccess {
+    pub(super) async fn connect(&self) -> Result<(Connection, Welcome)> {
+        Connection::open(&self.link, Hello::new(&self.link.token, &self.identity)).await
+    }
+}
 
 /// One device in a race.
 pub(crate) struct Lane {
     pub name: String,
     pub device: Device,
-    run: String,
-    /// The lane's agent, with this user's identity. It is `None` for a lane on this machine.
-    agent: Option<(AgentLink, String)>,
-}
-
-/// Finds every lane's device before any starts, so that a typing error costs nothing.
-pub(crate) async fn resolve(settings: &RaceSettings) -> Result<Vec<Lane>> {
-    let mut agents = Vec::new();
-    for argument in &settings.agents {
-        let named = argument.split_once('=').filter(|(name, _)| machine::is_identifier(name));
-        let (name, link) = named
-            .ok_or_else(|| BadInput("write --agent as NAME=LINK, with letters, digits, `-` or `_` in NAME".into()))?;
-        let link = read_link(link).with_context(|| format!("agent {name}"))?;
-        let client = identity();
-        let (_, welcome) =
-            Connection::open(&link, Hello::new(&link.token, &client)).await.with_context(|| format!("agent {name}"))?;
-        agents.push((name, (link, client), welcome.status.devices));
-    }
-    let race = machine::random_hex::<6>();
-    let mut lanes = Vec::<Lane>::new();
-    for (index, name) in settings.lanes.iter().enumerate() {
-        let of_agent = |(agent, ..): &&(&str, _, _)| name.split_once('/').is_some_and(|(first, _)| first == *agent);
-        let of_node = |(.., devices): &&(_, _, Vec<Device>)| {
-            name.contains('/') && devices.iter().any(|device| device.id == *name)
-        };
-        let (agent, device) = match (agents.iter().find(of_agent), agents.iter().find(of_node)) {
-            (Some((agent, access, devices)), _) => {
-                (Some(access.clone()), devices::find(devices, &name[agent.len() + 1..]))
-            }
-            (None, Some((_, access, devices))) => (Some(access.clone()), devices::find(devices, name)),
-            (None, None) if name.contains('/') => {
-                (None, Err(BadInput("no agent or joined node has that name; add --agent NAME=LINK".into())))
-            }
-            (None, None) => {
-                (None, devices::choose(name, false, &settings.probe).map(|mut choice| choice.candidates.remove(0)))
-            }
-        };
-        if lanes.iter().any(|lane| lane.name == *name) {
-            return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
-        }
-        lanes.push(Lane {
-            name: name.clone(),
-            device: device.with_context(|| format!("lane {name}"))?,
-            run: format!("{race}-{index}"),
-            agent,
-        });
-    }
-    Ok(lanes)
+    /// The ID of the lane's run.
+    pub(super) run: String,
+    /// The lane's agent, or `None` for a lane on this machine.
+    pub(super) agent: Option<AgentAccess>,
 }
 
 impl Lane {
@@ -85,7 +50,7 @@ impl Lane {
 
     /// Says whether two lanes would share a processor if both started at once. One agent never runs two on a processor.
     pub(super) fn would_share_with(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|(link, _)| &link.address));
+        let [ours, theirs] = [self, other].map(|lane| lane.agent.as_ref().map(|agent| &agent.link.address));
         self.run != other.run && self.device.competes_with(&other.device) && (ours.is_none() || ours != theirs)
     }
 
@@ -113,14 +78,8 @@ impl Lane {
         };
         emit(match (closing, &self.agent) {
             (Some(closing), _) => closing,
-            (None, Some((link, client))) if launched => {
-                let cancel = async {
-                    Connection::open(link, Hello::new(&link.token, client))
-                        .await?
-                        .0
-                        .demand(&Request::cancel(&self.run))
-                        .await
-                };
+            (None, Some(agent)) if launched => {
+                let cancel = async { agent.connect().await?.0.demand(&Request::cancel(&self.run)).await };
                 match timeout(CANCEL_WITHIN, cancel).await {
                     Ok(Ok(())) => EventKind::cancelled("Stopped."),
                     _ => EventKind::cancelled(format!(
@@ -142,6 +101,7 @@ impl Lane {
         emit: &mut impl FnMut(EventKind),
     ) -> Result<EventKind> {
         let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
+        runner.discard_blobs();
         runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), false);
         loop {
             for event in reports.recv().await.context("the run vanished")?.events {
@@ -158,7 +118,7 @@ impl Lane {
     /// next event.
     async fn run_on(
         &self,
-        (link, client): &(AgentLink, String),
+        agent: &AgentAccess,
         plan: &Plan,
         library: &Library,
         patience: Duration,
@@ -170,7 +130,7 @@ impl Lane {
         loop {
             let mut connected = false;
             let attempt = async {
-                let (mut connection, _) = Connection::open(link, Hello::new(&link.token, client)).await?;
+                let (mut connection, _) = agent.connect().await?;
                 connected = true;
                 if seq == 0 {
                     connection

@@ -1,10 +1,11 @@
 //! Trains one spec in several lanes, here and on agents.
 
 mod lane;
+mod resolve;
 mod run;
 mod settings;
 mod sharing;
 
-pub(crate) use self::lane::resolve;
+pub(crate) use self::resolve::resolve;
 pub(crate) use self::run::run;
 pub(crate) use self::settings::RaceSettings;

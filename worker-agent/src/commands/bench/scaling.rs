@@ -15,7 +15,7 @@ use crate::host::devices::{self, Choice, DeviceKind};
 use crate::host::engines::Setup;
 use crate::host::error::BadInput;
 use crate::host::launch::{self, Leader};
-use crate::host::runner::{RunControl, in_process};
+use crate::host::runner::in_process;
 use crate::host::text::printable;
 use crate::host::{machine, signals};
 
@@ -77,9 +77,7 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
         };
         inputs.plan = plan.clone();
         let mut record = Record::default();
-        let closing =
-            in_process::run(&inputs, choice, &setup, (&stop, &RunControl::default()), |event| record.apply(event))
-                .closing;
+        let closing = in_process::run(&inputs, choice, &setup, &stop, |event| record.apply(event)).closing;
         if !matches!(closing, EventKind::Finished(_)) {
             terminal::note(&format!("{id}: {}", printable(closing.closing_message().unwrap_or_default())));
             return show(&rows, flags.json).map(|()| Exit::of_run(&closing));

@@ -1,4 +1,5 @@
-//! Lanes from logs, as batch systems leave them: with banners, with a prefix on each line, with several runs, or cut short.
+//! Lanes from logs, as batch systems leave them: with banners, with a prefix on each line, with several runs, or cut
+//! short.
 
 use std::collections::HashMap;
 use std::fs::File;

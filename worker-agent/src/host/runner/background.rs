@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::job::Job;
 use super::report::Report;
+use super::reporter::Reporter;
 use super::supervisor::Supervisor;
 use super::turns::Turns;
 use crate::host::engines::Setup;
@@ -40,6 +41,7 @@ pub(crate) struct Runner {
     /// The runs that have not been released, by ID.
     handles: HashMap<String, RunHandle>,
     tasks: JoinSet<()>,
+    discards_blobs: bool,
 }
 
 impl Runner {
@@ -58,11 +60,17 @@ impl Runner {
             turns: Turns::default(),
             handles: HashMap::new(),
             tasks: JoinSet::new(),
+            discards_blobs: false,
         };
         Ok((runner, receiver))
     }
 
-    /// Unless it is released first, the run's reports end with a closing event.
+    /// Has the runs send no blobs, for a caller that keeps only their events.
+    pub(crate) fn discard_blobs(&mut self) {
+        self.discards_blobs = true;
+    }
+
+    /// Starts a run once its device is free. Unless it is released first, the run's reports end with a closing event.
     pub(crate) fn start(&mut self, run: String, device: &str, spec: Value, is_paused: bool) {
         while self.tasks.try_join_next().is_some() {}
         let device = match Device::select(&self.devices, device) {
@@ -75,11 +83,20 @@ impl Runner {
         self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });
         let setup = self.setup.clone();
         let library = self.library.clone();
-        let job =
-            Job { spec, device, setup, library, is_paused, choice: None, blobs: Vec::new(), discards_weights: false };
+        let job = Job {
+            spec,
+            device,
+            setup,
+            library,
+            is_paused,
+            choice: None,
+            blobs: Vec::new(),
+            discards_weights: self.discards_blobs,
+            discards_confusions: self.discards_blobs,
+        };
         let program = self.program.clone();
-        let reports = self.reports.clone();
-        let supervisor = Supervisor { run, program, job, blobs: Vec::new(), reports, seq: 0 };
+        let reporter = Reporter::new(run, self.reports.clone());
+        let supervisor = Supervisor { program, job, blobs: Vec::new(), reporter };
         self.tasks.spawn(supervisor.supervise(turn, released, controls));
     }
 
@@ -87,7 +104,7 @@ impl Runner {
     pub(crate) fn fail(&mut self, run: String, message: String) {
         let reports = self.reports.clone();
         let events = vec![Event::new(0, EventKind::failed(message))];
-        self.tasks.spawn(async move { drop(reports.send(Report { run, events, weights: None }).await) });
+        self.tasks.spawn(async move { drop(reports.send(Report { run, events, blob: None }).await) });
     }
 
     /// Passes a control on to a run.

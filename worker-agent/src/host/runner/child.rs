@@ -1,4 +1,5 @@
-//! The process behind one run. It takes a [`Job`], sends back events, and ends with its parent. [`op`] lists the frames.
+//! The process behind one run. It takes a [`Job`], sends back events, and ends with its parent. [`op`] lists the
+//! frames.
 
 use std::io;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use derby_spec::Spec;
 use serde_json::json;
 
 use super::control::RunControl;
-use super::in_process;
+use super::in_process::{self, BlobSender, Supervision};
 use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
@@ -28,7 +29,7 @@ pub(crate) fn run() -> Result<EventKind> {
     for &signal in platform::STOP_SIGNALS {
         signal_hook::flag::register(signal, Default::default())?;
     }
-    let Job { spec, device, setup, library, is_paused, choice, blobs, discards_weights } =
+    let Job { spec, device, setup, library, is_paused, choice, blobs, discards_weights, discards_confusions } =
         parent::receive()?.decode()?;
     let mut given = Vec::new();
     for digest in blobs {
@@ -48,7 +49,10 @@ pub(crate) fn run() -> Result<EventKind> {
     let inputs = Inputs { given, ..Inputs::of(Spec::parse(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let mut closing = None;
-    let outcome = in_process::run(&inputs, choice, &setup, (&AtomicBool::new(false), &run_control), |event| {
+    let stop = AtomicBool::new(false);
+    let send_confusion = (!discards_confusions).then_some(send_blob as BlobSender);
+    let supervision = Supervision { stop: &stop, control: &run_control, send_confusion };
+    let outcome = in_process::run_supervised(&inputs, choice, &setup, supervision, |event| {
         if event.kind.is_closing() {
             closing = Some(event);
         } else {
@@ -56,8 +60,7 @@ pub(crate) fn run() -> Result<EventKind> {
         }
     });
     if let Some(weights) = outcome.weights.as_ref().filter(|_| !discards_weights) {
-        let bytes = derby_files::weights::encode(&inputs.plan, weights);
-        parent::send(&Frame::with_payload(json!({"op": op::WEIGHTS}), bytes))?;
+        send_blob(derby_files::weights::encode(&inputs.plan, weights))?;
     }
     closing.iter().try_for_each(send_event)?;
     Ok(outcome.closing)
@@ -65,4 +68,9 @@ pub(crate) fn run() -> Result<EventKind> {
 
 fn send_event(event: &Event) -> io::Result<()> {
     parent::send(&Frame::encode(op::EVENT, event)?)
+}
+
+/// Sends the blob of the event that comes next.
+fn send_blob(bytes: Vec<u8>) -> io::Result<()> {
+    parent::send(&Frame::with_payload(json!({"op": op::EVENT_BLOB}), bytes))
 }

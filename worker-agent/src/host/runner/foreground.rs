@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::job::Job;
 use super::report::Report;
+use super::reporter::Reporter;
 use super::supervisor::Supervisor;
 use crate::host::devices::Choice;
 use crate::host::engines::Setup;
@@ -45,13 +46,14 @@ impl ForegroundRun {
             choice: Some(choice),
             blobs: inputs.given.iter().map(|(digest, _)| digest.clone()).collect(),
             discards_weights: !keeps_weights,
+            discards_confusions: true,
         };
         let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
-        let (reporter, reports) = mpsc::channel(1);
+        let (sender, reports) = mpsc::channel(1);
         let (controls, received) = mpsc::channel(1);
         let (release, released) = oneshot::channel();
         let program = std::env::current_exe()?;
-        let supervisor = Supervisor { run: String::new(), program, job, blobs, reports: reporter, seq: 0 };
+        let supervisor = Supervisor { program, job, blobs, reporter: Reporter::new(String::new(), sender) };
         let supervisor = tokio::spawn(supervisor.supervise(async {}, released, received));
         Ok(Self { ranks, reports, events: Vec::new().into_iter(), weights: None, controls, release, supervisor })
     }
@@ -71,7 +73,7 @@ impl ForegroundRun {
                 return Event::new(0, EventKind::failed("The run vanished."));
             };
             self.events = report.events.into_iter();
-            self.weights = report.weights;
+            self.weights = report.blob;
         }
     }
 

@@ -1,15 +1,17 @@
 //! One run in this process.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
 use derby_dataset::Dataset;
-use derby_protocol::{Event, EventKind};
+use derby_protocol::{ConfusionMatrix, Event, EventKind};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, EngineError, Host, Order};
 
 use super::control::RunControl;
+use crate::host::blob;
 use crate::host::devices::Choice;
 use crate::host::engines::{NativeEngine, Setup};
 use crate::host::inputs::Inputs;
@@ -21,15 +23,40 @@ pub(crate) struct Outcome {
     pub weights: Option<Weights>,
 }
 
-/// Trains until the end, or until `stop` is set. `emit` gets every event, a failure to start included.
+/// A way to hand a blob on, ahead of the event that names it.
+pub(super) type BlobSender = fn(Vec<u8>) -> io::Result<()>;
+
+/// A run's ties to whoever started it.
+pub(super) struct Supervision<'a> {
+    /// A flag that ends the run as cancelled.
+    pub stop: &'a AtomicBool,
+    pub control: &'a RunControl,
+    /// Where a confusion matrix goes that is too large for its event. With `None` it is dropped.
+    pub send_confusion: Option<BlobSender>,
+}
+
+/// Trains until the end, or until `stop` is set, and keeps no confusion matrix that is too large for its event.
+/// `emit` gets every event, a failure to start included.
 pub(crate) fn run(
     inputs: &Inputs,
     choice: Choice,
     setup: &Setup,
-    (stop, run_control): (&AtomicBool, &RunControl),
+    stop: &AtomicBool,
     emit: impl FnMut(Event),
 ) -> Outcome {
-    let mut host = LocalHost { stop, run_control, emit, choice: None, finished: None };
+    let supervision = Supervision { stop, control: &RunControl::default(), send_confusion: None };
+    run_supervised(inputs, choice, setup, supervision, emit)
+}
+
+/// Trains until the end, or until the supervisor stops the run. `emit` gets every event, a failure to start included.
+pub(super) fn run_supervised(
+    inputs: &Inputs,
+    choice: Choice,
+    setup: &Setup,
+    supervision: Supervision,
+    emit: impl FnMut(Event),
+) -> Outcome {
+    let mut host = LocalHost { supervision, emit, choice: None, finished: None };
     pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
         let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
@@ -78,8 +105,7 @@ pub(crate) async fn open_first<'a>(
 }
 
 struct LocalHost<'a, F> {
-    stop: &'a AtomicBool,
-    run_control: &'a RunControl,
+    supervision: Supervision<'a>,
     emit: F,
     /// Why the run has its device, for the `started` event.
     choice: Option<String>,
@@ -93,7 +119,7 @@ impl<F> LocalHost<'_, F> {
     /// wrappers, whose end is then no failure.
     fn unless_stopped(&self, kind: EventKind) -> EventKind {
         match kind {
-            EventKind::Failed(_) if self.stop.load(Ordering::Relaxed) => EventKind::cancelled("Stopped."),
+            EventKind::Failed(_) if self.supervision.stop.load(Ordering::Relaxed) => EventKind::cancelled("Stopped."),
             other => other,
         }
     }
@@ -105,21 +131,52 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
         match &mut event.kind {
             EventKind::Started(started) => started.choice = self.choice.take(),
             EventKind::Finished(_) => return self.finished = Some(event),
-            EventKind::Cancelled(_) if self.run_control.is_stopped() => return self.finished = Some(event),
+            EventKind::Cancelled(_) if self.supervision.control.is_stopped() => return self.finished = Some(event),
             _ => {}
         }
         (self.emit)(event);
     }
 
     async fn stopped(&mut self) -> bool {
-        self.stop.load(Ordering::Relaxed) || self.run_control.is_stopped()
+        self.supervision.stop.load(Ordering::Relaxed) || self.supervision.control.is_stopped()
     }
 
     async fn order(&mut self) -> Order {
-        if self.stopped().await { Order::Stop } else { self.run_control.order(false) }
+        if self.stopped().await { Order::Stop } else { self.supervision.control.order(false) }
     }
 
     async fn next_order(&mut self) -> Order {
-        self.run_control.order(true)
+        self.supervision.control.order(true)
+    }
+
+    fn store_confusion(&mut self, matrix: &ConfusionMatrix) -> Option<String> {
+        let send = self.supervision.send_confusion?;
+        let bytes = matrix.to_bytes();
+        let digest = blob::digest(&bytes);
+        send(bytes).ok().map(|()| digest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn a_confusion_matrix_is_named_only_if_it_was_sent() {
+        static SENT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+        let mut matrix = ConfusionMatrix::new(1000);
+        matrix.add(999, 7);
+        let store = |send_confusion: Option<BlobSender>| {
+            let supervision =
+                Supervision { stop: &AtomicBool::new(false), control: &RunControl::default(), send_confusion };
+            LocalHost { supervision, emit: drop, choice: None, finished: None }.store_confusion(&matrix)
+        };
+        let digest = store(Some(|bytes| io::Write::write_all(&mut *SENT.lock().unwrap(), &bytes)));
+        assert_eq!(ConfusionMatrix::from_bytes(&SENT.lock().unwrap()).as_ref(), Ok(&matrix));
+        assert_eq!(digest, Some(blob::digest(&SENT.lock().unwrap())));
+        assert_eq!(store(Some(|_| Err(io::ErrorKind::BrokenPipe.into()))), None);
+        assert_eq!(store(None), None);
     }
 }

@@ -18,8 +18,9 @@ pub(super) mod op {
     pub(crate) const CONTROL: &str = "control";
     /// The process sends each of the run's events.
     pub(crate) const EVENT: &str = "event";
-    /// It sends the trained weights, as safetensors, just before the closing event.
-    pub(crate) const WEIGHTS: &str = "weights";
+    /// It sends the trained weights, as safetensors, just before the closing event, and a large confusion matrix just
+    /// before its `evaluated` event.
+    pub(crate) const EVENT_BLOB: &str = "event_blob";
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,7 +29,7 @@ pub(super) struct Job {
     pub device: Device,
     pub setup: Setup,
     pub library: Library,
-    /// A `control` could come too late for the first step.
+    /// Whether the run starts paused. A `control` could come too late for the first step.
     #[serde(default)]
     pub is_paused: bool,
     /// The devices to try in place of `device`, where the run may fall back on others.
@@ -40,4 +41,7 @@ pub(super) struct Job {
     /// Whether to spare the time and the memory that the trained weights take to send.
     #[serde(default)]
     pub discards_weights: bool,
+    /// Whether nobody would keep a large confusion matrix, so that its event is to name none.
+    #[serde(default)]
+    pub discards_confusions: bool,
 }

@@ -7,11 +7,11 @@ mod foreground;
 pub(crate) mod in_process;
 mod job;
 mod report;
+mod reporter;
 mod supervisor;
 mod turns;
 
 pub(crate) use self::background::Runner;
-pub(crate) use self::control::RunControl;
 pub(crate) use self::foreground::ForegroundRun;
-pub(crate) use self::report::Report;
+pub(crate) use self::report::{Report, confusion_digest};
 pub(crate) use self::turns::Turns;

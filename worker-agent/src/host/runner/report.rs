@@ -1,11 +1,17 @@
 //! What a run hands to whoever started it.
 
-use derby_protocol::Event;
+use derby_protocol::{Event, EventKind};
 
 /// Some of a run's events, in order and numbered from 0.
 pub(crate) struct Report {
     pub run: String,
     pub events: Vec<Event>,
-    /// The final weights as safetensors, with the `finished` event.
-    pub weights: Option<Vec<u8>>,
+    /// The blob of the last event: a closing event's weights as safetensors, or an evaluation's confusion matrix.
+    pub blob: Option<Vec<u8>>,
+}
+
+/// Returns the digest of the confusion matrix that an event names in place of holding it.
+pub(crate) fn confusion_digest(event: &EventKind) -> Option<&str> {
+    let EventKind::Evaluated(evaluated) = event else { return None };
+    evaluated.confusion_digest.as_deref()
 }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 pub(crate) struct Turns(RefCell<HashMap<String, Arc<Mutex<()>>>>);
 
 impl Turns {
-    /// Takes a team's processors in sorted order, so that two teams never wait for each other.
+    /// Waits for a device's processors. It takes them in sorted order, so that two runs never wait for each other.
     pub(crate) fn wait_for(&self, device: &Device) -> impl Future<Output = Vec<OwnedMutexGuard<()>>> + use<> {
         let processors = device.processors().collect::<BTreeSet<_>>().into_iter();
         let locks: Vec<_> =
