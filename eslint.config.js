@@ -6,6 +6,6 @@ export default [
   js.configs.recommended,
   { files: ["web/js/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["web/js/*worker.js"], languageOptions: { globals: globals.worker } },
-  // Tests hand functions to the page and its workers.
-  { files: ["tests/**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  // Tests and scripts hand functions to the page and its workers.
+  { files: ["tests/**/*.mjs", "scripts/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];
