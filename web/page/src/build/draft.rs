@@ -1,28 +1,41 @@
 //! A spec's JSON while it is being edited, and so perhaps wrong.
 
 use derby_dataset::BUILT_IN;
-use derby_spec::{Plan, Source, Spec};
+use derby_spec::{LayerType, Plan, Source, Spec};
 use serde_json::{Value, json};
 
 pub(crate) const LONGEST_SET_NAME: usize = 40;
 
-/// Each kind of layer as it is added, and what it does.
-pub(crate) const LAYERS: [(&str, &str); 11] = [
-    (
-        r#"{"type": "conv2d", "channels": 8, "kernel": 3, "stride": 1, "padding": 0}"#,
-        "slides small filters over the image",
-    ),
-    (r#"{"type": "max_pool", "size": 2, "stride": 2}"#, "keeps each patch's largest value"),
-    (r#"{"type": "avg_pool", "size": 2, "stride": 2}"#, "keeps each patch's mean"),
-    (r#"{"type": "flatten"}"#, "lays an image out as a list"),
-    (r#"{"type": "linear", "units": 32}"#, "connects every input to every output"),
-    (r#"{"type": "relu"}"#, "turns negative values to zero"),
-    (r#"{"type": "tanh"}"#, "squeezes values between −1 and 1"),
-    (r#"{"type": "sigmoid"}"#, "squeezes values between 0 and 1"),
-    (r#"{"type": "batch_norm"}"#, "rescales values by the batch's mean and spread"),
-    (r#"{"type": "dropout", "p": 0.25}"#, "zeroes random values in training"),
-    (r#"{"type": "dropout2d", "p": 0.25}"#, "zeroes random channels in training"),
-];
+/// A `LayerOffer` is one entry of the editor's menu of layers.
+pub(crate) struct LayerOffer {
+    pub(crate) name: &'static str,
+    /// The layer as it is added.
+    pub(crate) template: Value,
+    pub(crate) meaning: &'static str,
+}
+
+pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
+    LayerType::ALL.iter().map(|&kind| {
+        let (mut template, meaning) = match kind {
+            LayerType::Conv2d => {
+                (json!({"channels": 8, "kernel": 3, "stride": 1, "padding": 0}), "slides small filters over the image")
+            }
+            LayerType::MaxPool => (json!({"size": 2, "stride": 2}), "keeps each patch's largest value"),
+            LayerType::AvgPool => (json!({"size": 2, "stride": 2}), "keeps each patch's mean"),
+            LayerType::Linear => (json!({"units": 32}), "connects every input to every output"),
+            LayerType::Flatten => (json!({}), "lays an image out as a list"),
+            LayerType::Relu => (json!({}), "turns negative values to zero"),
+            LayerType::Tanh => (json!({}), "squeezes values between −1 and 1"),
+            LayerType::Sigmoid => (json!({}), "squeezes values between 0 and 1"),
+            LayerType::BatchNorm => (json!({}), "rescales values by the batch's mean and spread"),
+            LayerType::Dropout => (json!({"p": 0.25}), "zeroes random values in training"),
+            LayerType::Dropout2d => (json!({"p": 0.25}), "zeroes random channels in training"),
+        };
+        let name: &str = kind.into();
+        template["type"] = name.into();
+        LayerOffer { name, template, meaning }
+    })
+}
 
 /// The optimizers on offer, with rates that suit each.
 pub(crate) const OPTIMIZERS: [&str; 4] = [

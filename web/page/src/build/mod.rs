@@ -4,7 +4,6 @@ mod action;
 pub(crate) mod draft;
 pub(crate) mod naming;
 mod reducer;
-mod script;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -5,8 +5,8 @@ use derby_studio::{Answer, Question};
 use serde_json::Value;
 
 use super::action::BuildAction;
+use super::draft;
 use super::state::BuildState;
-use super::{draft, script};
 use crate::shell::{Attachment, Effect, Shell, Tab, Undo};
 
 pub(crate) fn reduce(build: &mut BuildState, action: BuildAction, shell: &mut Shell) {
@@ -39,7 +39,7 @@ pub(crate) fn reduce(build: &mut BuildState, action: BuildAction, shell: &mut Sh
 }
 
 fn pytorch_script(build: &BuildState) -> Option<String> {
-    build.plan.as_ref().ok().map(script::pytorch)
+    build.plan.as_ref().ok().map(derby_export::pytorch_script)
 }
 
 /// Takes the studio's answer about a file of weights. `lacks_set` tells whether this browser lacks a draft's data set.

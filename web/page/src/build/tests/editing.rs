@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::app::tests::Page;
-use crate::build::draft::{self, Edit, LAYERS, OPTIMIZERS, SCHEDULES};
-use crate::build::{BuildState, script};
+use crate::build::BuildState;
+use crate::build::draft::{self, Edit, OPTIMIZERS, SCHEDULES};
 
 fn first() -> BuildState {
     BuildState::new(Vec::new())
@@ -29,7 +29,7 @@ fn an_error_stands_at_its_layer_and_typing_in_one_box_is_one_undo() {
 #[test]
 fn whatever_the_menus_offer_fits_the_first_net() {
     let parsed = |json: &str| serde_json::from_str::<Value>(json).unwrap();
-    let layers = LAYERS.map(|(json, _)| Edit::AddLayer(parsed(json))).into_iter();
+    let layers = draft::layer_offers().map(|offer| Edit::AddLayer(offer.template));
     let optimizers = OPTIMIZERS.map(|json| Edit::Set("/optimizer".into(), parsed(json)));
     for edit in layers.chain(optimizers).chain(SCHEDULES.map(|json| Edit::Set("/schedule".into(), parsed(json)))) {
         let mut build = first();
@@ -77,7 +77,10 @@ fn a_preset_that_is_changed_in_its_json_loses_its_name() {
 fn a_name_stays_text_in_the_script() {
     let mut build = first();
     build.edit(Edit::Set("/name".into(), "\"\nimport os # <<<\\é".into()));
-    assert!(script::pytorch(&build.plan.unwrap()).contains(r#"NAME = "\"\U0000000aimport os # <<<\\\U000000e9""#));
+    assert!(
+        derby_export::pytorch_script(&build.plan.unwrap())
+            .contains(r#"NAME = "\"\U0000000aimport os # <<<\\\U000000e9""#)
+    );
 }
 
 #[test]

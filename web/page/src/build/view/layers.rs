@@ -5,7 +5,7 @@ use serde_json::Value;
 use yew::prelude::*;
 
 use super::setting;
-use crate::build::draft::{self, Edit, LAYERS};
+use crate::build::draft::{self, Edit};
 use crate::build::state::BuildState;
 use crate::ui::fields::{Field, Menu};
 use crate::ui::{focus, format};
@@ -32,19 +32,14 @@ pub(super) fn view(build: &BuildState, edit: &Callback<Edit>) -> Html {
     }
 }
 
-fn kind_of(json: &str) -> Option<String> {
-    serde_json::from_str::<Value>(json).ok()?["type"].as_str().map(str::to_owned)
-}
-
 fn template(kind: &str) -> Value {
-    draft::template(LAYERS.map(|(json, _)| json), kind).unwrap_or_default()
+    draft::layer_offers().find(|offer| offer.name == kind.trim()).map(|offer| offer.template).unwrap_or_default()
 }
 
 fn row(build: &BuildState, index: usize, checked: Option<&Layer>, edit: &Callback<Edit>) -> Html {
     let layers = draft::layers(&build.draft);
     let kind = layers[index]["type"].as_str().unwrap_or_default().to_lowercase();
-    let options: Vec<_> =
-        LAYERS.iter().filter_map(|(json, _)| kind_of(json)).map(|kind| (kind.clone(), kind)).collect();
+    let options: Vec<_> = draft::layer_offers().map(|offer| (offer.name.to_owned(), offer.name.to_owned())).collect();
     let choose = edit.reform(move |kind: String| Edit::Set(format!("/layers/{index}"), template(&kind)));
     let fields = template(&kind);
     let problem = build.faulty_layer.as_ref().filter(|(faulty, _)| *faulty == index);
@@ -101,9 +96,8 @@ struct AdderProps {
 #[component]
 fn Adder(AdderProps { edit }: &AdderProps) -> Html {
     let kind = use_state(|| "conv2d".to_owned());
-    let options: Vec<_> = LAYERS
-        .iter()
-        .filter_map(|(json, meaning)| kind_of(json).map(|kind| (kind.clone(), format!("{kind}: {meaning}"))))
+    let options: Vec<_> = draft::layer_offers()
+        .map(|offer| (offer.name.to_owned(), format!("{}: {}", offer.name, offer.meaning)))
         .collect();
     let setter = kind.setter();
     let chosen = (*kind).clone();
