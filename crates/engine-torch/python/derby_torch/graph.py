@@ -13,4 +13,4 @@ def dimensions(value: Json) -> list[int]:
 
 def drops(operation: Json) -> bool:
     """Says whether an operation needs a dropout mask in training."""
-    return operation["type"] == "dropout" and operation["p"] > 0
+    return bool(operation["type"] == "dropout" and operation["p"] > 0)
