@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::future::{Ready, ready};
 use std::io::{self, Cursor, ErrorKind, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::SystemTime;
@@ -47,7 +47,8 @@ impl Backend for Bundle {
     type MetadataFuture = Ready<io::Result<Length>>;
 
     fn open(&self, path: PathBuf) -> Self::OpenFuture {
-        let contents = path.to_str().and_then(|name| self.read(name));
+        // `ServeDir` puts `./` before each name.
+        let contents = path.strip_prefix(".").ok().and_then(Path::to_str).and_then(|name| self.read(name));
         ready(contents.map(|bytes| OpenFile(Cursor::new(bytes))).ok_or(ErrorKind::NotFound.into()))
     }
 
