@@ -53,14 +53,17 @@ fn a_step_allocates_nothing() {
         let mut engine = CpuEngine::new(&plan, &data, Device::default(), threads.try_into().unwrap()).unwrap();
         assert!(engine.device().detail.contains(&format!(" {threads} thread")), "{}", engine.device().detail);
         // Threads allocate as they start, and so does the test harness, so the quietest chunk counts.
-        let counts = [(); 3].map(|()| {
-            let before = ALLOCATIONS.load(Ordering::Relaxed);
-            // An executor would allocate a waker.
-            let done = pin!(engine.train(&steps)).poll(&mut Context::from_waker(Waker::noop()));
-            assert!(matches!(done, Poll::Ready(Ok(_))));
-            ALLOCATIONS.load(Ordering::Relaxed) - before
-        });
-        // The chunk has its list of losses, and with several threads one call to them.
-        assert_eq!(counts.iter().min(), Some(&threads), "with {threads} threads: {counts:?}");
+        let mut allocations = |chunk: &[Step]| {
+            let counts = (0..3).map(|_| {
+                let before = ALLOCATIONS.load(Ordering::Relaxed);
+                // An executor would allocate a waker.
+                let done = pin!(engine.train(chunk)).poll(&mut Context::from_waker(Waker::noop()));
+                assert!(matches!(done, Poll::Ready(Ok(_))));
+                ALLOCATIONS.load(Ordering::Relaxed) - before
+            });
+            counts.min()
+        };
+        // A chunk itself allocates its list of losses, and whatever rayon needs to call the threads.
+        assert_eq!(allocations(&steps), allocations(&steps[..1]), "with {threads} threads");
     }
 }
