@@ -5,16 +5,17 @@ import { fileURLToPath } from "node:url";
 import { CPU_LANES, Derby, SEVEN, shows, startAgent } from "../tests/browser/harness.mjs";
 
 const VIEWPORT = { width: 1200, height: 900 };
+const MARGIN = 8;
 
 /** Saves the part of the page that holds all these elements. */
 async function save(page, name, ...elements) {
   await page.mouse.move(0, 0);
   await page.evaluate(() => scrollTo({ top: 0, behavior: "instant" }));
   const boxes = await Promise.all(elements.map((element) => element.boundingBox()));
-  const x = Math.min(...boxes.map((box) => box.x));
-  const y = Math.min(...boxes.map((box) => box.y));
-  const width = Math.max(...boxes.map((box) => box.x + box.width)) - x;
-  const height = Math.max(...boxes.map((box) => box.y + box.height)) - y;
+  const x = Math.min(...boxes.map((box) => box.x)) - MARGIN;
+  const y = Math.min(...boxes.map((box) => box.y)) - MARGIN;
+  const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN - x;
+  const height = Math.max(...boxes.map((box) => box.y + box.height)) + MARGIN - y;
   const path = fileURLToPath(new URL(`../docs/images/${name}.png`, import.meta.url));
   await page.screenshot({ path, fullPage: true, clip: { x, y, width, height } });
   console.log(`docs/images/${name}.png`);
@@ -24,7 +25,8 @@ async function firstRace(derby) {
   const { page } = derby;
   await derby.race(CPU_LANES);
   await derby.button("Draw a digit for it to read").waitFor();
-  await save(page, "first-race", page.locator("#race"), page.locator(".keep"), page.getByRole("group", { name: "Network" }));
+  await save(page, "first-race", page.locator("#race"), derby.lane("agent/cpu"));
+  await save(page, "charts", page.locator(".card", { has: page.locator(".keep") }));
 
   await derby.press("Draw a digit for it to read");
   await derby.draw(SEVEN);
@@ -35,12 +37,14 @@ async function firstRace(derby) {
 async function ownNet(derby) {
   const { page } = derby;
   await derby.field("Preset").selectOption("softmax");
+  await derby.race(CPU_LANES);
   await derby.press("Edit the net");
   await derby.field("New layer").selectOption("linear");
   await derby.press("Add layer");
   await derby.field("units of layer 1").fill("64");
   await derby.field("New layer").selectOption("relu");
   await derby.press("Add layer");
+  await derby.field("Optimizer").selectOption("adam");
   await shows(page.locator("[data-totals]"), /^50,890 parameters/);
   await save(page, "build", page.getByRole("tablist"), derby.button("Add layer"), page.locator("[data-totals]"));
 }
