@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     for sheet in ["base", "race", "tabs", "teaching"] {
         site.add_source(&format!("assets/style/{sheet}.css"))?;
     }
-    for script in ["database", "diagnose", "files", "studio", "webgpu"] {
+    for script in ["diagnose", "database", "files", "studio", "webgpu"] {
         site.add_source(&format!("web/js/{script}.js"))?;
     }
     let manifest = json!({

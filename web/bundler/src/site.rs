@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 
 /// Brotli's best quality takes minutes on a file much larger than this.
 const LARGEST_AT_BEST_QUALITY: usize = 2 << 20;
+
+/// The one file that the page names and the binary makes: its list of lessons and recordings.
+const CATALOGUE: &str = "catalogue.json";
 
 pub(crate) struct Site {
     folder: PathBuf,
@@ -55,6 +58,12 @@ impl Site {
 
     fn linked(&self, path: &str) -> Result<String> {
         let text = fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
+        let named = text.split("\"./").skip(1).filter_map(|rest| rest.split('"').next());
+        if let Some(name) = named.filter(|name| *name != CATALOGUE).find(|name| !self.names.contains_key(*name)) {
+            bail!(
+                "{path} names ./{name}, which is not in the site yet; add that file before it, in the bundler's main.rs"
+            );
+        }
         Ok(self
             .names
             .iter()
