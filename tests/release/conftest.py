@@ -74,8 +74,8 @@ def build_everything(checkout, target, out):
         for fingerprint in list((target / name).glob("**/.fingerprint/*derby*")):
             shutil.rmtree(fingerprint)
 
-    def install(route, options, env, check=True):
-        command = ["cargo", "install", "--locked", "--git", checkout.as_uri(), *options, "--root", out / route]
+    def install(route, options, env, check=True, source=("--git", checkout.as_uri())):
+        command = ["cargo", "install", "--locked", *source, *options, "--root", out / route]
         binaries[route] = out / route / "bin/digit-derby"
         return run(command, env, check)
 
@@ -95,6 +95,7 @@ def build_everything(checkout, target, out):
     seed("web")
     install("install", [], env)
     install("named install", ["digit-derby"], env)
+    install("checkout install", [], env, source=("--path", checkout / "worker-agent"))
     before = compiled_files(target)
     dist("archive", [], env)
     return Release(binaries, archives, refusal, began_page, {file for file, _ in compiled_files(target) - before})

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-WITH_PAGE = ["archive", "install", "named install"]
+WITH_PAGE = ["archive", "install", "named install", "checkout install"]
 HEADLESS = ["headless archive", "headless install"]
 ARCHIVES = ["archive", "headless archive"]
 CLIENT = re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.DOTALL)[1]
