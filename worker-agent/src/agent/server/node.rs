@@ -42,35 +42,38 @@ pub(super) async fn converse(
     let mut blob = None;
     loop {
         tokio::select! {
-                    request = socket.receive() => {
-                        match request?? {
-                            Request::Upload(part) => blob = upload.add(&part)?,
-                            Request::Report { run, events, .. } => {
-                                let takes_blob = |event: &Event| event.kind.is_closing() || confusion_digest(&event.kind).is_some();
-        let blob = blob.take_if(|_| events.iter().any(takes_blob));
-        let report = Report { run, events, blob };
-                                socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
-                            }
-                            Request::Fetch { digest, part, .. } => {
-                                socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
-                            }
-                            Request::Retire => {
-                                let name = member.name.clone();
-                                hub.call(move |hub| hub.retire(&name)).await;
-                            }
-                            _ => {}
-                        }
-                        heard = Instant::now();
+            request = socket.receive() => {
+                match request?? {
+                    Request::Upload(part) => blob = upload.add(&part)?,
+                    Request::Report { run, events, .. } => {
+                        let blob = blob.take_if(|_| events.iter().any(takes_blob));
+                        let report = Report { run, events, blob };
+                        socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
                     }
-                    order = member.orders.recv() => socket.send(&order.ok_or(Disconnect::Gone)?).await?,
-                    _ = heartbeat.tick() => {
-                        if heard.elapsed() > LONGEST_SILENCE {
-                            return Err(Disconnect::Gone);
-                        }
-                        socket.send(&Reply::Heartbeat).await?;
+                    Request::Fetch { digest, part, .. } => {
+                        socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
                     }
+                    Request::Retire => {
+                        let name = member.name.clone();
+                        hub.call(move |hub| hub.retire(&name)).await;
+                    }
+                    _ => {}
                 }
+                heard = Instant::now();
+            }
+            order = member.orders.recv() => socket.send(&order.ok_or(Disconnect::Gone)?).await?,
+            _ = heartbeat.tick() => {
+                if heard.elapsed() > LONGEST_SILENCE {
+                    return Err(Disconnect::Gone);
+                }
+                socket.send(&Reply::Heartbeat).await?;
+            }
+        }
     }
+}
+
+fn takes_blob(event: &Event) -> bool {
+    event.kind.is_closing() || confusion_digest(&event.kind).is_some()
 }
 
 /// A node's place in the hub, which it leaves however the conversation ends.

@@ -105,8 +105,8 @@ fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str,
     }
     let id = if flags.device == "auto" { launch::best_kind_for_ranks(&flags.probe.settings()) } else { &flags.device };
     let kind = DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
-    let kind =
-        kind.ok_or_else(|| BadInput(format!("{id} cannot train in a team; use --device cuda, hpu or torch-cpu")))?;
+    let kind = kind
+        .ok_or_else(|| BadInput(format!("{id} cannot train with other ranks; use --device cuda, hpu or torch-cpu")))?;
     devices::choose(id, false, &flags.probe.settings())?;
     let indices = DeviceId::parse(id).ok().and_then(|id| id.indices).unwrap_or_else(|| {
         if kind.is_cpu() {
