@@ -73,7 +73,13 @@ test("the saved script learns with every kind of layer", async (t) => {
   spec.layers.splice(8, 0, { type: "linear", units: 32 }, { type: "batch_norm" });
   const derby = await openBuild(t, { ...spec, data: { train_limit: 3200, test_limit: 200 }, optimizer: { type: "adam", lr: 0.02 } });
   const kinds = await derby.field("New layer").locator("option").evaluateAll((all) => all.map(({ value }) => value));
-  assert.deepEqual(new Set(spec.layers.map(({ type }) => type)), new Set(kinds));
+  // The sample is frozen, so layers that are newer than it come from the editor's menu.
+  for (const kind of kinds.filter((kind) => spec.layers.every(({ type }) => type !== kind))) {
+    await derby.field("New layer").selectOption(kind);
+    await derby.press("Add layer");
+  }
+  const used = await derby.page.locator("[data-layer] select").evaluateAll((all) => all.map(({ value }) => value));
+  assert.deepEqual(new Set(used), new Set(kinds));
   const { name, path } = await derby.save("Save train.py");
   const output = await python(path, "assets/mnist");
   assert.equal(name, "train.py");

@@ -249,27 +249,52 @@ impl Worker {
         let parameters = &model.parameters[instruction.parameters.clone()];
         let (dy, dx) =
             (&mut self.gradient[group.extent(instruction.output)], &mut self.spare[group.extent(instruction.input)]);
-        match &instruction.kernel {
-            Kernel::Pad(pad) => pad.backward(dy, dx),
-            Kernel::Conv(conv) => conv.input_gradient(simd, parameters, dy, dx),
-            Kernel::MaxPool(pool, winners) => pool.max_gradient(simd, &self.buffers[*winners], dy, dx),
-            Kernel::AveragePool(pool) => pool.average_gradient(simd, dy, dx),
-            Kernel::Linear(linear) | Kernel::SparseInput(SparseInput(linear)) => {
-                linear.input_gradient(simd, parameters, dy, dx)
+        let written = match &instruction.kernel {
+            Kernel::Pad(pad) => {
+                pad.backward(dy, dx);
+                Written::Dx
             }
-            // The rest work in place.
-            Kernel::Copy => return,
-            Kernel::Activation(activation) => return activation.backward(simd, &self.buffers[instruction.output], dy),
+            Kernel::Conv(conv) => {
+                conv.input_gradient(simd, parameters, dy, dx);
+                Written::Dx
+            }
+            Kernel::MaxPool(pool, winners) => {
+                pool.max_gradient(simd, &self.buffers[*winners], dy, dx);
+                Written::Dx
+            }
+            Kernel::AveragePool(pool) => {
+                pool.average_gradient(simd, dy, dx);
+                Written::Dx
+            }
+            Kernel::Linear(linear) | Kernel::SparseInput(SparseInput(linear)) => {
+                linear.input_gradient(simd, parameters, dy, dx);
+                Written::Dx
+            }
+            Kernel::Copy => Written::OverDy,
+            Kernel::Activation(activation) => {
+                activation.backward(simd, &self.buffers[instruction.output], dy);
+                Written::OverDy
+            }
             Kernel::Dropout(dropout) => {
-                return dropout.apply(simd, step.unwrap_or_default(), group.places.start, dy);
+                dropout.apply(simd, step.unwrap_or_default(), group.places.start, dy);
+                Written::OverDy
             }
             Kernel::Norm(norm, channels) => {
                 let (statistics, x) = (&model.statistics[channels.clone()], &self.buffers[instruction.input]);
-                return norm.input_gradient(simd, group.places.len(), parameters, statistics, x, dy);
+                norm.input_gradient(simd, group.places.len(), parameters, statistics, x, dy);
+                Written::OverDy
             }
+        };
+        if let Written::Dx = written {
+            std::mem::swap(&mut self.gradient, &mut self.spare);
         }
-        std::mem::swap(&mut self.gradient, &mut self.spare);
     }
+}
+
+/// Where a kernel has left the gradient of its input.
+enum Written {
+    Dx,
+    OverDy,
 }
 
 /// Samples that go through the net together.

@@ -119,7 +119,7 @@ pub enum SelectError {
     Twice(String),
     #[error("only cuda, hpu and torch-cpu devices train together; name one device")]
     NoTeams,
-    #[error("a team has at most {MOST_LOCAL_RANKS} devices of one host; name fewer")]
+    #[error("a group of ranks has at most {MOST_LOCAL_RANKS} devices of one host; name fewer")]
     TooMany,
 }
 

@@ -12,6 +12,8 @@ pub(crate) struct LayerOffer {
     /// The layer as it is added.
     pub(crate) template: Value,
     pub(crate) meaning: &'static str,
+    /// Whether it must come before `flatten`.
+    needs_image: bool,
 }
 
 pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
@@ -33,8 +35,16 @@ pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
         };
         let name: &str = kind.into();
         template["type"] = name.into();
-        LayerOffer { name, template, meaning }
+        LayerOffer { name, template, meaning, needs_image: needs_image(kind) }
     })
+}
+
+fn needs_image(kind: LayerType) -> bool {
+    use LayerType::*;
+    match kind {
+        Conv2d | MaxPool | AvgPool | Dropout2d => true,
+        Linear | Flatten | Relu | Tanh | Sigmoid | BatchNorm | Dropout => false,
+    }
 }
 
 /// The optimizers on offer, with rates that suit each.
@@ -103,7 +113,7 @@ pub(crate) fn apply(draft: &mut Value, edit: Edit) {
     match edit {
         Edit::Set(pointer, value) => return set(draft, &pointer, value),
         Edit::AddLayer(layer) => {
-            let needs_image = ["conv2d", "max_pool", "avg_pool", "dropout2d"].iter().any(|kind| layer["type"] == *kind);
+            let needs_image = layer_offers().any(|offer| offer.needs_image && layer["type"] == offer.name);
             let before = needs_image.then(|| list.iter().position(|layer| layer["type"] == "flatten")).flatten();
             let is_first_linear = layer["type"] == "linear" && last_of(&list, "linear").is_none();
             list.insert(before.or(last_of(&list, "linear")).filter(|_| !is_first_linear).unwrap_or(list.len()), layer);
