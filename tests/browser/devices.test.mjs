@@ -7,14 +7,14 @@ import { Derby, SEVEN, counts, preset, shows, startAgent, temporaryFolder, withR
 
 const WITH_PYTORCH = { DERBY_PYTHON: process.env.DERBY_TEST_PYTHON, CUDA_VISIBLE_DEVICES: "", OMP_WAIT_POLICY: "passive" };
 
-test("a link's team of three ranks shows each one's share and their usage, and agrees with the browser", async (t) => {
-  const [{ link }, team] = [await startAgent(t, { env: WITH_PYTORCH }), "agent/torch-cpu:0+1+2"];
-  const derby = await Derby.open(t, withRace(link, await preset("softmax", 6400), ["browser/cpu", team]));
-  await derby.checkbox(team).waitFor();
-  await derby.race(["browser/cpu", team]);
-  await shows(derby.lane(team), /Of each batch, torch-cpu\S* on \S+ takes 22, torch-cpu\S* on \S+ takes 21, torch-cpu\S* on \S+ takes 21\. They spent [\d.]+ s communicating/);
-  await shows(derby.lane(team).locator(".usage"), /[\d.]+ [MG]B/);
-  assert.equal(await derby.figure(team, "Losses"), "agree");
+test("a link's group of three ranks shows each one's share and their usage, and agrees with the browser", async (t) => {
+  const [{ link }, group] = [await startAgent(t, { env: WITH_PYTORCH }), "agent/torch-cpu:0+1+2"];
+  const derby = await Derby.open(t, withRace(link, await preset("softmax", 6400), ["browser/cpu", group]));
+  await derby.checkbox(group).waitFor();
+  await derby.race(["browser/cpu", group]);
+  await shows(derby.lane(group), /Of each batch, torch-cpu\S* on \S+ takes 22, torch-cpu\S* on \S+ takes 21, torch-cpu\S* on \S+ takes 21\. They spent [\d.]+ s communicating/);
+  await shows(derby.lane(group).locator(".usage"), /[\d.]+ [MG]B/);
+  assert.equal(await derby.figure(group, "Losses"), "agree");
   await derby.draw(SEVEN);
   await counts(derby.page.locator("[data-prediction]"), 2);
   assert.deepEqual(derby.errors, []);

@@ -14,10 +14,19 @@ from safetensors.torch import load_file
 
 TOLERANCE = 5e-5
 CASES = sorted(path.stem for path in SPECS.iterdir())
+FEW_CASES = ["batch-norm-stride-padding", "lenet"]
+
+# Each run imports PyTorch several times, so most setups leave most cases to the thorough suite.
+on_all_cases = pytest.mark.parametrize(
+    "cases",
+    [
+        pytest.param(FEW_CASES, id="few"),
+        pytest.param([case for case in CASES if case not in FEW_CASES], id="others", marks=pytest.mark.thorough),
+    ],
+)
 
 # The device's ID, its host, and what its lane must say.
 SETUPS = {
-    "torch-cpu": ("torch-cpu", lambda host: host, "PyTorch"),
     "2 ranks": ("torch-cpu:0+1", lambda host: host, "PyTorch"),
     "3 ranks": ("torch-cpu:0+1+2", lambda host: host, "PyTorch"),
     "hpu eager": ("hpu:0", lambda host: host.with_gaudi(), "eager mode"),
@@ -37,10 +46,7 @@ def assert_conforms(run, expected):
     assert list(conform.problems(run.events, expected, TOLERANCE)) == []
 
 
-@pytest.mark.parametrize("setup", SETUPS)
-def test_the_cases(tmp_path, setup):
-    device_id, equip, detail = SETUPS[setup]
-
+def check_cases(tmp_path, cases, device_id, equip, detail):
     def check(case):
         run = equip(Host(tmp_path / case)).train(case, device_id)
         assert_conforms(run, expected_of(case))
@@ -51,16 +57,27 @@ def test_the_cases(tmp_path, setup):
         assert labels == [stand_in] * 3
         assert ("Experimental" in device.get("caution", "")) == device_id.startswith("ve")
 
-    two_at_a_time(check, CASES)
+    two_at_a_time(check, cases)
 
 
-def test_the_cases_under_mpirun(tmp_path):
+def test_the_cases_on_one_rank(tmp_path):
+    check_cases(tmp_path, CASES, "torch-cpu", lambda host: host, "PyTorch")
+
+
+@on_all_cases
+@pytest.mark.parametrize("setup", SETUPS)
+def test_the_cases(tmp_path, setup, cases):
+    check_cases(tmp_path, cases, *SETUPS[setup])
+
+
+@on_all_cases
+def test_the_cases_under_mpirun(tmp_path, cases):
     def check(case):
         run = Host(tmp_path / case).train(case, "torch-cpu", under=[*mpirun(2), "--bind-to", "none"])
         assert_conforms(run, expected_of(case))
         assert [rank["rank"] for rank in run.one("started")["ranks"]] == [0, 1]
 
-    two_at_a_time(check, CASES)
+    two_at_a_time(check, cases)
 
 
 def test_a_case_under_torchrun(host):
@@ -71,7 +88,7 @@ def test_a_case_under_torchrun(host):
     assert len(run.one("started")["ranks"]) == 2
 
 
-def test_cuda_graphs_their_fallback_and_teams_of_cards(tmp_path):
+def test_cuda_graphs_their_fallback_and_groups_of_cards(tmp_path):
     # Each optimizer's changing scalars, dropout, batch norm, a short batch, and a rank with no sample.
     runs = {
         ("cuda:0", "lenet", ""): "CUDA graph",

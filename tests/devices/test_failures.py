@@ -50,7 +50,7 @@ def test_ctrl_c_cancels_and_frees_the_card(host):
     assert (run.status, run.events[-1]["type"]) == (130, "cancelled"), run
 
 
-def test_a_team_is_a_lane_and_a_killed_agent_leaves_no_child(host):
+def test_a_group_is_a_lane_and_a_killed_agent_leaves_no_child(host):
     with host.start("serve", "--port", "0", "--state-dir", "state") as agent:
         lane = ["--agent", f"lab={agent.stdout.readline().strip()}", "--lane", "lab/torch-cpu:0+1", "--json"]
         with host.start("race", host.endless_spec(), *lane) as race:

@@ -10,7 +10,7 @@ def taken(host):
     return sorted(entry.removeprefix("take ") for entry in host.journal() if entry.startswith("take"))
 
 
-def test_each_rank_of_a_gaudi_team_takes_the_module_that_its_lane_names(host):
+def test_each_rank_of_a_gaudi_group_takes_the_module_that_its_lane_names(host):
     run = host.with_gaudi(modules="2,4,6").train("softmax", "hpu:2+1")
     assert run.status == 0 and [rank["device"] for rank in run.one("started")["ranks"]] == ["hpu:2", "hpu:1"], run
     assert taken(host) == ["hpu-4", "hpu-6"]

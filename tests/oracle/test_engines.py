@@ -36,12 +36,11 @@ def worst_miss(run, expected):
 
 
 # A software GPU has kernels of its own, and "shared" gives it those of a real one. A GPU's exp and tanh are looser.
-on_each_engine = pytest.mark.parametrize(
-    ("device", "style", "tolerance"), [("cpu", "", 5e-5), ("gpu", "shared", 2e-4), ("gpu", "", 2e-4)]
-)
+CPU, REAL_GPU, SOFTWARE_GPU = ("cpu", "", 5e-5), ("gpu", "shared", 2e-4), ("gpu", "", 2e-4)
+ENGINE = ("device", "style", "tolerance")
 
 
-@on_each_engine
+@pytest.mark.parametrize(ENGINE, [CPU, REAL_GPU, SOFTWARE_GPU])
 def test_the_conformance_cases(monkeypatch, device, style, tolerance):
     monkeypatch.setenv("DERBY_GPU_STYLE", style)
     checker = [sys.executable, TESTS / "conformance/conform.py", f"--tolerance={tolerance}"]
@@ -64,7 +63,7 @@ def steady_case(seed):
     return (spec, expected) if worst_miss(reference.train(spec, dtype=torch.float32), expected) <= 2e-6 else None
 
 
-@on_each_engine
+@pytest.mark.parametrize(ENGINE, [CPU, pytest.param(*REAL_GPU, marks=pytest.mark.thorough), SOFTWARE_GPU])
 def test_random_specs(tmp_path, monkeypatch, device, style, tolerance):
     monkeypatch.setenv("DERBY_GPU_STYLE", style)
     # A software GPU takes seconds to compile a spec's kernels.
@@ -89,7 +88,9 @@ def test_pooled_convolutions_whose_gradients_are_sparse(tmp_path, seed):
     assert worst_miss(train(tmp_path / "spec.json", "--device=cpu", f"--threads={1 + seed % 3}"), expected) <= 5e-5
 
 
-@pytest.mark.parametrize(("preset", "least"), [("lenet", 9790), ("quick", 9800), ("sprint", 9900)])
+@pytest.mark.parametrize(
+    ("preset", "least"), [pytest.param("lenet", 9790, marks=pytest.mark.thorough), ("quick", 9800), ("sprint", 9900)]
+)
 def test_presets_reach_their_accuracy(preset, least):
     assert train(preset, "--device=cpu")["evaluations"][-1]["correct"] >= least
 

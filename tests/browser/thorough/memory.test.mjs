@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { CPU_LANES, Derby, eventually, preset } from "./harness.mjs";
-import { shelvedKeys } from "./shelves.mjs";
+import { CPU_LANES, Derby, eventually, preset } from "../harness.mjs";
+import { shelvedKeys } from "../shelves.mjs";
 
 const ROUNDS = 50;
 

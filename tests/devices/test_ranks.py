@@ -8,7 +8,7 @@ import pytest
 from hosts import PATIENCE, SPECS, mpirun, read_until, wait_until
 
 
-def test_a_team_reports_its_ranks_and_their_time_communicating(host):
+def test_a_group_reports_its_ranks_and_their_time_communicating(host):
     run = host.train("adam-tanh", "torch-cpu:0+1+2")
     ranks, finished = run.one("started")["ranks"], run.one("finished")
     assert [rank["rank"] for rank in ranks] == [0, 1, 2]

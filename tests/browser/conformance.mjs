@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { Derby, startAgent, startBrowser, temporaryFolder, withRace } from "./harness.mjs";
+
+const SPECS = "tests/conformance/specs";
+// A GPU's exp and tanh are looser.
+const TOLERANCES = { "browser/cpu": "5e-5", "browser/gpu": "2e-4", "browser/burn": "2e-4" };
+
+export const CASES = readdirSync(SPECS).map((name) => basename(name, ".json"));
+/** What the slowest lanes train in every run of the tests. The thorough suite gives them the rest. */
+export const FEW_CASES = ["adadelta-overlapping-pool", "batch-norm-stride-padding"];
+export const OTHER_CASES = CASES.filter((name) => !FEW_CASES.includes(name));
+
+/** Trains these cases in one lane, holds its events to the oracle, and returns the devices that the runs named. */
+export async function conform(t, lane, cases, prepare) {
+  const [{ origin }, folder, context] = [await startAgent(t), await temporaryFolder(t), await (await startBrowser(t)).newContext()];
+  const devices = [];
+  await prepare?.(context);
+  for (const name of cases.map((name) => `${name}.json`)) {
+    const derby = await Derby.openIn(context, withRace(`${origin}/`, JSON.parse(await readFile(join(SPECS, name))), [lane]));
+    await derby.race([lane]);
+    const [events] = await derby.runs();
+    devices.push(events.find(({ type }) => type === "started").device);
+    await writeFile(join(folder, name), events.map((event) => JSON.stringify(event)).join("\n"));
+    await derby.page.close();
+  }
+  // One browser has trained every case, so the judge's command only prints the events.
+  const print = ["sh", "-c", 'cat "$0/${1##*/}"', folder, "{}"];
+  const options = ["tests/conformance/conform.py", "--tolerance", TOLERANCES[lane], ...cases.map((name) => `--only=${name}`), "--", ...print];
+  const { status, stdout, stderr } = spawnSync(process.env.DERBY_TEST_PYTHON, options, { encoding: "utf8" });
+  assert.equal(status, 0, stdout + stderr);
+  return devices;
+}
+
+/** A real card gets other kernels, and Chromium's WGSL compiler is stricter than the native one. */
+export async function conformAsRealCard(t, cases) {
+  const takeAdapterForHardware = (context) =>
+    context.route(/\/webgpu-\w+\.js$/, (route) =>
+      route.fulfill({
+        contentType: "text/javascript",
+        body: `import * as real from "${route.request().url()}?real";
+               export const probeWebGpu = async () => ({ ...(await real.probeWebGpu()), software: false });`,
+      }),
+    );
+  const devices = await conform(t, "browser/gpu", cases, takeAdapterForHardware);
+  assert.ok(devices.every(({ software }) => software === false));
+}
