@@ -4,7 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
 import { CPU_LANES, Derby, counts, eventually, preset, shows, startStaticHost, temporaryFolder } from "./harness.mjs";
-import { shelvedKeys } from "./shelves.mjs";
+import { storedKeys } from "./database.mjs";
 
 /** Upright bars, level bars and squares, in turn, as rows of a label and 784 pixels. */
 function shapes(count, firstLabel = 0) {
@@ -78,5 +78,5 @@ test("a bad file gets its name, row and cause, and nothing is kept", async (t) =
     await shows(derby.panel.locator("[data-problem]"), words);
     assert.equal(await derby.button("Use this set").count(), 0);
   }
-  assert.deepEqual([await shelvedKeys(derby.page), derby.errors], [[], []]);
+  assert.deepEqual([await storedKeys(derby.page), derby.errors], [[], []]);
 });

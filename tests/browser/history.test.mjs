@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import test from "node:test";
 import { CPU_LANES, Derby, SEVEN, counts, eventually, preset, sample, shows, startStaticHost } from "./harness.mjs";
-import { fillShelves, shelvedKeys } from "./shelves.mjs";
+import { fillDatabase, storedKeys } from "./database.mjs";
 
 test("races outlast a reload, and can be renamed, opened and deleted", async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", 640, { name: "first" }), CPU_LANES);
@@ -21,7 +21,7 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   await derby.entry("the best").getByRole("textbox").fill(" ");
   await derby.page.keyboard.press("Enter");
   await eventually(async () => assert.equal(await derby.entry("the best").getByRole("textbox").inputValue(), "the best", "a blank name is refused"));
-  await shelvedKeys(derby.page);
+  await storedKeys(derby.page);
 
   await derby.reload();
   await derby.openTab("History");
@@ -38,11 +38,11 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
     await derby.press("Delete for good");
     await counts(derby.entry(name), 0);
   }
-  assert.deepEqual(await shelvedKeys(derby.page), [], "their events and weights go with them");
+  assert.deepEqual(await storedKeys(derby.page), [], "their events and weights go with them");
   await derby.reload();
   await derby.openTab("History");
   await shows(derby.panel, /Each race is kept here/);
-  assert.deepEqual([await shelvedKeys(derby.page), derby.errors], [[], []]);
+  assert.deepEqual([await storedKeys(derby.page), derby.errors], [[], []]);
 });
 
 test("typing is left alone while a race redraws the page", async (t) => {
@@ -94,7 +94,7 @@ for (const [fault, prepare] of [["blocked localStorage", block("localStorage")],
 
 test("a database of version 1 opens, with its race and its set", async (t) => {
   const derby = await Derby.open(t, await startStaticHost(t));
-  await fillShelves(derby.page, JSON.parse(await readFile(sample("page-database-v1.json"))));
+  await fillDatabase(derby.page, JSON.parse(await readFile(sample("page-database-v1.json"))));
   await derby.reload();
   await derby.openTab("History");
   await shows(derby.entry("Kept in version 1"), /15\.00% · first, second/);

@@ -83,7 +83,7 @@ export class Room {
   }
 
   has(headcount) {
-    return shows(this.teacher.page.getByRole("region", { name: "Participants" }).getByRole("heading"), new RegExp(`^${headcount}$`));
+    return shows(this.teacher.page.getByRole("region", { name: "Participants" }).getByRole("heading", { level: 2 }), new RegExp(`^${headcount}$`));
   }
 
   runnerIs(name, state) {

@@ -40,10 +40,10 @@ export class WebKit {
     return this.send("POST", "/execute/sync", { script: `return (${work})(...arguments)`, args });
   }
 
-  /** Presses the button that has this text, once it can be pressed. */
-  press(text) {
-    const press = (text) => [...document.querySelectorAll("button:enabled")].find((button) => button.textContent === text).click();
-    return eventually(() => this.evaluate(press, text));
+  /** Presses the button that has this text, inside what fits a selector, once it can be pressed. */
+  press(text, within = "body") {
+    const press = (text, within) => [...document.querySelectorAll(`${within} button:enabled`)].find((button) => button.textContent === text).click();
+    return eventually(() => this.evaluate(press, text, within));
   }
 
   fill(label, text) {

@@ -15,7 +15,7 @@ test("in WebKit", { skip: process.platform !== "linux" && "WebKitGTK needs Linux
     await webkit.shows("[data-race]", /browser\/cpu, agent\/cpu/);
     await webkit.reload();
     await webkit.press("History");
-    await webkit.press("Open");
+    await webkit.press("Open", "[data-race]");
     await webkit.press("Draw");
     await webkit.shows('[data-model="browser/cpu"]', /Nothing to read yet/);
     assert.doesNotMatch(await webkit.evaluate(() => document.body.innerText), /storage is blocked/);

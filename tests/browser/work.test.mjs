@@ -4,7 +4,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
 import { CPU_LANES, Derby, counts, endless, eventually, preset, sample, shows, startAgent, temporaryFolder, withRace } from "./harness.mjs";
-import { damageBlobs, fillShelves, shelvedKeys } from "./shelves.mjs";
+import { damageBlobs, fillDatabase, storedKeys } from "./database.mjs";
 
 const rows = (shade) => Array.from({ length: 14 }, (_, row) => `${row % 2}${`,${shade * row}`.repeat(784)}`).join("\n");
 
@@ -85,7 +85,7 @@ test("a double click deletes one race or set, which can be restored even after a
   await counts(races, 3);
   // The second of them, so that the race on the page stays, and the third moves under the pointer.
   await derby.button("Delete", races.nth(1)).dblclick({ delay: 50 });
-  await shelvedKeys(derby.page);
+  await storedKeys(derby.page);
   assert.deepEqual([await races.count(), await deleted.count()], [2, 1]);
   await derby.press("Undo", derby.notice);
   await counts(races, 3);
@@ -97,7 +97,7 @@ test("a double click deletes one race or set, which can be restored even after a
   await derby.field("New name of two").fill("three");
   await derby.page.keyboard.press("Enter");
   await derby.button("Remove three").waitFor();
-  await shelvedKeys(derby.page);
+  await storedKeys(derby.page);
   await derby.reload();
   await derby.openTab("Data");
   await derby.press("Restore");
@@ -168,7 +168,7 @@ test("damaged copies in the browser are not trained on", async (t) => {
 
 test("a database of version 2 opens, with its deleted race and its removed set", async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", undefined, { data: {} }), ["browser/cpu"]);
-  await fillShelves(derby.page, JSON.parse(await readFile(sample("page-database-v2.json"))));
+  await fillDatabase(derby.page, JSON.parse(await readFile(sample("page-database-v2.json"))));
   await derby.reload();
   await derby.openTab("Data");
   await derby.press("Restore");
@@ -205,7 +205,7 @@ test("a finished lesson outlasts a reload with its charts and times, and the rea
   await derby.takeLesson("Adam");
   await shows(derby.page.locator(".timings"), /Plain\s+[\d.]+ s\s+[\d,]+\s+Adam\s+[\d.]+ s\s+[\d,]+/);
   const looks = () => Promise.all([derby.lesson("own"), derby.page.locator(".legend")].map((part) => part.innerText()));
-  await eventually(async () => assert.equal((await shelvedKeys(derby.page)).filter((key) => key.startsWith("races/")).length, 2));
+  await eventually(async () => assert.equal((await storedKeys(derby.page)).filter((key) => key.startsWith("races/")).length, 2));
   const before = await looks();
   await derby.reload();
   await eventually(async () => assert.deepEqual(await looks(), before));

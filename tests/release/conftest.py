@@ -74,7 +74,8 @@ def build_everything(checkout, target, out):
         for fingerprint in list((target / name).glob("**/.fingerprint/*derby*")):
             shutil.rmtree(fingerprint)
 
-    def install(route, options, env, check=True, source=("--git", checkout.as_uri())):
+    def install(route, options, env, check=True, source=None):
+        source = source or ("--git", checkout.as_uri())
         command = ["cargo", "install", "--locked", *source, *options, "--root", out / route]
         binaries[route] = out / route / "bin/digit-derby"
         return run(command, env, check)

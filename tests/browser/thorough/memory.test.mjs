@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { CPU_LANES, Derby, eventually, preset } from "../harness.mjs";
-import { shelvedKeys } from "../shelves.mjs";
+import { storedKeys } from "../database.mjs";
 
 const ROUNDS = 50;
 
@@ -36,7 +36,7 @@ test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
     await eventually(() => assert.deepEqual(derby.laneWorkers(), []));
     // Without a race on show, whose length is a matter of timing.
     await derby.openTab("History");
-    await shelvedKeys(derby.page);
+    await storedKeys(derby.page);
     await derby.press("Delete", derby.page.locator("[data-race]").first());
     await derby.press("Delete for good");
     await derby.openTab("Draw");
@@ -44,7 +44,7 @@ test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
   }
 
   async function sizes() {
-    await shelvedKeys(derby.page);
+    await storedKeys(derby.page);
     for (let pass = 0; pass < 3; pass++) await session.send("HeapProfiler.collectGarbage");
     const { usedSize, backingStorageSize } = await session.send("Runtime.getHeapUsage");
     const { nodes, jsEventListeners } = await session.send("Memory.getDOMCounters");

@@ -2,8 +2,8 @@
 import { readFile } from "node:fs/promises";
 import { sample } from "./harness.mjs";
 
-/** Every key on every shelf, apart from the copy of MNIST, once the page's earlier changes have been stored. */
-export function shelvedKeys(page) {
+/** Every key in every object store, apart from the copy of MNIST, once the page's earlier changes have been stored. */
+export function storedKeys(page) {
   return page.evaluate(async () => {
     const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
     const database = await result(indexedDB.open("digit-derby"));
@@ -33,7 +33,7 @@ export function damageBlobs(page) {
 }
 
 /** Replaces the database with a sample's. Each of its values is `text`, or another sample as a `blob` or a `buffer`. */
-export async function fillShelves(page, { name, version, shelves }) {
+export async function fillDatabase(page, { name, version, shelves }) {
   const values = Object.values(shelves).flatMap(Object.values);
   for (const value of values.filter(({ text }) => !text)) value.bytes = [...(await readFile(sample(value.blob ?? value.buffer)))];
   await page.evaluate(
@@ -42,8 +42,8 @@ export async function fillShelves(page, { name, version, shelves }) {
         indexedDB.deleteDatabase(name);
         const request = indexedDB.open(name, version);
         request.onupgradeneeded = () => {
-          for (const [shelf, entries] of Object.entries(shelves)) {
-            const store = request.result.createObjectStore(shelf);
+          for (const [storeName, entries] of Object.entries(shelves)) {
+            const store = request.result.createObjectStore(storeName);
             for (const [key, { text, blob, bytes }] of Object.entries(entries)) {
               store.put(text ?? (blob ? new Blob([new Uint8Array(bytes)]) : new Uint8Array(bytes).buffer), key);
             }
