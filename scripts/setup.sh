@@ -201,6 +201,8 @@ need_servers() {
   find_servers || die "The network tests need nginx and OpenSSH's client and server. Install them, or micromamba."
 }
 
+need_browsers() { need_node; need_chromium; need_firefox; need_webkit; need_servers; }
+
 # Exports the path of Open MPI's mpirun.
 need_mpi() {
   local PATH=$tools/servers/bin:$tools/mpi/bin:$PATH

@@ -1,7 +1,53 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { readdir, readFile, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import test from "node:test";
-import { CASES, conform, conformAsRealCard, FEW_CASES } from "./conformance.mjs";
+import { Derby, IS_THOROUGH, startAgent, startBrowser, temporaryFolder, withRace } from "./harness.mjs";
 
-test("the conformance cases pass on browser/cpu", (t) => conform(t, "browser/cpu", CASES));
-test("a few cases pass on browser/gpu", (t) => conform(t, "browser/gpu", FEW_CASES));
-test("a few cases pass on browser/gpu with the kernels for real cards", (t) => conformAsRealCard(t, FEW_CASES));
-test("a few cases pass on browser/burn", (t) => conform(t, "browser/burn", FEW_CASES));
+const SPECS = "tests/conformance/specs";
+
+const CASES = (await readdir(SPECS)).map((name) => basename(name, ".json"));
+// On a software GPU, all the cases take many minutes.
+const GPU_CASES = IS_THOROUGH ? CASES : ["adadelta-overlapping-pool", "batch-norm-stride-padding"];
+
+/** Trains the cases in one lane, holds its events to the oracle, and returns the devices that the runs named. */
+async function conform(t, lane, tolerance, prepare) {
+  const [{ origin }, folder, context] = [await startAgent(t), await temporaryFolder(t), await (await startBrowser(t)).newContext()];
+  const cases = lane === "browser/cpu" ? CASES : GPU_CASES;
+  const devices = [];
+  await prepare?.(context);
+  for (const name of cases.map((name) => `${name}.json`)) {
+    const derby = await Derby.openIn(context, withRace(`${origin}/`, JSON.parse(await readFile(join(SPECS, name))), [lane]));
+    await derby.race([lane]);
+    const [events] = await derby.runs();
+    devices.push(events.find(({ type }) => type === "started").device);
+    await writeFile(join(folder, name), events.map((event) => JSON.stringify(event)).join("\n"));
+    await derby.page.close();
+  }
+  // One browser has trained every case, so the judge's command only prints the events.
+  const print = ["sh", "-c", 'cat "$0/${1##*/}"', folder, "{}"];
+  const options = ["tests/conformance/conform.py", "--tolerance", tolerance, ...cases.map((name) => `--only=${name}`), "--", ...print];
+  const { status, stdout, stderr } = spawnSync(process.env.DERBY_TEST_PYTHON, options, { encoding: "utf8" });
+  assert.equal(status, 0, stdout + stderr);
+  return devices;
+}
+
+// A GPU's exp and tanh are looser.
+for (const [lane, tolerance] of [["browser/cpu", "5e-5"], ["browser/gpu", "2e-4"], ["browser/burn", "2e-4"]]) {
+  test(`the conformance cases pass on ${lane}`, (t) => conform(t, lane, tolerance));
+}
+
+// A real card gets other kernels, and Chromium's WGSL compiler is stricter than the native one.
+test("the conformance cases pass on browser/gpu with the kernels for real cards", async (t) => {
+  const takeAdapterForHardware = (context) =>
+    context.route(/\/webgpu-\w+\.js$/, (route) =>
+      route.fulfill({
+        contentType: "text/javascript",
+        body: `import * as real from "${route.request().url()}?real";
+               export const probeWebGpu = async () => ({ ...(await real.probeWebGpu()), software: false });`,
+      }),
+    );
+  const devices = await conform(t, "browser/gpu", "2e-4", takeAdapterForHardware);
+  assert.ok(devices.every(({ software }) => software === false));
+});

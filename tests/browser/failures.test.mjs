@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import test from "node:test";
-import { ALL_LANES, Derby, endless, preset, startAgent, withRace } from "./harness.mjs";
+import { ALL_LANES, Derby, THOROUGH, endless, preset, startAgent, withRace } from "./harness.mjs";
 
-test("a learning rate of 1e30 diverges in every kind of lane, with the step and a hint", async (t) => {
+test("a learning rate of 1e30 diverges in every kind of lane, with the step and a hint", THOROUGH, async (t) => {
   const spec = await preset("lenet", 64, { batch_size: 16, optimizer: { type: "sgd", lr: 1e30, momentum: 0.5 } });
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, spec, ALL_LANES));
   await derby.press("Start");

@@ -19,6 +19,9 @@ export const PATIENCE_MS = Number(process.env.DERBY_TEST_PATIENCE_MS ?? 300_000)
 /** Without PyTorch and a GPU, an agent offers just `cpu`, on any machine. */
 const ONLY_CPU = { DERBY_PYTHON: "no-such-python", WGPU_BACKEND: "noop" };
 
+export const IS_THOROUGH = Boolean(process.env.DERBY_TEST_THOROUGH);
+/** The options of a test that is too slow for CI. */
+export const THOROUGH = { skip: !IS_THOROUGH && "left to ./dev test thorough" };
 export const SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
 export const ALL_LANES = ["browser/cpu", "browser/gpu", "browser/burn", "agent/cpu"];
 export const CPU_LANES = ["browser/cpu", "agent/cpu"];

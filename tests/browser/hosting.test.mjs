@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { Derby, SOFTWARE_GPU, eventually, preset, recorded, shows, startAgent, startStaticHost, temporaryFolder, withRace, writeSite } from "./harness.mjs";
+import { Derby, SOFTWARE_GPU, THOROUGH, eventually, preset, recorded, shows, startAgent, startStaticHost, temporaryFolder, withRace, writeSite } from "./harness.mjs";
 
 test("as static files with no agent, every browser lane works", async (t) => {
   const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
@@ -98,7 +98,7 @@ test("an adapter without timestamp-query runs browser/gpu, and the page says tha
   await derby.race(["browser/gpu"]);
 });
 
-test("a software GPU is offered a subset, which it finishes", async (t) => {
+test("a software GPU is offered a subset, which it finishes", THOROUGH, async (t) => {
   const derby = await Derby.open(t, await startStaticHost(t));
   const offer = derby.page.getByRole("button", { name: /^Use the first [\d,]+ images$/ });
   assert.equal(await offer.count(), 0);

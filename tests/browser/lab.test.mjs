@@ -1,7 +1,7 @@
 // The device lab, on every kind of lane.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ALL_LANES, Derby, counts, eventually, preset } from "./harness.mjs";
+import { ALL_LANES, Derby, THOROUGH, counts, eventually, preset } from "./harness.mjs";
 import { commonSides, measurements, overtakesAt } from "./measurements.mjs";
 
 const SECONDS = { µs: 1e-6, ms: 1e-3, s: 1 };
@@ -20,7 +20,7 @@ function crossover(runs, lane) {
   return copied ? `${lane} overtakes browser/cpu ${from(copied)}, copies included.` : `${lane} does not overtake browser/cpu ${upTo}.`;
 }
 
-test("the lab measures the browser's three lanes and the agent's", async (t) => {
+test("the lab measures the browser's three lanes and the agent's", THOROUGH, async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", 640), ALL_LANES);
   const region = (name) => derby.page.getByRole("region", { name });
   await derby.checkbox("All at once").check();

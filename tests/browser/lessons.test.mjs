@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { Derby, counts, eventually, sample, shows, startAgent, startBrowser, startStaticHost, temporaryFolder } from "./harness.mjs";
+import { Derby, THOROUGH, counts, eventually, sample, shows, startAgent, startBrowser, startStaticHost, temporaryFolder } from "./harness.mjs";
 import { measurements, overtakesAt } from "./measurements.mjs";
 
 const percent = (fraction) => `${(100 * fraction).toFixed(2)}%`;
@@ -24,7 +24,7 @@ async function outcome({ page }) {
 
 const verdict = (guess, right) => (guess === right ? "Your guess held." : "The run says otherwise.");
 
-test("the built-in lessons", async (t) => {
+test("the built-in lessons", THOROUGH, async (t) => {
   const [host, browser] = [await startStaticHost(t), await startBrowser(t)];
   const { lessons } = await (await fetch(`${host}catalogue.json`)).json();
   assert.equal(lessons.length, 6);

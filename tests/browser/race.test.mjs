@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { ALL_LANES, CPU_LANES, Derby, SEVEN, endless, isLaneWorker, preset, shows, startAgent, withRace } from "./harness.mjs";
+import { ALL_LANES, CPU_LANES, Derby, SEVEN, THOROUGH, endless, isLaneWorker, preset, shows, startAgent, withRace } from "./harness.mjs";
 
 const mean = (numbers) => numbers.reduce((sum, number) => sum + number) / numbers.length;
 const lossesOf = (events) => events.flatMap((event) => event.losses ?? []);
@@ -23,7 +23,7 @@ test("a newcomer presses Start, and gets a race on a labelled subset, its verdic
   assert.deepEqual(derby.errors, []);
 });
 
-test("on all of MNIST, two lanes pass 98%", async (t) => {
+test("on all of MNIST, two lanes pass 98%", THOROUGH, async (t) => {
   const derby = await Derby.open(t, (await startAgent(t)).link);
   assert.equal(new URL(derby.page.url()).hash, "", "the token has left the address bar");
   assert.equal(await derby.checkbox(/browser\/burn.*Software GPU/).isChecked(), false);
@@ -39,7 +39,7 @@ test("on all of MNIST, two lanes pass 98%", async (t) => {
   assert.deepEqual(derby.errors, []);
 });
 
-test("four lanes take turns on a subset, and their losses fall and agree", async (t) => {
+test("four lanes take turns on a subset, and their losses fall and agree", THOROUGH, async (t) => {
   const fetched = [];
   const link = withRace((await startAgent(t)).link, await preset("quick", 800, { batch_size: 32 }), ALL_LANES);
   const derby = await Derby.open(t, link, { prepare: (page) => page.on("request", (request) => fetched.push(request.url())) });
@@ -69,7 +69,7 @@ test("four lanes take turns on a subset, and their losses fall and agree", async
   assert.deepEqual(derby.errors, []);
 });
 
-test("a browser lane gives the same bits twice", async (t) => {
+test("a browser lane gives the same bits twice", THOROUGH, async (t) => {
   const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, await preset("lenet", 64, { batch_size: 16 }), lanes));
   for (let race = 0; race < 2; race++) await derby.race(lanes);
@@ -78,7 +78,7 @@ test("a browser lane gives the same bits twice", async (t) => {
   assert.deepEqual(losses.slice(0, 3), losses.slice(3));
 });
 
-test("Stop ends every lane and its worker, and all at once is marked as shared", async (t) => {
+test("Stop ends every lane and its worker, and all at once is marked as shared", THOROUGH, async (t) => {
   const derby = await Derby.withAgent(t, await endless(), ALL_LANES);
   await derby.checkbox("All at once").check();
   await derby.press("Start");
@@ -97,7 +97,7 @@ test("Stop ends every lane and its worker, and all at once is marked as shared",
   assert.equal(await derby.lane("browser/cpu").getAttribute("data-state"), "waiting");
 });
 
-test("a race goes on, turn after turn, when timers and animation frames stop as in a hidden tab", async (t) => {
+test("a race goes on, turn after turn, when timers and animation frames stop as in a hidden tab", THOROUGH, async (t) => {
   const spec = await preset("softmax", 640, { epochs: 3 });
   const derby = await Derby.open(t, withRace((await startAgent(t)).link, spec, ALL_LANES));
   const freeze = () => {

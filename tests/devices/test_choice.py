@@ -49,6 +49,7 @@ def test_a_missing_device_is_an_error_unless_a_fallback_is_allowed(host):
     assert f"Fell back from hpu:0 to {started['device']['id']}" in started["choice"]
 
 
+@pytest.mark.thorough
 def test_a_card_that_another_run_holds_is_busy(host):
     host.with_gaudi()
     with host.start("train", host.endless_spec(), "--device", "hpu:0", "--json") as holder:
@@ -61,6 +62,7 @@ def test_a_card_that_another_run_holds_is_busy(host):
 
 
 @pytest.mark.parametrize("offload", ["native", "transparent"])
+@pytest.mark.thorough
 def test_a_job_sees_only_its_own_vector_engine(host, offload):
     host.with_aurora(slots=[0, 2, 5], _VENODELIST="5 2", DERBY_VE_OFFLOAD=offload)
     with host.busy("ve-2"):
@@ -91,6 +93,7 @@ def test_cuda_keeps_every_stage_on_its_card(host):
         ("torch-cpu", lambda host: host, None),
     ],
 )
+@pytest.mark.thorough
 def test_usage_streams(host, device, equip, figures):
     with equip(host).start("train", host.endless_spec(), "--device", device, "--json") as process:
         samples = (read_until(process, "usage")["devices"][0] for _ in range(20))

@@ -88,6 +88,7 @@ def test_a_case_under_torchrun(host):
     assert len(run.one("started")["ranks"]) == 2
 
 
+@pytest.mark.thorough
 def test_cuda_graphs_their_fallback_and_groups_of_cards(tmp_path):
     # Each optimizer's changing scalars, dropout, batch norm, a short batch, and a rank with no sample.
     runs = {
@@ -127,6 +128,7 @@ def test_a_net_too_large_for_one_flat_buffer(host, device):
     assert_conforms(host.train(path, device), reference.train(json.loads(path.read_text())))
 
 
+@pytest.mark.thorough
 def test_random_specs(tmp_path):
     specs = {seed: random_spec(seed) for seed in range(8)}
     expected = {seed: reference.train(spec) for seed, spec in specs.items()}

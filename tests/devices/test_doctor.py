@@ -66,6 +66,7 @@ def with_status(run, status):
     return [check for check in run.json if check["status"] == status]
 
 
+@pytest.mark.thorough
 def test_each_failure_has_its_layer_and_cure(tmp_path):
     def check(name):
         kind, equip, layer, finding, cure = FAILURES[name]

@@ -56,6 +56,7 @@ def test_ranks_under_mpirun_join_an_agent_as_one_device(host):
     assert [len(event["ranks"]) for event in events if event["type"] == "started"] == [2]
 
 
+@pytest.mark.thorough
 def test_bench_scaling(host):
     run = host.run("bench", "scaling", SPECS / "softmax.json", "--device", "torch-cpu:0+1", "--json")
     assert run.status == 0, run

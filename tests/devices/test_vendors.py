@@ -27,6 +27,7 @@ def test_a_busy_gaudi_card_is_refused_and_no_other_is_taken(host, has_hl_smi):
     assert taken(host) == []
 
 
+@pytest.mark.thorough
 def test_a_killed_build_of_veda_pytorch_hangs_no_later_import(host):
     host.with_aurora(["veda-14", "sol"], slots=[0], STANDIN_FAULT="endless-build")
     listed = {device["id"]: device for device in host.run("devices", "--json").json}

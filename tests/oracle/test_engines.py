@@ -89,7 +89,12 @@ def test_pooled_convolutions_whose_gradients_are_sparse(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    ("preset", "least"), [pytest.param("lenet", 9790, marks=pytest.mark.thorough), ("quick", 9800), ("sprint", 9900)]
+    ("preset", "least"),
+    [
+        pytest.param("lenet", 9790, marks=pytest.mark.thorough),
+        ("quick", 9800),
+        pytest.param("sprint", 9900, marks=pytest.mark.thorough),
+    ],
 )
 def test_presets_reach_their_accuracy(preset, least):
     assert train(preset, "--device=cpu")["evaluations"][-1]["correct"] >= least

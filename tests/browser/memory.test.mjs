@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { CPU_LANES, Derby, eventually, preset } from "../harness.mjs";
-import { storedKeys } from "../database.mjs";
+import { CPU_LANES, Derby, THOROUGH, eventually, preset } from "./harness.mjs";
+import { storedKeys } from "./database.mjs";
 
 const ROUNDS = 50;
 
@@ -20,7 +20,7 @@ function watchWasmMemory() {
   };
 }
 
-test(`${ROUNDS} starts and stops do not grow the page's memory`, async (t) => {
+test(`${ROUNDS} starts and stops do not grow the page's memory`, THOROUGH, async (t) => {
   // Wasm's memory never shrinks. With slow steps no race gets long, so none sets a new peak by its timing alone.
   const derby = await Derby.withAgent(t, await preset("lenet", 2000, { epochs: 9999 }), ["agent/cpu"], { prepare: (page) => page.addInitScript(watchWasmMemory) });
   const session = await derby.page.context().newCDPSession(derby.page);
