@@ -38,7 +38,7 @@ def random_spec(seed: int) -> Json:
 
 
 def random_elementwise(rng: random.Random, *extra_kinds: str) -> Json:
-    kind = rng.choice(["relu", "tanh", "sigmoid", "dropout", *extra_kinds])
+    kind = rng.choice(["relu", "tanh", "sigmoid", "gelu", "dropout", *extra_kinds])
     return {"type": kind, "p": rng.choice([0, 0.1, 0.5])} if kind.startswith("dropout") else {"type": kind}
 
 

@@ -19,7 +19,7 @@ fn plan(optimizer: &Value, units: usize) -> Plan {
     let mut spec: Value = serde_json::from_str(include_str!("../../tests/conformance/moving.json")).unwrap();
     spec["optimizer"] = optimizer.clone();
     spec["layers"][6]["units"] = units.into();
-    Plan::among(Spec::parse(spec.to_string()).unwrap(), BUILT_IN).unwrap()
+    Plan::among(Spec::read(spec.to_string()).unwrap(), BUILT_IN).unwrap()
 }
 
 fn optimizers() -> [Value; 4] {

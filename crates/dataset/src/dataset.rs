@@ -1,13 +1,15 @@
 use derby_spec::Plan;
 use sha2::{Digest, Sha256};
 
-use crate::{DataError, PIXELS, Samples};
+use crate::{DataError, Images, PIXELS, Samples};
+
+static NO_SAMPLES: Samples = Samples { pixels: Vec::new(), labels: Vec::new() };
 
 /// A `Dataset` holds exactly the samples that a plan uses, each with a label that the net can predict.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Dataset {
-    train: Samples,
-    test: Samples,
+    train: Images,
+    test: Images,
     digest: String,
 }
 
@@ -28,8 +30,22 @@ impl Dataset {
     }
 
     /// Makes noise with arbitrary labels, the same on every machine: for checks and benchmarks that need no real data.
+    ///
+    /// For a spec with `data.synthetic`, this is the set that it describes.
     pub fn synthetic(plan: &Plan) -> Self {
         let size = plan.data();
+        let shape = plan.spec().image_shape();
+        if plan.spec().synthetic().is_some() || !plan.has_version_1_data() {
+            let description = [shape.channels, shape.rows, shape.columns, size.classes, size.train, size.test];
+            let description = description.map(|number| (number as u64).to_le_bytes());
+            return Self {
+                train: Images::synthetic(shape, 0, size.train, size.classes),
+                test: Images::synthetic(shape, 1, size.test, size.classes),
+                digest: hex::encode(
+                    Sha256::new_with_prefix("synthetic").chain_update(description.as_flattened()).finalize(),
+                ),
+            };
+        }
         let scrambled = |index: usize| {
             let spread = (index as u32).wrapping_mul(0x9E37_79B9);
             ((spread ^ (spread >> 15)).wrapping_mul(0x85EB_CA6B) >> 24) as u8
@@ -41,12 +57,20 @@ impl Dataset {
         Self::new(part(size.train), part(size.test))
     }
 
-    pub fn train(&self) -> &Samples {
-        &self.train
+    /// Returns the training part and the test part.
+    #[doc(hidden)]
+    pub fn parts(&self) -> [&Images; 2] {
+        [&self.train, &self.test]
     }
 
+    /// Returns the training samples of a version 1 set. Any other set has none in this form.
+    pub fn train(&self) -> &Samples {
+        self.train.grey().unwrap_or(&NO_SAMPLES)
+    }
+
+    /// Returns the test samples of a version 1 set. Any other set has none in this form.
     pub fn test(&self) -> &Samples {
-        &self.test
+        self.test.grey().unwrap_or(&NO_SAMPLES)
     }
 
     /// Returns SHA-256 in hex of each part's count (64 bits, little-endian), pixels and labels; training part first.
@@ -62,6 +86,6 @@ impl Dataset {
             part.pixels.chunks(1 << 16).for_each(|pixels| hash.update(pixels));
             hash.update(&part.labels);
         }
-        Self { digest: hex::encode(hash.finalize()), train, test }
+        Self { digest: hex::encode(hash.finalize()), train: train.into(), test: test.into() }
     }
 }

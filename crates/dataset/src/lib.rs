@@ -1,8 +1,9 @@
-//! Labelled 28×28 grey images, read from bytes.
+//! Labelled images, read from bytes or made up.
 
 mod dataset;
 mod error;
 mod idx;
+mod images;
 mod pack;
 mod samples;
 
@@ -10,6 +11,8 @@ use derby_spec::DataSize;
 
 pub use dataset::Dataset;
 pub use error::DataError;
+#[doc(hidden)]
+pub use images::Images;
 pub use pack::Pack;
 pub use samples::Samples;
 

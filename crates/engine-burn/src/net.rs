@@ -108,6 +108,8 @@ impl Tensors {
                 Pointwise::Relu => relu(x),
                 Pointwise::Tanh => x.tanh(),
                 Pointwise::Sigmoid => sigmoid(x),
+                // The backward pass of Burn's own `gelu` is that of the `tanh` approximation.
+                Pointwise::Gelu => x.clone() * ((x * std::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5,
                 Pointwise::Dropout(dropout) => {
                     let Some(mask) = step.map(|step| dropout.mask(step)) else { return x };
                     let shape =

@@ -25,6 +25,7 @@ pub(crate) enum Kernel {
     Linear(Linear),
     SparseInput(SparseInput),
     Activation(Activation),
+    Gelu,
     Dropout(Dropout),
     /// With its channels' place among all of the net's batch-norm channels.
     Norm(Norm, Range<usize>),
@@ -51,6 +52,7 @@ impl Kernel {
             | Self::AveragePool(_)
             | Self::Linear(_)
             | Self::SparseInput(_)
+            | Self::Gelu
             | Self::Norm(..) => Storage::OwnOutput,
             Self::Dropout(_) => Storage::InPlace,
             Self::Activation(_) => Storage::InPlaceAndKept,

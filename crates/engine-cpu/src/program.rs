@@ -164,6 +164,7 @@ impl Program {
                 Pointwise::Relu => Kernel::Activation(Activation::Relu),
                 Pointwise::Tanh => Kernel::Activation(Activation::Tanh),
                 Pointwise::Sigmoid => Kernel::Activation(Activation::Sigmoid),
+                Pointwise::Gelu => Kernel::Gelu,
                 Pointwise::Dropout(dropout) => Kernel::Dropout(Dropout::new(dropout, output)),
             },
         };

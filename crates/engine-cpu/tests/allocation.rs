@@ -43,7 +43,7 @@ fn a_step_allocates_nothing() {
     let mut every_layer: serde_json::Value = serde_json::from_str(&every_layer).unwrap();
     every_layer["batch_size"] = BATCH.into();
     every_layer["data"]["train_limit"] = BATCH.into();
-    let plan = Plan::new(Spec::parse(every_layer.to_string()).unwrap(), DataSize::new(BATCH, BATCH, 10)).unwrap();
+    let plan = Plan::new(Spec::read(every_layer.to_string()).unwrap(), DataSize::new(BATCH, BATCH, 10)).unwrap();
     let mut samples = Samples::default();
     (0..BATCH as u8).for_each(|i| samples.push(&[i * 3; PIXELS], i % 10));
     let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();

@@ -106,6 +106,7 @@ fn link(pointwise: Pointwise, shape: Shape) -> String {
         Pointwise::Relu => "relu_layer(point)".into(),
         Pointwise::Tanh => "tanh_layer(point)".into(),
         Pointwise::Sigmoid => "sigmoid_layer(point)".into(),
+        Pointwise::Gelu => "gelu_layer(point)".into(),
         Pointwise::Dropout(dropout) => {
             let key = dropout.key.bits();
             let Mask { threshold, scale, .. } = dropout.mask(0);

@@ -43,7 +43,7 @@ fn layout(plan: &Plan, bytes: usize) -> Layout {
 
 fn conformance_case(case: &str) -> (Plan, Dataset) {
     let plan =
-        Plan::among(Spec::parse(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
+        Plan::among(Spec::read(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
     let [train, test] = [("train", plan.data().train), ("t10k", plan.data().test)].map(|(part, limit)| {
         let file = |kind| read(&format!("assets/mnist/{part}-{kind}-ubyte.gz"));
         Samples::from_idx(&file("images-idx3"), &file("labels-idx1"), limit).unwrap()
@@ -112,7 +112,7 @@ fn a_tie_goes_to_the_first_maximum_and_relu_is_flat_at_zero() {
     let spec = r#"{"data": {"mean": 0, "std": 1}, "optimizer": {"type": "sgd", "lr": 1}, "batch_size": 1, "epochs": 1, "layers": [
         {"type": "conv2d", "channels": 1, "kernel": 1}, {"type": "max_pool", "size": 28}, {"type": "relu"},
         {"type": "flatten"}, {"type": "linear", "units": 2}]}"#;
-    let plan = Plan::new(Spec::parse(spec).unwrap(), DataSize::new(1, 1, 2)).unwrap();
+    let plan = Plan::new(Spec::read(spec).unwrap(), DataSize::new(1, 1, 2)).unwrap();
     let mut samples = Samples::default();
     samples.push(&std::array::from_fn::<_, PIXELS, _>(|pixel| if pixel == 0 { 255 } else { 51 }), 0);
     let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();
@@ -135,7 +135,7 @@ fn a_tie_goes_to_the_first_maximum_and_relu_is_flat_at_zero() {
 fn a_large_batch_stays_within_the_default_limits() {
     let mut spec = derby_spec::presets::find("pytorch-cnn").unwrap().spec().to_value();
     spec["batch_size"] = 4096.into();
-    let plan = Plan::among(Spec::parse(spec.to_string()).unwrap(), BUILT_IN).unwrap();
+    let plan = Plan::among(Spec::read(spec.to_string()).unwrap(), BUILT_IN).unwrap();
     assert!(layout(&plan, DEFAULT_BINDING_BYTES).largest_bytes() <= DEFAULT_BINDING_BYTES as u64);
 }
 

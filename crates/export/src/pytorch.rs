@@ -55,6 +55,7 @@ fn module(operation: &Operation) -> String {
             Pointwise::Relu => "nn.ReLU()".into(),
             Pointwise::Tanh => "nn.Tanh()".into(),
             Pointwise::Sigmoid => "nn.Sigmoid()".into(),
+            Pointwise::Gelu => "nn.GELU()".into(),
             Pointwise::Dropout(dropout) => {
                 format!("nn.Dropout{}({:?})", if dropout.per_channel { "2d" } else { "" }, dropout.p)
             }

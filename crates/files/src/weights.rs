@@ -49,7 +49,7 @@ fn with_sorted_header(mut file: Vec<u8>) -> Vec<u8> {
 
 /// Returns the spec that a file was saved with, if it has one.
 pub fn spec_of(bytes: &[u8]) -> Option<Spec> {
-    Spec::parse(entry(bytes, "spec")?).ok()
+    Spec::read(entry(bytes, "spec")?).ok()
 }
 
 /// Reads a file that fits this spec's net, whatever program saved it.

@@ -12,7 +12,8 @@ use crate::value::{Shape, Value};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     input: Value,
-    pixel_values: [f32; 256],
+    pixel_values: Vec<[f32; 256]>,
+    label_smoothing: f64,
     pub(crate) operations: Vec<Operation>,
     optimizer: Optimizer,
     weights_key: Key,
@@ -20,11 +21,18 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Starts a graph with no operations. `pixel_values` is the net's input for each byte of an image.
-    pub fn new(image: Shape, pixel_values: [f32; 256], optimizer: Optimizer, seed: u32) -> Self {
+    /// Starts a graph with no operations. `pixel_values` is the net's input for each channel and byte of an image.
+    pub fn new(
+        image: Shape,
+        pixel_values: Vec<[f32; 256]>,
+        label_smoothing: f64,
+        optimizer: Optimizer,
+        seed: u32,
+    ) -> Self {
         Self {
             input: Value { number: 0, shape: image },
             pixel_values,
+            label_smoothing,
             operations: Vec::new(),
             optimizer,
             weights_key: Key::new(seed, Stream::Weights),
@@ -33,11 +41,11 @@ impl Graph {
     }
 
     /// Adds an operation for the spec's `layer`, and returns its output. The caller has checked that the shapes fit.
-    pub fn push(&mut self, layer: usize, operator: Operator, input: Value, output: Shape) -> Value {
+    pub fn push(&mut self, layer: usize, name: &str, operator: Operator, inputs: &[Value], output: Shape) -> Value {
         let key = self.weights_key.derive(layer);
-        let parameters = Parameters::of(operator, [input.shape, output], key, self.weight_count);
+        let parameters = Parameters::of(operator, [inputs[0].shape, output], key, self.weight_count);
         let output = Value { number: self.value_count(), shape: output };
-        let operation = Operation { operator, layer, inputs: vec![input], output, parameters };
+        let operation = Operation { operator, layer, name: name.into(), inputs: inputs.into(), output, parameters };
         self.weight_count += operation.tensors().map(|tensor| tensor.place.len()).sum::<usize>();
         self.operations.push(operation);
         output
@@ -61,9 +69,14 @@ impl Graph {
         self.operations.len() + 1
     }
 
-    /// Returns the net's input for each byte of an image.
-    pub fn pixel_values(&self) -> &[f32; 256] {
+    /// Returns the net's input for each channel and byte of an image.
+    pub fn pixel_values(&self) -> &[[f32; 256]] {
         &self.pixel_values
+    }
+
+    /// Returns the share of the training loss's target that is spread evenly over all classes.
+    pub fn label_smoothing(&self) -> f64 {
+        self.label_smoothing
     }
 
     pub fn optimizer(&self) -> Optimizer {

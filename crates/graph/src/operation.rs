@@ -9,9 +9,12 @@ use crate::value::Value;
 pub struct Operation {
     #[serde(flatten)]
     pub operator: Operator,
-    /// The index of the spec's layer that this comes from.
+    /// The number of the spec's layer that this comes from, counted depth first.
     pub layer: usize,
-    /// There is at least one.
+    /// What its tensors' names start with: the layer's name, or else its path.
+    #[serde(skip)]
+    pub name: String,
+    /// An addition has two, and every other operation has one.
     pub inputs: Vec<Value>,
     pub output: Value,
     #[serde(skip)]
@@ -31,6 +34,6 @@ impl Operation {
 
     /// Returns the name that one of its tensors has in a `state_dict`.
     pub fn tensor_name(&self, name: &str) -> String {
-        format!("{}.{name}", self.layer)
+        format!("{}.{name}", self.name)
     }
 }

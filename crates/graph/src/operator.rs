@@ -15,14 +15,23 @@ pub const BATCH_NORM_MOMENTUM: f64 = 0.1;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Operator {
+    /// The padding is zeros.
     Conv2d {
         #[serde(flatten)]
         window: Window,
-        padding: usize,
+        bias: bool,
     },
-    Linear,
+    Linear {
+        bias: bool,
+    },
+    /// The padding never wins.
     MaxPool(Window),
+    /// The padding counts as zeros.
     AvgPool(Window),
+    /// Each channel's mean, as an image of one pixel.
+    GlobalAvgPool,
+    /// The sum of two inputs of one shape, which may be the same value twice.
+    Add,
     BatchNorm,
     #[serde(untagged)]
     Pointwise(Pointwise),
@@ -40,6 +49,8 @@ impl Operator {
 pub struct Window {
     pub size: usize,
     pub stride: usize,
+    /// The border that the image gets on every side.
+    pub padding: usize,
 }
 
 /// An operator whose every output depends on just the input at the same position.
@@ -52,6 +63,7 @@ pub enum Pointwise {
     Tanh,
     Sigmoid,
     Dropout(Dropout),
+    Gelu,
 }
 
 impl Pointwise {
@@ -61,7 +73,7 @@ impl Pointwise {
         match self {
             Self::Relu | Self::Tanh | Self::Sigmoid => true,
             Self::Dropout(dropout) => dropout.per_channel,
-            Self::Flatten => false,
+            Self::Flatten | Self::Gelu => false,
         }
     }
 }

@@ -47,8 +47,8 @@ impl Tensor {
 pub struct Parameters {
     /// For batch norm, this is the scale.
     pub weight: Tensor,
-    /// For batch norm, this is the shift.
-    pub bias: Tensor,
+    /// For batch norm, this is the shift, which it always has.
+    pub bias: Option<Tensor>,
     /// Batch norm's running mean and variance, which the optimizer does not touch.
     pub running: Option<[Tensor; 2]>,
 }
@@ -62,36 +62,47 @@ impl Parameters {
             end += shape.iter().product::<usize>();
             Tensor { name, shape, place: start..end, initializer }
         };
-        let shape = match operator {
-            Operator::Conv2d { window, .. } => vec![output.channels, input.channels, window.size, window.size],
-            Operator::Linear => vec![output.channels, input.channels],
+        let (shape, has_bias) = match operator {
+            Operator::Conv2d { window, bias } => {
+                (vec![output.channels, input.channels, window.size, window.size], bias)
+            }
+            Operator::Linear { bias } => (vec![output.channels, input.channels], bias),
             Operator::BatchNorm => {
                 let mut constant = |name, value| tensor(name, vec![output.channels], Initializer::Constant(value));
                 return Some(Self {
                     weight: constant("weight", 1.0),
-                    bias: constant("bias", 0.0),
+                    bias: Some(constant("bias", 0.0)),
                     running: Some([constant("running_mean", 0.0), constant("running_var", 1.0)]),
                 });
             }
-            Operator::MaxPool(_) | Operator::AvgPool(_) | Operator::Pointwise(_) => return None,
+            Operator::MaxPool(_)
+            | Operator::AvgPool(_)
+            | Operator::GlobalAvgPool
+            | Operator::Add
+            | Operator::Pointwise(_) => return None,
         };
         let fan_in = shape[1..].iter().product();
         let uniform = |slot| Initializer::Uniform { key: key.derive(slot), fan_in };
         Some(Self {
             weight: tensor("weight", shape, uniform(0)),
-            bias: tensor("bias", vec![output.channels], uniform(1)),
+            bias: has_bias.then(|| tensor("bias", vec![output.channels], uniform(1))),
             running: None,
         })
     }
 
     /// Returns the tensors in the order in which they lie.
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        [&self.weight, &self.bias].into_iter().chain(self.running.iter().flatten())
+        self.trained().chain(self.running.iter().flatten())
     }
 
-    /// Returns the number of output channels, each of which has one bias.
+    /// Returns the tensors that the optimizer updates.
+    pub fn trained(&self) -> impl Iterator<Item = &Tensor> {
+        [&self.weight].into_iter().chain(&self.bias)
+    }
+
+    /// Returns the number of output channels.
     pub fn channels(&self) -> usize {
-        self.bias.place.len()
+        self.weight.shape[0]
     }
 
     /// Returns the number of weights that each output channel has.
@@ -99,7 +110,7 @@ impl Parameters {
         self.weight.place.len() / self.channels()
     }
 
-    /// Maps the net's list to a matrix with a row for each channel, of its weights and then its bias.
+    /// Maps the net's list to a matrix with a row for each channel, of its weights and then any bias.
     ///
     /// Each item is a run of the list, and the position in the matrix at which that run starts.
     /// Rows start `row_length` apart.
@@ -107,8 +118,9 @@ impl Parameters {
         let fan_in = self.fan_in();
         (0..self.channels()).flat_map(move |channel| {
             let weights = self.weight.place.start + channel * fan_in;
-            let bias = self.bias.place.start + channel;
-            [(weights..weights + fan_in, channel * row_length), (bias..bias + 1, channel * row_length + fan_in)]
+            let bias = self.bias.as_ref().map(|bias| bias.place.start + channel);
+            let bias = bias.map(|bias| (bias..bias + 1, channel * row_length + fan_in));
+            [(weights..weights + fan_in, channel * row_length)].into_iter().chain(bias)
         })
     }
 }

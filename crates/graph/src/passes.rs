@@ -21,6 +21,7 @@ impl Graph {
                 // The two trade what they compute. Each value keeps its number, and so its readers.
                 std::mem::swap(&mut passed.operator, &mut pool.operator);
                 std::mem::swap(&mut passed.layer, &mut pool.layer);
+                std::mem::swap(&mut passed.name, &mut pool.name);
                 passed.output.shape = pool.output.shape;
                 pool.inputs[0] = passed.output;
             }
@@ -30,7 +31,8 @@ impl Graph {
 
     /// Cuts the operations into runs that an engine may compute as one kernel.
     ///
-    /// Within a run, each output is read by the next operation alone, and the engine's `can_fuse` accepts the pair.
+    /// Within a run, each output is the next operation's first input and has no other reader, and
+    /// the engine's `can_fuse` accepts the pair.
     pub fn fusion_groups(&self, can_fuse: impl Fn(Operator, Operator) -> bool) -> impl Iterator<Item = &[Operation]> {
         let readers = self.reader_counts();
         self.operations
@@ -60,7 +62,8 @@ impl Graph {
             .collect()
     }
 
-    fn reader_counts(&self) -> Vec<usize> {
+    /// Counts for each value, by its number, how often operations read it. Its gradient is a sum of so many terms.
+    pub fn reader_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.value_count()];
         self.operations.iter().flat_map(|operation| &operation.inputs).for_each(|input| counts[input.number] += 1);
         counts

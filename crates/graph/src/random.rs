@@ -1,4 +1,4 @@
-//! The counter-based generator behind first weights, sample order and dropout. `docs/spec.md` defines it.
+//! The counter-based generator behind all of a run's random numbers. `docs/spec.md` defines it.
 //!
 //! Any draw can be computed on its own in wrapping 32-bit arithmetic, so threads and shaders need no shared state.
 
@@ -12,6 +12,9 @@ pub enum Stream {
     Weights = 1,
     SampleOrder = 2,
     Dropout = 3,
+    Augmentation = 4,
+    SyntheticPixels = 5,
+    SyntheticLabels = 6,
 }
 
 /// Names one endless list of random numbers.
@@ -32,6 +35,11 @@ impl Key {
     #[inline(always)]
     pub fn draw(self, index: u32) -> u32 {
         mix(self.0.wrapping_add(index.wrapping_add(1).wrapping_mul(GOLDEN)))
+    }
+
+    /// Returns the number at `index` of the list, scaled to lie below `count`.
+    pub fn draw_below(self, index: u32, count: usize) -> usize {
+        ((u64::from(self.draw(index)) * count as u64) >> 32) as usize
     }
 
     /// Returns the key as a number, for a shader that draws by itself.

@@ -1,5 +1,7 @@
 //! What flows between operations.
 
+use std::fmt;
+
 use serde::Serialize;
 
 /// The extent of one sample's values, which lie in the order `[channel, row, column]`.
@@ -34,6 +36,13 @@ impl Shape {
     /// Returns the shape of this image with a border on every side.
     pub fn padded(self, padding: usize) -> Self {
         Self::image(self.channels, self.rows + 2 * padding, self.columns + 2 * padding)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { channels, rows, columns, is_flat } = self;
+        if *is_flat { write!(f, "{channels}") } else { write!(f, "{channels}×{rows}×{columns}") }
     }
 }
 

@@ -65,7 +65,7 @@ pub(crate) async fn measure(
     mut speed: impl AsyncFnMut(&Plan, &Dataset) -> Result<f64, EngineError>,
     recorder: &mut Recorder<impl FnMut(EventKind)>,
 ) -> Result<(), EngineError> {
-    let spec = Spec::parse(experiment.spec.clone().unwrap_or_default().to_string())
+    let spec = Spec::read(experiment.spec.clone().unwrap_or_default().to_string())
         .map_err(|error| EngineError::new(format!("The experiment's spec cannot run: {error}.")))?;
     let mut seconds_an_image = None;
     for plan in BATCH_SIZES.into_iter().filter_map(|size| plan_at(&spec, size)) {
@@ -85,5 +85,5 @@ fn plan_at(spec: &Spec, batch_size: usize) -> Option<Plan> {
     let mut changed = spec.clone().with_limits(None, None).to_value();
     (changed["batch_size"], changed["epochs"]) = (batch_size.into(), 1.into());
     let classes = spec.graph().output().shape.size();
-    Plan::new(Spec::parse(changed.to_string()).ok()?, DataSize::new(batch_size.max(1024), 1, classes)).ok()
+    Plan::new(Spec::read(changed.to_string()).ok()?, DataSize::new(batch_size.max(1024), 1, classes)).ok()
 }

@@ -11,9 +11,14 @@ impl SpecError {
         Self { place: place.into(), problem: problem.into() }
     }
 
-    /// Returns the index of the layer that causes it, if one does.
+    /// Returns the index of the layer that causes it, if one does, or of the outermost residual around that.
     pub fn layer(&self) -> Option<usize> {
-        self.place.strip_prefix("layer ")?.split(' ').next()?.parse().ok()
+        self.layer_path()?.split('.').next()?.parse().ok()
+    }
+
+    /// Returns the path of the layer that causes it, such as `3.layers.0`, if one does.
+    pub fn layer_path(&self) -> Option<&str> {
+        self.place.strip_prefix("layer ")?.split(' ').next()
     }
 
     /// Returns what is wrong and the cure, without the place.
@@ -25,8 +30,8 @@ impl SpecError {
 /// The place of a problem that belongs to no single field.
 pub(crate) const WHOLE_SPEC: &str = "spec";
 
-pub(crate) fn layer_place(index: usize, kind: &str) -> String {
-    format!("layer {index} ({kind})")
+pub(crate) fn layer_place(path: &str, kind: &str) -> String {
+    format!("layer {path} ({kind})")
 }
 
 /// Users' text for a message: short, and free of control characters.

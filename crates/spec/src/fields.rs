@@ -120,8 +120,8 @@ fn suggestion(given: &str, known: &[&str]) -> String {
         false => strsim::normalized_damerau_levenshtein(&given, name),
     };
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(&"type") if known.len() == 1 => "remove it, since this type has no settings".into(),
         Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
+        Some(_) if matches!(known, ["type"] | ["type", "name"]) => "remove it, since this type has no settings".into(),
         Some(nearest) => format!("the nearest is `{nearest}`, of {}", known.join(", ")),
         None => "remove it".into(),
     }

@@ -19,28 +19,28 @@ mod fields;
 mod json;
 pub mod limits;
 mod lower;
-mod network;
+#[doc(hidden)]
+pub mod net;
 mod parse;
 mod plan;
 pub mod presets;
 pub mod random;
+mod release_1;
 mod spec;
 mod weights;
 
-pub use data::{DataSize, Source};
-pub use document::{LayerKind, Optimizer};
-// These two are exhaustive, so that the compiler names each place in our own crates that a new variant needs.
 #[doc(hidden)]
-pub use document::{LayerType, Schedule};
+pub use data::Synthetic;
+pub use data::{DataSize, Source};
+pub use document::Optimizer;
+#[doc(hidden)]
+pub use document::{Augment, Decay, RateChange, Schedule};
 pub use error::SpecError;
 pub use json::decode_text;
-pub use network::{Layer, Shape};
 pub use plan::Plan;
+pub use release_1::{Layer, LayerKind, Shape, VERSION};
 pub use spec::Spec;
 pub use weights::{Tensor, Weights};
-
-/// This build reads specs up to this version.
-pub const VERSION: u32 = 1;
 
 /// `batch_norm` adds this to the variance.
 pub const BATCH_NORM_EPSILON: f64 = derby_graph::BATCH_NORM_EPSILON;

@@ -1,27 +1,38 @@
 //! Lowers a spec to the graph that engines read. This is the one place that turns layers into operations.
 
-use derby_graph::random::{Key, Stream};
-use derby_graph::{self as graph, Dropout, Graph, Operator, Pointwise, UpdateRule, Window};
+use std::ops::Range;
 
-use crate::{LayerKind, Optimizer, Shape, Spec};
+use derby_graph::random::{Key, Stream};
+use derby_graph::{self as graph, Dropout, Graph, Operator, Pointwise, UpdateRule, Value, Window};
+
+use crate::net::LayerKind;
+use crate::{Optimizer, Spec};
 
 impl Spec {
-    /// Returns the net as a graph, with one operation for each layer.
+    /// Returns the net as a graph, with one operation for each layer. A residual's comes after those of its branches.
     #[doc(hidden)]
     pub fn graph(&self) -> Graph {
-        let mut graph = Graph::new(shape(Shape::INPUT), self.pixel_values(), optimizer(self.optimizer()), self.seed());
-        for (index, layer) in self.layers().iter().enumerate() {
-            let key = Key::new(self.seed(), Stream::Dropout).derive(index);
-            graph.push(index, operator(layer.kind, key), graph.output(), shape(layer.output));
-        }
+        let input = self.input_shape();
+        let pixel_values = (0..input.channels).map(|channel| self.channel_values(channel)).collect();
+        let smoothing = self.document.label_smoothing;
+        let mut graph = Graph::new(input, pixel_values, smoothing, optimizer(self.optimizer()), self.seed());
+        self.lower(0..self.net().len(), graph.input(), &mut graph);
         graph
     }
-}
 
-fn shape(shape: Shape) -> graph::Shape {
-    match shape {
-        Shape::Image { channels, side } => graph::Shape::image(channels, side, side),
-        Shape::Flat { features } => graph::Shape::flat(features),
+    /// Adds the layers with these numbers, which are one list with all that nests in it, and returns their output.
+    fn lower(&self, mut numbers: Range<usize>, mut value: Value, graph: &mut Graph) -> Value {
+        while let Some(number) = numbers.next() {
+            let layer = &self.net()[number];
+            let operator = operator(layer.kind, Key::new(self.seed(), Stream::Dropout).derive(number));
+            let branch = |length| {
+                numbers.start += length;
+                self.lower(numbers.start - length..numbers.start, value, graph)
+            };
+            let inputs = if operator == Operator::Add { layer.branch_lengths.map(branch).into() } else { vec![value] };
+            value = graph.push(number, layer.tensor_prefix(), operator, &inputs, layer.output);
+        }
+        value
     }
 }
 
@@ -29,19 +40,22 @@ fn shape(shape: Shape) -> graph::Shape {
 fn operator(kind: LayerKind, key: Key) -> Operator {
     let dropout = |p, per_channel| Operator::Pointwise(Pointwise::Dropout(Dropout { p, per_channel, key }));
     match kind {
-        LayerKind::Conv2d { kernel, stride, padding, channels: _ } => {
-            Operator::Conv2d { window: Window { size: kernel, stride }, padding }
+        LayerKind::Conv2d { kernel, stride, padding, bias, channels: _ } => {
+            Operator::Conv2d { window: Window { size: kernel, stride, padding }, bias }
         }
-        LayerKind::MaxPool { size, stride } => Operator::MaxPool(Window { size, stride }),
-        LayerKind::AvgPool { size, stride } => Operator::AvgPool(Window { size, stride }),
-        LayerKind::Linear { units: _ } => Operator::Linear,
+        LayerKind::MaxPool { size, stride, padding } => Operator::MaxPool(Window { size, stride, padding }),
+        LayerKind::AvgPool { size, stride, padding } => Operator::AvgPool(Window { size, stride, padding }),
+        LayerKind::GlobalAvgPool => Operator::GlobalAvgPool,
+        LayerKind::Linear { bias, units: _ } => Operator::Linear { bias },
         LayerKind::Flatten => Operator::Pointwise(Pointwise::Flatten),
         LayerKind::Relu => Operator::Pointwise(Pointwise::Relu),
+        LayerKind::Gelu => Operator::Pointwise(Pointwise::Gelu),
         LayerKind::Tanh => Operator::Pointwise(Pointwise::Tanh),
         LayerKind::Sigmoid => Operator::Pointwise(Pointwise::Sigmoid),
         LayerKind::BatchNorm => Operator::BatchNorm,
         LayerKind::Dropout { p } => dropout(p, false),
         LayerKind::Dropout2d { p } => dropout(p, true),
+        LayerKind::Residual => Operator::Add,
     }
 }
 

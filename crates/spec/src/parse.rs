@@ -2,11 +2,27 @@
 
 use serde_json::{Map, Value};
 
-use crate::document::{Data, Document, LayerType, OptimizerType, Schedule, ScheduleType};
-use crate::error::{WHOLE_SPEC, layer_place};
+use crate::data::{DataSize, GREY_28, Source, Synthetic};
+use crate::document::{
+    Augment, Data, Decay, Document, Optimizer, OptimizerType, PerChannel, RateChange, Schedule, ScheduleType,
+};
+use crate::error::WHOLE_SPEC;
 use crate::fields::{self, BELOW_ONE, COUNT, FLAG, Fields, NOT_NEGATIVE, NUMBER, POSITIVE, Rule, TEXT, WHOLE};
-use crate::{LayerKind, Optimizer, Source, SpecError, VERSION, limits};
+use crate::limits::{self, Limits};
+use crate::{SpecError, net};
 
+const SHAPE: Rule<[usize; 3]> = Rule {
+    wanted: "[channels, rows, columns], with 1 to 4 channels and sides of 1 to 4096, such as [3, 32, 32]",
+    read: |value| {
+        let [channels, rows, columns] = value.as_array()?.as_slice() else { return None };
+        let up_to = |value, most| fields::whole(value).filter(|number| (1..=most).contains(number));
+        Some([up_to(channels, limits::CHANNELS)?, up_to(rows, limits::SIDE)?, up_to(columns, limits::SIDE)?])
+    },
+};
+const PAD: Rule<usize> = Rule {
+    wanted: "a whole number from 0 to 4096",
+    read: |value| fields::whole(value).filter(|&pad| pad <= limits::SIDE),
+};
 const FRACTION: Rule<f64> = Rule {
     wanted: "a fraction from 0 to 1, such as 0.98",
     read: |value| fields::number(value).filter(|n| (0.0..=1.0).contains(n)),
@@ -27,13 +43,14 @@ const EPOCHS: Rule<Vec<usize>> = Rule {
     read: |value| value.as_array()?.iter().map(fields::whole).collect(),
 };
 
-pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
+pub(crate) fn document(value: &Value, limits: &Limits) -> Result<Document, SpecError> {
     let spec = Fields::of(value, WHOLE_SPEC)?;
     // The version comes first: a newer spec may well have fields that are unknown here.
     let version = spec.or("version", COUNT, 1)? as u32;
-    if version > VERSION {
+    if version > limits.version {
+        let newest = limits.version;
         return Err(
-            spec.error(format!("`version` is {version}, and this build reads up to {VERSION}; upgrade Digit Derby"))
+            spec.error(format!("`version` is {version}, and this build reads up to {newest}; upgrade Digit Derby"))
         );
     }
     spec.allow(&[
@@ -41,9 +58,12 @@ pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
         "name",
         "seed",
         "data",
+        "augment",
         "layers",
+        "label_smoothing",
         "optimizer",
         "schedule",
+        "rate_changes",
         "batch_size",
         "epochs",
         "target_accuracy",
@@ -52,13 +72,15 @@ pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
     ])?;
     let no_optimizer = || spec.missing("optimizer", r#"an object such as {"type": "sgd", "lr": 0.01}"#);
     Ok(Document {
-        version,
         name: spec.optional("name", TEXT)?,
         seed: spec.or("seed", WHOLE, 0)? as u32,
-        data: data(spec.raw("data").unwrap_or(&Value::Object(Map::new())))?,
-        layers: layers(&spec)?,
+        data: data(spec.raw("data").unwrap_or(&Value::Object(Map::new())), limits)?,
+        augment: spec.raw("augment").map(augment).transpose()?.unwrap_or_default(),
+        layers: net::entries(&spec, "layers", "")?,
+        label_smoothing: spec.or("label_smoothing", BELOW_ONE, 0.0)?,
         optimizer: optimizer(spec.raw("optimizer").ok_or_else(no_optimizer)?)?,
-        schedule: spec.raw("schedule").map_or(Ok(Schedule::Constant), schedule)?,
+        schedule: spec.raw("schedule").map_or(Ok(Schedule { decay: Decay::Constant, warmup_steps: None }), schedule)?,
+        rate_changes: spec.raw("rate_changes").map(rate_changes).transpose()?.unwrap_or_default(),
         batch_size: spec.required("batch_size", COUNT)?,
         epochs: spec.required("epochs", COUNT)?,
         target_accuracy: spec.optional("target_accuracy", FRACTION)?,
@@ -67,82 +89,86 @@ pub(crate) fn document(value: &Value) -> Result<Document, SpecError> {
     })
 }
 
-fn data(value: &Value) -> Result<Data, SpecError> {
+fn data(value: &Value, limits: &Limits) -> Result<Data, SpecError> {
     let data = Fields::of(value, "data")?;
-    data.allow(&["dataset", "mean", "std", "train_limit", "test_limit", "source"])?;
+    data.allow(&["dataset", "mean", "std", "train_limit", "test_limit", "source", "synthetic"])?;
+    let synthetic = data.raw("synthetic").map(|value| synthetic(value, limits)).transpose()?;
+    let usual_name = if synthetic.is_some() { "synthetic" } else { "mnist" };
+    let dataset = data.or("dataset", TEXT, usual_name.into())?.trim().to_lowercase();
+    if synthetic.is_some() && (dataset != usual_name || data.raw("source").is_some()) {
+        return Err(data.error("`synthetic` stands in place of `dataset` and `source`; remove it, or them"));
+    }
     Ok(Data {
-        dataset: data.or("dataset", TEXT, "mnist".into())?.trim().to_lowercase(),
-        mean: data.or("mean", NUMBER, 0.1307)?,
-        std: data.or("std", POSITIVE, 0.3081)?,
+        dataset,
+        mean: per_channel(&data, "mean", NUMBER, 0.1307)?,
+        std: per_channel(&data, "std", POSITIVE, 0.3081)?,
         train_limit: data.optional("train_limit", COUNT)?,
         test_limit: data.optional("test_limit", COUNT)?,
-        source: data.raw("source").map(source).transpose()?,
+        source: data.raw("source").map(|value| source(value, limits)).transpose()?,
+        synthetic,
     })
 }
 
-fn source(value: &Value) -> Result<Source, SpecError> {
-    let source = Fields::of(value, "data.source")?;
-    source.allow(&["digest", "train", "test", "classes"])?;
-    let [train, test, classes] = ["train", "test", "classes"].map(|name| source.required(name, COUNT));
-    let (train, test, classes) = (train?, test?, classes?);
-    if train.saturating_add(test) > limits::IMAGES || classes > limits::CLASSES {
-        let (images, classes) = (limits::IMAGES, limits::CLASSES);
-        return Err(
-            source.error(format!("a set has at most {images} images and {classes} classes; choose the set again"))
-        );
-    }
-    Ok(Source { digest: source.required("digest", DIGEST)?, train, test, classes })
-}
-
-fn layers(spec: &Fields) -> Result<Vec<LayerKind>, SpecError> {
-    const WANTED: &str = r#"a list such as [{"type": "flatten"}, {"type": "linear", "units": 10}]"#;
-    let value = spec.raw("layers").ok_or_else(|| spec.missing("layers", WANTED))?;
-    let list = value.as_array().ok_or_else(|| spec.error(format!("`layers` is not a list; use {WANTED}")))?;
-    if list.len() > limits::LAYERS {
-        return Err(spec.error(format!(
-            "{} layers are over the limit of {}; use fewer `layers`",
-            list.len(),
-            limits::LAYERS
-        )));
-    }
-    list.iter().enumerate().map(|(index, value)| layer(index, value)).collect()
-}
-
-pub(crate) fn layer(index: usize, value: &Value) -> Result<LayerKind, SpecError> {
-    let mut layer = Fields::of(value, format!("layer {index}"))?;
-    let kind: LayerType = layer.kind()?;
-    layer.place = layer_place(index, kind.into());
-    let plain = |kind| layer.allow(&["type"]).map(|()| kind);
-    let pool = || {
-        layer.allow(&["type", "size", "stride"])?;
-        let size = layer.required("size", COUNT)?;
-        Ok((size, layer.or("stride", COUNT, size)?))
+fn per_channel(data: &Fields, name: &str, rule: Rule<f64>, default: f64) -> Result<PerChannel, SpecError> {
+    let Some(list) = data.raw(name).and_then(Value::as_array) else {
+        return data.or(name, rule, default).map(PerChannel::Shared);
     };
-    let chance = || layer.allow(&["type", "p"]).and_then(|()| layer.required("p", BELOW_ONE));
-    match kind {
-        LayerType::Conv2d => {
-            layer.allow(&["type", "channels", "kernel", "stride", "padding"])?;
-            Ok(LayerKind::Conv2d {
-                channels: layer.required("channels", COUNT)?,
-                kernel: layer.required("kernel", COUNT)?,
-                stride: layer.or("stride", COUNT, 1)?,
-                padding: layer.or("padding", WHOLE, 0)?,
-            })
-        }
-        LayerType::MaxPool => pool().map(|(size, stride)| LayerKind::MaxPool { size, stride }),
-        LayerType::AvgPool => pool().map(|(size, stride)| LayerKind::AvgPool { size, stride }),
-        LayerType::Linear => {
-            layer.allow(&["type", "units"])?;
-            Ok(LayerKind::Linear { units: layer.required("units", COUNT)? })
-        }
-        LayerType::Flatten => plain(LayerKind::Flatten),
-        LayerType::Relu => plain(LayerKind::Relu),
-        LayerType::Tanh => plain(LayerKind::Tanh),
-        LayerType::Sigmoid => plain(LayerKind::Sigmoid),
-        LayerType::BatchNorm => plain(LayerKind::BatchNorm),
-        LayerType::Dropout => chance().map(|p| LayerKind::Dropout { p }),
-        LayerType::Dropout2d => chance().map(|p| LayerKind::Dropout2d { p }),
+    match list.iter().map(rule.read).collect::<Option<Vec<_>>>() {
+        Some(values) if values.len() == 1 => Ok(PerChannel::Shared(values[0])),
+        Some(values) => Ok(PerChannel::Each(values)),
+        None => Err(data.error(format!("`{name}` lists a wrong value; use {} for each channel", rule.wanted))),
     }
+}
+
+fn source(value: &Value, limits: &Limits) -> Result<Source, SpecError> {
+    let source = Fields::of(value, "data.source")?;
+    source.allow(&["digest", "train", "test", "classes", "shape"])?;
+    let DataSize { train, test, classes } = set_size(&source, limits, "choose the set again")?;
+    let shape = source.or("shape", SHAPE, GREY_28)?;
+    Ok(Source { digest: source.required("digest", DIGEST)?, train, test, classes, shape })
+}
+
+fn synthetic(value: &Value, limits: &Limits) -> Result<Synthetic, SpecError> {
+    let synthetic = Fields::of(value, "data.synthetic")?;
+    synthetic.allow(&["shape", "classes", "train", "test"])?;
+    let DataSize { train, test, classes } = set_size(&synthetic, limits, "use fewer")?;
+    Ok(Synthetic { shape: synthetic.required("shape", SHAPE)?, classes, train, test })
+}
+
+fn set_size(set: &Fields, limits: &Limits, cure: &str) -> Result<DataSize, SpecError> {
+    let [train, test, classes] = ["train", "test", "classes"].map(|name| set.required(name, COUNT));
+    let size = DataSize::new(train?, test?, classes?);
+    if !limits.admit(size) {
+        let Limits { images, classes, .. } = limits;
+        return Err(set.error(format!("a set has at most {images} images and {classes} classes; {cure}")));
+    }
+    Ok(size)
+}
+
+fn augment(value: &Value) -> Result<Augment, SpecError> {
+    let augment = Fields::of(value, "augment")?;
+    augment.allow(&["crop", "pad", "flip"])?;
+    Ok(Augment {
+        crop: augment.optional("crop", COUNT)?,
+        pad: augment.or("pad", PAD, 0)?,
+        flip: augment.or("flip", FLAG, false)?,
+    })
+}
+
+fn rate_changes(value: &Value) -> Result<Vec<RateChange>, SpecError> {
+    let not_a_list =
+        || SpecError::new("rate_changes", r#"this is no list; use one such as [{"step": 100, "lr": 0.01}]"#);
+    let mut changes: Vec<RateChange> = Vec::new();
+    for (index, value) in value.as_array().ok_or_else(not_a_list)?.iter().enumerate() {
+        let change = Fields::of(value, format!("rate_changes {index}"))?;
+        change.allow(&["step", "lr"])?;
+        let step = change.required("step", WHOLE)?;
+        if let Some(before) = changes.last().filter(|before| before.step >= step) {
+            return Err(change.error(format!("step {step} comes after step {}; list rising steps", before.step)));
+        }
+        changes.push(RateChange { step, lr: change.required("lr", NOT_NEGATIVE)? });
+    }
+    Ok(changes)
 }
 
 fn optimizer(value: &Value) -> Result<Optimizer, SpecError> {
@@ -181,18 +207,18 @@ fn schedule(value: &Value) -> Result<Schedule, SpecError> {
     let kind: ScheduleType = fields.kind()?;
     fields.place = format!("schedule ({})", <&str>::from(kind));
     fields.allow(match kind {
-        ScheduleType::Constant => &["type"],
-        ScheduleType::Step => &["type", "every", "gamma"],
-        ScheduleType::Milestones => &["type", "epochs", "gamma"],
-        ScheduleType::Cosine => &["type", "warmup_steps"],
+        ScheduleType::Constant | ScheduleType::Cosine | ScheduleType::Linear => &["type", "warmup_steps"],
+        ScheduleType::Step => &["type", "every", "gamma", "warmup_steps"],
+        ScheduleType::Milestones => &["type", "epochs", "gamma", "warmup_steps"],
     })?;
     let gamma = || fields.required("gamma", POSITIVE);
-    Ok(match kind {
-        ScheduleType::Constant => Schedule::Constant,
-        ScheduleType::Step => Schedule::Step { every: fields.required("every", COUNT)?, gamma: gamma()? },
-        ScheduleType::Milestones => {
-            Schedule::Milestones { epochs: fields.required("epochs", EPOCHS)?, gamma: gamma()? }
-        }
-        ScheduleType::Cosine => Schedule::Cosine { warmup_steps: fields.or("warmup_steps", WHOLE, 0)? },
-    })
+    let decay = match kind {
+        ScheduleType::Constant => Decay::Constant,
+        ScheduleType::Step => Decay::Step { every: fields.required("every", COUNT)?, gamma: gamma()? },
+        ScheduleType::Milestones => Decay::Milestones { epochs: fields.required("epochs", EPOCHS)?, gamma: gamma()? },
+        ScheduleType::Cosine => Decay::Cosine,
+        ScheduleType::Linear => Decay::Linear,
+    };
+    let warmup_steps = Some(fields.or("warmup_steps", WHOLE, 0)?).filter(|&steps| steps > 0 || decay == Decay::Cosine);
+    Ok(Schedule { decay, warmup_steps })
 }

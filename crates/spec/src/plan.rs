@@ -1,8 +1,11 @@
 use std::f64::consts::PI;
 
-use crate::document::Schedule;
+use crate::data::GREY_28;
+use crate::document::Decay;
 use crate::error::{WHOLE_SPEC, excerpt, layer_place};
-use crate::{DataSize, LayerKind, Source, Spec, SpecError, limits, random};
+use crate::limits::{self, Limits};
+use crate::net::{Layer, LayerKind};
+use crate::{DataSize, Spec, SpecError, random};
 
 /// A `Plan` is a spec that fits its data and the limits: every step's samples and learning rate follow from it.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,10 +15,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Plans a run on the data set that the spec names, of those that are `known`, or on its own `source`.
+    /// Plans a run on the data set that the spec names, of those that are `known`, or on its own `source` or synthetic set.
     pub fn among(spec: Spec, known: &[(&str, DataSize)]) -> Result<Self, SpecError> {
         let named = known.iter().find(|(name, _)| *name == spec.dataset()).map(|&(_, size)| size);
-        match spec.source().map(Source::size).or(named) {
+        match spec.data_size().or(named) {
             Some(available) => Self::new(spec, available),
             None => {
                 let names: Vec<_> = known.iter().map(|(name, _)| format!("\"{name}\"")).collect();
@@ -52,6 +55,13 @@ impl Plan {
         self.used
     }
 
+    /// Says whether version 1 can hold the run's data: 28×28 grey images, with a byte for each label.
+    #[doc(hidden)]
+    pub fn has_version_1_data(&self) -> bool {
+        let whole_set = self.spec.data_size().unwrap_or(self.used);
+        self.spec.document.data.shape() == GREY_28 && Limits::VERSION_1.admit(whole_set)
+    }
+
     /// Returns the number of samples in a full batch, which is never more than there are.
     pub fn batch_size(&self) -> usize {
         self.spec.document.batch_size.min(self.used.train)
@@ -65,7 +75,7 @@ impl Plan {
     /// Returns how many test samples to predict at once. It changes no result.
     pub fn test_batch_size(&self) -> usize {
         let fitting = limits::ACTIVATION_BYTES / 16 / self.spec.network.activation_bytes;
-        (fitting.clamp(1, 256) as usize).min(self.used.test)
+        (fitting.max(self.batch_size() as u64).min(256) as usize).min(self.used.test)
     }
 
     pub fn epoch_steps(&self) -> usize {
@@ -95,40 +105,43 @@ impl Plan {
 
     pub fn learning_rate(&self, step: usize) -> f64 {
         let epoch = step / self.epoch_steps();
-        let factor = match self.spec.document.schedule {
-            Schedule::Constant => 1.0,
-            Schedule::Step { every, gamma } => gamma.powf((epoch / every) as f64),
-            Schedule::Milestones { ref epochs, gamma } => {
+        let document = &self.spec.document;
+        let warmup = document.schedule.warmup_steps();
+        let rise = if step < warmup { (step + 1) as f64 / warmup as f64 } else { 1.0 };
+        let done =
+            step.checked_sub(warmup).map_or(0.0, |since| since as f64 / (self.total_steps() as f64 - warmup as f64));
+        let decay = match document.schedule.decay {
+            Decay::Constant => 1.0,
+            Decay::Step { every, gamma } => gamma.powf((epoch / every) as f64),
+            Decay::Milestones { ref epochs, gamma } => {
                 gamma.powf(epochs.iter().filter(|&&e| e <= epoch).count() as f64)
             }
-            Schedule::Cosine { warmup_steps } if step < warmup_steps => (step + 1) as f64 / warmup_steps as f64,
-            Schedule::Cosine { warmup_steps } => {
-                let through = (step - warmup_steps) as f64 / (self.total_steps() as f64 - warmup_steps as f64);
-                (1.0 + (PI * through).cos()) / 2.0
-            }
+            Decay::Cosine => (1.0 + (PI * done).cos()) / 2.0,
+            Decay::Linear => 1.0 - done,
         };
-        self.spec.optimizer().lr() * factor
+        let changed = document.rate_changes.iter().rfind(|change| change.step <= step);
+        changed.map_or(document.optimizer.lr(), |change| change.lr) * (rise * decay)
     }
 
     fn check_classes(&self) -> Result<(), SpecError> {
-        let (outputs, classes) = (self.spec.network.output().size(), self.used.classes);
+        let (outputs, classes) = (self.spec.network.output.size(), self.used.classes);
         if outputs == classes {
             return Ok(());
         }
         let mismatch = format!("the net has {outputs} outputs, and the data has {classes} classes");
-        Err(match self.spec.layers().iter().rposition(|layer| matches!(layer.kind, LayerKind::Linear { .. })) {
-            Some(index) => {
-                SpecError::new(layer_place(index, "linear"), format!("{mismatch}; set `units` to {classes}"))
+        Err(match self.spec.net().iter().rfind(|layer| matches!(layer.kind, LayerKind::Linear { .. })) {
+            Some(layer) => {
+                SpecError::new(layer_place(&layer.path, "linear"), format!("{mismatch}; set `units` to {classes}"))
             }
             None => SpecError::new(WHOLE_SPEC, format!("{mismatch}; end `layers` with a `linear` of {classes} units")),
         })
     }
 
     fn check_batch_norm(&self) -> Result<(), SpecError> {
-        let lone_values = |layer: &crate::Layer| layer.kind == LayerKind::BatchNorm && layer.input.area() == 1;
-        match self.spec.layers().iter().position(lone_values) {
-            Some(index) if self.last_batch_size() == 1 => Err(SpecError::new(
-                layer_place(index, "batch_norm"),
+        let lone_values = |layer: &&Layer| layer.kind == LayerKind::BatchNorm && layer.input.area() == 1;
+        match self.spec.net().iter().find(lone_values) {
+            Some(layer) if self.last_batch_size() == 1 => Err(SpecError::new(
+                layer_place(&layer.path, "batch_norm"),
                 format!(
                     "{} samples in batches of {} leave a batch of one, and a single value has no variance; \
                      change `batch_size` or `data.train_limit`",
@@ -143,7 +156,7 @@ impl Plan {
     fn check_limits(&self) -> Result<(), SpecError> {
         let refuse = |problem| Err(SpecError::new(WHOLE_SPEC, problem));
         let per_sample = self.spec.network.activation_bytes;
-        let largest_batch = limits::ACTIVATION_BYTES / per_sample;
+        let largest_batch = self.spec.limits.batch_bytes.map_or(u64::MAX, |bytes| bytes / per_sample);
         if self.batch_size() as u64 > largest_batch {
             return refuse(format!(
                 "a batch of {} needs {:.1} GiB of memory for activations, over the limit of {} GiB; \

@@ -22,7 +22,7 @@ pub struct Preset {
 
 impl Preset {
     pub fn spec(&self) -> Spec {
-        Spec::parse(self.json).expect("a test parses every preset")
+        Spec::read(self.json).expect("a test parses every preset")
     }
 
     /// Returns the spec on one of [`SUBSETS`], with a target that so few images can reach.
@@ -54,6 +54,7 @@ macro_rules! preset {
 pub const DEFAULT: Preset =
     preset!("quick", "A small convolutional net that passes 98% within two epochs of all the images.");
 
+/// These presets are of version 1, and made for MNIST.
 pub const ALL: &[Preset] = &[
     DEFAULT,
     preset!("sprint", "Tuned to reach 99% as soon as it can."),
@@ -69,6 +70,23 @@ pub fn first_visit() -> Spec {
     DEFAULT.on_subset(SUBSETS[2])
 }
 
+/// These presets are for colour images, and need version 2.
+const COLOUR: &[Preset] = &[
+    preset!("resnet18", "ResNet-18, as torchvision has it, on made-up images of ImageNet's shape."),
+    preset!("resnet50", "ResNet-50, the benchmark of computing centres: 25.6 million parameters."),
+];
+
+/// Lists the presets of every version.
+pub fn every() -> impl Iterator<Item = Preset> {
+    ALL.iter().chain(COLOUR).copied()
+}
+
+/// Finds a preset of any version.
+pub fn named(name: &str) -> Option<Preset> {
+    every().find(|preset| preset.name == name)
+}
+
+/// Finds one of [`ALL`].
 pub fn find(name: &str) -> Option<Preset> {
     ALL.iter().find(|preset| preset.name == name).copied()
 }

@@ -7,7 +7,7 @@ pub fn sample_order(seed: u32, epoch: usize, count: usize) -> Vec<u32> {
     let key = Key::new(seed, Stream::SampleOrder).derive(epoch);
     let mut order: Vec<u32> = (0..count as u32).collect();
     for i in (1..count).rev() {
-        order.swap(i, ((u64::from(key.draw(i as u32)) * (i as u64 + 1)) >> 32) as usize);
+        order.swap(i, key.draw_below(i as u32, i + 1));
     }
     order
 }

@@ -50,7 +50,7 @@ impl Weights {
         (rest.is_empty() && floats.len() == spec.graph().weight_count()).then(|| Self::filled(spec, decode))
     }
 
-    /// Returns a layer's tensors: none; or weight and bias; and then, for batch norm, running mean and variance.
+    /// Returns a layer's tensors: none; or weight and any bias; and then, for batch norm, running mean and variance.
     pub fn layer(&self, index: usize) -> &[Tensor] {
         &self.layers[index]
     }
@@ -61,7 +61,7 @@ impl Weights {
     }
 
     fn filled(spec: &Spec, values: impl Fn(&derby_graph::Tensor) -> Vec<f32>) -> Self {
-        let mut layers = vec![Vec::new(); spec.layers().len()];
+        let mut layers = vec![Vec::new(); spec.net().len()];
         for operation in spec.graph().operations() {
             let tensors = operation.tensors();
             layers[operation.layer].extend(tensors.map(|tensor| Tensor {

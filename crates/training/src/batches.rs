@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use derby_dataset::{Dataset, Samples};
+use derby_dataset::{Dataset, Images};
+use derby_graph::random::{Key, Stream};
 use derby_spec::Plan;
+
+use crate::augment::{Crop, View};
 
 /// A `Step` describes one optimizer step.
 #[derive(Clone, Copy, Debug)]
@@ -49,88 +52,96 @@ impl<'a> Epoch<'a> {
 #[derive(Clone, Copy)]
 pub struct Batches<'a> {
     data: &'a Dataset,
+    view: View,
+    key: Key,
+    epoch_steps: usize,
 }
 
 impl<'a> Batches<'a> {
-    pub fn new(data: &'a Dataset) -> Self {
-        Self { data }
+    pub fn new(plan: &Plan, data: &'a Dataset) -> Self {
+        let key = Key::new(plan.spec().seed(), Stream::Augmentation);
+        Self { data, view: View::of(plan.spec()), key, epoch_steps: plan.epoch_steps() }
+    }
+
+    pub fn view(self) -> View {
+        self.view
     }
 
     /// Returns the samples of one step.
     pub fn training(self, step: &Step<'a>) -> Batch<'a> {
-        Batch { samples: self.data.train(), first_position: 0, selection: Selection::Listed(step.samples) }
+        let key = self.key.derive(step.index / self.epoch_steps);
+        let selection = Selection::Training { indices: step.samples, key };
+        Batch { images: self.whole_set()[0], view: self.view, first_position: 0, selection }
     }
 
     /// Returns a run of the test samples.
     pub fn test(self, samples: Range<usize>) -> Batch<'a> {
+        let [train, test] = self.whole_set();
         let selection = Selection::Run { first: samples.start, count: samples.len() };
-        Batch { samples: self.data.test(), first_position: self.data.train().len(), selection }
+        Batch { images: test, view: self.view, first_position: train.len(), selection }
     }
 
     /// Returns the training part and then the test part, for a device that keeps the whole set.
-    /// [`Batch::position`] counts through both.
-    pub fn whole_set(self) -> [Part<'a>; 2] {
-        [self.data.train(), self.data.test()].map(|samples| Part { samples })
-    }
-}
-
-/// All the training samples, or all the test samples.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-pub struct Part<'a> {
-    samples: &'a Samples,
-}
-
-impl<'a> Part<'a> {
-    /// Returns the images end to end.
-    pub fn pixels(self) -> &'a [u8] {
-        self.samples.images().as_flattened()
-    }
-
-    pub fn labels(self) -> impl ExactSizeIterator<Item = u32> + 'a {
-        self.samples.labels().iter().map(|&label| label.into())
+    /// [`Batch::position`] counts through both, and such a device cuts each [`Batch::crop`] by itself.
+    pub fn whole_set(self) -> [&'a Images; 2] {
+        self.data.parts()
     }
 }
 
 #[derive(Clone, Copy)]
 enum Selection<'a> {
-    Listed(&'a [u32]),
-    Run { first: usize, count: usize },
+    /// With the epoch's key for augmentation.
+    Training {
+        indices: &'a [u32],
+        key: Key,
+    },
+    Run {
+        first: usize,
+        count: usize,
+    },
 }
 
 /// Samples that go through a net together. A sample's *place* is its index in the batch.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
-    samples: &'a Samples,
+    images: &'a Images,
+    view: View,
     first_position: usize,
     selection: Selection<'a>,
 }
 
 impl<'a> Batch<'a> {
-    /// Makes one batch of samples that belong to no run.
-    pub fn of(samples: &'a Samples) -> Self {
-        Self { samples, first_position: 0, selection: Selection::Run { first: 0, count: samples.len() } }
+    /// Makes one batch of images that belong to no run, seen as in an evaluation.
+    pub fn of(images: &'a Images, view: View) -> Self {
+        Self { images, view, first_position: 0, selection: Selection::Run { first: 0, count: images.len() } }
     }
 
     /// Returns the number of samples.
     #[inline]
     pub fn size(&self) -> usize {
         match self.selection {
-            Selection::Listed(indices) => indices.len(),
+            Selection::Training { indices, .. } => indices.len(),
             Selection::Run { count, .. } => count,
         }
     }
 
-    /// Returns a sample's bytes, as `[channel, row, column]`.
+    /// Fills `bytes` with what the net sees of a sample, as `[channel, row, column]`.
+    pub fn read(&self, place: usize, bytes: &mut [u8]) {
+        self.view.read(self.images, self.index(place), self.crop(place), bytes);
+    }
+
+    /// Returns the same bytes without a copy, if they lie in memory just so.
     #[inline]
-    pub fn image(&self, place: usize) -> &'a [u8] {
-        &self.samples.images()[self.index(place)]
+    pub fn in_memory(&self, place: usize) -> Option<&'a [u8]> {
+        let size = self.view.image.size();
+        let pixels = self.images.in_memory().filter(|_| self.view.is_whole_image())?;
+        Some(&pixels[self.index(place) * size..][..size])
     }
 
     #[inline]
     pub fn label(&self, place: usize) -> u32 {
-        self.samples.labels()[self.index(place)].into()
+        self.images.label(self.index(place))
     }
 
     /// Returns a sample's position in the [whole set](Batches::whole_set).
@@ -139,10 +150,18 @@ impl<'a> Batch<'a> {
         self.first_position + self.index(place)
     }
 
+    /// Returns the part of a sample's image that the net sees.
+    pub fn crop(&self, place: usize) -> Crop {
+        match self.selection {
+            Selection::Training { key, .. } => self.view.random_crop(key, self.index(place)),
+            Selection::Run { .. } => self.view.central_crop(),
+        }
+    }
+
     #[inline]
     fn index(&self, place: usize) -> usize {
         match self.selection {
-            Selection::Listed(indices) => indices[place] as usize,
+            Selection::Training { indices, .. } => indices[place] as usize,
             Selection::Run { first, .. } => first + place,
         }
     }
@@ -158,9 +177,9 @@ mod tests {
     fn an_epoch_takes_each_sample_once_and_positions_find_the_same_samples() {
         let plan = Plan::new(presets::find("lenet").unwrap().spec(), DataSize::new(150, 20, 10)).unwrap();
         let data = Dataset::synthetic(&plan);
-        let batches = Batches::new(&data);
-        let pixels = batches.whole_set().map(Part::pixels).concat();
-        let labels: Vec<_> = batches.whole_set().into_iter().flat_map(Part::labels).collect();
+        let batches = Batches::new(&plan, &data);
+        let pixels = batches.whole_set().map(|part| part.in_memory().unwrap()).concat();
+        let labels: Vec<_> = batches.whole_set().into_iter().flat_map(Images::labels).collect();
 
         let epoch = Epoch::new(&plan, 1);
         assert_eq!(
@@ -171,7 +190,7 @@ mod tests {
         for batch in epoch.steps().map(|step| batches.training(&step)).chain([batches.test(0..5), batches.test(5..20)])
         {
             for place in 0..batch.size() {
-                let (image, position) = (batch.image(place), batch.position(place));
+                let (image, position) = (batch.in_memory(place).unwrap(), batch.position(place));
                 assert_eq!(image, &pixels[position * image.len()..][..image.len()]);
                 assert_eq!(batch.label(place), labels[position]);
                 positions.push(position);

@@ -3,9 +3,11 @@
 //! The loop owns epochs, sample order, learning rates, evaluation, clocks and stopping, natively and
 //! on wasm alike. It does no I/O: events leave and orders arrive through a [`Host`].
 
+mod augment;
 mod batches;
 mod engine;
 mod error;
+mod memory;
 mod pace;
 mod run;
 mod score;
@@ -13,9 +15,11 @@ mod state;
 mod stopwatch;
 mod trial;
 
-pub use batches::{Batch, Batches, Epoch, Part, Step};
+pub use augment::{Crop, View};
+pub use batches::{Batch, Batches, Epoch, Step};
 pub use engine::Engine;
 pub use error::EngineError;
+pub use memory::check_memory;
 pub use run::{Host, Order, run};
 pub use state::{RunState, weights_of};
 pub use trial::Trial;

@@ -214,7 +214,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             let watch = Stopwatch::start();
             let logits = self.engine.predict(batch.clone()).await?;
             expect_count(logits.len(), batch.len() * classes)?;
-            score.add(&logits, &self.data.test().labels()[batch.clone()]);
+            score.add(&logits, &batch.clone().map(|sample| self.data.parts()[1].label(sample)).collect::<Vec<_>>());
             let lap = watch.lap();
             self.totals.eval_seconds += lap.seconds;
             self.report_sleep(&lap, self.test_seconds);

@@ -20,7 +20,7 @@ pub struct Trial {
 
 impl Default for Trial {
     fn default() -> Self {
-        let spec = Spec::parse(include_str!("../../../assets/trial.json"));
+        let spec = Spec::read(include_str!("../../../assets/trial.json"));
         let plan = spec.and_then(|spec| Plan::among(spec, BUILT_IN)).expect("the trial's spec is valid");
         Self { data: Dataset::synthetic(&plan), plan }
     }

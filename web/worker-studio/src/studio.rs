@@ -39,7 +39,7 @@ impl Studio {
             Question::Load { model, spec, keep } => {
                 self.models.retain(|known, _| keep.contains(known));
                 let (plan, bytes) =
-                    (Plan::among(Spec::parse(spec.to_string())?, BUILT_IN)?, contents(files, u64::MAX)?.concat());
+                    (Plan::among(Spec::read(spec.to_string())?, BUILT_IN)?, contents(files, u64::MAX)?.concat());
                 let weights = Weights::from_bytes(plan.spec(), &bytes)
                     .map_or_else(|| weights::decode(plan.spec(), &bytes), Ok)?;
                 let filters = sheets::filters(plan.spec(), &weights);
@@ -142,7 +142,7 @@ fn import_weights(chosen: &serde_json::Value, bytes: &[u8]) -> Result<(Answer, V
     let is_alike = |spec: &Spec| {
         own.as_ref().is_none_or(|own| own.layers() == spec.layers() && own.pixel_values() == spec.pixel_values())
     };
-    let spec = Spec::parse(chosen.to_string())
+    let spec = Spec::read(chosen.to_string())
         .ok()
         .filter(is_alike)
         .or(own)

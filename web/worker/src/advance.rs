@@ -6,7 +6,7 @@ use wasm_bindgen::JsError;
 
 /// Plans a spec on one of the built-in data sets, or on its own.
 pub fn plan(spec: &str) -> Result<Plan, JsError> {
-    Ok(Plan::among(Spec::parse(spec)?, derby_dataset::BUILT_IN)?)
+    Ok(Plan::among(Spec::read(spec)?, derby_dataset::BUILT_IN)?)
 }
 
 /// Takes `count` steps of the first epoch, from step `first` on. Returns their losses, followed by the new state.

@@ -30,5 +30,5 @@ impl Connection {
 
 /// Returns the digests that a spec names. A spec that does not parse has none.
 pub(super) fn blobs_of(spec: &Value) -> Vec<String> {
-    Spec::parse(spec.to_string()).iter().flat_map(Spec::blobs).map(str::to_owned).collect()
+    Spec::read(spec.to_string()).iter().flat_map(Spec::blobs).map(str::to_owned).collect()
 }

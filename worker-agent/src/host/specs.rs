@@ -30,7 +30,7 @@ pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
             ))
         },
     )?;
-    Spec::parse(text).map_err(|error| BadInput(format!("{}: {error}", source.display())))
+    Spec::read(text).map_err(|error| BadInput(format!("{}: {error}", source.display())))
 }
 
 /// Plans a spec. A set that the spec names, and that was added to `library`, becomes its `source`.

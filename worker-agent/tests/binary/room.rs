@@ -60,7 +60,7 @@ impl Client {
     /// Uploads the net's first weights, and returns the order that enters them.
     fn prepare_entry(&mut self, layers: Value) -> Value {
         let spec = lenet(json!({"layers": layers, "batch_size": 2}));
-        let part = upload_part(&Weights::initial(&Spec::parse(spec.to_string()).unwrap()).to_bytes(), 0);
+        let part = upload_part(&Weights::initial(&Spec::read(spec.to_string()).unwrap()).to_bytes(), 0);
         self.send(&part);
         json!({"order": "enter_weights", "spec": spec, "weights": part["digest"], "lane": "browser/cpu", "seconds": 1})
     }
@@ -216,7 +216,7 @@ fn the_agent_judges_entries_by_their_weights() {
     assert_says(&fox.order(entry.clone())["message"], "place 1");
 
     // An untrained net, with a fine time.
-    let bytes = Weights::initial(&Spec::parse(spec.to_string()).unwrap()).to_bytes();
+    let bytes = Weights::initial(&Spec::read(spec.to_string()).unwrap()).to_bytes();
     let digest = upload_part(&bytes, 0)["digest"].take();
     let boast =
         json!({"order": "enter_weights", "spec": spec, "weights": digest, "lane": "browser/cpu", "seconds": 0.001});

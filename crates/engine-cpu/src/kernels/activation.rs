@@ -49,7 +49,7 @@ impl Activation {
 /// With `x = n·ln 2 + r` and `|r| ≤ ln 2 / 2`: `eˣ − 1 = 2ⁿ·(eʳ − 1) + (2ⁿ − 1)`, and seven terms of
 /// Taylor's series give `eʳ − 1` to float32's precision.
 #[inline(always)]
-fn exp_minus_one<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn exp_minus_one<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     /// Both functions have long saturated here, and 2ⁿ is still a normal float.
     const LIMIT: f32 = 80.0;
     /// A head with few bits, so that `n` times it is exact.

@@ -8,6 +8,7 @@ pub(crate) mod conv;
 pub(crate) mod conv_pool;
 pub(crate) mod dropout;
 pub(crate) mod ends;
+pub(crate) mod gelu;
 pub(crate) mod linear;
 pub(crate) mod matrix;
 pub(crate) mod norm;

@@ -17,7 +17,7 @@ fn weight_gradient(bias: f32, middle: &str) -> Vec<f32> {
             "layers": [{{"type": "conv2d", "channels": 1, "kernel": 2}}, {middle}, {{"type": "flatten"}}, {{"type": "linear", "units": 2}}]}}"#,
         1.0 / 255.0
     );
-    let plan = Plan::new(Spec::parse(spec).unwrap(), DataSize::new(1, 1, 2)).unwrap();
+    let plan = Plan::new(Spec::read(spec).unwrap(), DataSize::new(1, 1, 2)).unwrap();
     let (mut image, mut samples) = ([0; PIXELS], Samples::default());
     (0..9).for_each(|i| image[i / 3 * 28 + i % 3] = i as u8 + 1);
     samples.push(&image, 0);

@@ -19,7 +19,7 @@ fn read(path: &str) -> Vec<u8> {
 }
 
 fn prepare(spec: impl AsRef<[u8]>) -> (Plan, Dataset) {
-    let plan = Plan::among(Spec::parse(spec).unwrap(), BUILT_IN).unwrap();
+    let plan = Plan::among(Spec::read(spec).unwrap(), BUILT_IN).unwrap();
     let part = |name: &str, limit| {
         let [images, labels] =
             ["images-idx3", "labels-idx1"].map(|kind| read(&format!("assets/mnist/{name}-{kind}-ubyte.gz")));

@@ -26,6 +26,16 @@ fn sigmoid_layer(point: Point) -> Point {
     return Point(y, point.derivative * y * (1.0 - y));
 }
 
+// WGSL has no erf. The normal distribution's tail is its density times a polynomial in t.
+fn gelu_layer(point: Point) -> Point {
+    let x = clamp(point.value, vec4f(-12.0), vec4f(12.0));
+    let density = 0.39894228 * exp(-0.5 * x * x);
+    let t = 1.0 / (1.0 + 0.2316419 * abs(x));
+    let tail = density * t * (0.31938153 + t * (-0.35656378 + t * (1.78147794 + t * (-1.82125598 + t * 1.33027443))));
+    let below = select(1.0 - tail, tail, x < vec4f(0.0));
+    return Point(point.value * below, point.derivative * (below + x * density));
+}
+
 fn scramble(bits: vec4u) -> vec4u {
     var x = (bits ^ (bits >> vec4u(16u))) * 0x85EBCA6Bu;
     x = (x ^ (x >> vec4u(13u))) * 0xC2B2AE35u;

@@ -15,6 +15,7 @@ PLAIN: dict[str, type[nn.Module]] = {
     "relu": nn.ReLU,
     "tanh": nn.Tanh,
     "sigmoid": nn.Sigmoid,
+    "gelu": nn.GELU,
     "dropout": nn.Identity,
 }
 

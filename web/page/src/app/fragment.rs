@@ -106,7 +106,7 @@ fn spec(text: &str) -> Result<Spec, String> {
     let url_safe = text.trim_end_matches('=').replace('+', "-").replace('/', "_");
     let json =
         URL_SAFE_NO_PAD.decode(url_safe).map_err(|_| "it is not base64url; copy the whole link again".to_owned())?;
-    Spec::parse(json).map_err(|error| error.to_string())
+    Spec::read(json).map_err(|error| error.to_string())
 }
 
 fn lanes(text: &str) -> Vec<String> {

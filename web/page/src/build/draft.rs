@@ -29,6 +29,7 @@ pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
             LayerType::Relu => (json!({}), "turns negative values to zero"),
             LayerType::Tanh => (json!({}), "squeezes values between −1 and 1"),
             LayerType::Sigmoid => (json!({}), "squeezes values between 0 and 1"),
+            LayerType::Gelu => (json!({}), "fades negative values smoothly toward zero"),
             LayerType::BatchNorm => (json!({}), "rescales values by the batch's mean and spread"),
             LayerType::Dropout => (json!({"p": 0.25}), "zeroes random values in training"),
             LayerType::Dropout2d => (json!({"p": 0.25}), "zeroes random channels in training"),
@@ -158,7 +159,7 @@ fn object(value: &mut Value) -> &mut Value {
 
 /// Checks a spec that was stored, here or on an agent. Returns `None` if this version cannot run it.
 pub(crate) fn plan_of(spec: &Value) -> Option<Plan> {
-    Plan::among(Spec::parse(spec.to_string()).ok()?, BUILT_IN).ok()
+    Plan::among(Spec::read(spec.to_string()).ok()?, BUILT_IN).ok()
 }
 
 /// Returns the digest of a draft's data set, or `None` for MNIST.

@@ -18,6 +18,6 @@ pub(super) fn preset_of(spec: &Spec) -> Option<Preset> {
 /// Returns a new name for a draft that has a preset's name, but is no longer that preset.
 pub(super) fn edited_preset(draft: &Value) -> Option<String> {
     let preset = presets::find(draft["name"].as_str()?)?;
-    let is_preset = Spec::parse(draft.to_string()).is_ok_and(|spec| preset_of(&spec).is_some());
+    let is_preset = Spec::read(draft.to_string()).is_ok_and(|spec| preset_of(&spec).is_some());
     (!is_preset).then(|| format!("{}, edited", preset.name))
 }

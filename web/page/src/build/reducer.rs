@@ -59,7 +59,7 @@ pub(crate) fn receive_weights(
 /// Takes the spec that starts from a file's weights, and says all that this changes.
 fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, shell: &mut Shell) {
     let before = build.draft.clone();
-    let is_same_net = Spec::parse(before.to_string()).is_ok_and(|spec| {
+    let is_same_net = Spec::read(before.to_string()).is_ok_and(|spec| {
         let mut own = spec.to_value();
         own["init"] = loaded["init"].clone();
         own == loaded

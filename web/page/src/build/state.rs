@@ -301,7 +301,7 @@ impl BuildState {
     }
 
     fn check(&mut self) {
-        let plan = Spec::parse(self.draft.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
+        let plan = Spec::read(self.draft.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
         self.faulty_layer = plan.as_ref().err().and_then(|error| Some((error.layer()?, error.problem().into())));
         self.plan = plan.map_err(|error| error.to_string());
         self.preset = self.spec().and_then(naming::preset_of);

@@ -61,7 +61,7 @@ fn plan_race(setting: SweptSetting, typed: &str, build: &BuildState, locks: &Loc
     if locks.forbids(&build.draft, &spec) {
         return Err("that setting is locked".into());
     }
-    let plan = Spec::parse(spec.to_string()).and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN));
+    let plan = Spec::read(spec.to_string()).and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN));
     let plan = plan.map_err(|error| error.to_string())?;
     Ok((format!("{} {label} {typed:.20}", Race::name_of(&plan)), plan))
 }

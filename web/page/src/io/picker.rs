@@ -122,5 +122,5 @@ async fn spec_text(file: &Blob) -> Option<String> {
 async fn saved_spec(file: &Blob) -> Option<Spec> {
     let length = u64::from_le_bytes(read_slice(file, 0, 8).await.ok()?.try_into().ok()?);
     let header = read_slice(file, 8, length.min(LONGEST_HEADER) as usize).await.ok()?;
-    Spec::parse(serde_json::from_slice::<serde_json::Value>(&header).ok()?["__metadata__"]["spec"].as_str()?).ok()
+    Spec::read(serde_json::from_slice::<serde_json::Value>(&header).ok()?["__metadata__"]["spec"].as_str()?).ok()
 }

@@ -42,7 +42,7 @@ impl Hub {
         experiment: &Experiment,
     ) -> Result<(), Refusal> {
         if let Some(Err(error)) =
-            (experiment.topic == Topic::Batch).then(|| Spec::parse(json!(experiment.spec).to_string()))
+            (experiment.topic == Topic::Batch).then(|| Spec::read(json!(experiment.spec).to_string()))
         {
             return Err(Refusal::new(Reason::Spec, error.to_string()));
         }

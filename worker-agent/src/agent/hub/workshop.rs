@@ -189,5 +189,5 @@ impl Hub {
 }
 
 fn parsed(spec: &Value) -> Result<Spec, Refusal> {
-    Spec::parse(spec.to_string()).map_err(|error| Refusal::new(Reason::Spec, error.to_string()))
+    Spec::read(spec.to_string()).map_err(|error| Refusal::new(Reason::Spec, error.to_string()))
 }

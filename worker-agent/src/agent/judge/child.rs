@@ -28,7 +28,7 @@ pub(crate) fn run() -> Result<()> {
 }
 
 fn accuracy(job: Job) -> Result<f64> {
-    let inputs = Inputs::of(Spec::parse(job.spec.to_string())?, job.library)?;
+    let inputs = Inputs::of(Spec::read(job.spec.to_string())?, job.library)?;
     let plan = &inputs.plan;
     let spec = inputs.plan.spec();
     let weights = match &job.weights {

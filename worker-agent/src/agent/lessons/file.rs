@@ -89,7 +89,7 @@ fn runs(head: &Head) -> Result<Vec<(String, Value)>, String> {
     let checked = |run: &Run| {
         let mut spec = patched(base.clone(), run.spec.as_deref())?;
         spec["name"] = run.name.clone().into();
-        let plan = Spec::parse(spec.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
+        let plan = Spec::read(spec.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
         Ok((run.name.clone(), plan.map_err(|error| error.to_string())?.spec().to_value()))
     };
     let runs = if head.run.is_empty() { &only[..] } else { &head.run };

@@ -106,7 +106,7 @@ impl Client<'_> {
                 (run.clone(), hub.call(move |hub| hub.measure(&caller, &run, &device, &experiment)).await)
             }
             Request::Room(order) => return Ok(self.order(order).await),
-            Request::Submit { run, device, spec, .. } => match Spec::parse(spec.to_string()) {
+            Request::Submit { run, device, spec, .. } => match Spec::read(spec.to_string()) {
                 Ok(spec) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec)).await),
                 Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
             },

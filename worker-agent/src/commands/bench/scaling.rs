@@ -124,7 +124,7 @@ fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str,
 fn with_batches(plan: &Plan, count: usize) -> Result<Plan, BadInput> {
     let mut spec = plan.spec().to_value();
     spec["batch_size"] = (plan.batch_size() * count).into();
-    Spec::parse(spec.to_string())
+    Spec::read(spec.to_string())
         .and_then(|spec| Plan::among(spec, derby_dataset::BUILT_IN))
         .map_err(|error| BadInput(format!("with a whole batch on each of {count} devices: {error}")))
 }

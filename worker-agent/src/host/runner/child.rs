@@ -46,7 +46,7 @@ pub(crate) fn run() -> Result<EventKind> {
     if let Some(experiment) = Experiment::from_job(&spec) {
         return Ok(lab::measure(&experiment, &device, &setup, |event| drop(send_event(&event))));
     }
-    let inputs = Inputs { given, ..Inputs::of(Spec::parse(spec.to_string())?, library)? };
+    let inputs = Inputs { given, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let mut closing = None;
     let stop = AtomicBool::new(false);
