@@ -70,7 +70,7 @@ pub struct GpuEngine<'a> {
 
 impl<'a> GpuEngine<'a> {
     async fn on(executor: Executor, plan: &'a Plan, data: &'a Dataset, device: Device) -> Result<Self, EngineError> {
-        let batches = Batches::new(data);
+        let batches = Batches::new(plan, data);
         executor.load(batches);
         let mut engine = Self { plan, graph: plan.spec().graph(), batches, steps_done: 0, device, executor };
         engine.set_state(&RunState::initial(&engine.graph)).await?;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use derby_graph::{Graph, Optimizer};
 use derby_spec::Plan;
-use derby_training::{Batches, EngineError, Part, RunState};
+use derby_training::{Batches, EngineError, RunState};
 use wgpu::{Buffer, BufferUsages};
 
 use crate::adapter::Gpu;
@@ -96,7 +96,7 @@ impl Executor {
 
     pub(crate) fn load(&self, batches: Batches<'_>) {
         if self.is_resident {
-            let [train, test] = batches.whole_set().map(Part::pixels);
+            let [train, test] = batches.whole_set().map(|part| part.in_memory().unwrap_or_default());
             self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, train);
             self.gpu.queue.write_buffer(&self.pixels, (TABLE_BYTES + train.len()) as u64, test);
         }
@@ -208,7 +208,7 @@ impl Executor {
                 let position = if self.is_resident { batch.position(place) } else { order.len() };
                 order.push((position as u32) << 8 | batch.label(place));
                 if !self.is_resident {
-                    images.extend_from_slice(batch.image(place));
+                    images.extend_from_slice(batch.in_memory(place).unwrap_or_default());
                 }
             }
         }

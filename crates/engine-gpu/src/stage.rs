@@ -57,8 +57,11 @@ impl Stage {
         for group in graph.fusion_groups(|_, next| next.pointwise().is_some()) {
             let first = &group[0];
             let kind = match first.operator {
-                Operator::Conv2d { window, padding } => Kind::Product { window, padding },
-                Operator::Linear => Kind::Product { window: Window { size: 1, stride: 1 }, padding: 0 },
+                Operator::Conv2d { window, .. } => Kind::Product { window, padding: window.padding },
+                Operator::GlobalAvgPool | Operator::Add => unimplemented!(),
+                Operator::Linear { .. } => {
+                    Kind::Product { window: Window { size: 1, stride: 1, padding: 0 }, padding: 0 }
+                }
                 Operator::MaxPool(window) => Kind::Pool { window, is_max: true },
                 Operator::AvgPool(window) => Kind::Pool { window, is_max: false },
                 Operator::BatchNorm => Kind::Norm,
@@ -96,7 +99,7 @@ impl Stage {
         match self.kind {
             Kind::Product { window, padding } => (window, padding),
             Kind::Pool { window, .. } => (window, 0),
-            Kind::Fetch | Kind::Norm => (Window { size: 1, stride: 1 }, 0),
+            Kind::Fetch | Kind::Norm => (Window { size: 1, stride: 1, padding: 0 }, 0),
         }
     }
 
