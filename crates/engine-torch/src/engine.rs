@@ -92,7 +92,7 @@ impl<'a> TorchEngine<'a> {
             members.map(|(rank_device, card)| json!({"host": rank_device.host_id, "hardware": card.device.hardware}));
         let meeting = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
         let graph = plan.spec().graph();
-        let loaded = group.ask_all(load_request(plan, &graph, Batches::new(data), meeting))?;
+        let loaded = group.ask_all(load_request(plan, &graph, Batches::new(plan, data), meeting))?;
 
         let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
         let ranks = rank_devices.iter().zip(&cards).zip(split(0..plan.batch_size(), rank_devices.len())).enumerate();
@@ -263,7 +263,7 @@ fn load_request(plan: &Plan, graph: &Graph, batches: Batches, meeting: Value) ->
             "last_uses": last_uses.collect::<Vec<Vec<_>>>(),
             "optimizer": merged(json!(graph.optimizer()), json!({"slots": graph.optimizer().slots()})),
             // JSON has no infinity, and the largest float makes a run diverge just as well.
-            "pixel_values": graph.pixel_values().map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
+            "pixel_values": graph.pixel_values()[0].map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
         },
         "train": plan.data().train,
         "test": plan.data().test,
@@ -271,7 +271,10 @@ fn load_request(plan: &Plan, graph: &Graph, batches: Batches, meeting: Value) ->
     });
     let [train, test] = batches.whole_set();
     let labels: Vec<u8> = train.labels().flat_map(u32::to_le_bytes).collect();
-    Frame::with_payload(merged(header, meeting), [&labels, train.pixels(), test.pixels()].concat())
+    Frame::with_payload(
+        merged(header, meeting),
+        [&labels, train.in_memory().unwrap_or_default(), test.in_memory().unwrap_or_default()].concat(),
+    )
 }
 
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {

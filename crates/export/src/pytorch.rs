@@ -1,7 +1,7 @@
 //! "Copy as PyTorch": `assets/train_template.py` with a plan written into it.
 
 use derby_graph::{Operation, Operator, Optimizer, Pointwise, UpdateRule, Window};
-use derby_spec::{Plan, Schedule};
+use derby_spec::{Decay, Plan, Schedule};
 use serde_json::{Value, json};
 
 const TEMPLATE: &str = include_str!("../../../assets/train_template.py");
@@ -43,12 +43,13 @@ fn module(operation: &Operation) -> String {
     let inputs = input.channels;
     let outputs = operation.output.shape.channels;
     match operation.operator {
-        Operator::Conv2d { window: Window { size, stride }, padding } => {
+        Operator::Conv2d { window: Window { size, stride, padding }, .. } => {
             format!("nn.Conv2d({inputs}, {outputs}, {size}, stride={stride}, padding={padding})")
         }
-        Operator::MaxPool(Window { size, stride }) => format!("nn.MaxPool2d({size}, stride={stride})"),
-        Operator::AvgPool(Window { size, stride }) => format!("nn.AvgPool2d({size}, stride={stride})"),
-        Operator::Linear => format!("nn.Linear({inputs}, {outputs})"),
+        Operator::MaxPool(Window { size, stride, .. }) => format!("nn.MaxPool2d({size}, stride={stride})"),
+        Operator::AvgPool(Window { size, stride, .. }) => format!("nn.AvgPool2d({size}, stride={stride})"),
+        Operator::GlobalAvgPool | Operator::Add => unimplemented!(),
+        Operator::Linear { .. } => format!("nn.Linear({inputs}, {outputs})"),
         Operator::BatchNorm => format!("nn.BatchNorm{}d({inputs})", if input.is_flat { 1 } else { 2 }),
         Operator::Pointwise(pointwise) => match pointwise {
             Pointwise::Flatten => "nn.Flatten()".into(),
@@ -77,13 +78,15 @@ fn optimizer(optimizer: Optimizer, fields: &Value) -> String {
 }
 
 fn schedule(schedule: &Schedule) -> String {
-    match schedule {
-        Schedule::Constant => "return 1.0".into(),
-        Schedule::Step { every, gamma } => format!("return {} ** (epoch // {every})", json!(gamma)),
-        Schedule::Milestones { epochs, gamma } => {
+    let warmup = schedule.warmup_steps();
+    match &schedule.decay {
+        Decay::Linear => unimplemented!(),
+        Decay::Constant => "return 1.0".into(),
+        Decay::Step { every, gamma } => format!("return {} ** (epoch // {every})", json!(gamma)),
+        Decay::Milestones { epochs, gamma } => {
             format!("return {} ** sum(epoch >= milestone for milestone in {})", json!(gamma), json!(epochs))
         }
-        Schedule::Cosine { warmup_steps: warmup } => format!(
+        Decay::Cosine => format!(
             "if step < {warmup}:\n        return (step + 1) / {warmup}\n    return (1 + math.cos(math.pi * (step - {warmup}) / max(steps - {warmup}, 1))) / 2"
         ),
     }

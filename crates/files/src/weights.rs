@@ -75,7 +75,7 @@ pub fn decode(spec: &Spec, bytes: &[u8]) -> Result<Weights, WeightsError> {
     let mut unused = file.names();
     for operation in spec.graph().operations() {
         let index = operation.layer;
-        let kind = spec.layers()[index].kind.name();
+        let kind = spec.net()[index].kind.name();
         for (slot, wanted) in operation.tensors().enumerate() {
             let name = operation.tensor_name(wanted.name);
             let Ok(found) = file.tensor(&name) else {
