@@ -27,6 +27,9 @@ pub struct Experiment {
     /// This is the net, for [`Topic::Batch`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spec: Option<Value>,
+    /// No larger batch is tried, for [`Topic::Batch`]. An agent sets this for a guest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_batch: Option<usize>,
 }
 
 fn usual_seconds() -> u16 {
@@ -39,7 +42,7 @@ impl Experiment {
 
     /// Makes an experiment of the usual length.
     pub fn new(topic: Topic, spec: Option<Value>) -> Self {
-        Self { topic, seconds: Self::USUAL_SECONDS, spec }
+        Self { topic, seconds: Self::USUAL_SECONDS, spec, largest_batch: None }
     }
 
     /// Returns what stands in place of a spec, in an agent's store and in an `assign`.

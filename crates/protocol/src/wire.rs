@@ -180,6 +180,9 @@ pub struct Join {
     pub devices: Vec<Device>,
     /// The node holds these runs from an earlier connection.
     pub runs: Vec<String>,
+    /// This is the newest version of the spec that the node reads. A node that does not say reads version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_version: Option<u32>,
 }
 
 /// An agent sends these messages to its clients and nodes.
@@ -305,6 +308,9 @@ pub struct Welcome {
     pub same_machine: bool,
     /// The agent takes the order [`Control::Stop`].
     pub takes_stop: bool,
+    /// This is the newest version of the spec that the agent reads. An agent that does not say reads version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_version: Option<u32>,
     #[serde(flatten)]
     pub status: Status,
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use derby_protocol::wire::{Join, Reply};
+use derby_spec::limits::Limits;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -15,6 +16,7 @@ use crate::host::runner::{Report, Runner};
 pub(super) async fn start(hub: &HubHandle, settings: &AgentSettings) -> Result<JoinHandle<()>> {
     let mut join = Join::default();
     join.name = THIS_MACHINE.into();
+    join.spec_version = Some(Limits::LATEST.version);
     if settings.offers_own_devices {
         join.devices = devices::all(&settings.probe);
     }

@@ -64,6 +64,10 @@ pub(crate) struct Limits {
     pub max_guest_storage: u32,
     /// The most megabytes that all guests and participants together may store.
     pub max_all_guests_storage: u32,
+    /// The most parameters in the net of a guest or participant.
+    pub max_guest_parameters: u64,
+    /// The most mebibytes of activations in one batch of a guest's or participant's run.
+    pub max_guest_activations: u32,
     /// How long the check of a leaderboard entry may take.
     pub max_entry_time: Duration,
     /// How long a run may hold its device.

@@ -107,8 +107,10 @@ fn to_record(flags: &SiteFlags) -> Result<Vec<Inputs>> {
     let mut runs = vec![inputs(presets::first_visit())?];
     for source in &flags.record {
         let spec = specs::read(source)?;
-        if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
-            bail!(BadInput(format!("{source:?} needs data or weights that visitors lack; record a spec on MNIST")));
+        if spec.dataset() != "mnist" && spec.synthetic().is_none() || spec.blobs().next().is_some() {
+            bail!(BadInput(format!(
+                "{source:?} needs data or weights that visitors lack; record a spec on MNIST or on a synthetic set"
+            )));
         }
         runs.push(inputs(spec)?);
     }

@@ -64,7 +64,9 @@ impl Inputs {
                     (name, summary.source)
                 }
             };
-            spec = spec.with_source(&name, source);
+            spec = spec
+                .on_source(&name, source)
+                .map_err(|error| BadInput(format!("{}: {error}", settings.spec.display())))?;
         }
         if let Some(path) = &settings.init {
             let refuse = |problem: &dyn std::fmt::Display| BadInput(format!("cannot start from {path:?}: {problem}"));
@@ -73,7 +75,7 @@ impl Inputs {
             spec = spec.with_init(&weights);
             given.extend(spec.init().map(|digest| (digest.to_owned(), weights.to_bytes())));
         }
-        let outputs = spec.layers().last().map(|layer| layer.output.size());
+        let outputs = Some(spec.graph().output().shape.size());
         let fits_the_classes = outputs == spec.source().map(|source| source.classes);
         let hint = about_classes.filter(|_| !fits_the_classes).unwrap_or_default();
         let plan = specs::plan(spec, &library)
@@ -109,6 +111,7 @@ impl Inputs {
         }
         let plan = &self.plan;
         Ok(match (plan.spec().source(), plan.spec().dataset()) {
+            _ if plan.spec().synthetic().is_some() => Dataset::synthetic(plan),
             (Some(source), _) => Pack::read(&self.blob(&source.digest)?)?.for_plan(plan)?,
             (None, "mnist") => {
                 Dataset::for_plan(plan, mnist!("train", plan.data().train)?, mnist!("t10k", plan.data().test)?)?

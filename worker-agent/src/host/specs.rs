@@ -12,12 +12,12 @@ use super::library::Library;
 
 /// Lists the presets' names, for a message.
 pub(crate) fn preset_names() -> String {
-    presets::ALL.iter().map(|preset| preset.name).collect::<Vec<_>>().join(", ")
+    presets::every().map(|preset| preset.name).collect::<Vec<_>>().join(", ")
 }
 
 /// Reads the spec in a file, or else the preset of that name.
 pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
-    if let Some(preset) = source.to_str().and_then(presets::find).filter(|_| !source.is_file()) {
+    if let Some(preset) = source.to_str().and_then(presets::named).filter(|_| !source.is_file()) {
         return Ok(preset.spec());
     }
     // One byte past the limit is enough for the parser to refuse a huge file.
@@ -36,8 +36,10 @@ pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
 /// Plans a spec. A set that the spec names, and that was added to `library`, becomes its `source`.
 pub(crate) fn plan(mut spec: Spec, library: &Library) -> Result<Plan, BadInput> {
     let added = library.named();
-    if let Some((name, source)) = added.iter().find(|(name, _)| name == spec.dataset() && spec.source().is_none()) {
-        spec = spec.with_source(name, source.clone());
+    if let Some((name, source)) =
+        added.iter().find(|(name, _)| name == spec.dataset() && spec.source().is_none() && spec.synthetic().is_none())
+    {
+        spec = spec.on_source(name, source.clone()).map_err(|error| BadInput(error.to_string()))?;
     }
     let known: Vec<_> =
         BUILT_IN.iter().copied().chain(added.iter().map(|(name, source)| (name.as_str(), source.size()))).collect();

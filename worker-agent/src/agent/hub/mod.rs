@@ -4,7 +4,7 @@
 //! It is the one writer of `seq`, and it stores an event before any subscriber can see it.
 //! All clients wait for that thread, so slow work is done beside it (`blobs`) or in small steps (`cleanup`).
 //!
-//! `state` defines the `Hub`. On it build `record`, then `schedule` and `quota`, and then the parts that others call:
+//! `state` defines the `Hub`. On it build `record`, then `schedule`, `quota` and `guest_memory`, and then the parts that others call:
 //! `requests`, `nodes`, `reports`, `workshop` and `deadlines`. Other threads come in through `handle`.
 
 mod blobs;
@@ -12,6 +12,7 @@ mod caller;
 mod cleanup;
 mod deadlines;
 mod feed;
+mod guest_memory;
 mod handle;
 mod nodes;
 mod open_run;

@@ -11,7 +11,7 @@ use super::caller::Caller;
 use super::deadlines::NO_REMOTE_RUNS;
 use super::open_run::Phase;
 use super::quota;
-use super::state::Hub;
+use super::state::{Hub, split_device};
 use crate::agent::store::{LEAST_BYTES, NewRun};
 use crate::host::{devices, machine, specs};
 
@@ -26,8 +26,10 @@ impl Hub {
     pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
         let plan = &specs::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         let bytes = quota::estimate(plan);
-        self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub| {
+        self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub, device| {
+            hub.check_version(plan.spec(), device)?;
             hub.check_size(plan)?;
+            hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
             hub.check_run_quota(caller, bytes)?;
             hub.check_blobs(plan.spec())
         })
@@ -41,18 +43,25 @@ impl Hub {
         device: &str,
         experiment: &Experiment,
     ) -> Result<(), Refusal> {
-        if let Some(Err(error)) =
-            (experiment.topic == Topic::Batch).then(|| Spec::read(json!(experiment.spec).to_string()))
-        {
-            return Err(Refusal::new(Reason::Spec, error.to_string()));
+        let spec = (experiment.topic == Topic::Batch).then(|| Spec::read(json!(experiment.spec).to_string()));
+        let spec = spec.transpose().map_err(|error| Refusal::new(Reason::Spec, error.to_string()))?;
+        let mut experiment = experiment.clone();
+        if let Some(spec) = spec.as_ref().filter(|_| caller.is_guest()) {
+            experiment.largest_batch = Some(self.largest_guest_batch(spec));
         }
         let job = experiment.to_job().to_string();
         let bytes = LEAST_BYTES + job.len() as u64;
-        self.enqueue(caller, id, device, &job, bytes, |hub| hub.check_run_quota(caller, bytes))
+        self.enqueue(caller, id, device, &job, bytes, |hub, device| {
+            if let Some(spec) = &spec {
+                hub.check_version(spec, device)?;
+                hub.check_run_memory(caller, spec, 1)?;
+            }
+            hub.check_run_quota(caller, bytes)
+        })
     }
 
     /// Queues a run of either kind. `job` is JSON, and will store about `bytes`. `check` applies only to one that is
-    /// new.
+    /// new, and gets the ID of its device.
     fn enqueue(
         &mut self,
         caller: &Caller,
@@ -60,7 +69,7 @@ impl Hub {
         device: &str,
         job: &str,
         bytes: u64,
-        check: impl FnOnce(&Self) -> Result<(), Refusal>,
+        check: impl FnOnce(&Self, &str) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
         if !machine::is_identifier(id) {
             return Err(Refusal::new(Reason::Malformed, "Use 1 to 64 letters, digits, `-` or `_` as a run's ID."));
@@ -75,7 +84,7 @@ impl Hub {
         }
         let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
         self.check_load(caller)?;
-        check(self)?;
+        check(self, &device.id)?;
         let run = self.store.insert(&NewRun {
             id,
             client: &caller.client,
@@ -171,6 +180,21 @@ impl Hub {
         self.library
             .lacks(spec)
             .map_or(Ok(()), |digest| Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest)))
+    }
+
+    /// Refuses a spec that the device's node is too old to read.
+    fn check_version(&self, spec: &Spec, device: &str) -> Result<(), Refusal> {
+        let name = split_device(device).0;
+        match self.nodes.get(name).map(|node| node.spec_version).filter(|&newest| newest < spec.version()) {
+            None => Ok(()),
+            Some(newest) => Err(Refusal::new(
+                Reason::Spec,
+                format!(
+                    "The spec is of version {}, and the node {name} reads up to {newest}. Upgrade Digit Derby on that node.",
+                    spec.version()
+                ),
+            )),
+        }
     }
 
     fn check_size(&self, plan: &Plan) -> Result<(), Refusal> {

@@ -44,6 +44,8 @@ pub(super) struct Node {
     /// The node's process. It tells the same process on a new connection from another of the same name.
     pub(super) instance: String,
     pub(super) devices: Vec<Device>,
+    /// The newest version of the spec that it reads.
+    pub(super) spec_version: u32,
     /// The way to the node, for `assign`, `control` and `release`.
     pub(super) orders: mpsc::UnboundedSender<Reply>,
 }

@@ -77,7 +77,7 @@ fn split(text: &str) -> Option<(String, String)> {
 
 fn runs(head: &Head) -> Result<Vec<(String, Value)>, String> {
     let base = match &head.preset {
-        Some(name) => presets::find(name)
+        Some(name) => presets::named(name)
             .ok_or_else(|| format!("there is no preset {name:?}; use one of {}", specs::preset_names()))?
             .spec()
             .to_value(),

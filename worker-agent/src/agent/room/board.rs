@@ -56,7 +56,7 @@ impl Room {
         let refuse = |text: String| Refusal::new(Reason::Spec, text);
         if spec.dataset() != "mnist" || spec.blobs().next().is_some() {
             return Err(refuse(
-                "Only a net that was trained on MNIST from its seed can enter. Drop loaded weights and data.".into(),
+                "Only a net that was trained on MNIST from its seed can enter. Drop loaded weights, and other or synthetic data.".into(),
             ));
         }
         if spec.parameters() > budget {
@@ -69,7 +69,7 @@ impl Room {
                 MOST_FLOPS / 1_000_000
             )));
         }
-        let values: u64 = spec.layers().iter().map(|layer| layer.output.size() as u64).sum();
+        let values: u64 = spec.net().iter().map(|layer| layer.output.size() as u64).sum();
         if values > MOST_VALUES {
             let [own, most] = [values, MOST_VALUES].map(HumanCount);
             return Err(refuse(format!(

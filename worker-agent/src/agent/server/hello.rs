@@ -8,6 +8,7 @@ use axum::extract::{ConnectInfo, State, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use derby_protocol::wire::{self, Hello, Reason, Refusal, Reply, Request, Role, Welcome};
+use derby_spec::limits::Limits;
 use tokio::time::timeout;
 use tracing::{debug, warn};
 
@@ -71,6 +72,7 @@ async fn converse(
     welcome.role = role;
     welcome.same_machine = same_machine;
     welcome.takes_stop = true;
+    welcome.spec_version = Some(Limits::LATEST.version);
     welcome.name = server.name.clone();
     welcome.host = server.host.clone();
     let conversation = async {

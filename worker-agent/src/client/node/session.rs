@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use derby_protocol::Device;
 use derby_protocol::wire::{self, BlobPart, Control, Hello, Join, Refusal, Reply, Request};
+use derby_spec::limits::Limits;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
@@ -92,6 +93,7 @@ impl<'a> Node<'a> {
         join.name = self.settings.name.clone();
         join.devices = self.devices.clone();
         join.runs = self.holdings.borrow().keys().cloned().collect();
+        join.spec_version = Some(Limits::LATEST.version);
         hello.join = Some(join);
         let (mut connection, _) = Connection::open(&link, hello).await?;
         info!(agent = link.address, name = self.settings.name, "joined");

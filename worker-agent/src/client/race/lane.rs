@@ -13,6 +13,7 @@ use super::settings::RaceSettings;
 use crate::client::connection::Connection;
 use crate::client::retry::{BackOff, may_pass};
 use crate::host::engines::Setup;
+use crate::host::error::BadInput;
 use crate::host::library::Library;
 use crate::host::runner::Runner;
 
@@ -130,8 +131,9 @@ impl Lane {
         loop {
             let mut connected = false;
             let attempt = async {
-                let (mut connection, _) = agent.connect().await?;
+                let (mut connection, welcome) = agent.connect().await?;
                 connected = true;
+                check_version(plan, &welcome)?;
                 if seq == 0 {
                     connection
                         .submit(&Request::submit(&self.run, &self.device.id, plan.spec().to_value()), library)
@@ -163,5 +165,16 @@ impl Lane {
             }
             back_off.wait().await;
         }
+    }
+}
+
+/// An older agent would refuse the spec too, but in words that do not say which side is to upgrade.
+fn check_version(plan: &Plan, welcome: &Welcome) -> Result<(), BadInput> {
+    match (plan.spec().version(), welcome.spec_version.unwrap_or(1)) {
+        (needed, newest) if needed > newest => Err(BadInput(format!(
+            "The spec is of version {needed}, and the agent {:.64} reads up to {newest}. Upgrade Digit Derby on that agent.",
+            welcome.name
+        ))),
+        _ => Ok(()),
     }
 }

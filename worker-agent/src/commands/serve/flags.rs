@@ -87,6 +87,12 @@ struct LimitFlags {
     /// Megabytes that all guests and participants together may store
     #[arg(long, value_name = "MB", default_value = "5000")]
     max_all_guests_storage: u32,
+    /// Parameters in the net of a guest or participant
+    #[arg(long, value_name = "N", default_value_t = derby_spec::limits::PARAMETERS)]
+    max_guest_parameters: u64,
+    /// Mebibytes of activations in one batch of a guest's or participant's run
+    #[arg(long, value_name = "MIB", default_value = "4096")]
+    max_guest_activations: u32,
     /// How long the check of a leaderboard entry may take
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     max_entry_time: Duration,
@@ -137,6 +143,8 @@ impl LimitFlags {
             max_library: self.max_library,
             max_guest_storage: self.max_guest_storage,
             max_all_guests_storage: self.max_all_guests_storage,
+            max_guest_parameters: self.max_guest_parameters,
+            max_guest_activations: self.max_guest_activations,
             max_entry_time: self.max_entry_time,
             max_run_time: self.max_run_time,
             node_grace: self.node_grace,
