@@ -24,7 +24,7 @@ pub(crate) fn filters(spec: &Spec, weights: &Weights) -> Vec<Sheet> {
     let of_operation = |(index, operation): (usize, &Operation)| {
         let side = match operation.operator {
             Operator::Conv2d { window, .. } => window.size,
-            Operator::Linear if !needs_gradient[operation.input().number] => {
+            Operator::Linear { .. } if !needs_gradient[operation.input().number] => {
                 operations[..index]
                     .iter()
                     .rev()
@@ -32,7 +32,9 @@ pub(crate) fn filters(spec: &Spec, weights: &Weights) -> Vec<Sheet> {
                     .find(|shape| !shape.is_flat)?
                     .columns
             }
-            Operator::Linear
+            Operator::Linear { .. }
+            | Operator::GlobalAvgPool
+            | Operator::Add
             | Operator::MaxPool(_)
             | Operator::AvgPool(_)
             | Operator::BatchNorm

@@ -1,7 +1,8 @@
 //! A spec's JSON while it is being edited, and so perhaps wrong.
 
 use derby_dataset::BUILT_IN;
-use derby_spec::{LayerType, Plan, Source, Spec};
+use derby_spec::net::LayerType;
+use derby_spec::{Plan, Source, Spec};
 use serde_json::{Value, json};
 
 pub(crate) const LONGEST_SET_NAME: usize = 40;
@@ -30,6 +31,8 @@ pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
             LayerType::Tanh => (json!({}), "squeezes values between −1 and 1"),
             LayerType::Sigmoid => (json!({}), "squeezes values between 0 and 1"),
             LayerType::Gelu => (json!({}), "fades negative values smoothly toward zero"),
+            LayerType::GlobalAvgPool => (json!({}), "keeps each channel's mean"),
+            LayerType::Residual => (json!({"layers": []}), "adds its layers' output to their input"),
             LayerType::BatchNorm => (json!({}), "rescales values by the batch's mean and spread"),
             LayerType::Dropout => (json!({"p": 0.25}), "zeroes random values in training"),
             LayerType::Dropout2d => (json!({"p": 0.25}), "zeroes random channels in training"),
@@ -43,8 +46,8 @@ pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
 fn needs_image(kind: LayerType) -> bool {
     use LayerType::*;
     match kind {
-        Conv2d | MaxPool | AvgPool | Dropout2d => true,
-        Linear | Flatten | Relu | Tanh | Sigmoid | BatchNorm | Dropout => false,
+        Conv2d | MaxPool | AvgPool | GlobalAvgPool | Dropout2d | Residual => true,
+        Linear | Flatten | Relu | Tanh | Sigmoid | Gelu | BatchNorm | Dropout => false,
     }
 }
 
