@@ -6,7 +6,7 @@ use crate::{DataError, Images, PIXELS, Samples};
 static NO_SAMPLES: Samples = Samples { pixels: Vec::new(), labels: Vec::new() };
 
 /// A `Dataset` holds exactly the samples that a plan uses, each with a label that the net can predict.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dataset {
     train: Images,
     test: Images,

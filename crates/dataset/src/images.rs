@@ -86,6 +86,11 @@ impl Images {
         }
     }
 
+    /// Says whether the images are the spec's synthetic ones, which a device can draw by itself.
+    pub fn is_synthetic(&self) -> bool {
+        matches!(self.storage, Storage::Synthetic { .. })
+    }
+
     /// Fills `bytes` with those of one image from `first` on, in the order `[channel, row, column]`.
     pub fn read(&self, sample: usize, first: usize, bytes: &mut [u8]) {
         match &self.storage {
