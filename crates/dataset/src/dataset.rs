@@ -57,6 +57,13 @@ impl Dataset {
         Self::new(part(size.train), part(size.test))
     }
 
+    /// Takes the first samples of a version 2 blob. Their digest follows from the blob's, so no pixel is read for it.
+    pub(crate) fn of_blob(blob_digest: &str, [train, test]: [Images; 2]) -> Self {
+        let counts = [&train, &test].map(|part| (part.len() as u64).to_le_bytes());
+        let digest = Sha256::new_with_prefix(blob_digest).chain_update(counts.as_flattened()).finalize();
+        Self { train, test, digest: hex::encode(digest) }
+    }
+
     /// Returns the training part and the test part.
     #[doc(hidden)]
     pub fn parts(&self) -> [&Images; 2] {
@@ -74,6 +81,8 @@ impl Dataset {
     }
 
     /// Returns SHA-256 in hex of each part's count (64 bits, little-endian), pixels and labels; training part first.
+    ///
+    /// For a set that version 1 cannot hold, it covers the digest of the set's blob and the two counts.
     pub fn digest(&self) -> String {
         self.digest.clone()
     }

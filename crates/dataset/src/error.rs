@@ -16,4 +16,10 @@ pub enum DataError {
     TooFew { part: &'static str, needed: usize, found: usize },
     #[error("{part} sample {sample} has label {label}; use labels from 0 to {}", classes - 1)]
     Label { part: &'static str, sample: usize, label: u8, classes: usize },
+    #[error("the data set is stored in version {0} of its format, which this build does not read; upgrade Digit Derby")]
+    NewerPack(u32),
+    #[error("the data set is not the one that the spec describes: {0}; choose the set again")]
+    OtherSet(String),
+    #[error("there is no room in memory for {} MB of images; use fewer, with `data.train_limit`", .0 / 1_000_000)]
+    TooLarge(u64),
 }

@@ -1,20 +1,25 @@
 //! Labelled images, read from bytes or made up.
 
+#[doc(hidden)]
+pub mod blob;
 mod dataset;
 mod error;
 mod idx;
 mod images;
 mod pack;
 mod samples;
+mod store;
 
 use derby_spec::DataSize;
 
 pub use dataset::Dataset;
 pub use error::DataError;
 #[doc(hidden)]
-pub use images::Images;
+pub use images::{Image, Images};
 pub use pack::Pack;
 pub use samples::Samples;
+#[doc(hidden)]
+pub use store::ImageStore;
 
 /// An image has this many bytes: 28 rows of 28.
 pub const PIXELS: usize = 28 * 28;

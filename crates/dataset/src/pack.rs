@@ -1,4 +1,4 @@
-//! A user's data set as one blob, which is how it is stored and sent. Equal samples give equal bytes.
+//! Release 1's view of a set's blob, which knows only version 1. The product uses [`blob`](crate::blob).
 //!
 //! After the magic come the version, the classes, and the training and test counts, each 32 bits and little-endian.
 //! Then each part has its labels and its pixels.

@@ -5,4 +5,6 @@
 mod import;
 pub mod weights;
 
+#[doc(hidden)]
+pub use import::{AssembledSet, SetImporter};
 pub use import::{ImportError, ImportOptions, Imported, Importer, Summary};

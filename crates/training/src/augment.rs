@@ -63,6 +63,7 @@ impl View {
             return images.read(sample, 0, bytes);
         }
         let Self { image, window, pad, .. } = self;
+        let pixels = images.image(sample);
         // These count in the padded image.
         let inside = crop.left.max(pad)..(crop.left + window.columns).min(pad + image.columns);
         for (index, line) in bytes.chunks_exact_mut(window.columns).enumerate() {
@@ -70,7 +71,7 @@ impl View {
             let row = (crop.top + index % window.rows).checked_sub(pad).filter(|&row| row < image.rows);
             if let Some(row) = row.filter(|_| !inside.is_empty()) {
                 let first = (index / window.rows * image.rows + row) * image.columns + inside.start - pad;
-                images.read(sample, first, &mut line[inside.start - crop.left..][..inside.len()]);
+                pixels.read(first, &mut line[inside.start - crop.left..][..inside.len()]);
             }
             if crop.is_mirrored {
                 line.reverse();

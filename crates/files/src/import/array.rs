@@ -2,12 +2,11 @@
 
 use std::io::{self, Read};
 
-use derby_dataset::PIXELS;
-use derby_spec::limits;
-
 use super::error::ImportError;
+use super::layout::Layout;
 use super::part::{Contents, Part};
 use super::pixels::{self, Pixels};
+use super::spool::Spool;
 
 #[derive(Clone, Copy)]
 pub(super) enum NumberKind {
@@ -49,40 +48,40 @@ pub(super) fn read(
     file: &mut dyn Read,
     number: NumberType,
     shape: &[u64],
+    spool: &mut Spool,
 ) -> Result<Contents, ImportError> {
     let Some((&count, sides)) = shape.split_first() else {
         return Ok(Contents::Other("it holds a single number".into()));
     };
-    let (noun, values) = match sides.iter().copied().filter(|&side| side != 1).collect::<Vec<_>>()[..] {
-        [] => ("label", 1),
-        [28, 28] | [784] => ("image", PIXELS),
-        _ => {
-            let sides = sides.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
-            return Err(ImportError::at(
-                name,
-                format!("its items are {sides}; use grey images of 28×28, and labels that are single numbers"),
-            ));
-        }
-    };
-    if count > limits::IMAGES as u64 {
-        return Err(ImportError::too_many(&format!("{name}, with {count} {noun}s")));
+    let bounds = spool.bounds;
+    let layout = sides.iter().any(|&side| side != 1).then(|| Layout::of(sides, bounds.is_latest()));
+    let layout = layout.transpose().map_err(|cure| {
+        let sides = sides.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
+        ImportError::at(name, format!("its items are {sides}; {cure}"))
+    })?;
+    let (noun, values) = layout.map_or(("label", 1), |layout| ("image", layout.shape.size()));
+    let whole = format!("{name}, with {count} {noun}s");
+    if count > bounds.limits.images as u64 {
+        return Err(bounds.too_many(&whole));
     }
+    let mut images = layout.map(|layout| spool.begin(&whole, layout, count)).transpose()?;
     let mut file = io::BufReader::with_capacity(1 << 16, file);
     let mut item = vec![0; values * number.bytes];
     let mut pixels = Pixels::default();
     let mut labels = Vec::new();
     for index in 1..=count {
         let place = || format!("{name}, {noun} {index} of {count}");
+        let refuse = |problem| ImportError::at(&place(), problem);
         file.read_exact(&mut item).map_err(|error| ImportError::from_io(&place(), error))?;
-        let taken = match (values, number.kind, number.bytes) {
-            (1, ..) => pixels::label(number.read(&item)).map(|label| labels.push(label)),
-            (_, NumberKind::Unsigned, 1) if pixels.is_to_255() => {
-                pixels.bytes.extend_from_slice(&item);
-                Ok(())
+        match (&mut images, number.kind, number.bytes) {
+            (None, ..) => labels.push(pixels::label(number.read(&item), bounds.limits.classes).map_err(refuse)?),
+            (Some(images), NumberKind::Unsigned, 1) if pixels.is_to_255() => spool.push(images, &item, place)?,
+            (Some(images), ..) => {
+                let values = item.chunks_exact(number.bytes).map(|bytes| Ok(number.read(bytes)));
+                spool.push(images, pixels.image(values).map_err(refuse)?, place)?;
+                images.scaled_up = pixels.scaled_up();
             }
-            _ => item.chunks_exact(number.bytes).try_for_each(|bytes| pixels.push(number.read(bytes))),
-        };
-        taken.map_err(|problem| ImportError::at(&place(), problem))?;
+        }
     }
     // gzip and zip compare their checksums only when a read reaches the end.
     if io::copy(&mut file.take(values as u64), &mut io::sink()).map_err(|error| ImportError::from_io(name, error))?
@@ -93,7 +92,5 @@ pub(super) fn read(
             format!("it goes on after the {count} {noun}s that its header names; fetch it again"),
         ));
     }
-    let pixels = (values > 1).then_some(pixels.bytes);
-    let labels = (values == 1).then_some(labels);
-    Ok(Contents::Data(Part { name: name.into(), pixels, labels, rows: Vec::new() }))
+    Ok(Contents::Data(Part::new(name, images, images.is_none().then_some(labels))))
 }

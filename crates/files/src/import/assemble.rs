@@ -1,14 +1,16 @@
 //! Puts the files' images and labels together as a training part and a test part.
 
-use derby_dataset::{PIXELS, Pack, Samples};
-use derby_spec::{DataSize, Source, random};
-use sha2::{Digest, Sha256};
+use derby_dataset::blob::Header;
+use derby_graph::Shape;
+use derby_spec::{DataSize, random};
 
+use super::class_names::ClassNames;
 use super::error::ImportError;
 use super::names::{base_name, is_named_as_data, is_test};
 use super::options::ImportOptions;
+use super::output::{Outline, Selection};
 use super::part::Part;
-use super::summary::{Imported, Summary};
+use super::spool::Extent;
 
 /// A set without a test part gives up one image in this many, as MNIST does.
 const TEST_ONE_IN: usize = 7;
@@ -19,17 +21,21 @@ struct Set {
     /// This names its file, or its two files.
     name: String,
     is_test: Option<bool>,
-    samples: Samples,
+    is_training_batch: bool,
+    shape: Shape,
+    extents: Vec<Extent>,
+    labels: Vec<u32>,
     /// This is the highest label, and where it first stands.
-    highest: (u8, String),
+    highest: (u32, String),
 }
 
 /// Makes one set of `parts`. `skipped` names the files that held no data, each with the reason.
 pub(super) fn assemble(
     parts: Vec<Part>,
+    lists: Vec<ClassNames>,
     skipped: &[(String, String)],
     options: &ImportOptions,
-) -> Result<Imported, ImportError> {
+) -> Result<Outline, ImportError> {
     let left_out = skipped.iter().map(|(name, why)| format!("{name} was left out: {why}."));
     let with_left_out = |error: ImportError| {
         ImportError(
@@ -38,20 +44,23 @@ pub(super) fn assemble(
     };
     let mut sets = pair(parts)
         .and_then(|pairs| pairs.into_iter().map(|pair| set(pair, options)).collect::<Result<Vec<_>, _>>())
+        .map(join_batches)
         .map_err(with_left_out)?;
+    let shape = common_shape(&sets)?;
     sets.sort_by_key(|set| {
-        (set.is_test.map_or(1, |is_test| 2 * u8::from(is_test)), std::cmp::Reverse(set.samples.len()))
+        (set.is_test.map_or(1, |is_test| 2 * u8::from(is_test)), std::cmp::Reverse(set.labels.len()))
     });
     let names = sets.iter().map(|set| set.name.as_str()).collect::<Vec<_>>().join("; ");
     let (highest, highest_label) =
         sets.iter().map(|set| set.highest.clone()).rev().max_by_key(|(label, _)| *label).unwrap_or_default();
     let mut notes = Vec::new();
-    let (train, test) = match (sets.pop(), sets.pop(), sets.is_empty()) {
+    let parts = match (sets.pop(), sets.pop(), sets.is_empty()) {
         (None, ..) => {
             return Err(match skipped {
-                [(name, why)] => ImportError::at(name, format!("{why}; give a set's IDX, CSV or NumPy files")),
+                [(name, why)] => ImportError::at(name, format!("{why}; give a set's IDX, CSV, NumPy or CIFAR files")),
                 _ => with_left_out(ImportError(
-                    "there are no images; give a set's IDX, CSV or NumPy files, or a folder or zip of them".into(),
+                    "there are no images; give a set's IDX, CSV, NumPy or CIFAR files, or a folder or archive of them"
+                        .into(),
                 )),
             });
         }
@@ -66,10 +75,10 @@ pub(super) fn assemble(
             split(&only)?
         }
         (Some(test), Some(train), true)
-            if train.is_test != test.is_test || train.is_test.is_none() && train.samples.len() > test.samples.len() =>
+            if train.is_test != test.is_test || train.is_test.is_none() && train.labels.len() > test.labels.len() =>
         {
             notes.extend([format!("Training images: {}.", train.name), format!("Test images: {}.", test.name)]);
-            (train.samples, test.samples)
+            [train, test].map(whole)
         }
         _ => {
             return Err(ImportError::at(
@@ -78,9 +87,10 @@ pub(super) fn assemble(
             ));
         }
     };
-    let mut class_counts = vec![[0; 2]; usize::from(highest) + 1];
-    for (column, part) in [&train, &test].into_iter().enumerate() {
-        part.labels().iter().for_each(|&label| class_counts[usize::from(label)][column] += 1);
+    let class_names = choose_names(lists, highest as usize + 1, &mut notes);
+    let mut class_counts = vec![[0; 2]; class_names.len().max(highest as usize + 1)];
+    for (column, part) in parts.iter().enumerate() {
+        part.labels.iter().for_each(|&label| class_counts[label as usize][column] += 1);
     }
     if class_counts.iter().filter(|counts| **counts != [0; 2]).count() < 2 {
         return Err(ImportError::at(
@@ -94,10 +104,54 @@ pub(super) fn assemble(
         notes.push("No image has label 0. If the labels count from 1, use the switch for that.".into());
     }
     notes.extend(left_out);
-    let pack = Pack::encode(&train, &test, class_counts.len());
-    let source =
-        Source::new(hex::encode(Sha256::digest(&pack)), DataSize::new(train.len(), test.len(), class_counts.len()));
-    Ok(Imported { summary: Summary { source, class_counts, highest_label, notes }, pack })
+    let size = DataSize::new(parts[0].labels.len(), parts[1].labels.len(), class_counts.len());
+    let header = Header::new(size, shape);
+    Ok(Outline { header, parts, transpose: options.transpose, class_counts, class_names, highest_label, notes })
+}
+
+/// Makes one set of CIFAR-10's training batches, in the order of their names, whatever order an archive has.
+fn join_batches(sets: Vec<Set>) -> Vec<Set> {
+    let (mut batches, mut sets): (Vec<_>, Vec<_>) = sets.into_iter().partition(|set| set.is_training_batch);
+    batches.sort_by_key(|batch| base_name(&batch.name));
+    sets.extend(batches.into_iter().reduce(|mut all, next| {
+        all.name = format!("{}, {}", all.name, next.name.rsplit('/').next().unwrap_or_default());
+        all.extents.extend(next.extents);
+        all.labels.extend(next.labels);
+        if next.highest.0 > all.highest.0 {
+            all.highest = next.highest;
+        }
+        all
+    }));
+    sets
+}
+
+fn common_shape(sets: &[Set]) -> Result<Shape, ImportError> {
+    match sets.array_windows().find(|[first, second]| first.shape != second.shape) {
+        None => Ok(sets.first().map_or(Shape::flat(0), |set| set.shape)),
+        Some([first, second]) => Err(ImportError::at(
+            &first.name,
+            format!(
+                "its images are {}, and those of {} are {}; give one set, whose images have one shape",
+                first.shape, second.name, second.shape
+            ),
+        )),
+    }
+}
+
+/// Returns the names of the first list that has one for each class. A part of CIFAR may lack its last classes.
+fn choose_names(lists: Vec<ClassNames>, classes: usize, notes: &mut Vec<String>) -> Vec<String> {
+    let fits = |list: &ClassNames| {
+        list.names.len() == classes
+            || list.is_cifars() && list.names.len() > classes && [10, 100].contains(&list.names.len())
+    };
+    if let Some(list) = lists.iter().find(|list| fits(list)) {
+        notes.push(format!("Class names: {}.", list.file));
+        return list.names.clone();
+    }
+    notes.extend(lists.iter().map(|ClassNames { file, names }| {
+        format!("{file} was left out: it has {} names for {classes} classes; give it just one for each.", names.len())
+    }));
+    Vec::new()
 }
 
 /// Tells whether a file that could not be read is named like the part that `set` lacks. A split would hide the damage.
@@ -108,7 +162,7 @@ fn is_other_part(name: &str, set: &Set) -> bool {
 
 /// Pairs each file of images with its file of labels, or with none if it has its own. Counts decide, and names break a tie.
 fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
-    let (images, mut labels): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.pixels.is_some());
+    let (images, mut labels): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.images.is_some());
     let mut pairs = Vec::new();
     let mut unlabelled = Vec::new();
     for part in images {
@@ -152,11 +206,11 @@ fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
     }
 }
 
-fn set((mut images, labels): (Part, Option<Part>), options: &ImportOptions) -> Result<Set, ImportError> {
+fn set((images, labels): (Part, Option<Part>), options: &ImportOptions) -> Result<Set, ImportError> {
     let name =
         labels.as_ref().map_or_else(|| images.name.clone(), |labels| format!("{} with {}", images.name, labels.name));
-    let is_test = is_test(&images.name).or(labels.as_ref().and_then(|labels| is_test(&labels.name)));
-    let mut pixels = images.pixels.take().unwrap_or_default();
+    let is_test = images.is_test().or(labels.as_ref().and_then(|labels| is_test(&labels.name)));
+    let Part { images: extent, is_training_batch, .. } = images;
     let Part { name: file, labels, rows, .. } = labels.unwrap_or(images);
     let place = |at: usize| {
         rows.get(at).map_or_else(|| format!("{file}, label {}", at + 1), |row| format!("{file}, row {row}"))
@@ -169,31 +223,31 @@ fn set((mut images, labels): (Part, Option<Part>), options: &ImportOptions) -> R
             })?;
         }
     }
-    if options.transpose {
-        for image in pixels.as_chunks_mut::<PIXELS>().0 {
-            *image = std::array::from_fn(|at| image[at % 28 * 28 + at / 28]);
-        }
-    }
     let highest =
         labels.iter().copied().enumerate().rev().max_by_key(|&(_, label)| label).map(|(at, label)| (label, place(at)));
-    let (samples, highest) = Samples::new(pixels, labels)
-        .zip(highest)
-        .ok_or_else(|| ImportError::at(&name, "it has no images; fetch it again"))?;
-    Ok(Set { name, is_test, samples, highest })
+    let (extent, highest) =
+        extent.zip(highest).ok_or_else(|| ImportError::at(&name, "it has no images; fetch it again"))?;
+    let shape = extent.layout.arranged_shape(options.transpose);
+    Ok(Set { name, is_test, is_training_batch, shape, extents: vec![extent], labels, highest })
+}
+
+fn whole(set: Set) -> Selection {
+    Selection { extents: set.extents, samples: (0..set.labels.len() as u32).collect(), labels: set.labels }
 }
 
 /// Splits a test part off.
 ///
 /// Both parts are shuffled, so that the first samples of a set that is sorted by label have every class.
-fn split(set: &Set) -> Result<(Samples, Samples), ImportError> {
-    let all = &set.samples;
-    let mut parts = [Samples::default(), Samples::default()];
-    if all.len() < 2 {
+fn split(set: &Set) -> Result<[Selection; 2], ImportError> {
+    let count = set.labels.len();
+    if count < 2 {
         return Err(ImportError::at(&set.name, "it has one image; give at least two, to train on and to test"));
     }
-    for (place, sample) in random::sample_order(SPLIT_SEED, 0, all.len()).into_iter().enumerate() {
-        parts[usize::from(place < (all.len() / TEST_ONE_IN).max(1))]
-            .push(&all.images()[sample as usize], all.labels()[sample as usize]);
-    }
-    Ok(parts.into())
+    let order = random::sample_order(SPLIT_SEED, 0, count);
+    let (test, train) = order.split_at((count / TEST_ONE_IN).max(1));
+    Ok([train, test].map(|samples| Selection {
+        extents: set.extents.clone(),
+        samples: samples.into(),
+        labels: samples.iter().map(|&sample| set.labels[sample as usize]).collect(),
+    }))
 }

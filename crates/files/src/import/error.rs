@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::io;
 
-use derby_spec::limits;
-
-/// One file may have this many bytes, zipped or unzipped. EMNIST's largest CSV has 1.4 GB.
-pub(super) const MOST_FILE_BYTES: u64 = 2_000_000_000;
+/// A file has gone on past this many bytes.
+#[derive(Debug, thiserror::Error)]
+#[error("it is over the limit of {} GB, unzipped; use a part of the set", .0 / 1_000_000_000)]
+pub(super) struct TooLarge(pub u64);
 
 /// Names the file, the row where there is one, the cause and the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +21,7 @@ impl ImportError {
     /// Explains a read that has failed at `place`.
     pub(super) fn from_io(place: &str, error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::FileTooLarge => Self::too_large(place),
+            io::ErrorKind::FileTooLarge => Self::at(place, error),
             io::ErrorKind::Unsupported => Self::still_zipped(place, error),
             io::ErrorKind::UnexpectedEof => Self::at(place, "it is cut short; fetch it again"),
             _ => Self::unreadable(place, error),
@@ -36,12 +36,8 @@ impl ImportError {
         Self::at(place, format!("it cannot be unzipped here ({error}); unzip it yourself, and give its files"))
     }
 
-    pub(super) fn too_large(name: &str) -> Self {
-        let gigabytes = MOST_FILE_BYTES / 1_000_000_000;
-        Self::at(name, format!("it is over the limit of {gigabytes} GB, unzipped; use a part of the set"))
-    }
-
-    pub(super) fn too_many(place: &str) -> Self {
-        Self::at(place, format!("this takes the set over the limit of {} images; use a part of it", limits::IMAGES))
+    /// Explains a failure to write the images down, or to read them back.
+    pub(super) fn no_room(error: io::Error) -> Self {
+        Self(format!("the images could not be stored ({error}); free some space, or use a part of the set"))
     }
 }

@@ -15,7 +15,9 @@ pub(super) fn is_test(name: &str) -> Option<bool> {
 
 /// Tells whether a [`base_name`] has the ending of a data file or of an archive.
 pub(super) fn is_named_as_data(base: &str) -> bool {
-    [".csv", ".tsv", ".npy", ".npz", ".gz", ".zip", "ubyte"].iter().any(|mark| base.contains(mark))
+    [".csv", ".tsv", ".npy", ".npz", ".gz", ".zip", "ubyte", "data_batch", "test_batch", "train.bin", "test.bin"]
+        .iter()
+        .any(|mark| base.contains(mark))
 }
 
 /// Returns a name without its folders, in lower case.

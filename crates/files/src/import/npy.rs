@@ -2,27 +2,34 @@
 
 use std::io::Read;
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 
 use super::array::{self, NumberKind, NumberType};
+use super::class_names;
 use super::error::ImportError;
 use super::part::Contents;
+use super::spool::Spool;
 
 /// NumPy writes a longer header only for an array of records.
 const MOST_HEADER_BYTES: usize = 1 << 16;
 
 const OTHER_TYPE: &str = "it is not an array of whole numbers, float32 or float64";
 
-pub(super) fn read(name: &str, file: &mut dyn Read) -> Result<Contents, ImportError> {
+pub(super) fn read(name: &str, file: &mut dyn Read, spool: &mut Spool) -> Result<Contents, ImportError> {
     let Some(header) = plain_header(name, file)? else { return Ok(Contents::Other(OTHER_TYPE.into())) };
     let Ok(header) = NpyHeader::from_reader(header.as_slice()) else {
         return Ok(Contents::Other(format!("its header is damaged, or {OTHER_TYPE}")));
     };
+    if spool.bounds.is_latest() && class_names::is_named_so(name) && is_list_of_text(&header) {
+        let names = NpyFile::with_header(header, file).into_vec::<String>();
+        let names = names.map_err(|error| ImportError::from_io(name, error))?;
+        return Ok(Contents::Names(class_names::ClassNames::new(name, names.iter().map(String::as_str))));
+    }
     let Some(number) = number_type(&header.dtype()) else { return Ok(Contents::Other(OTHER_TYPE.into())) };
     if header.order() == Order::Fortran && header.shape().len() > 1 {
         return Err(ImportError::at(name, "its array is in Fortran order; save numpy.ascontiguousarray of it"));
     }
-    array::read(name, file, number, header.shape())
+    array::read(name, file, number, header.shape(), spool)
 }
 
 /// Returns the header's bytes, unless it is too long or too deeply nested for an array of plain numbers.
@@ -45,6 +52,13 @@ fn plain_header(name: &str, file: &mut dyn Read) -> Result<Option<Vec<u8>>, Impo
     Ok(is_plain.then(|| [&magic, &length[..length_bytes], &text].concat()))
 }
 
+/// Tells whether an array is of `str`, and small enough for the classes' names.
+fn is_list_of_text(header: &NpyHeader) -> bool {
+    let (DType::Plain(plain), &[count]) = (header.dtype(), header.shape()) else { return false };
+    let is_small = |bytes: usize| bytes > 0 && count.max(1).saturating_mul(bytes as u64) <= class_names::MOST_BYTES;
+    plain.type_char() == TypeChar::UnicodeStr && plain.num_bytes().is_some_and(is_small)
+}
+
 fn number_type(dtype: &DType) -> Option<NumberType> {
     let DType::Plain(plain) = dtype else { return None };
     let bytes = plain.num_bytes()?;
@@ -59,6 +73,7 @@ fn number_type(dtype: &DType) -> Option<NumberType> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::bounds::Bounds;
     use super::*;
 
     fn npy(version: u8, header: &str, numbers: &[u8]) -> Vec<u8> {
@@ -72,9 +87,11 @@ mod tests {
     }
 
     /// Returns the file's labels, or why it has none.
-    fn labels(file: &[u8]) -> Result<Vec<u8>, String> {
-        match read("y.npy", &mut &*file).map_err(|error| error.to_string())? {
+    fn labels(file: &[u8]) -> Result<Vec<u32>, String> {
+        let mut spool = Spool { scratch: &mut std::io::Cursor::new(Vec::new()), bounds: Bounds::MEMORY };
+        match read("y.npy", &mut &*file, &mut spool).map_err(|error| error.to_string())? {
             Contents::Data(part) => Ok(part.labels.unwrap()),
+            Contents::Names(_) => panic!("these are no names"),
             Contents::Other(reason) => Err(format!("left out: {reason}")),
         }
     }

@@ -1,5 +1,6 @@
 //! The result of an import.
 
+use derby_dataset::blob::Details;
 use derby_spec::Source;
 use serde::{Deserialize, Serialize};
 
@@ -15,12 +16,16 @@ pub struct Summary {
     pub highest_label: String,
     /// These say what was read from where, and what was left out.
     pub notes: Vec<String>,
+    /// These are the channels' statistics and the classes' names.
+    #[doc(hidden)]
+    #[serde(flatten)]
+    pub details: Details,
 }
 
 /// Holds an imported set and its description.
 #[non_exhaustive]
 pub struct Imported {
     pub summary: Summary,
-    /// These are the bytes of a [`Pack`](derby_dataset::Pack).
+    /// These are the bytes of the set's blob. One from an [`Importer`](crate::Importer) is a [`Pack`](derby_dataset::Pack).
     pub pack: Vec<u8>,
 }

@@ -1,17 +1,18 @@
 //! CSV and its kin: a row for each image, with a label and 784 pixels.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 
 use csv::{ByteRecord, Terminator};
 use derby_dataset::PIXELS;
-use derby_spec::limits;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::ImportError;
+use super::layout::Layout;
 use super::names::base_name;
 use super::part::{Contents, Part};
 use super::pixels::{self, Pixels};
+use super::spool::Spool;
 
 /// A comma comes last, since beside any of the others it is a decimal mark.
 const SEPARATORS: [u8; 5] = *b";\t| ,";
@@ -39,6 +40,7 @@ pub(super) fn read(
     start: &[u8],
     file: &mut dyn Read,
     label_column: Option<&str>,
+    spool: &mut Spool,
 ) -> Result<Contents, ImportError> {
     let widest = |separator: u8| {
         // Prose has spaces too, but few digits.
@@ -75,6 +77,8 @@ pub(super) fn read(
     let mut pixels = Pixels::default();
     let mut labels = Vec::new();
     let mut rows = Vec::new();
+    let mut images = spool.begin(name, Layout::planar(1, 28, 28), 0)?;
+    let mut corners = Vec::new();
     for row in 1u32.. {
         let place = |row: u64| format!("{name}, row {row}");
         let is_read = reader.read_byte_record(&mut record).map_err(|error| match error.into_kind() {
@@ -111,21 +115,22 @@ pub(super) fn read(
             }
             None => columns.insert(Columns::new(&record, false, label_column).map_err(refuse)?),
         };
-        if labels.len() == limits::IMAGES {
-            return Err(ImportError::too_many(&place(row.into())));
-        }
-        labels.push(columns.read(&record, &mut pixels).map_err(refuse)?);
+        let (image, label) = columns.read(&record, &mut pixels).map_err(refuse)?;
+        labels.push(pixels::label(label, spool.bounds.limits.classes).map_err(refuse)?);
+        corners.push(image[PIXELS - 1].into());
+        spool.push(&mut images, image, || place(row.into()))?;
         rows.push(row);
     }
     if labels.is_empty() {
         return Err(ImportError::at(name, "it has a header and no rows; export it again"));
     }
-    if columns.is_some_and(|columns| columns.is_guess) && seems_label_last(&labels, &pixels.bytes) {
+    if columns.is_some_and(|columns| columns.is_guess) && seems_label_last(&labels, &corners) {
         let problem =
             "its first column is nearly constant and its last is not, so the label may be last; name the label column";
         return Err(ImportError::at(name, problem));
     }
-    Ok(Contents::Data(Part { name: name.into(), pixels: Some(pixels.bytes), labels: Some(labels), rows }))
+    images.scaled_up = pixels.scaled_up();
+    Ok(Contents::Data(Part { rows, ..Part::new(name, Some(images), Some(labels)) }))
 }
 
 /// Returns the line on which a record starts. The reader skips blank lines unseen, and counts only `\n`, also inside quotes.
@@ -135,14 +140,12 @@ fn line_of(record: &ByteRecord, line_after: u64, records: u32) -> u32 {
 }
 
 /// Tells whether the label seems to be in the last column. An image's corner is nearly always background, and labels vary.
-fn seems_label_last(labels: &[u8], pixels: &[u8]) -> bool {
-    let mut first = [0_usize; 256];
-    let mut last = [0_usize; 256];
-    for (&label, image) in labels.iter().zip(pixels.as_chunks::<PIXELS>().0) {
-        first[usize::from(label)] += 1;
-        last[usize::from(image[PIXELS - 1])] += 1;
-    }
-    let [first, last] = [first, last].map(|counts| counts.into_iter().max().unwrap_or_default());
+fn seems_label_last(labels: &[u32], corners: &[u32]) -> bool {
+    let [first, last] = [labels, corners].map(|column| {
+        let mut counts = BTreeMap::<u32, usize>::new();
+        column.iter().for_each(|&value| *counts.entry(value).or_default() += 1);
+        counts.into_values().max().unwrap_or_default()
+    });
     10 * first > 9 * labels.len() && 10 * last <= 9 * labels.len()
 }
 
@@ -217,7 +220,8 @@ impl Columns {
         }
     }
 
-    fn read(&self, record: &ByteRecord, pixels: &mut Pixels) -> Result<u8, String> {
+    /// Returns a row's image, and the number in its label column.
+    fn read<'a>(&self, record: &ByteRecord, pixels: &'a mut Pixels) -> Result<(&'a [u8], f64), String> {
         if record.len() > self.count || self.pixels.iter().chain([&self.label]).any(|&at| at >= record.len()) {
             return Err(format!(
                 "it has {} values in place of {}; mend the row, or fetch the file again if it is cut short",
@@ -234,7 +238,6 @@ impl Columns {
                 )
             })
         };
-        self.pixels.iter().try_for_each(|&at| pixels.push(value(at)?))?;
-        pixels::label(value(self.label)?)
+        Ok((pixels.image(self.pixels.iter().copied().map(value))?, value(self.label)?))
     }
 }
