@@ -12,6 +12,7 @@
 //! # Ok::<(), derby_spec::SpecError>(())
 //! ```
 
+mod adapt;
 mod data;
 mod document;
 mod error;
@@ -29,6 +30,8 @@ mod release_1;
 mod spec;
 mod weights;
 
+#[doc(hidden)]
+pub use adapt::{Adapted, Normalisation};
 #[doc(hidden)]
 pub use data::Synthetic;
 pub use data::{DataSize, Source};
