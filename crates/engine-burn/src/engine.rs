@@ -36,16 +36,21 @@ impl<'a> BurnEngine<'a> {
         (device.engine, device.detail) = ("burn".into(), "WebGPU".into());
         let graph = plan.spec().graph();
         let net = Net::new(graph.clone(), &RunState::initial(&graph), &gpu);
-        Ok(Self { plan, batches: Batches::new(data), steps_done: 0, device, gpu, net })
+        Ok(Self { plan, batches: Batches::new(plan, data), steps_done: 0, device, gpu, net })
     }
 
     /// Returns the net's input as `[batch, channels, rows, columns]`.
     fn images(&self, batch: Batch) -> Tensor<4> {
         let graph = self.net.graph();
         let image = graph.input().shape;
-        let bytes = (0..batch.size()).flat_map(|place| batch.image(place));
+        let mut bytes = vec![0; image.size()];
         let mut values = Vec::with_capacity(batch.size() * image.size());
-        values.extend(bytes.map(|&byte| graph.pixel_values()[usize::from(byte)]));
+        for place in 0..batch.size() {
+            batch.read(place, &mut bytes);
+            for (channel, table) in bytes.chunks_exact(image.area()).zip(graph.pixel_values()) {
+                values.extend(channel.iter().map(|&byte| table[usize::from(byte)]));
+            }
+        }
         Tensor::from_data(TensorData::new(values, [batch.size(), image.channels, image.rows, image.columns]), &self.gpu)
     }
 
@@ -55,9 +60,12 @@ impl<'a> BurnEngine<'a> {
         let batch = self.batches.training(step);
         let classes = self.plan.data().classes;
         // Burn's `one_hot` blocks, so the labels go up as the weights of a sum.
-        let mut picks = vec![0.0; batch.size() * classes];
+        let smoothing = self.net.graph().label_smoothing();
+        let spread = smoothing / classes as f64;
+        let [other, own] = [spread, 1.0 - smoothing + spread].map(|target| (-target / batch.size() as f64) as f32);
+        let mut picks = vec![other; batch.size() * classes];
         for (place, row) in picks.chunks_exact_mut(classes).enumerate() {
-            row[batch.label(place) as usize] = -1.0 / batch.size() as f32;
+            row[batch.label(place) as usize] = own;
         }
         let picks = Tensor::<2>::from_data(TensorData::new(picks, [batch.size(), classes]), &self.gpu).autodiff();
         let images = self.images(batch).autodiff();

@@ -6,14 +6,16 @@ use burn::tensor::activation::{relu, sigmoid};
 use burn::tensor::module::{avg_pool2d, batch_norm, batch_norm_train, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Device, Gradients, Tensor, TensorData};
-use derby_graph::{BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM, Graph, Operation, Operator, Pointwise, Value, Window};
+use derby_graph::{
+    BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM, Graph, Operation, Operator, Parameters, Pointwise, Value, Window,
+};
 use derby_training::{EngineError, RunState, Step};
 
 use crate::parameter::Parameter;
 
 /// One operation's tensors on the device.
 struct Tensors {
-    /// None, or weight and bias.
+    /// None, or the weight and any bias.
     parameters: Vec<Parameter>,
     /// None, or batch norm's mean and variance.
     running: Vec<Tensor<1>>,
@@ -35,8 +37,10 @@ impl Net {
             Parameter::new(upload(state.weights(), tensor), state.optimizer().iter().map(|slot| upload(slot, tensor)))
         };
         let tensors = graph.operations().iter().map(|operation| Tensors {
-            parameters: operation.tensors().take(2).map(parameter).collect(),
-            running: operation.tensors().skip(2).map(|tensor| upload(state.weights(), tensor)).collect(),
+            parameters: operation.parameters.iter().flat_map(Parameters::trained).map(parameter).collect(),
+            running: (operation.parameters.iter().flat_map(|own| own.running.iter().flatten()))
+                .map(|tensor| upload(state.weights(), tensor))
+                .collect(),
         });
         Self { tensors: tensors.collect(), last_uses: graph.last_uses(), gpu: gpu.clone(), graph }
     }
@@ -65,10 +69,10 @@ impl Net {
         let mut values = BTreeMap::from([(self.graph.input().number, images)]);
         for ((operation, tensors), ended) in self.graph.operations().iter().zip(&mut self.tensors).zip(&self.last_uses)
         {
-            let x = values[&operation.input().number].clone();
+            let inputs = operation.inputs.iter().map(|input| values[&input.number].clone()).collect();
             // Burn can work in place only on a tensor that nobody else holds.
             values.retain(|number, _| ended.iter().all(|value| value.number != *number));
-            values.insert(operation.output.number, tensors.apply(operation, x, step, &self.gpu));
+            values.insert(operation.output.number, tensors.apply(operation, inputs, step, &self.gpu));
         }
         let logits = values[&self.graph.output().number].clone();
         let [batch, classes, ..] = logits.dims();
@@ -82,26 +86,39 @@ impl Net {
 }
 
 impl Tensors {
-    fn apply(&mut self, operation: &Operation, x: Tensor<4>, step: Option<usize>, gpu: &Device) -> Tensor<4> {
+    fn apply(
+        &mut self,
+        operation: &Operation,
+        mut operands: Vec<Tensor<4>>,
+        step: Option<usize>,
+        gpu: &Device,
+    ) -> Tensor<4> {
+        let x = operands.remove(0);
         let [batch, inputs, rows, columns] = x.dims();
         let outputs = operation.output.shape.channels;
         let Self { parameters, running } = self;
         let parameter =
             |slot: usize| if step.is_some() { parameters[slot].tracked() } else { parameters[slot].value() };
         match operation.operator {
-            Operator::Conv2d { window: Window { size, stride }, padding } => {
+            Operator::Conv2d { window: Window { size, stride, padding }, bias } => {
                 let weight = parameter(0).reshape([outputs, inputs, size, size]);
-                conv2d(x, weight, Some(parameter(1)), ConvOptions::new([stride; 2], [padding; 2], [1; 2], 1))
+                conv2d(x, weight, bias.then(|| parameter(1)), ConvOptions::new([stride; 2], [padding; 2], [1; 2], 1))
             }
-            Operator::MaxPool(Window { size, stride }) => {
-                max_pool2d(x, MaxPoolOptions::new([size; 2]).with_stride([stride; 2]))
+            Operator::MaxPool(Window { size, stride, padding }) => {
+                max_pool2d(x, MaxPoolOptions::new([size; 2]).with_stride([stride; 2]).with_padding([padding; 2]))
             }
-            Operator::AvgPool(Window { size, stride }) => {
-                avg_pool2d(x, AvgPoolOptions::new([size; 2]).with_stride([stride; 2]))
+            Operator::AvgPool(Window { size, stride, padding }) => {
+                let options = AvgPoolOptions::new([size; 2]).with_stride([stride; 2]).with_padding([padding; 2]);
+                avg_pool2d(x, options.with_count_include_pad(true))
             }
-            Operator::Linear => {
+            Operator::GlobalAvgPool => {
+                x.reshape([batch, inputs, rows * columns]).mean_dim(2).reshape([batch, outputs, 1, 1])
+            }
+            Operator::Add => x + operands.remove(0),
+            Operator::Linear { bias } => {
                 let product = x.reshape([batch, inputs]).matmul(parameter(0).reshape([outputs, inputs]).transpose());
-                (product + parameter(1).reshape([1, outputs])).reshape([batch, outputs, 1, 1])
+                let sum = if bias { product + parameter(1).reshape([1, outputs]) } else { product };
+                sum.reshape([batch, outputs, 1, 1])
             }
             Operator::Pointwise(pointwise) => match pointwise {
                 Pointwise::Flatten => x.reshape([batch, outputs, 1, 1]),
