@@ -5,9 +5,21 @@ use std::sync::{Arc, OnceLock};
 use derby_protocol::Device;
 use derby_training::EngineError;
 
+use crate::memory::Capacity;
 use crate::tiling::Style;
 
 const ENGINE: &str = "derby-gpu";
+
+const OUT_OF_MEMORY: &str = "The GPU ran out of memory. Use a smaller `batch_size` or net, close other programs that use it, or use another device.";
+
+/// llvmpipe silently leaves every loop once a thread has made 65,535 iterations in all. The rest is for short loops.
+const LLVMPIPE_ITERATIONS: usize = 65_000;
+
+/// An adapter that is not open yet.
+pub(crate) struct Adapter {
+    adapter: wgpu::Adapter,
+    style: Style,
+}
 
 /// An open adapter.
 #[derive(Clone)]
@@ -15,25 +27,31 @@ pub(crate) struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub style: Style,
+    is_llvmpipe: bool,
     /// The first error that the device has reported. No number read after it can be trusted.
     fault: Arc<OnceLock<String>>,
 }
 
-impl Gpu {
-    /// Keeps to WebGPU's default limits, unless a buffer of `largest_bytes` is beyond them.
-    pub(crate) async fn open(index: usize, style: Style, largest_bytes: u64) -> Result<Self, EngineError> {
-        let adapter = nth(index)
-            .await
-            .ok_or_else(|| EngineError::new("The GPU is no longer there. Check its driver, or use the CPU."))?;
-        let (mut limits, most) = (wgpu::Limits::default(), adapter.limits());
-        let room = most.max_storage_buffer_binding_size.min(most.max_buffer_size);
-        if largest_bytes > room {
-            return Err(EngineError::new(format!(
-                "The spec needs a buffer of {} MiB, and this GPU allows {} MiB. Use a smaller net or batch, or the CPU.",
-                largest_bytes.div_ceil(1 << 20),
-                room >> 20
-            )));
+impl Adapter {
+    pub(crate) async fn find(index: usize, style: Style) -> Result<Self, EngineError> {
+        let adapter = nth(index).await.map(|adapter| Self { adapter, style });
+        adapter.ok_or_else(|| EngineError::new("The GPU is no longer there. Check its driver, or use the CPU."))
+    }
+
+    pub(crate) fn capacity(&self) -> Capacity {
+        use wgpu::DeviceType::{Cpu, IntegratedGpu};
+        let most = self.adapter.limits();
+        Capacity {
+            // A compiled kernel counts a binding's bytes in 32 bits.
+            binding: most.max_storage_buffer_binding_size.min(most.max_buffer_size).min(u32::MAX.into()),
+            shares_host_memory: matches!(self.adapter.get_info().device_type, Cpu | IntegratedGpu),
         }
+    }
+
+    /// Keeps to WebGPU's default limits, unless a buffer of `largest_bytes` is beyond them. That must be within its capacity.
+    pub(crate) async fn open(&self, largest_bytes: u64) -> Result<Gpu, EngineError> {
+        let Self { adapter, style } = self;
+        let (mut limits, most) = (wgpu::Limits::default(), adapter.limits());
         limits.max_storage_buffer_binding_size = limits.max_storage_buffer_binding_size.max(largest_bytes);
         limits.max_buffer_size = limits.max_buffer_size.max(largest_bytes);
         // Nothing is drawn, so an adapter may well be below the defaults for textures.
@@ -45,15 +63,38 @@ impl Gpu {
         let fault = Arc::<OnceLock<String>>::default();
         let (on_loss, on_error) = (Arc::clone(&fault), Arc::clone(&fault));
         device.set_device_lost_callback(move |_, cause| {
-            drop(on_loss.set(format!("The GPU was lost. Start the run again. It said: {cause}")))
+            // wgpu gives a device up when the driver has no memory for a transfer or a submission.
+            let is_out_of_memory = cause.to_lowercase().contains("out of memory");
+            let lost = format!("The GPU was lost. Start the run again. It said: {cause}");
+            drop(on_loss.set(if is_out_of_memory { OUT_OF_MEMORY.into() } else { lost }));
         });
         device.on_uncaptured_error(Arc::new(move |error| {
-            drop(
-                on_error
-                    .set(format!("The GPU refused the work. Try a smaller net or batch, or the CPU. It said: {error}")),
-            )
+            drop(on_error.set(match error {
+                wgpu::Error::OutOfMemory { .. } => OUT_OF_MEMORY.into(),
+                wgpu::Error::Validation { .. } | wgpu::Error::Internal { .. } => {
+                    format!("The GPU refused the work. Try a smaller net or batch, or the CPU. It said: {error}")
+                }
+            }));
         }));
-        Ok(Self { device, queue, style, fault })
+        Ok(Gpu { device, queue, style: *style, is_llvmpipe: adapter.get_info().name.starts_with("llvmpipe"), fault })
+    }
+}
+
+impl Gpu {
+    /// Fails if the device has reported an error. A browser reports one only later.
+    pub(crate) fn check(&self) -> Result<(), EngineError> {
+        self.fault.get().map_or(Ok(()), |fault| Err(EngineError::new(fault)))
+    }
+
+    /// Fails if the device would cut a thread's loops short, and so compute wrongly.
+    pub(crate) fn check_loops(&self, iterations: usize) -> Result<(), EngineError> {
+        if self.is_llvmpipe && iterations > LLVMPIPE_ITERATIONS {
+            return Err(EngineError::new(format!(
+                "One layer sums too many values for this software GPU: its loop takes {iterations} iterations, and \
+                 llvmpipe allows {LLVMPIPE_ITERATIONS}. Pool the layer's input first, or use another device."
+            )));
+        }
+        Ok(())
     }
 
     /// Waits for all that was submitted, and reads the start of a mappable buffer.

@@ -6,10 +6,11 @@ use derby_protocol::Device;
 use derby_spec::{Plan, Weights};
 use derby_training::{Batches, Engine, EngineError, RunState, Step, Trial, weights_of};
 
-use crate::adapter::{self, Gpu};
+use crate::adapter::{self, Adapter};
 use crate::control::Slice;
 use crate::executor::Executor;
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
+use crate::memory::{self, FreeMemory};
 use crate::tiling::Style;
 
 /// This is an open adapter that is compiling a plan's kernels. In a browser that goes on while the caller decodes the data.
@@ -25,28 +26,40 @@ impl<'a> Compiling<'a> {
     ///
     /// With `DERBY_GPU_STYLE=shared`, a software GPU runs the kernels of a real one.
     pub async fn start(plan: &'a Plan, device: Device, index: usize) -> Result<Self, EngineError> {
-        let style = Style::of(&device);
-        Self::within(plan, device, index, style, [DEFAULT_BINDING_BYTES; 2]).await
+        Self::start_within(plan, device, index, FreeMemory::default()).await
     }
 
-    /// With the most bytes for activations and for images.
-    pub(crate) async fn within(
+    /// Does the same, but refuses a run that needs more memory than is free.
+    #[doc(hidden)]
+    pub async fn start_within(
         plan: &'a Plan,
         device: Device,
         index: usize,
-        style: Style,
-        bytes: [usize; 2],
+        free: FreeMemory,
+    ) -> Result<Self, EngineError> {
+        let style = Style::of(&device);
+        Self::with_buffers(plan, device, Adapter::find(index, style).await?, free, DEFAULT_BINDING_BYTES).await
+    }
+
+    /// Keeps each buffer within `bytes`, unless one tensor needs more.
+    pub(crate) async fn with_buffers(
+        plan: &'a Plan,
+        device: Device,
+        adapter: Adapter,
+        free: FreeMemory,
+        bytes: u64,
     ) -> Result<Self, EngineError> {
         let graph = plan.spec().graph();
-        let layout = Layout::new(plan, &graph, bytes[0]);
-        let gpu = Gpu::open(index, style, layout.largest_bytes()).await?;
+        memory::check(plan, &graph, bytes, adapter.capacity(), free)?;
+        let layout = Layout::new(plan, &graph, plan.batch_size(), bytes);
+        let gpu = adapter.open(layout.largest_bytes()).await?;
 
         let trial = Trial::default();
         let trial_graph = trial.plan.spec().graph();
-        let trial_layout = Layout::new(&trial.plan, &trial_graph, DEFAULT_BINDING_BYTES);
-        let tried = Executor::new(&trial.plan, &trial_graph, &gpu, trial_layout, DEFAULT_BINDING_BYTES);
+        let trial_layout = Layout::new(&trial.plan, &trial_graph, trial.plan.batch_size(), DEFAULT_BINDING_BYTES);
+        let tried = Executor::new(&trial_graph, &gpu, trial_layout)?;
 
-        let executor = Executor::new(plan, &graph, &gpu, layout, bytes[1]);
+        let executor = Executor::new(&graph, &gpu, layout)?;
         Ok(Self { plan, device: adapter::named(device), executor, trial: (trial, tried) })
     }
 
@@ -88,10 +101,12 @@ impl Engine for GpuEngine<'_> {
         let quads = self.executor.layout.training_quads;
         let slices: Vec<_> = steps.iter().flat_map(|&step| cut(0..step.samples.len(), quads, Some(step))).collect();
         let (results, mut losses, mut loss) = (self.executor.run(self.batches, &slices).await?, Vec::new(), 0.0);
-        for (slice, share) in slices.iter().zip(results.into_iter().step_by(4)) {
-            loss += share;
+        let layout = &self.executor.layout;
+        for (slice, shares) in slices.iter().zip(results.chunks(4 * layout.loss_shares(quads))) {
+            let shares = shares.iter().step_by(4).take(layout.loss_shares(slice.quads()));
+            loss += shares.copied().map(f64::from).sum::<f64>();
             if slice.ends_a_step() {
-                losses.push(std::mem::take(&mut loss));
+                losses.push(std::mem::take(&mut loss) as f32);
             }
         }
         Ok(losses)

@@ -3,106 +3,72 @@
 use std::collections::VecDeque;
 
 use derby_graph::{Graph, Optimizer};
-use derby_spec::Plan;
 use derby_training::{Batches, EngineError, RunState};
 use wgpu::{Buffer, BufferUsages};
 
 use crate::adapter::Gpu;
-use crate::budget::{Budget, Dispatch, GRID_WIDTH, Piece};
+use crate::bank::Bank;
+use crate::budget::{Budget, Dispatch, Piece};
 use crate::control::{self, Slice};
-use crate::kernels::{self, Groups, Kernel, Phase};
-use crate::layout::{Layout, SLOTS};
-
-/// `pixels` starts with the net's input for each byte.
-const TABLE_BYTES: usize = 256 * 4;
+use crate::kernels::{self, Phase};
+use crate::layout::{Layout, ORDER, PIXELS};
+use crate::program::{Compiled, Program};
+use crate::schedule::Tensor;
 
 pub(crate) struct Executor {
     optimizer: Optimizer,
     gpu: Gpu,
     pub layout: Layout,
-    /// A data set that fits a binding stays on the device. Of a larger one, each upload brings its own images.
-    is_resident: bool,
-    /// The most slices that are uploaded together.
-    slots: usize,
     pub budget: Budget,
     control: Buffer,
-    pixels: Buffer,
-    order: Buffer,
-    values: Buffer,
-    parameters: Buffer,
-    state: [Buffer; 2],
+    /// In the layout's order.
+    buffers: Vec<Buffer>,
     readable: Buffer,
     /// Reading it waits for the GPU.
     fence: Buffer,
-    bind_group: wgpu::BindGroup,
-    pipelines: Vec<(wgpu::ComputePipeline, Phase, Groups)>,
+    program: Program,
 }
 
 impl Executor {
-    /// Returns while the device is still compiling. The images will take at most `data_bytes` there, or one slice's if that is more.
-    pub(crate) fn new(plan: &Plan, graph: &Graph, gpu: &Gpu, layout: Layout, data_bytes: usize) -> Self {
-        let gpu = gpu.clone();
-        let optimizer = graph.optimizer();
-        let kernels = kernels::all(&layout, optimizer, gpu.style);
-        let image_bytes = graph.input().shape.size();
-        let all_images = (plan.data().train + plan.data().test) * image_bytes;
-        let room = data_bytes - TABLE_BYTES;
-        let is_resident = all_images <= room;
-        let slots = if is_resident { SLOTS } else { (room / (4 * layout.quads * image_bytes)).clamp(1, SLOTS) };
-        let samples = slots * 4 * layout.quads;
+    /// Returns while the device is still compiling.
+    pub(crate) fn new(graph: &Graph, gpu: &Gpu, layout: Layout) -> Result<Self, EngineError> {
+        let kernels = kernels::all(&layout, graph, gpu.style);
+        gpu.check_loops(kernels.iter().map(|kernel| kernel.iterations).max().unwrap_or_default())?;
 
+        let control = buffer(gpu, layout.feed.slots * control::STRIDE, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
-        let storage = |bytes: usize| buffer(&gpu, bytes, usage);
-        let control = buffer(&gpu, slots * control::STRIDE, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
-        let (pixels, order) =
-            (storage(TABLE_BYTES + if is_resident { all_images } else { samples * image_bytes }), storage(4 * samples));
-        let [values, value_gradients, parameters, gradients, first, second] = [
-            layout.values,
-            layout.value_gradients,
-            layout.parameters,
-            layout.gradients,
-            layout.trained,
-            layout.trained,
-        ]
-        .map(|size| storage(16 * size));
-        let (bind_layout, bind_group) = bind(
-            &gpu,
-            &control,
-            [&pixels, &order, &values, &value_gradients, &parameters, &gradients, &first, &second],
-        );
-        let pipelines = compile(&gpu, &bind_layout, kernels);
+        let storage = |&size: &u64| gpu.check().map(|()| buffer(gpu, 16 * size as usize, usage));
+        let buffers = layout.buffers.iter().map(storage).collect::<Result<Vec<_>, _>>()?;
+        gpu.check()?;
+        let program = Program::new(gpu, &kernels, &control, &buffers);
 
-        gpu.queue.write_buffer(&pixels, 0, bytemuck::cast_slice(graph.pixel_values()));
-        let (fence, readable, state) = (readable(&gpu, 16), readable(&gpu, 16), [first, second]);
-        Self {
-            optimizer,
-            gpu,
+        gpu.queue.write_buffer(&buffers[PIXELS], 0, bytemuck::cast_slice(graph.pixel_values().as_flattened()));
+        Ok(Self {
+            optimizer: graph.optimizer(),
+            gpu: gpu.clone(),
             layout,
-            is_resident,
-            slots,
             budget: Budget::new(),
             control,
-            pixels,
-            order,
-            values,
-            parameters,
-            state,
-            readable,
-            fence,
-            bind_group,
-            pipelines,
-        }
+            buffers,
+            readable: readable(gpu, 16),
+            fence: readable(gpu, 16),
+            program,
+        })
     }
 
     pub(crate) fn load(&self, batches: Batches<'_>) {
-        if self.is_resident {
-            let [train, test] = batches.whole_set().map(|part| part.in_memory().unwrap_or_default());
-            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, train);
-            self.gpu.queue.write_buffer(&self.pixels, (TABLE_BYTES + train.len()) as u64, test);
+        self.layout.feed.send_set(batches, |at, pixels| self.gpu.queue.write_buffer(&self.buffers[PIXELS], at, pixels));
+    }
+
+    /// Returns the `vec4f`s of results that a slice has.
+    fn result_size(&self, slice: &Slice) -> usize {
+        match slice.step {
+            Some(_) => self.layout.loss_shares(self.layout.training_quads),
+            None => self.layout.classes() * slice.quads(),
         }
     }
 
-    /// For each slice, in `vec4f`s: its share of its step's loss in `x`; or in evaluation its logits, as `[class][quad]`.
+    /// For each slice, in `vec4f`s: shares of its step's loss, each in `x`; or in evaluation its logits, as `[class][quad]`.
     pub(crate) async fn run(&mut self, batches: Batches<'_>, slices: &[Slice<'_>]) -> Result<Vec<f32>, EngineError> {
         let bytes = self.submit_all(batches, slices).await?;
         let results = self.gpu.read(&self.readable, bytes).await;
@@ -112,28 +78,42 @@ impl Executor {
 
     /// Reads the net's list of weights, which has this length.
     pub(crate) async fn weights(&self, length: usize) -> Result<Vec<f32>, EngineError> {
-        Ok(self.layout.unpack(&self.read(&self.parameters).await?, length))
+        self.gather(Bank::parameters, length).await
     }
 
     /// Reads one of the optimizer's slots, laid out like the weights.
     pub(crate) async fn slot(&self, slot: usize, length: usize) -> Result<Vec<f32>, EngineError> {
-        Ok(self.layout.unpack(&self.read(&self.state[slot]).await?, length))
+        self.gather(|bank| bank.slot(slot), length).await
     }
 
     /// Returns when the device has the state.
     pub(crate) async fn set_state(&self, state: &RunState) -> Result<(), EngineError> {
-        let write = |buffer: &Buffer, list: &[f32], size| {
-            self.gpu.queue.write_buffer(buffer, 0, bytemuck::cast_slice(&self.layout.pack(list, size)));
-        };
-        write(&self.parameters, state.weights(), self.layout.parameters);
-        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        for (slot, buffer) in self.state.iter().enumerate() {
-            match state.optimizer().get(slot) {
-                Some(list) => write(buffer, list, self.layout.trained),
-                None => encoder.clear_buffer(buffer, 0, None),
+        for bank in &self.layout.banks {
+            let write = |buffer: usize, list: &[f32]| {
+                let mut packed = vec![0.0; 4 * self.layout.buffers[buffer] as usize];
+                bank.pack(&self.layout.stages, list, &mut packed);
+                self.gpu.queue.write_buffer(&self.buffers[buffer], 0, bytemuck::cast_slice(&packed));
+            };
+            write(bank.parameters(), state.weights());
+            let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+            for slot in 0..self.optimizer.slots() {
+                match state.optimizer().get(slot) {
+                    Some(list) => write(bank.slot(slot), list),
+                    None => encoder.clear_buffer(&self.buffers[bank.slot(slot)], 0, None),
+                }
             }
+            self.wait_after(encoder).await?;
         }
-        self.wait_after(encoder).await
+        Ok(())
+    }
+
+    /// Reads one buffer of each bank into a list like the weights.
+    async fn gather(&self, buffer_of: impl Fn(&Bank) -> usize, length: usize) -> Result<Vec<f32>, EngineError> {
+        let mut list = vec![0.0; length];
+        for bank in &self.layout.banks {
+            bank.unpack(&self.layout.stages, &self.read(&self.buffers[buffer_of(bank)]).await?, &mut list);
+        }
+        Ok(list)
     }
 
     async fn read(&self, buffer: &Buffer) -> Result<Vec<f32>, EngineError> {
@@ -141,27 +121,31 @@ impl Executor {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         encoder.copy_buffer_to_buffer(buffer, 0, &copy, 0, buffer.size());
         self.gpu.queue.submit([encoder.finish()]);
-        self.gpu.read(&copy, buffer.size()).await
+        let values = self.gpu.read(&copy, buffer.size()).await;
+        // A browser would otherwise keep it until its next collection.
+        copy.destroy();
+        values
     }
 
     async fn wait_after(&self, mut encoder: wgpu::CommandEncoder) -> Result<(), EngineError> {
-        encoder.copy_buffer_to_buffer(&self.parameters, 0, &self.fence, 0, 16);
+        encoder.copy_buffer_to_buffer(&self.buffers[ORDER], 0, &self.fence, 0, 16);
         self.gpu.queue.submit([encoder.finish()]);
         self.gpu.read(&self.fence, 16).await.map(drop)
     }
 
     /// Returns the bytes of results.
     async fn submit_all(&mut self, batches: Batches<'_>, slices: &[Slice<'_>]) -> Result<u64, EngineError> {
-        let classes = self.layout.last().output.size();
-        let result_bytes = |slice: &Slice| 16 * if slice.step.is_some() { 1 } else { classes * slice.quads() };
-        let bytes: usize = slices.iter().map(result_bytes).sum();
+        let bytes = self.result_bytes(slices);
         if self.readable.size() < bytes as u64 {
             self.readable = readable(&self.gpu, bytes.next_power_of_two());
         }
         // Each slice of an evaluation overwrites the logits of the one before.
         let is_training = slices.iter().all(|slice| slice.step.is_some());
-        let (together, source) =
-            if is_training { (self.slots, self.layout.losses) } else { (1, self.layout.last().at) };
+        let (together, source) = if is_training {
+            (self.layout.feed.slots, self.layout.place(Tensor::Losses))
+        } else {
+            (1, self.layout.logits())
+        };
         let mut done = 0;
         for slices in slices.chunks(together) {
             self.upload(batches, slices);
@@ -172,16 +156,27 @@ impl Executor {
                     self.budget.measure();
                 }
                 let pieces = self.budget.take(&mut waiting);
-                let mut encoder = self.encode(&pieces);
+                let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+                self.program.encode(&pieces, &mut encoder);
                 if waiting.is_empty() {
-                    let bytes = slices.iter().map(result_bytes).sum::<usize>() as u64;
-                    encoder.copy_buffer_to_buffer(&self.values, 16 * source as u64, &self.readable, done, bytes);
+                    let bytes = self.result_bytes(slices) as u64;
+                    encoder.copy_buffer_to_buffer(
+                        &self.buffers[source.buffer],
+                        16 * source.at,
+                        &self.readable,
+                        done,
+                        bytes,
+                    );
                     done += bytes;
                 }
                 self.submit(encoder, &pieces[0]);
             }
         }
         Ok(done)
+    }
+
+    fn result_bytes(&self, slices: &[Slice<'_>]) -> usize {
+        slices.iter().map(|slice| 16 * self.result_size(slice)).sum()
     }
 
     fn submit(&self, encoder: wgpu::CommandEncoder, first: &Piece) {
@@ -204,25 +199,19 @@ impl Executor {
                 Some(step) => (batches.training(step), slice.part.clone()),
                 None => (batches.test(slice.part.clone()), 0..slice.part.len()),
             };
-            for place in places {
-                let position = if self.is_resident { batch.position(place) } else { order.len() };
-                order.push((position as u32) << 8 | batch.label(place));
-                if !self.is_resident {
-                    images.extend_from_slice(batch.in_memory(place).unwrap_or_default());
-                }
-            }
+            self.layout.feed.list(batch, places, &mut order, &mut images);
         }
         self.gpu.queue.write_buffer(&self.control, 0, bytemuck::cast_slice(records.as_flattened()));
-        self.gpu.queue.write_buffer(&self.order, 0, bytemuck::cast_slice(&order));
-        if !self.is_resident {
-            self.gpu.queue.write_buffer(&self.pixels, TABLE_BYTES as u64, &images);
+        self.gpu.queue.write_buffer(&self.buffers[ORDER], 0, bytemuck::cast_slice(order.as_flattened()));
+        if !self.layout.feed.is_resident {
+            self.gpu.queue.write_buffer(&self.buffers[PIXELS], self.layout.feed.table_bytes, &images);
         }
     }
 
     fn dispatches(&self, slices: &[Slice<'_>]) -> VecDeque<Dispatch> {
-        let mut dispatches = VecDeque::with_capacity(slices.len() * self.pipelines.len());
+        let mut dispatches = VecDeque::with_capacity(slices.len() * self.program.kernels.len());
         for (slot, slice) in slices.iter().enumerate() {
-            for (kernel, (_, phase, groups)) in self.pipelines.iter().enumerate() {
+            for (kernel, Compiled { phase, groups, .. }) in self.program.kernels.iter().enumerate() {
                 let is_due = match phase {
                     Phase::Forward => true,
                     Phase::Training => slice.step.is_some(),
@@ -234,21 +223,6 @@ impl Executor {
             }
         }
         dispatches
-    }
-
-    fn encode(&self, pieces: &[Piece]) -> wgpu::CommandEncoder {
-        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        for of_one_slice in pieces.chunk_by(|a, b| a.slot == b.slot) {
-            pass.set_bind_group(0, &self.bind_group, &[(of_one_slice[0].slot * control::STRIDE) as u32]);
-            for piece in of_one_slice {
-                let groups = piece.groups.len();
-                pass.set_pipeline(&self.pipelines[piece.kernel].0);
-                pass.dispatch_workgroups(groups.min(GRID_WIDTH) as u32, groups.div_ceil(GRID_WIDTH) as u32, 1);
-            }
-        }
-        drop(pass);
-        encoder
     }
 }
 
@@ -263,53 +237,4 @@ pub(crate) fn buffer(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Buffer {
 
 pub(crate) fn readable(gpu: &Gpu, bytes: usize) -> Buffer {
     buffer(gpu, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
-}
-
-/// In the order of `wgsl/bindings.wgsl`, where the first two of `storage` are read-only.
-fn bind(gpu: &Gpu, control: &Buffer, storage: [&Buffer; 8]) -> (wgpu::BindGroupLayout, wgpu::BindGroup) {
-    let (mut kinds, mut entries) = (Vec::new(), Vec::new());
-    for (binding, buffer) in (0..).zip([control].into_iter().chain(storage)) {
-        let (ty, size) = match binding {
-            0 => (wgpu::BufferBindingType::Uniform, wgpu::BufferSize::new(control::STRIDE as u64)),
-            _ => (wgpu::BufferBindingType::Storage { read_only: binding <= 2 }, wgpu::BufferSize::new(buffer.size())),
-        };
-        // With its size in the layout, a binding is checked once, and not at every dispatch.
-        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: size };
-        kinds.push(wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None });
-        entries.push(wgpu::BindGroupEntry {
-            binding,
-            resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size }),
-        });
-    }
-    let layout = gpu.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &kinds });
-    let group =
-        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries });
-    (layout, group)
-}
-
-fn compile(
-    gpu: &Gpu,
-    bind_layout: &wgpu::BindGroupLayout,
-    kernels: Vec<Kernel>,
-) -> Vec<(wgpu::ComputePipeline, Phase, Groups)> {
-    let layout =
-        wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(bind_layout)], immediate_size: 0 };
-    let layout = gpu.device.create_pipeline_layout(&layout);
-    let compiled = kernels.into_iter().map(|Kernel { wgsl, entry, phase, groups }| {
-        let module = wgpu::ShaderModuleDescriptor { label: Some(entry), source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
-        let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: Some(entry),
-            layout: Some(&layout),
-            module: &gpu.device.create_shader_module(module),
-            entry_point: Some(entry),
-            // Every kernel writes its shared memory before it reads it.
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: None,
-        });
-        (pipeline, phase, groups)
-    });
-    compiled.collect()
 }

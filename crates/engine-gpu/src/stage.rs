@@ -1,6 +1,4 @@
-//! A graph's operations in groups that each have one kernel forward. Offsets and sizes count `vec4f`s.
-
-use std::ops::Range;
+//! A graph's operations in groups that each have one kernel forward.
 
 use derby_graph::{Graph, Operation, Operator, Parameters, Pointwise, Shape, Window};
 
@@ -9,123 +7,178 @@ use crate::tiling::{Style, Tiling};
 /// Threads in a workgroup of every kernel but the products.
 pub(crate) const THREADS: usize = 64;
 
+/// A sum of more terms than this is shared among a workgroup's threads. That keeps it accurate, and its loop short.
+const MOST_TERMS: usize = 256;
+
+const ONE_PIXEL: Window = Window { size: 1, stride: 1, padding: 0 };
+
 /// The family of kernels that computes a stage.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Turns the images' bytes into the net's input.
     Fetch,
     /// A convolution, or a linear layer, which is a convolution on a single pixel.
-    Product {
-        window: Window,
-        padding: usize,
-    },
+    Product(Window),
     Pool {
         window: Window,
         is_max: bool,
     },
+    GlobalPool,
     Norm,
+    Add,
+    /// Only a chain, on a value that something else reads too.
+    Pointwise,
+}
+
+/// Where the backward pass finds the derivative of a stage's chain.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Derivative {
+    /// It is 1, or nothing needs it.
+    None,
+    /// The chain is a ReLU, so the output tells.
+    FromOutput,
+    /// The forward pass stores it.
+    Stored,
 }
 
 pub(crate) struct Stage {
     pub kind: Kind,
+    /// The stages whose outputs it reads.
+    pub sources: Vec<usize>,
     /// Where its tensors lie in a run's state.
     pub tensors: Option<Parameters>,
     /// The pointwise operators that follow, each with its input's shape.
     pub chain: Vec<(Pointwise, Shape)>,
     pub input: Shape,
     pub output: Shape,
-    /// The output's place in `values`, and its gradient's in `value_gradients`.
-    pub at: usize,
-    /// In `values`: a pool's winners, or batch norm's sums.
-    pub saved: usize,
-    /// In `parameters`: one row for each output channel, of its weights and then its bias, padded with zeros.
-    pub rows: Range<usize>,
-    /// In `gradients`: `parts` copies of the rows' shape, which the update adds up.
-    pub gradients: usize,
+    /// Into how many separate sums a product cuts its weights' gradient, or batch norm each channel.
     pub parts: usize,
-    /// In `parameters`: batch norm's running mean and variance for each channel.
-    pub running: usize,
-    /// Something at or before this stage has parameters.
+    /// Its output depends on a parameter.
     pub needs_gradient: bool,
 }
 
 impl Stage {
-    /// Groups a graph's operations. Each stage reads the one before it, and none has its places in the buffers yet.
-    pub(crate) fn all(graph: &Graph) -> Vec<Self> {
+    /// Groups a graph's operations, for training on so many quads at once. The first stage fetches the images, and the
+    /// last gives the logits.
+    pub(crate) fn all(graph: &Graph, quads: usize) -> Vec<Self> {
         let needs_gradient = graph.needs_gradient();
-        let mut stages = vec![Self::new(Kind::Fetch, [graph.input().shape; 2], None)];
+        let images_have_one_reader = graph.reader_counts()[graph.input().number] == 1;
+        let mut stages = vec![Self::fetch(graph.input().shape)];
+        let mut stage_of = vec![0; graph.value_count()];
         for group in graph.fusion_groups(|_, next| next.pointwise().is_some()) {
             let first = &group[0];
+            let result = group[group.len() - 1].output.number;
+            let sources: Vec<_> = first.inputs.iter().map(|input| stage_of[input.number]).collect();
+            let chain = chain(group);
             let kind = match first.operator {
-                Operator::Conv2d { window, .. } => Kind::Product { window, padding: window.padding },
-                Operator::GlobalAvgPool | Operator::Add => unimplemented!(),
-                Operator::Linear { .. } => {
-                    Kind::Product { window: Window { size: 1, stride: 1, padding: 0 }, padding: 0 }
-                }
+                Operator::Conv2d { window, bias: _ } => Kind::Product(window),
+                Operator::Linear { bias: _ } => Kind::Product(ONE_PIXEL),
                 Operator::MaxPool(window) => Kind::Pool { window, is_max: true },
                 Operator::AvgPool(window) => Kind::Pool { window, is_max: false },
+                Operator::GlobalAvgPool => Kind::GlobalPool,
                 Operator::BatchNorm => Kind::Norm,
-                Operator::Pointwise(_) => {
-                    assert_eq!(first.input(), graph.input(), "only the images' own stage can take a chain by itself");
-                    stages[0].chain = chain(group);
+                Operator::Add => Kind::Add,
+                Operator::Pointwise(_) if chain.is_empty() => {
+                    stage_of[result] = sources[0];
                     continue;
                 }
+                Operator::Pointwise(_) if first.input() == graph.input() && images_have_one_reader => {
+                    stages[0].chain = chain;
+                    continue;
+                }
+                Operator::Pointwise(_) => Kind::Pointwise,
             };
-            let stage = Self::new(kind, [first.input().shape, first.output.shape], first.parameters.clone());
-            stages.push(Self { chain: chain(group), needs_gradient: needs_gradient[first.output.number], ..stage });
+            let stage = Self {
+                kind,
+                sources,
+                tensors: first.parameters.clone(),
+                chain,
+                input: first.input().shape,
+                output: first.output.shape,
+                parts: 0,
+                needs_gradient: needs_gradient[result],
+            };
+            stage_of[result] = stages.len();
+            stages.push(Self { parts: stage.choose_parts(quads), ..stage });
         }
         stages
     }
 
-    fn new(kind: Kind, [input, output]: [Shape; 2], tensors: Option<Parameters>) -> Self {
+    fn fetch(image: Shape) -> Self {
         Self {
-            kind,
-            tensors,
+            kind: Kind::Fetch,
+            sources: Vec::new(),
+            tensors: None,
             chain: Vec::new(),
-            input,
-            output,
-            at: 0,
-            saved: 0,
-            rows: 0..0,
-            gradients: 0,
+            input: image,
+            output: image,
             parts: 0,
-            running: 0,
             needs_gradient: false,
         }
     }
 
-    /// Returns the window that it slides over its input, and that input's padding.
-    pub(crate) fn window(&self) -> (Window, usize) {
-        match self.kind {
-            Kind::Product { window, padding } => (window, padding),
-            Kind::Pool { window, .. } => (window, 0),
-            Kind::Fetch | Kind::Norm => (Window { size: 1, stride: 1, padding: 0 }, 0),
+    /// Returns the window that it slides over its input.
+    pub(crate) fn window(&self) -> Window {
+        let window = match self.kind {
+            Kind::Product(window) | Kind::Pool { window, .. } => window,
+            Kind::Fetch | Kind::GlobalPool | Kind::Norm | Kind::Add | Kind::Pointwise => ONE_PIXEL,
+        };
+        // Any longer stride gives the same one output, and could overflow a kernel's 32 bits.
+        let padded = self.input.padded(window.padding);
+        Window { stride: window.stride.min(padded.rows.max(padded.columns)), ..window }
+    }
+
+    pub(crate) fn derivative(&self) -> Derivative {
+        if self.chain.is_empty() || !self.needs_gradient {
+            Derivative::None
+        } else if self.chain.iter().all(|&(pointwise, _)| pointwise == Pointwise::Relu) {
+            Derivative::FromOutput
+        } else {
+            Derivative::Stored
         }
     }
 
-    pub(crate) fn row_size(&self) -> usize {
-        self.tensors.as_ref().map_or(0, |tensors| (tensors.fan_in() + 1).div_ceil(4))
+    pub(crate) fn has_bias(&self) -> bool {
+        self.tensors.as_ref().is_some_and(|tensors| tensors.bias.is_some())
     }
 
-    /// Returns how many copies of the rows' shape it has in `gradients`. Batch norm adds its parts up by itself.
+    /// Returns the `vec4f`s of one output channel's weights and then any bias, padded with zeros.
+    pub(crate) fn row_size(&self) -> usize {
+        self.tensors.as_ref().map_or(0, |tensors| (tensors.fan_in() + usize::from(self.has_bias())).div_ceil(4))
+    }
+
+    /// Returns how many copies of the rows' shape its gradient has. Batch norm adds its parts up by itself.
     pub(crate) fn gradient_copies(&self) -> usize {
         if self.kind == Kind::Norm { 1 } else { self.parts }
     }
 
-    /// Of the product that gives the weights' gradient.
-    pub(crate) fn weights_tiling(&self, style: Style, quads: usize) -> Tiling {
-        let depth = (self.output.area() * quads).div_ceil(self.parts);
-        Tiling::new(style, self.output.channels.div_ceil(4), self.row_size(), depth, self.parts)
+    /// Returns the depth of the product that gives one part of the weights' gradient.
+    pub(crate) fn weights_depth(&self, quads: usize) -> usize {
+        (self.output.area() * quads).div_ceil(self.parts)
     }
 
-    pub(crate) fn choose_parts(&self, quads: usize) -> usize {
-        let values = self.output.area() * quads;
+    /// Returns the tiling of that product.
+    pub(crate) fn weights_tiling(&self, style: Style, quads: usize) -> Tiling {
+        Tiling::new(style, self.output.channels.div_ceil(4), self.row_size(), self.weights_depth(quads), self.parts)
+    }
+
+    fn choose_parts(&self, quads: usize) -> usize {
+        // A batch that overflows this is refused later.
+        let values = self.output.area().saturating_mul(quads);
         match self.kind {
-            Kind::Norm => (values / (8 * THREADS)).min(1024usize.div_ceil(self.output.channels)).clamp(1, THREADS),
-            Kind::Product { .. } => Tiling::parts(self.output.channels.div_ceil(4), self.row_size(), values),
-            Kind::Fetch | Kind::Pool { .. } => 0,
+            Kind::Norm => {
+                let to_fill_the_gpu = (values / (8 * THREADS)).min(1024usize.div_ceil(self.output.channels));
+                to_fill_the_gpu.max(values.div_ceil(MOST_TERMS * THREADS)).clamp(1, THREADS)
+            }
+            Kind::Product(_) => Tiling::parts(self.output.channels.div_ceil(4), self.row_size(), values),
+            Kind::Fetch | Kind::Pool { .. } | Kind::GlobalPool | Kind::Add | Kind::Pointwise => 0,
         }
     }
+}
+
+/// Returns how many threads share a sum of so many terms: `TEAM` in `wgsl/team.wgsl`.
+pub(crate) fn team(terms: usize) -> usize {
+    if terms > MOST_TERMS { THREADS } else { 1 }
 }
 
 /// Flattening moves no value, so it is left out.

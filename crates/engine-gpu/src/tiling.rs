@@ -16,6 +16,9 @@ const WANTED_THREADS: usize = 16_384;
 /// A thread that has fewer blocks to multiply spends longer on its sum's way out than on the sum.
 const LEAST_DEPTH: usize = 8;
 
+/// A longer sum of a weight's gradient is cut into parts, since float32 loses accuracy along it.
+const MOST_DEPTH: usize = 8192;
+
 /// On a software GPU, a product with this many multiplications of blocks gives each thread two columns. That saves loads,
 /// but takes longer to compile.
 const WIDE_FROM: usize = 50_000;
@@ -84,9 +87,21 @@ impl Tiling {
         Self { style, rows, columns, width: 1, layers, depth, row_groups: all_rows.div_ceil(rows) }
     }
 
-    /// Into how many separate sums to cut a deep product whose result is small.
+    /// Into how many separate sums to cut a product that is very deep, or deep with a small result.
     pub(crate) fn parts(rows: usize, columns: usize, depth: usize) -> usize {
-        WANTED_THREADS.div_ceil(rows * columns).min(depth / (2 * LEAST_DEPTH)).clamp(1, WANTED_GROUPS)
+        let to_fill_the_gpu = WANTED_THREADS.div_ceil(rows * columns).min(depth / (2 * LEAST_DEPTH));
+        to_fill_the_gpu.clamp(1, WANTED_GROUPS).max(depth.div_ceil(MOST_DEPTH))
+    }
+
+    /// Returns at most how many times a thread goes round the loops of a product this deep. A loop's last test counts too.
+    pub(crate) fn iterations(&self, all_depth: usize) -> usize {
+        match self.style {
+            Style::Direct => all_depth,
+            Style::Shared => {
+                let loads = |side: usize| (self.depth * side).div_ceil(self.threads());
+                all_depth.div_ceil(self.depth) * (loads(self.rows) + loads(self.columns) + self.depth / self.layers + 4)
+            }
+        }
     }
 
     pub(crate) fn threads(&self) -> usize {

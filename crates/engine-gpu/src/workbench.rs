@@ -4,7 +4,7 @@ use derby_training::EngineError;
 use web_time::Instant;
 use wgpu::{Buffer, BufferUsages};
 
-use crate::adapter::{self, Gpu};
+use crate::adapter::{self, Adapter, Gpu};
 use crate::executor::{buffer, readable};
 use crate::shader::Shader;
 use crate::tiling::{Style, Tiling};
@@ -47,14 +47,17 @@ struct Loaded {
 impl GpuWorkbench {
     /// Takes the adapter that [`Compiling::start`](crate::Compiling::start) would.
     pub async fn open(device: &Device, index: usize) -> Result<Self, EngineError> {
+        let adapter = Adapter::find(index, Style::of(device)).await?;
+        let bytes = |side: usize| 4 * (side as u64).pow(2);
         let open = async |largest: usize| {
-            let gpu = Gpu::open(index, Style::of(device), 4 * (largest as u64).pow(2)).await?;
-            Ok(Self { gpu, largest, at_once: MOST_AT_ONCE, loaded: None })
+            Ok(Self { gpu: adapter.open(bytes(largest)).await?, largest, at_once: MOST_AT_ONCE, loaded: None })
         };
-        match open(SIDES[0]).await {
-            Err(_) => open(SIDES[1]).await,
-            opened => opened,
+        if bytes(SIDES[0]) <= adapter.capacity().binding
+            && let Ok(opened) = open(SIDES[0]).await
+        {
+            return Ok(opened);
         }
+        open(SIDES[1]).await
     }
 
     fn loaded(&mut self) -> Result<&mut Loaded, EngineError> {

@@ -1,4 +1,7 @@
-// What every kernel can reach. `layout.rs` says what lies where.
+// What every kernel knows.
+//
+// A name that follows a hash sign is an operand: a tensor that `schedule.rs` gives the kernel, indexed from its start.
+// `shader.rs` puts its binding and its offset in place of the name.
 
 struct Control {
     // Of this slice.
@@ -22,17 +25,8 @@ struct Control {
 }
 
 @group(0) @binding(0) var<uniform> control: Control;
-// The input for each of the 256 bytes, as bits; then the images, four pixels to a word.
-@group(0) @binding(1) var<storage, read> pixels: array<u32>;
-// For each sample, its image's position times 256, plus its label.
-@group(0) @binding(2) var<storage, read> order: array<u32>;
-@group(0) @binding(3) var<storage, read_write> values: array<vec4f>;
-// On the way forward, the derivative of a stage's pointwise layers. On the way back, the gradient before them.
-@group(0) @binding(4) var<storage, read_write> value_gradients: array<vec4f>;
-@group(0) @binding(5) var<storage, read_write> parameters: array<vec4f>;
-@group(0) @binding(6) var<storage, read_write> gradients: array<vec4f>;
-@group(0) @binding(7) var<storage, read_write> state_1: array<vec4f>;
-@group(0) @binding(8) var<storage, read_write> state_2: array<vec4f>;
+// Stands for any operand that the kernel was not given, in code that it never runs.
+var<private> absent: array<vec4f, 1>;
 
 const LANES = vec4u(0u, 1u, 2u, 3u);
 

@@ -13,9 +13,9 @@ fn window_of(pixel: u32, k: u32) -> vec2u {
 
 // One weight of each of four output channels.
 fn weight_column(block: u32, weight: u32) -> vec4f {
-    let at = ROWS + channels_of(block) * ROW_SIZE + weight / 4u;
+    let at = channels_of(block) * ROW_SIZE + weight / 4u;
     let lane = weight % 4u;
-    return vec4f(parameters[at.x][lane], parameters[at.y][lane], parameters[at.z][lane], parameters[at.w][lane]);
+    return vec4f(#rows[at.x][lane], #rows[at.y][lane], #rows[at.z][lane], #rows[at.w][lane]);
 }
 
 fn left_inputs(pixel: u32, row: u32, k: u32) -> mat4x4f {

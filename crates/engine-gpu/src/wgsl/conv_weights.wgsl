@@ -11,11 +11,11 @@ fn right_weights(part: u32, k: u32, column: u32) -> mat4x4f {
 fn store_weights(part: u32, row: u32, column: u32, block: mat4x4f) {
     var rest = block;
     for (var channel = 4u * row; channel < min(4u * row + 4u, OUT_CHANNELS); channel++) {
-        let at = GRADIENTS + (part * OUT_CHANNELS + channel) * ROW_SIZE + column;
+        let at = (part * OUT_CHANNELS + channel) * ROW_SIZE + column;
         if control.first > 0u {
-            rest[0] += gradients[at];
+            rest[0] += #row_gradients[at];
         }
-        gradients[at] = rest[0];
+        #row_gradients[at] = rest[0];
         rest = mat4x4f(rest[1], rest[2], rest[3], rest[3]);
     }
 }

@@ -34,18 +34,18 @@ fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     }
     var own = vec2f(0.0);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        own += vec2f(across(masked(item, vec4f(1.0))), across(masked(item, values[INPUT + item])));
+        own += vec2f(across(masked(item, vec4f(1.0))), across(masked(item, #input[item])));
     }
     let sums = reduce(thread, own);
     let mean = sums.y / max(sums.x, 1.0);
     var squares = 0.0;
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        let distance = masked(item, values[INPUT + item] - mean);
+        let distance = masked(item, #input[item] - mean);
         squares += dot(distance, distance);
     }
     squares = reduce(thread, vec2f(squares, 0.0)).x;
     if thread == 0u {
-        values[SAVED + 2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
+        #sums[2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
     }
 }
 
@@ -53,19 +53,19 @@ fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
 fn batch_statistics(channel: u32) -> vec2f {
     var mean = 0.0;
     for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
-        let note = values[SAVED + 2u * part];
+        let note = #sums[2u * part];
         mean += note.x / values_in_a_channel() * note.y;
     }
     var squares = 0.0;
     for (var part = channel * PARTS; part < (channel + 1u) * PARTS; part++) {
-        let note = values[SAVED + 2u * part];
+        let note = #sums[2u * part];
         squares += note.z + note.x * (note.y - mean) * (note.y - mean);
     }
     return vec2f(mean, squares / values_in_a_channel());
 }
 
 fn normalised(item: u32, statistics: vec2f) -> vec4f {
-    return (values[INPUT + item] - statistics.x) / sqrt(statistics.y + EPSILON);
+    return (#input[item] - statistics.x) / sqrt(statistics.y + EPSILON);
 }
 
 @compute @workgroup_size(THREADS)
@@ -76,15 +76,15 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     }
     var statistics: vec2f;
     if control.batch == 0u {
-        statistics = parameters[RUNNING + part.channel].xy;
+        statistics = #running[part.channel].xy;
     } else {
         statistics = batch_statistics(part.channel);
         if part.index == 0u && thread == 0u {
             let unbiased = vec4f(statistics.x, statistics.y * values_in_a_channel() / (values_in_a_channel() - 1.0), 0.0, 0.0);
-            parameters[RUNNING + part.channel] += MOMENTUM * (unbiased - parameters[RUNNING + part.channel]);
+            #running[part.channel] += MOMENTUM * (unbiased - #running[part.channel]);
         }
     }
-    let row = parameters[ROWS + part.channel];
+    let row = #rows[part.channel];
     for (var item = part.first + thread; item < part.end; item += THREADS) {
         finish(item / control.quads, item % control.quads, normalised(item, statistics) * row.x + row.y);
     }
@@ -100,11 +100,11 @@ fn measure_gradient(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_
     let statistics = batch_statistics(part.channel);
     var own = vec2f(0.0);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        own += vec2f(dot(value_gradients[OUTPUT + item], normalised(item, statistics)), across(value_gradients[OUTPUT + item]));
+        own += vec2f(dot(#gradient[item], normalised(item, statistics)), across(#gradient[item]));
     }
     let sums = reduce(thread, own);
     if thread == 0u {
-        values[SAVED + 2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
+        #sums[2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
     }
 }
 
@@ -117,19 +117,19 @@ fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) t
     }
     var sums = vec4f(0.0);
     for (var other = part.channel * PARTS; other < (part.channel + 1u) * PARTS; other++) {
-        sums += values[SAVED + 2u * other + 1u];
+        sums += #sums[2u * other + 1u];
     }
     if part.index == 0u && thread == 0u {
-        gradients[GRADIENTS + part.channel] = sums;
+        #row_gradients[part.channel] = sums;
     }
-    if PASSES_BACK == 0u {
+    if !PASSES_BACK {
         return;
     }
     let statistics = batch_statistics(part.channel);
     let means = sums / values_in_a_channel();
-    let gain = parameters[ROWS + part.channel].x / sqrt(statistics.y + EPSILON);
+    let gain = #rows[part.channel].x / sqrt(statistics.y + EPSILON);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
-        let gradient = gain * (value_gradients[OUTPUT + item] - means.y - normalised(item, statistics) * means.x);
+        let gradient = gain * (#gradient[item] - means.y - normalised(item, statistics) * means.x);
         pass_back(item / control.quads, item % control.quads, masked(item, gradient));
     }
 }

@@ -1,6 +1,6 @@
 // The tiled product: result[row, column] = Σ left[row, k] · right[k, column], in blocks of 4×4.
 //
-// `source.rs` puts a product's name in place of each dollar sign. The product's own file gives:
+// `shader.rs` puts a product's name in place of each dollar sign. The product's own file gives:
 //   left(copy, row, k)       a block's four rows, each along k
 //   right(copy, k, column)   its four values of k, each along the columns
 //   store(copy, row, column, block), with the block as four rows

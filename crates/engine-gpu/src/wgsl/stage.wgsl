@@ -53,30 +53,33 @@ fn dropout(point: Point, layer_key: u32, threshold: u32, scale: f32, element: u3
     return Point(point.value * factor, point.derivative * factor);
 }
 
-fn input_at(feature: u32, quad: u32) -> u32 {
-    return INPUT + feature * control.quads + quad;
-}
-
-fn output_at(feature: u32, quad: u32) -> u32 {
-    return OUTPUT + feature * control.quads + quad;
+fn index_of(feature: u32, quad: u32) -> u32 {
+    return feature * control.quads + quad;
 }
 
 fn finish(feature: u32, quad: u32, value: vec4f) {
     var point = Point(value, vec4f(1.0));
 // CHAIN
-    values[output_at(feature, quad)] = point.value;
-    if HAS_DERIVATIVE == 1u && control.batch > 0u {
-        value_gradients[output_at(feature, quad)] = point.derivative;
+    #output[index_of(feature, quad)] = point.value;
+    if HAS_DERIVATIVE && control.batch > 0u {
+        #derivative[index_of(feature, quad)] = point.derivative;
     }
 }
 
-// Takes the gradient of this stage's input through the pointwise layers of the stage before.
+// Takes this stage's share of its input's gradient through the pointwise layers of the stage that made that input.
 fn pass_back(feature: u32, quad: u32, gradient: vec4f) {
-    if INPUT_HAS_DERIVATIVE == 1u {
-        value_gradients[input_at(feature, quad)] *= gradient;
-    } else {
-        value_gradients[input_at(feature, quad)] = gradient;
+    let at = index_of(feature, quad);
+    var passed = gradient;
+    if INPUT_IS_RECTIFIED {
+        passed = select(passed, vec4f(0.0), #rectified_input[at] <= vec4f(0.0));
     }
+    if INPUT_HAS_DERIVATIVE {
+        passed *= #input_derivative[at];
+    }
+    if ACCUMULATES {
+        passed += #input_gradient[at];
+    }
+    #input_gradient[at] = passed;
 }
 
 // Along one axis of so many outputs: the first output whose window covers an input position, and how many do.

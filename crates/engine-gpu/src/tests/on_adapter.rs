@@ -10,11 +10,14 @@ use derby_training::{Engine, Host, Step};
 use pollster::block_on;
 use serde_json::Value;
 
+use crate::adapter::Adapter;
 use crate::budget::Budget;
-use crate::kernels::{self, Phase};
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
 use crate::tiling::Style;
-use crate::{Compiling, GpuEngine};
+use crate::{Compiling, FreeMemory, GpuEngine};
+
+/// With buffers this small, the conformance cases take the paths of large nets.
+const TINY_BYTES: u64 = 4096;
 
 struct Recorder(Record);
 
@@ -32,18 +35,23 @@ fn read(path: &str) -> Vec<u8> {
     std::fs::read(format!("../../{path}")).unwrap()
 }
 
-fn engine<'a>(plan: &'a Plan, data: &'a Dataset, bytes: usize) -> GpuEngine<'a> {
-    let compiling = block_on(Compiling::within(plan, Device::default(), 0, Style::Shared, [bytes; 2])).unwrap();
-    block_on(compiling.load(data)).unwrap()
+fn engine<'a>(plan: &'a Plan, data: &'a Dataset, bytes: u64) -> GpuEngine<'a> {
+    let adapter = block_on(Adapter::find(0, Style::Shared)).unwrap();
+    let compiling = block_on(Compiling::with_buffers(plan, Device::default(), adapter, FreeMemory::default(), bytes));
+    block_on(compiling.unwrap().load(data)).unwrap()
 }
 
-fn layout(plan: &Plan, bytes: usize) -> Layout {
-    Layout::new(plan, &plan.spec().graph(), bytes)
+fn layout(plan: &Plan, bytes: u64) -> Layout {
+    Layout::new(plan, &plan.spec().graph(), plan.batch_size(), bytes)
 }
 
 fn conformance_case(case: &str) -> (Plan, Dataset) {
     let plan =
         Plan::among(Spec::read(read(&format!("tests/conformance/specs/{case}.json"))).unwrap(), BUILT_IN).unwrap();
+    if plan.spec().synthetic().is_some() {
+        let data = Dataset::synthetic(&plan);
+        return (plan, data);
+    }
     let [train, test] = [("train", plan.data().train), ("t10k", plan.data().test)].map(|(part, limit)| {
         let file = |kind| read(&format!("assets/mnist/{part}-{kind}-ubyte.gz"));
         Samples::from_idx(&file("images-idx3"), &file("labels-idx1"), limit).unwrap()
@@ -55,7 +63,7 @@ fn conformance_case(case: &str) -> (Plan, Dataset) {
 #[test]
 #[ignore = "needs a GPU, real or software"]
 fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
-    for case in ["lenet", "batch-norm-stride-padding"] {
+    for case in ["lenet", "residual-blocks"] {
         let (plan, data) = conformance_case(case);
         let (mut engine, batch) = (engine(&plan, &data, DEFAULT_BINDING_BYTES), plan.sample_order(0));
         let steps: Vec<_> = (0..2).map(|index| Step::new(index, &batch[..plan.batch_size()], 0.1)).collect();
@@ -70,26 +78,16 @@ fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
 }
 
 #[test]
-fn a_kernels_work_is_no_less_than_its_arithmetic() {
-    let plan = Plan::among(derby_spec::presets::find("pytorch-cnn").unwrap().spec(), BUILT_IN).unwrap();
-    let kernels = kernels::all(&layout(&plan, DEFAULT_BINDING_BYTES), plan.spec().graph().optimizer(), Style::Shared);
-    let work_in = |phase| -> f64 {
-        let stretches =
-            kernels.iter().filter(|kernel| kernel.phase == phase).flat_map(|kernel| kernel.groups.stretches(8));
-        stretches.map(|stretch| stretch.groups.len() as f64 * stretch.work_each).sum()
-    };
-    let flops = 32.0 * plan.spec().flops() as f64;
-    assert!((flops..2.0 * flops).contains(&work_in(Phase::Forward)));
-    assert!((1.9 * flops..4.0 * flops).contains(&work_in(Phase::Training)));
-}
-
-#[test]
 #[ignore = "needs a GPU, real or software"]
-fn slices_and_streamed_images_give_the_oracles_losses() {
-    for case in ["lenet", "short-last-batch", "batch-norm-stride-padding"] {
+fn slices_streamed_images_and_many_buffers_give_the_oracles_losses() {
+    for case in
+        ["lenet", "short-last-batch", "residual-blocks", "nested-residual-dropout", "thousand-classes", "crop-pad-flip"]
+    {
         let ((plan, data), mut run) = (conformance_case(case), Recorder(Record::default()));
-        assert!(case.starts_with("batch-norm") || 4 * layout(&plan, 8192).quads < plan.batch_size());
-        block_on(derby_training::run(&plan, &data, &mut engine(&plan, &data, 8192), &mut run, 0.0));
+        let layout = layout(&plan, TINY_BYTES);
+        assert!(case == "residual-blocks" || 4 * layout.quads < plan.batch_size(), "{case}");
+        assert!(!layout.feed.is_resident && (case == "crop-pad-flip" || !layout.has_one_bind_group()), "{case}");
+        block_on(derby_training::run(&plan, &data, &mut engine(&plan, &data, TINY_BYTES), &mut run, 0.0));
 
         let expected: Value =
             serde_json::from_slice(&read(&format!("tests/conformance/expected/{case}.json"))).unwrap();
@@ -132,11 +130,18 @@ fn a_tie_goes_to_the_first_maximum_and_relu_is_flat_at_zero() {
 }
 
 #[test]
-fn a_large_batch_stays_within_the_default_limits() {
-    let mut spec = derby_spec::presets::find("pytorch-cnn").unwrap().spec().to_value();
-    spec["batch_size"] = 4096.into();
-    let plan = Plan::among(Spec::read(spec.to_string()).unwrap(), BUILT_IN).unwrap();
-    assert!(layout(&plan, DEFAULT_BINDING_BYTES).largest_bytes() <= DEFAULT_BINDING_BYTES as u64);
+#[ignore = "needs a GPU, real or software"]
+fn a_state_passes_between_one_bank_and_several() {
+    let (plan, data) = conformance_case("residual-blocks");
+    let order = plan.sample_order(0);
+    let steps = [0, 1].map(|index| Step::new(index, &order[..plan.batch_size()], 0.1));
+    let [mut whole, mut split] = [DEFAULT_BINDING_BYTES, TINY_BYTES].map(|bytes| engine(&plan, &data, bytes));
+    assert!(whole.executor.layout.banks.len() == 1 && split.executor.layout.banks.len() > 1);
+    block_on(whole.train(&steps[..1])).unwrap();
+    block_on(split.set_state(&block_on(whole.state()).unwrap())).unwrap();
+    let [one, other] = [&mut whole, &mut split]
+        .map(|engine| (block_on(engine.train(&steps[1..])).unwrap(), block_on(engine.state()).unwrap()));
+    assert!(one == other, "{:?} and {:?}", one.0, other.0);
 }
 
 #[test]
