@@ -1,30 +1,20 @@
 //! Trains any spec on a CPU: natively with threads and the widest SIMD that the processor has, and
 //! on wasm with SIMD128.
 //!
-//! A *tile* is as many samples as a vector has lanes, stored as `[channel][row][column][lane]`, so
-//! that every layer is plain vector arithmetic whatever its shape. A step has two phases:
-//!
-//! 1. Each worker takes its share of the batch forward and backward, a few tiles at a time while
-//!    they are in cache. Batch norm needs the whole batch, so it cuts this phase into stages.
-//! 2. Each shard of the parameters gathers its gradient from all workers, and is updated.
-//!
-//! Shares, shards and the order of every sum are fixed when the engine is built. So a step
-//! allocates nothing, and its result does not depend on which thread ran what.
+//! It has two ways of filling a vector: `tiled` puts samples in the lanes, and `channels_last` channels. `method` chooses
+//! by the net's shapes. Either way a step allocates nothing, and its result does not depend on which thread ran what.
 
 mod buffer;
+mod channels_last;
 mod engine;
-mod instruction;
 mod kernels;
-mod model;
+mod method;
 mod predictor;
-mod program;
-mod schedule;
-mod shard;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tiled;
 mod workbench;
-mod worker;
 
 pub use engine::CpuEngine;
 pub use predictor::Predictor;

@@ -1,22 +1,21 @@
-use derby_dataset::{PIXELS, Samples};
+use derby_dataset::{Images, PIXELS, Samples};
 use derby_spec::{Plan, Weights};
-use derby_training::{Batch, EngineError, RunState};
-use fearless_simd::{Level, dispatch};
+use derby_training::{Batch, EngineError, RunState, View};
+use fearless_simd::Level;
 
-use crate::kernels::lanes;
-use crate::model::Model;
-use crate::program::{Fusion, Program};
-use crate::schedule::Task;
-use crate::worker::{Pass, Worker};
+use crate::method::Method;
+use crate::threads::Threads;
+use crate::{channels_last, tiled};
 
 /// A `Predictor` runs a trained net in evaluation mode on one thread, and can show each layer's output.
 pub struct Predictor {
-    level: Level,
-    /// The spec's layer of each operation.
-    layers: Vec<usize>,
-    program: Program,
-    model: Model,
-    worker: Worker,
+    view: View,
+    net: Net,
+}
+
+enum Net {
+    Tiled(Box<tiled::Predictor>),
+    ChannelsLast(Box<channels_last::Net>),
 }
 
 impl Predictor {
@@ -25,43 +24,44 @@ impl Predictor {
         let graph = plan.spec().graph();
         let state = RunState::from(weights);
         state.check(&graph)?;
-        let program = Program::new(&graph, dispatch!(level, simd => lanes(simd)), 2, Fusion::Off);
-        let mut model = Model::new(&program, state.weights())?;
-        model.use_running_statistics();
-        let layers = graph.operations().iter().map(|operation| operation.layer).collect();
-        Ok(Self { level, layers, model, worker: Worker::new(&program)?, program })
-    }
-
-    /// Returns the samples' logits, as `[sample, class]`.
-    pub fn logits(&mut self, data: &Samples) -> Vec<f32> {
-        let Self { level, program, model, worker, .. } = self;
-        let mut logits = vec![0.0; data.len() * program.classes];
-        worker.share = 0..data.len();
-        worker.run(
-            &Pass { level: *level, program, model, batch: Batch::of(data), step: None },
-            &program.prediction,
-            &mut logits,
-        );
-        logits
-    }
-
-    /// Returns each layer's output for one image, as `[channel, row, column]`. The last is the logits.
-    pub fn trace(&mut self, image: &[u8; PIXELS]) -> Vec<Vec<f32>> {
-        let Self { level, layers, program, model, worker } = self;
-        let mut data = Samples::default();
-        data.push(image, 0);
-        let pass = Pass { level: *level, program, model, batch: Batch::of(&data), step: None };
-        worker.share = 0..1;
-        worker.run(&pass, &[Task::Gather], &mut []);
-        let mut instructions = program.instructions.iter().enumerate().peekable();
-        let mut buffer = 0;
-        let output = |&layer: &usize| {
-            while let Some((index, instruction)) = instructions.next_if(|(_, next)| next.layer == layer) {
-                worker.run(&pass, &[Task::Forward(index)], &mut []);
-                buffer = instruction.output;
+        let net = match Method::of(&graph) {
+            Method::Tiled => Net::Tiled(Box::new(tiled::Predictor::new(level, &graph, state.weights())?)),
+            Method::ChannelsLast => {
+                Net::ChannelsLast(Box::new(channels_last::Net::for_inspection(level, &graph, state.weights())?))
             }
-            worker.first_sample(program, buffer)
         };
-        layers.iter().map(output).collect()
+        Ok(Self { view: View::of(plan.spec()), net })
+    }
+
+    /// Returns the logits of 28×28 grey samples, as `[sample, class]`.
+    pub fn logits(&mut self, data: &Samples) -> Vec<f32> {
+        self.logits_of(&data.clone().into())
+    }
+
+    /// Returns each layer's output for one 28×28 grey image, as `[channel, row, column]`. The last is the logits.
+    pub fn trace(&mut self, image: &[u8; PIXELS]) -> Vec<Vec<f32>> {
+        self.trace_image(image)
+    }
+
+    /// Returns the logits, as `[sample, class]`. The images must have the shape of the plan's set.
+    #[doc(hidden)]
+    pub fn logits_of(&mut self, images: &Images) -> Vec<f32> {
+        assert_eq!(images.shape(), self.view.image);
+        let batch = Batch::of(images, self.view);
+        match &mut self.net {
+            Net::Tiled(net) => net.logits(batch),
+            Net::ChannelsLast(net) => net.logits(&Threads::single(), batch),
+        }
+    }
+
+    /// Returns each layer's output for one whole image of the plan's set, by the layer's number.
+    #[doc(hidden)]
+    pub fn trace_image(&mut self, image: &[u8]) -> Vec<Vec<f32>> {
+        let images = Images::new(self.view.image, image.into(), vec![0]).expect("the image has the shape of the set's");
+        let batch = Batch::of(&images, self.view);
+        match &mut self.net {
+            Net::Tiled(net) => net.trace(batch),
+            Net::ChannelsLast(net) => net.trace(batch),
+        }
     }
 }

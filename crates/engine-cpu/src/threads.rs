@@ -17,6 +17,10 @@ pub(crate) struct Threads {
 impl Threads {
     pub(crate) const MOST_THREADS: usize = 1024;
 
+    pub(crate) fn single() -> Self {
+        Self { pool: None }
+    }
+
     pub(crate) fn new(threads: usize) -> Result<Self, EngineError> {
         let pool = (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
         Ok(Self { pool: pool.map_err(|error| EngineError::new(format!("Cannot start {threads} threads: {error}.")))? })
@@ -84,6 +88,10 @@ impl Drop for SetOnDrop<'_> {
 #[cfg(target_arch = "wasm32")]
 impl Threads {
     pub(crate) const MOST_THREADS: usize = 1;
+
+    pub(crate) fn single() -> Self {
+        Self {}
+    }
 
     pub(crate) fn new(_threads: usize) -> Result<Self, EngineError> {
         Ok(Self {})

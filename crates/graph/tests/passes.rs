@@ -1,10 +1,10 @@
-//! The passes, on graphs built by hand. Some fork, as no spec does, to show that a value with two readers is kept.
+//! The passes, on graphs built by hand. Some fork, to show that a value with two readers is kept.
 
 use derby_graph::random::{Key, Stream};
 use derby_graph::{Dropout, Graph, Operator, Optimizer, Pointwise, Shape, UpdateRule, Window};
 
-const CONV: Operator = Operator::Conv2d { window: Window { size: 1, stride: 1 }, padding: 0 };
-const POOL: Operator = Operator::MaxPool(Window { size: 2, stride: 2 });
+const CONV: Operator = Operator::Conv2d { window: Window { size: 1, stride: 1, padding: 0 }, bias: true };
+const POOL: Operator = Operator::MaxPool(Window { size: 2, stride: 2, padding: 0 });
 const RELU: Operator = Operator::Pointwise(Pointwise::Relu);
 
 fn dropout(per_channel: bool) -> Operator {
@@ -13,12 +13,12 @@ fn dropout(per_channel: bool) -> Operator {
 
 fn chain(operators: &[Operator]) -> Graph {
     let optimizer = Optimizer { rule: UpdateRule::Sgd { momentum: 0.0, nesterov: false }, weight_decay: 0.0 };
-    let mut graph = Graph::new(Shape::image(3, 8, 12), [0.0; 256], optimizer, 0);
+    let mut graph = Graph::new(Shape::image(3, 8, 12), vec![[0.0; 256]; 3], 0.0, optimizer, 0);
     for (layer, &operator) in operators.iter().enumerate() {
         let input = graph.output();
         let Shape { channels, rows, columns, .. } = input.shape;
         let output = if operator == POOL { Shape::image(channels, rows / 2, columns / 2) } else { input.shape };
-        graph.push(layer, operator, input, output);
+        graph.push(layer, "", operator, &[input], output);
     }
     graph
 }
@@ -27,7 +27,7 @@ fn chain(operators: &[Operator]) -> Graph {
 fn fork() -> Graph {
     let mut graph = chain(&[CONV, RELU, POOL]);
     let shared = graph.operations()[1].output;
-    graph.push(3, CONV, shared, shared.shape);
+    graph.push(3, "", CONV, &[shared], shared.shape);
     graph
 }
 

@@ -46,6 +46,22 @@ pub(crate) fn gather<'a, S: Simd>(
     }
 }
 
+/// Does the same for any images, with the net's input for each channel and byte. Lanes beyond the last image get zeros.
+pub(crate) fn gather_by_table<'a>(
+    lanes: usize,
+    images: impl Iterator<Item = &'a [u8]>,
+    pixel_values: &[[f32; 256]],
+    x: &mut [f32],
+) {
+    x.fill(0.0);
+    for (sample, image) in images.enumerate() {
+        let mut places = x[sample / lanes * lanes * image.len()..].iter_mut().skip(sample % lanes).step_by(lanes);
+        for (bytes, values) in image.chunks_exact(image.len() / pixel_values.len()).zip(pixel_values) {
+            bytes.iter().zip(&mut places).for_each(|(&byte, place)| *place = values[usize::from(byte)]);
+        }
+    }
+}
+
 /// Where a sample's value for each class lies.
 fn places(lanes: usize, classes: usize, sample: usize) -> impl Iterator<Item = usize> + Clone {
     (0..classes).map(move |class| (sample / lanes * classes + class) * lanes + sample % lanes)
@@ -60,33 +76,46 @@ pub(crate) fn scatter(lanes: usize, classes: usize, logits: &[f32], rows: &mut [
     }
 }
 
-/// Returns the sum of the samples' softmax cross-entropies, and sets `gradient = (softmax − one hot) / batch`.
-/// Lanes beyond the last label get no gradient, which keeps them out of every parameter's.
-pub(crate) fn cross_entropy(
-    lanes: usize,
-    classes: usize,
-    batch: usize,
-    labels: impl Iterator<Item = u32>,
-    logits: &[f32],
-    gradient: &mut [f32],
-) -> f64 {
-    gradient.fill(0.0);
-    let mut total = 0.0;
-    for (sample, label) in labels.enumerate() {
-        let places = places(lanes, classes, sample);
-        let largest = places.clone().map(|at| logits[at]).fold(f32::NEG_INFINITY, f32::max);
-        let mut sum = 0.0;
-        for at in places.clone() {
-            gradient[at] = (logits[at] - largest).exp();
-            sum += gradient[at];
-        }
-        for (class, at) in places.enumerate() {
-            let is_label = class == label as usize;
-            if is_label {
-                total += f64::from(sum.ln() - (logits[at] - largest));
+/// The training loss of one batch.
+#[derive(Clone, Copy)]
+pub(crate) struct Loss {
+    pub classes: usize,
+    pub batch: usize,
+    /// The share of the target that is spread over all classes. The rest is the label's.
+    pub smoothing: f32,
+}
+
+impl Loss {
+    /// Returns the sum of the samples' softmax cross-entropies, and sets `gradient = (softmax − target) / batch`.
+    /// Lanes beyond the last label get no gradient, which keeps them out of every parameter's.
+    pub(crate) fn cross_entropy(
+        self,
+        lanes: usize,
+        labels: impl Iterator<Item = u32>,
+        logits: &[f32],
+        gradient: &mut [f32],
+    ) -> f64 {
+        gradient.fill(0.0);
+        let spread = self.smoothing / self.classes as f32;
+        let mut total = 0.0;
+        for (sample, label) in labels.enumerate() {
+            let places = places(lanes, self.classes, sample);
+            let largest = places.clone().map(|at| logits[at]).fold(f32::NEG_INFINITY, f32::max);
+            let mut sum = 0.0;
+            for at in places.clone() {
+                gradient[at] = (logits[at] - largest).exp();
+                sum += f64::from(gradient[at]);
             }
-            gradient[at] = (gradient[at] / sum - f32::from(is_label)) / batch as f32;
+            let sum = sum as f32;
+            total += f64::from(sum.ln());
+            for (class, at) in places.enumerate() {
+                let target = if class == label as usize { 1.0 - self.smoothing + spread } else { spread };
+                if target > 0.0 {
+                    total -= f64::from(target * (logits[at] - largest));
+                }
+                gradient[at] = (gradient[at] / sum - target) / self.batch as f32;
+            }
         }
+        total
     }
-    total
 }

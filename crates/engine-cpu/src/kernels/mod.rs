@@ -46,17 +46,17 @@ pub(crate) const fn lanes<S: Simd>(_: S) -> usize {
 }
 
 #[inline(always)]
-fn splat<S: Simd>(simd: S, value: f32) -> S::f32s {
+pub(crate) fn splat<S: Simd>(simd: S, value: f32) -> S::f32s {
     S::f32s::splat(simd, value)
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
+pub(crate) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
     S::f32s::from_slice(simd, &values[at..][..S::f32s::LEN])
 }
 
 #[inline(always)]
-fn store<S: Simd>(_: S, values: &mut [f32], at: usize, vector: S::f32s) {
+pub(crate) fn store<S: Simd>(_: S, values: &mut [f32], at: usize, vector: S::f32s) {
     vector.store_slice(&mut values[at..][..S::f32s::LEN]);
 }
 
@@ -65,7 +65,7 @@ fn store<S: Simd>(_: S, values: &mut [f32], at: usize, vector: S::f32s) {
 /// A whole vector can be read at `from`.
 #[inline(always)]
 #[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
-unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f32s {
+pub(crate) unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f32s {
     // SAFETY: the caller's promise.
     S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(from, S::f32s::LEN) })
 }
@@ -75,7 +75,7 @@ unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f32s {
 /// A whole vector can be written at `to`.
 #[inline(always)]
 #[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
-unsafe fn store_unchecked<S: Simd>(_: S, to: *mut f32, vector: S::f32s) {
+pub(crate) unsafe fn store_unchecked<S: Simd>(_: S, to: *mut f32, vector: S::f32s) {
     // SAFETY: the caller's promise.
     vector.store_slice(unsafe { std::slice::from_raw_parts_mut(to, S::f32s::LEN) });
 }
@@ -99,7 +99,7 @@ fn transpose<S: Simd>(simd: S, read: impl Fn(usize) -> S::f32s, mut write: impl 
 }
 
 #[inline(always)]
-fn add_to<S: Simd>(simd: S, values: &mut [f32], at: usize, vector: S::f32s) {
+pub(crate) fn add_to<S: Simd>(simd: S, values: &mut [f32], at: usize, vector: S::f32s) {
     let place = &mut values[at..][..S::f32s::LEN];
     (S::f32s::from_slice(simd, place) + vector).store_slice(place);
 }

@@ -19,7 +19,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn new(input: Shape, output: Shape, window: Window, lanes: usize) -> Self {
-        let Window { size, stride } = window;
+        let Window { size, stride, .. } = window;
         Self {
             windows: Windows::new(Shape { channels: 1, ..input }, output, window, lanes),
             input_plane: input.area() * lanes,

@@ -78,7 +78,7 @@ impl Sparse {
         lanes: usize,
         needs_input_gradient: bool,
     ) -> Option<Self> {
-        let Window { size: kernel, stride } = conv;
+        let Window { size: kernel, stride, .. } = conv;
         let channels = input.channels;
         // A store that overlaps part of an earlier one stalls the next load, so stored vectors must line up.
         let depth = if needs_input_gradient || channels >= lanes { channels.next_multiple_of(lanes) } else { channels };

@@ -4,7 +4,9 @@ use derby_training::Order;
 use fearless_simd::Level;
 use serde_json::Value;
 
-use super::{engine, prepare, read, train};
+use super::{prepare, read, train};
+use crate::CpuEngine;
+use crate::method::Method;
 
 #[test]
 fn every_case_matches_the_oracle_at_every_width_and_split() {
@@ -23,8 +25,19 @@ fn every_case_matches_the_oracle_at_every_width_and_split() {
             .chain(test_losses)
             .map(|loss| loss.as_f64().unwrap())
             .collect();
-        for (level, workers) in [(Level::new(), 1), (Level::new(), 3), (Level::baseline(), 1), (Level::baseline(), 5)] {
-            let run = train(&plan, &data, engine(&plan, &data, level, workers), |_| Order::Continue);
+        let own = Method::of(&plan.spec().graph());
+        let ways = [
+            (own, Level::new(), 1),
+            (own, Level::new(), 3),
+            (own, Level::baseline(), 1),
+            (own, Level::baseline(), 5),
+            (Method::ChannelsLast, Level::new(), 2),
+        ];
+        // Channels-last gives the same bits with any number of threads, which another test checks.
+        let ways = ways.into_iter().filter(|&(_, _, workers)| own == Method::Tiled || workers == 1);
+        for (method, level, workers) in ways {
+            let engine = CpuEngine::with(method, level, &plan, &data, Default::default(), workers).unwrap();
+            let run = train(&plan, &data, engine, |_| Order::Continue);
             let losses: Vec<_> = run
                 .losses
                 .iter()
@@ -35,7 +48,7 @@ fn every_case_matches_the_oracle_at_every_width_and_split() {
             for (index, (got, want)) in losses.iter().zip(&expected).enumerate() {
                 assert!(
                     (got - want).abs() <= 5e-5 * want.max(1.0),
-                    "{case:?}, {level:?}, {workers} workers, loss {index}: {got}, not {want}"
+                    "{case:?}, {method:?}, {level:?}, {workers} workers, loss {index}: {got}, not {want}"
                 );
             }
         }

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod edges;
+mod methods;
 mod orders;
 mod sparse_input;
 mod workbench;
@@ -13,6 +14,7 @@ use derby_training::{Host, Order};
 use fearless_simd::Level;
 
 use crate::CpuEngine;
+use crate::method::Method;
 
 fn read(path: &str) -> Vec<u8> {
     std::fs::read(format!("../../{path}")).unwrap()
@@ -20,6 +22,10 @@ fn read(path: &str) -> Vec<u8> {
 
 fn prepare(spec: impl AsRef<[u8]>) -> (Plan, Dataset) {
     let plan = Plan::among(Spec::read(spec).unwrap(), BUILT_IN).unwrap();
+    if plan.spec().synthetic().is_some() {
+        let data = Dataset::synthetic(&plan);
+        return (plan, data);
+    }
     let part = |name: &str, limit| {
         let [images, labels] =
             ["images-idx3", "labels-idx1"].map(|kind| read(&format!("assets/mnist/{name}-{kind}-ubyte.gz")));
@@ -31,7 +37,7 @@ fn prepare(spec: impl AsRef<[u8]>) -> (Plan, Dataset) {
 
 /// With this many workers if there are tiles for them, however small the net.
 fn engine<'a>(plan: &'a Plan, data: &'a Dataset, level: Level, workers: usize) -> CpuEngine<'a> {
-    CpuEngine::at_level(level, plan, data, Device::default(), workers).unwrap()
+    CpuEngine::with(Method::of(&plan.spec().graph()), level, plan, data, Device::default(), workers).unwrap()
 }
 
 /// Gives the loop whatever order `decide` picks from the run so far.

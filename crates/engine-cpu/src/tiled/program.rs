@@ -4,7 +4,8 @@
 
 use derby_graph::{Graph, Operation, Operator, Parameters, Pointwise, Shape};
 
-use crate::instruction::{Instruction, Kernel, Storage};
+use super::instruction::{Instruction, Kernel, Storage};
+use super::schedule::{self, Task};
 use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
 use crate::kernels::conv_pool::ConvPool;
@@ -14,7 +15,6 @@ use crate::kernels::norm::Norm;
 use crate::kernels::pad::Pad;
 use crate::kernels::pool::Pool;
 use crate::kernels::sparse::Sparse;
-use crate::schedule::{self, Task};
 
 /// More tiles than this in a group no longer speed up a linear layer.
 const MOST_GROUPED_TILES: usize = 12;
@@ -31,7 +31,10 @@ pub(crate) struct Program {
     pub lanes: usize,
     pub classes: usize,
     /// The factor and the offset that take a pixel's byte to the net's input.
-    pub pixel_line: [f32; 2],
+    /// It is `None` where channels differ in that, or the image is smaller than the kernel's block.
+    pub pixel_line: Option<[f32; 2]>,
+    pub pixel_values: Vec<[f32; 256]>,
+    pub label_smoothing: f32,
     pub instructions: Vec<Instruction>,
     /// Values for each sample in each buffer. The input is the first.
     pub buffers: Vec<usize>,
@@ -45,13 +48,27 @@ pub(crate) struct Program {
     pub prediction: Vec<Task>,
 }
 
+/// Says whether there are kernels for all of a graph's operations. Without additions, it is a chain.
+pub(crate) fn can_compile(graph: &Graph) -> bool {
+    graph.operations().iter().all(|operation| match operation.operator {
+        Operator::Conv2d { bias, .. } | Operator::Linear { bias } => bias,
+        Operator::MaxPool(window) | Operator::AvgPool(window) => window.padding == 0,
+        Operator::BatchNorm | Operator::Pointwise(_) => true,
+        Operator::GlobalAvgPool | Operator::Add => false,
+    })
+}
+
 impl Program {
     pub(crate) fn new(graph: &Graph, lanes: usize, worker_tiles: usize, fusion: Fusion) -> Self {
-        let &[black, .., white] = graph.pixel_values();
+        let [black, .., white] = graph.pixel_values()[0];
+        let has_one_line = graph.pixel_values().iter().all(|values| *values == graph.pixel_values()[0]);
         let mut program = Self {
             lanes,
             classes: graph.output().shape.size(),
-            pixel_line: [((f64::from(white) - f64::from(black)) / 255.0) as f32, black],
+            pixel_line: (has_one_line && graph.input().shape.size() >= 4 * lanes)
+                .then_some([((f64::from(white) - f64::from(black)) / 255.0) as f32, black]),
+            pixel_values: graph.pixel_values().into(),
+            label_smoothing: graph.label_smoothing() as f32,
             instructions: Vec::new(),
             buffers: vec![graph.input().shape.size()],
             worker_tiles,
@@ -92,14 +109,16 @@ impl Program {
     /// Returns how many of a worker's tiles go through the net together. Activations want few, to stay in
     /// cache. Linear layers want many, to use each weight more than once. Batch norm needs all.
     pub(crate) fn group_tiles(&self) -> usize {
-        let worker_tiles = self.worker_tiles;
+        self.worker_tiles.div_ceil(self.worker_tiles.div_ceil(self.most_group_tiles()))
+    }
+
+    pub(crate) fn most_group_tiles(&self) -> usize {
         if self.training.len() > 1 {
-            return worker_tiles;
+            return usize::MAX;
         }
         let linear_parameters = self.parameter_count() - self.sum_count();
         let tile_values = self.buffers.iter().sum::<usize>() * self.lanes;
-        let wanted = linear_parameters.div_ceil(tile_values).clamp(1, MOST_GROUPED_TILES);
-        worker_tiles.div_ceil(worker_tiles.div_ceil(wanted))
+        linear_parameters.div_ceil(tile_values).clamp(1, MOST_GROUPED_TILES)
     }
 
     /// Copies the parameters of a list that is laid out like a run's weights into `rows`, in the program's layout.
@@ -129,7 +148,8 @@ impl Program {
         let input = operation.input().shape;
         let output = operation.output.shape;
         let kernel = match operation.operator {
-            Operator::Conv2d { window, padding } => {
+            Operator::Conv2d { window, bias: _ } => {
+                let padding = window.padding;
                 if padding > 0 {
                     self.push(
                         Kernel::Pad(Pad::new(input, padding, lanes)),
@@ -144,10 +164,12 @@ impl Program {
                 Kernel::MaxPool(Pool::new(input, output, window, lanes), self.add_buffer(output))
             }
             Operator::AvgPool(window) => Kernel::AveragePool(Pool::new(input, output, window, lanes)),
-            Operator::Linear => {
+            Operator::GlobalAvgPool | Operator::Add => unreachable!("`can_compile` refuses it"),
+            Operator::Linear { bias: _ } => {
                 let linear = Linear::new(input.size(), output.size(), lanes, self.worker_tiles * lanes, self.saved);
                 self.saved = linear.saved_end();
-                let has_blank_pixels = self.buffers.len() == 1 && self.pixel_line[1] == 0.0;
+                let has_blank_pixels =
+                    self.buffers.len() == 1 && self.pixel_values.iter().all(|values| values[0] == 0.0);
                 if has_blank_pixels && SparseInput::suits(&linear) {
                     Kernel::SparseInput(SparseInput(linear))
                 } else {
@@ -173,15 +195,14 @@ impl Program {
 
     /// Gives the convolution and the max pool that were compiled last their joint kernels, where those apply.
     fn fuse(&mut self, conv: &Operation, pool: &Operation, needs_input_gradient: bool) {
-        let (Operator::Conv2d { window, padding }, Operator::MaxPool(pool_window)) = (conv.operator, pool.operator)
-        else {
+        let (Operator::Conv2d { window, .. }, Operator::MaxPool(pool_window)) = (conv.operator, pool.operator) else {
             return;
         };
         let [.., first, Instruction { kernel: Kernel::MaxPool(pool_kernel, _), .. }] = &mut self.instructions[..]
         else {
             return;
         };
-        let input = conv.input().shape.padded(padding);
+        let input = conv.input().shape.padded(window.padding);
         first.fused = ConvPool::new(input, window, pool_window, pool.output.shape, self.lanes);
         first.sparse = Sparse::new(input, window, pool_window, pool.output.shape, self.lanes, needs_input_gradient);
         if let Some(sparse) = &first.sparse {

@@ -3,10 +3,10 @@
 use derby_graph::{BATCH_NORM_MOMENTUM, Tensor};
 use derby_training::EngineError;
 
+use super::instruction::Kernel;
+use super::program::Program;
 use crate::buffer::Buffer;
-use crate::instruction::Kernel;
 use crate::kernels::norm::{Moments, Statistics};
-use crate::program::Program;
 
 pub(crate) struct Model {
     pub parameters: Buffer,

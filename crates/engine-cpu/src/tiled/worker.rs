@@ -5,15 +5,16 @@ use std::ops::Range;
 use derby_training::{Batch, EngineError};
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::instruction::{Instruction, Kernel};
+use super::model::Model;
+use super::program::Program;
+use super::schedule::Task;
 use crate::buffer::Buffer;
-use crate::instruction::{Instruction, Kernel};
+use crate::kernels::ends::Loss;
 use crate::kernels::linear::{NonzeroSamples, Saved, SparseInput};
 use crate::kernels::norm::Moments;
 use crate::kernels::sparse::Scratch;
-use crate::kernels::{apart, ends, lanes};
-use crate::model::Model;
-use crate::program::Program;
-use crate::schedule::Task;
+use crate::kernels::{apart, ends, gelu, lanes};
 
 /// What all workers share during a stage.
 pub(crate) struct Pass<'a> {
@@ -38,6 +39,8 @@ pub(crate) struct Worker {
     nonzero: NonzeroSamples,
     /// An image of zeros, for the lanes that have no sample.
     blank: Vec<u8>,
+    /// A group's images, where they do not lie in memory as the net sees them.
+    images: Vec<u8>,
     /// For each instruction.
     scratch: Vec<Option<Scratch>>,
     group_samples: usize,
@@ -67,6 +70,7 @@ impl Worker {
             saved: Buffer::new(program.saved as u64)?,
             nonzero: nonzero.unwrap_or_default(),
             blank: vec![0; program.buffers[0]],
+            images: vec![0; program.buffers[0] * group_samples],
             scratch: program.instructions.iter().map(scratch).collect::<Result<_, _>>()?,
             group_samples,
             buffers: program.buffers.iter().map(|&size| buffer(size)).collect::<Result<_, _>>()?,
@@ -106,10 +110,7 @@ impl Worker {
         let Pass { program, batch, .. } = group.pass;
         let last = program.last_buffer();
         match task {
-            Task::Gather => {
-                let images = group.places.clone().map(|place| batch.image(place));
-                ends::gather(simd, images, &self.blank, program.pixel_line, &mut self.buffers[0][group.extent(0)]);
-            }
+            Task::Gather => self.gather(simd, group),
             Task::Forward(instruction) => self.forward(simd, group, &program.instructions[instruction]),
             Task::FusedForward(instruction) => self.fused_forward(simd, group, instruction),
             Task::Measure(instruction) => {
@@ -122,14 +123,8 @@ impl Worker {
             Task::Loss => {
                 let labels = group.places.clone().map(|place| batch.label(place));
                 let gradient = &mut self.gradient[group.extent(last)];
-                self.loss += ends::cross_entropy(
-                    lanes(simd),
-                    program.classes,
-                    batch.size(),
-                    labels,
-                    &self.buffers[last],
-                    gradient,
-                );
+                let loss = Loss { classes: program.classes, batch: batch.size(), smoothing: program.label_smoothing };
+                self.loss += loss.cross_entropy(lanes(simd), labels, &self.buffers[last], gradient);
             }
             Task::ParameterGradient(instruction) => {
                 self.parameter_gradient(simd, group, &program.instructions[instruction])
@@ -140,6 +135,23 @@ impl Worker {
                 let rows = &mut logits[group.rows(&self.share, program.classes)];
                 ends::scatter(lanes(simd), program.classes, &self.buffers[last], rows);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn gather<S: Simd>(&mut self, simd: S, group: &Group) {
+        let Pass { program, batch, .. } = group.pass;
+        let rooms = self.images.chunks_exact_mut(self.blank.len());
+        let images = group.places.clone().zip(rooms).map(|(place, room)| {
+            batch.in_memory(place).unwrap_or_else(move || {
+                batch.read(place, room);
+                room
+            })
+        });
+        let x = &mut self.buffers[0][group.extent(0)];
+        match program.pixel_line {
+            Some(line) => ends::gather(simd, images, &self.blank, line, x),
+            None => ends::gather_by_table(lanes(simd), images, &program.pixel_values, x),
         }
     }
 
@@ -162,6 +174,7 @@ impl Worker {
             Kernel::Linear(linear) => linear.forward(simd, parameters, x(), y),
             Kernel::SparseInput(linear) => apart!(simd, linear.forward(simd, parameters, x(), y)),
             Kernel::Activation(activation) => activation.forward(simd, y),
+            Kernel::Gelu => gelu::forward(simd, x(), y),
             Kernel::Dropout(dropout) => {
                 if let Some(step) = *step {
                     dropout.apply(simd, step, group.places.start, y);
@@ -213,6 +226,7 @@ impl Worker {
             | Kernel::MaxPool(..)
             | Kernel::AveragePool(_)
             | Kernel::Activation(_)
+            | Kernel::Gelu
             | Kernel::Dropout(_) => {}
         }
     }
@@ -271,6 +285,10 @@ impl Worker {
                 Written::Dx
             }
             Kernel::Copy => Written::OverDy,
+            Kernel::Gelu => {
+                gelu::backward(simd, &self.buffers[instruction.input], dy);
+                Written::OverDy
+            }
             Kernel::Activation(activation) => {
                 activation.backward(simd, &self.buffers[instruction.output], dy);
                 Written::OverDy

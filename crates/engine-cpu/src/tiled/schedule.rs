@@ -1,6 +1,6 @@
 //! The order in which a worker takes a program's instructions, and where the workers meet.
 
-use crate::instruction::{Instruction, Kernel};
+use super::instruction::{Instruction, Kernel};
 
 /// One piece of a worker's pass. The numbers are instructions' indices.
 #[derive(Clone, Copy)]

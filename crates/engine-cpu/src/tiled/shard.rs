@@ -5,13 +5,13 @@ use std::ops::Range;
 use derby_training::EngineError;
 use fearless_simd::Simd;
 
+use super::instruction::Kernel;
+use super::program::Program;
+use super::worker::Worker;
 use crate::buffer::{Buffer, LINE};
-use crate::instruction::Kernel;
 use crate::kernels::lanes;
 use crate::kernels::linear::ROW_MULTIPLE;
 use crate::kernels::optimizer::Update;
-use crate::program::Program;
-use crate::worker::Worker;
 
 /// Floats of gradient that exist at once: few enough that they stay in cache until the update has used them.
 const PIECE: usize = 24 * 1024;

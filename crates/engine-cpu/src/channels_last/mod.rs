@@ -1,0 +1,26 @@
+//! Trains any graph with channels in a vector's lanes, which suits wide convolutions and large images.
+//!
+//! Values are `[sample][row][column][channel]`. The whole batch goes through one stage after another, and each stage is
+//! cut into tasks over pixels and channels. Tasks and the order of every sum follow from the shapes alone, so a result
+//! is the same with any number of threads.
+
+mod arena;
+mod conv;
+mod layout;
+mod net;
+mod norm;
+mod parameters;
+mod patches;
+mod pointwise;
+mod pool;
+mod product;
+mod program;
+mod stage;
+mod sums;
+mod sweep;
+mod trainer;
+mod weight_gradient;
+mod workers;
+
+pub(crate) use net::Net;
+pub(crate) use trainer::Trainer;

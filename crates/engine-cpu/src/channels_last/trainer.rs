@@ -1,0 +1,210 @@
+//! The loss, the backward pass and the update.
+
+use derby_graph::Graph;
+use derby_training::{Batch, Batches, EngineError, RunState, Step};
+use fearless_simd::{Level, dispatch};
+
+use super::arena::Slot;
+use super::net::{Model, Net};
+use super::pointwise;
+use super::program::{Program, Purpose};
+use super::stage::Kernel;
+use super::sums::ChannelSums;
+use super::workers::{Gradient, STREAMED_FLOATS, Workers};
+use crate::buffer::Buffer;
+use crate::kernels::ends::Loss;
+use crate::kernels::lanes;
+use crate::kernels::optimizer::Update;
+use crate::threads::Threads;
+
+pub(crate) struct Trainer {
+    net: Net,
+    backward: Backward,
+    /// The optimizer's state, laid out like the parameters. A slot that it does not use is empty.
+    slots: [Buffer; 2],
+    threads: Threads,
+    thread_count: usize,
+}
+
+/// What the backward pass works on beside the model.
+struct Backward {
+    /// Laid out like the parameters.
+    gradient: Buffer,
+    spare: Buffer,
+    sums: ChannelSums,
+    /// By each value's number: whether a reader has left its part of the gradient.
+    is_begun: Vec<bool>,
+}
+
+impl Trainer {
+    pub(crate) fn new(level: Level, graph: &Graph, batch_size: usize, threads: usize) -> Result<Self, EngineError> {
+        let program = Program::new(graph, dispatch!(level, simd => lanes(simd)), Purpose::Training);
+        let parameters = program.parameter_count() as u64;
+        let slot = |index| Buffer::new(if index < graph.optimizer().slots() { parameters } else { 0 });
+        let mut trainer = Self {
+            backward: Backward {
+                gradient: Buffer::new(parameters)?,
+                spare: Buffer::new(program.spare_floats() as u64)?,
+                sums: ChannelSums::new(program.summed_depth()),
+                is_begun: vec![false; program.layouts.len()],
+            },
+            net: Net::new(level, program, batch_size, threads)?,
+            slots: [slot(0)?, slot(1)?],
+            threads: Threads::new(threads)?,
+            thread_count: threads,
+        };
+        trainer.net.model.import(&graph.initial_weights());
+        Ok(trainer)
+    }
+
+    /// Returns the bytes that `new` takes at any batch size.
+    pub(crate) fn memory_needed(graph: &Graph, lanes: usize, threads: usize) -> impl Fn(usize) -> u64 + use<> {
+        let program = Program::new(graph, lanes, Purpose::Training);
+        let floats =
+            (2 + graph.optimizer().slots() as u64) * program.parameter_count() as u64 + program.spare_floats() as u64;
+        let fixed = 4 * floats
+            + ChannelSums::bytes(program.summed_depth())
+            + threads as u64 * program.scratch_size().total_bytes();
+        let sample_bytes = 4 * program.sample_floats();
+        move |batch_size| fixed.saturating_add(sample_bytes.saturating_mul(batch_size as u64))
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.thread_count
+    }
+
+    pub(crate) fn take_steps(&mut self, graph: &Graph, batches: Batches, steps: &[Step]) -> Vec<f32> {
+        let Self { net, backward, slots, threads, .. } = self;
+        net.enter(threads, |model, workers| {
+            let take = |step: &Step| {
+                let batch = batches.training(step);
+                let stages = 0..model.program.stages.len();
+                model.gather(workers, batch, 0..batch.size());
+                for stage in stages.clone() {
+                    model.forward(workers, stage, batch.size(), Some((step.index, &mut backward.sums)));
+                }
+                let loss = loss(model, batch, graph.label_smoothing());
+                backward.is_begun.fill(false);
+                stages.rev().for_each(|stage| backward.run(model, workers, stage, batch.size(), step.index));
+                update(workers, Update::new(graph.optimizer(), step), &mut model.parameters, &backward.gradient, slots);
+                loss
+            };
+            steps.iter().map(take).collect()
+        })
+    }
+
+    pub(crate) fn logits(&mut self, batch: Batch) -> Vec<f32> {
+        self.net.logits(&self.threads, batch)
+    }
+
+    pub(crate) fn read_weights(&self, list: &mut [f32]) {
+        self.net.model.export(list);
+    }
+
+    pub(crate) fn read_slot(&self, slot: usize, list: &mut [f32]) {
+        self.net.model.program.each_parameter(|listed, at| list[listed] = self.slots[slot][at]);
+    }
+
+    pub(crate) fn write_state(&mut self, state: &RunState) {
+        self.net.model.import(state.weights());
+        self.slots.iter_mut().for_each(|slot| slot.fill(0.0));
+        for (slot, list) in self.slots.iter_mut().zip(state.optimizer()) {
+            self.net.model.program.each_parameter(|listed, at| slot[at] = list[listed]);
+        }
+    }
+}
+
+/// Returns the batch's mean loss, and sets the logits' gradient.
+fn loss(model: &mut Model, batch: Batch, smoothing: f64) -> f32 {
+    let Model { program, arena, .. } = model;
+    let value = program.logits();
+    let layout = program.layouts[value];
+    let ([gradient], [logits]) = arena.lend(batch.size(), [program.gradients[value]], [program.values[value]]);
+    let loss = Loss { classes: layout.shape.channels, batch: batch.size(), smoothing: smoothing as f32 };
+    let samples = logits.chunks_exact(layout.depth).zip(gradient.chunks_exact_mut(layout.depth)).enumerate();
+    let losses = samples
+        .map(|(place, (logits, gradient))| loss.cross_entropy(1, [batch.label(place)].into_iter(), logits, gradient));
+    (losses.sum::<f64>() / batch.size() as f64) as f32
+}
+
+impl Backward {
+    /// Takes one stage backward.
+    fn run(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize, step: usize) {
+        let Model { program, arena, parameters, statistics, zeros, .. } = model;
+        let stage = &program.stages[index];
+        if !program.needs_gradient[stage.output] {
+            return;
+        }
+        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.values[value]));
+        let [dx, dy] = [stage.input, stage.output].map(|value| program.gradients[value]);
+        let d_addend = stage.addend.map_or(Slot::default(), |addend| program.gradients[addend]);
+        let mut begin = |value: usize| std::mem::replace(&mut self.is_begun[value], true);
+        let is_begun = begin(stage.input);
+        let is_addend_begun = stage.addend.is_some_and(begin);
+        let gradient = &mut self.gradient[stage.parameters.clone()];
+        match &stage.kernel {
+            Kernel::Conv(conv) => {
+                let ([dx], [x, dy]) = arena.lend(samples, [dx], [x, dy]);
+                let (weights, biases) = gradient.split_at_mut(conv.weight_floats());
+                conv.weight_gradient.run(workers, [x, dy], &mut self.spare, weights);
+                bias_gradient(workers, &mut self.sums, dy, biases);
+                let operands = [&parameters[stage.parameters.clone()], zeros, dy];
+                conv.input_gradient(workers, operands, &mut self.spare, Gradient { values: dx, is_begun });
+            }
+            Kernel::Norm(norm) => {
+                let ([dx, d_addend], saved) = arena.lend(samples, [dx, d_addend], [x, y, dy]);
+                norm.parameter_gradient(workers, &mut self.sums, saved, &mut statistics[index], gradient);
+                let inputs =
+                    [Gradient { values: dx, is_begun }, Gradient { values: d_addend, is_begun: is_addend_begun }];
+                norm.input_gradients(workers, &statistics[index], saved, inputs);
+            }
+            Kernel::MaxPool(pool) => {
+                let ([dx], saved) = arena.lend(samples, [dx], [program.winners[index], dy]);
+                pool.max_gradient(workers, saved, Gradient { values: dx, is_begun });
+            }
+            Kernel::AveragePool(pool) => {
+                let ([dx], [dy]) = arena.lend(samples, [dx], [dy]);
+                pool.average_gradient(workers, dy, Gradient { values: dx, is_begun });
+            }
+            Kernel::Pointwise(pointwise) => {
+                for (dx, is_begun) in [(dx, is_begun), (d_addend, is_addend_begun)] {
+                    let ([dy, dx], [x, y]) = arena.lend(samples, [dy, dx], [x, y]);
+                    if !dx.is_empty() {
+                        let saved = if x.is_empty() { y } else { x };
+                        pointwise.backward(workers, step, saved, dy, Gradient { values: dx, is_begun });
+                    }
+                }
+            }
+            Kernel::Flatten(layouts) => {
+                let ([dx], [dy]) = arena.lend(samples, [dx], [dy]);
+                pointwise::flatten_gradient(workers, *layouts, dy, Gradient { values: dx, is_begun });
+            }
+        }
+    }
+}
+
+/// `gradient[channel] = Σ_pixel dy[pixel][channel]`, unless there are no biases.
+fn bias_gradient(workers: &mut Workers, sums: &mut ChannelSums, dy: &[f32], gradient: &mut [f32]) {
+    let depth = gradient.len();
+    if depth > 0 {
+        let [totals, _] = sums.compute(workers, dy.len(), depth, &|range, [totals, _]| {
+            dy[range].chunks_exact(depth).for_each(|pixel| pointwise::add(totals, pixel));
+        });
+        gradient.iter_mut().zip(totals).for_each(|(gradient, &total)| *gradient = total as f32);
+    }
+}
+
+fn update(workers: &mut Workers, update: Update, parameters: &mut [f32], gradient: &[f32], slots: &mut [Buffer; 2]) {
+    let [first, second] = slots;
+    let level = workers.level;
+    let lists = [parameters, first, second].map(|list| (list, STREAMED_FLOATS));
+    workers.chunks(lists, |chunk, [weights, first, second], scratch| {
+        let (spare_first, spare_second) = scratch.floats.split_at_mut(STREAMED_FLOATS);
+        if first.is_empty() {
+            spare_first.fill(0.0);
+        }
+        let first = if first.is_empty() { spare_first } else { first };
+        let second = if second.is_empty() { spare_second } else { second };
+        dispatch!(level, _ => update.apply(weights, &gradient[chunk * STREAMED_FLOATS..], first, second));
+    });
+}
