@@ -1,9 +1,9 @@
-//! This machine's name, ID and cores, and the random IDs that it makes.
+//! This machine's name, ID, cores and memory, and the random IDs that it makes.
 
 use std::num::NonZeroUsize;
 
 use sha2::{Digest, Sha256};
-use sysinfo::{CpuRefreshKind, RefreshKind, System};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use super::platform;
 
@@ -59,6 +59,19 @@ pub(crate) fn random_hex<const BYTES: usize>() -> String {
 /// Counts the cores that this process may use.
 pub(crate) fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+/// Returns the bytes that this process can still take: what the machine has free, within its cgroup's limit.
+/// Where the system does not say, there is no bound.
+pub(crate) fn free_memory() -> u64 {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let Ok(mut system) = System::new_with_specifics(memory) else { return u64::MAX };
+    let cgroup = sysinfo::get_current_pid().ok().and_then(|id| {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, ProcessRefreshKind::nothing());
+        system.process(id)?.cgroup_limits()
+    });
+    // A cgroup's own `free_memory` counts cached files as taken, though they give way.
+    system.available_memory().min(cgroup.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss)))
 }
 
 /// Returns the CPU threads of a run that has no `--threads`.

@@ -9,11 +9,12 @@ use derby_engine_torch::{Kind, TorchEngine};
 use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, RunState, Step};
+use derby_training::{Engine, EngineError, RunState, Step, check_memory};
 
 use super::setup::{self, Launched, Setup, engine_of, indices_of};
 use super::usage::Meter;
 use crate::host::devices::EngineKind;
+use crate::host::machine;
 
 /// An open engine. Our own engines come with a meter of their device's usage.
 pub(crate) enum NativeEngine<'a> {
@@ -33,6 +34,8 @@ impl<'a> NativeEngine<'a> {
         Ok(match engine_of(&device)? {
             EngineKind::Cpu => {
                 let meter = Meter::new(&device);
+                let need = CpuEngine::memory_needed(plan, setup.threads());
+                check_memory("This machine", machine::free_memory(), plan.batch_size(), need)?;
                 Self::Cpu(Box::new(CpuEngine::new(plan, data, device, setup.threads())?), meter)
             }
             EngineKind::Gpu => {
