@@ -213,6 +213,9 @@ pub struct Progress {
     pub samples: u64,
     /// This is the run's total so far.
     pub train_seconds: f64,
+    /// For a set that is read from its file, this is the run's total wait for it so far. It is on no other clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_wait_seconds: Option<f64>,
     /// This is when the last of these steps was done, in seconds since 1970 by the clock of the lane's host.
     pub time: f64,
 }
@@ -264,6 +267,9 @@ pub struct Finished {
     /// On several devices, this is the part of `train_seconds` that a rank spent communicating, on average.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub communication_seconds: Option<f64>,
+    /// For a set that is read from its file, this is the time spent waiting for it. It is on no other clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_wait_seconds: Option<f64>,
     /// On an agent, this is the digest by which to fetch the final weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,

@@ -23,6 +23,8 @@ pub struct Record {
     pub samples: u64,
     pub train_seconds: f64,
     pub eval_seconds: f64,
+    /// This is the wait for a set that is read from its file.
+    pub data_wait_seconds: Option<f64>,
     /// This is the latest usage of each rank.
     pub usage: Vec<DeviceUsage>,
     pub paused: bool,
@@ -56,6 +58,7 @@ impl Record {
                 self.losses.extend(progress.losses);
                 self.samples = progress.samples;
                 self.train_seconds = progress.train_seconds;
+                self.data_wait_seconds = progress.data_wait_seconds;
                 self.clock.push((self.losses.len(), self.seconds()));
             }
             EventKind::Evaluated(evaluated) => {
@@ -67,6 +70,10 @@ impl Record {
             EventKind::Paused => self.paused = true,
             EventKind::Resumed => self.paused = false,
             EventKind::Slept(_) => self.slept = true,
+            EventKind::Finished(finished) => {
+                self.data_wait_seconds = finished.data_wait_seconds;
+                self.closing = Some(EventKind::Finished(finished));
+            }
             kind if kind.is_closing() => self.closing = Some(kind),
             _ => {}
         }

@@ -39,6 +39,11 @@ impl<'a> Epoch<'a> {
         Self { plan, first_step: epoch * plan.epoch_steps(), order: plan.sample_order(epoch) }
     }
 
+    /// Returns the samples of the step with this index, and of all after it.
+    pub(crate) fn samples_from(&self, step: usize) -> impl Iterator<Item = u32> {
+        self.order[(step - self.first_step) * self.plan.batch_size()..].iter().copied()
+    }
+
     pub fn steps(&self) -> impl ExactSizeIterator<Item = Step<'_>> {
         self.order.chunks(self.plan.batch_size()).enumerate().map(|(within, samples)| {
             let index = self.first_step + within;

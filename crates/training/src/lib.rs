@@ -7,6 +7,7 @@ mod augment;
 mod batches;
 mod engine;
 mod error;
+mod feed;
 mod memory;
 mod pace;
 mod run;

@@ -5,6 +5,7 @@ use derby_protocol::event::{Finished, Notice, Progress, Started, Usage};
 use derby_protocol::{ConfusionMatrix, Event, EventKind};
 use derby_spec::Plan;
 
+use crate::feed::Feed;
 use crate::pace::Pace;
 use crate::score::Score;
 use crate::stopwatch::{self, Lap, Stopwatch};
@@ -53,6 +54,12 @@ pub trait Host {
     fn store_confusion(&mut self, _matrix: &ConfusionMatrix) -> Option<String> {
         None
     }
+
+    /// Returns for how long this process has been frozen in all, if something beside the engine can tell.
+    #[doc(hidden)]
+    fn frozen_seconds(&self) -> f64 {
+        0.0
+    }
 }
 
 /// Trains `plan` on an engine that was built for it and for `data`.
@@ -75,6 +82,8 @@ pub async fn run(
         is_paused: false,
         totals: Finished::default(),
         test_seconds: None,
+        train_feed: Feed::of(data.parts()[0], plan.batch_size()),
+        test_feed: Feed::of(data.parts()[1], plan.test_batch_size()),
     };
     let closing = match run.until_finished(setup_seconds).await {
         Ok(()) => EventKind::Finished(run.totals.clone()),
@@ -105,10 +114,14 @@ struct Run<'a, E, H> {
     totals: Finished,
     /// What the latest full batch of test samples took.
     test_seconds: Option<f64>,
+    /// A set in memory has no feeds.
+    train_feed: Option<Feed<'a>>,
+    test_feed: Option<Feed<'a>>,
 }
 
 impl<E: Engine, H: Host> Run<'_, E, H> {
     async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
+        self.read_first_tests_ahead();
         let call_seconds = self.start(setup_seconds).await?;
         let (mut pace, mut usage_seconds) = (Pace::new(call_seconds), 0.0);
         for epoch in 0..self.plan.spec().epochs() {
@@ -124,7 +137,12 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                     Order::Stop => return Err(self.cancelled()),
                 };
                 let evaluation = self.plan.next_evaluation(self.steps);
-                let chunk: Vec<_> = steps.by_ref().take(wanted.min(evaluation - self.steps)).collect();
+                let held = self.train_feed.map_or(usize::MAX, |feed| feed.window() / self.plan.batch_size());
+                let chunk: Vec<_> = steps.by_ref().take(wanted.min(held).min(evaluation - self.steps)).collect();
+                if let Some(feed) = self.train_feed {
+                    let count = chunk.iter().map(|step| step.samples.len()).sum();
+                    self.wait_for_data(feed, epoch.samples_from(self.steps), count).await?;
+                }
                 self.train(&chunk, &mut pace).await?;
                 // A run that is shorter than the period still reports once.
                 let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == 0.0;
@@ -155,10 +173,33 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         order
     }
 
+    /// Waits until the first `count` of the `upcoming` samples are in memory, with the other clocks stopped.
+    async fn wait_for_data(
+        &mut self,
+        feed: Feed<'_>,
+        upcoming: impl Iterator<Item = u32>,
+        count: usize,
+    ) -> Result<(), Ended> {
+        let watch = Stopwatch::start();
+        let samples = feed.request(upcoming, count);
+        while !feed.wait_for(&samples)? {
+            if self.host.stopped().await {
+                return Err(self.cancelled());
+            }
+        }
+        *self.totals.data_wait_seconds.get_or_insert(0.0) += watch.lap().seconds;
+        Ok(())
+    }
+
+    fn read_first_tests_ahead(&self) {
+        self.test_feed.inspect(|feed| drop(feed.request(0..self.plan.data().test as u32, 0)));
+    }
+
     /// Returns what a call to the engine costs by itself.
     async fn start(&mut self, setup_seconds: f64) -> Result<f64, Ended> {
         let watch = Stopwatch::start();
         warm_up(self.plan, self.engine).await?;
+        [self.train_feed, self.test_feed].into_iter().flatten().try_for_each(Feed::check)?;
         let mut call_seconds = 0.0;
         if self.engine.is_warm_at_any_size() {
             let call = Stopwatch::start();
@@ -180,12 +221,17 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
     }
 
     async fn train(&mut self, chunk: &[Step<'_>], pace: &mut Pace) -> Result<(), Ended> {
+        let frozen_before = self.host.frozen_seconds();
         let watch = Stopwatch::start();
         let mut losses = self.engine.train(chunk).await?;
         let lap = watch.lap();
         expect_count(losses.len(), chunk.len())?;
-        self.report_sleep(&lap, pace.expected_seconds(chunk.len()));
-        pace.observe(chunk.len(), lap.seconds);
+        self.train_feed.map(Feed::check).transpose()?;
+        self.report_sleep(&lap, pace.expected_seconds(chunk.len()), frozen_before);
+        // An epoch's last batch may be so short that the next full one would seem to stall.
+        if chunk[0].samples.len() == self.plan.batch_size() {
+            pace.observe(chunk.len(), lap.seconds);
+        }
 
         let sound = losses.iter().take_while(|&&loss| is_sound(loss.into())).count();
         let unsound = losses.get(sound).copied();
@@ -197,6 +243,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             let mut progress = Progress::default();
             (progress.first_step, progress.losses) = (self.steps, losses);
             (progress.samples, progress.train_seconds) = (self.totals.samples, self.totals.train_seconds);
+            progress.data_wait_seconds = self.totals.data_wait_seconds;
             progress.time = stopwatch::calendar_now();
             self.emit(EventKind::Progress(progress));
         }
@@ -211,17 +258,23 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             if self.host.stopped().await {
                 return Err(self.cancelled());
             }
+            if let Some(feed) = self.test_feed {
+                self.wait_for_data(feed, batch.start as u32..self.plan.data().test as u32, batch.len()).await?;
+            }
+            let frozen_before = self.host.frozen_seconds();
             let watch = Stopwatch::start();
             let logits = self.engine.predict(batch.clone()).await?;
+            self.test_feed.map(Feed::check).transpose()?;
             expect_count(logits.len(), batch.len() * classes)?;
             score.add(&logits, &batch.clone().map(|sample| self.data.parts()[1].label(sample)).collect::<Vec<_>>());
             let lap = watch.lap();
             self.totals.eval_seconds += lap.seconds;
-            self.report_sleep(&lap, self.test_seconds);
+            self.report_sleep(&lap, self.test_seconds, frozen_before);
             if batch.len() == self.plan.test_batch_size() {
                 self.test_seconds = Some(lap.seconds);
             }
         }
+        self.read_first_tests_ahead();
         if !is_sound(score.loss()) {
             return Err(self.diverged("test", score.loss()));
         }
@@ -244,8 +297,8 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         Ok(())
     }
 
-    fn report_sleep(&mut self, lap: &Lap, expected_seconds: Option<f64>) {
-        if let Some(seconds) = lap.sleep(expected_seconds) {
+    fn report_sleep(&mut self, lap: &Lap, expected_seconds: Option<f64>, frozen_before: f64) {
+        if let Some(seconds) = lap.sleep(expected_seconds, self.host.frozen_seconds() - frozen_before) {
             let message =
                 format!("The device slept or was frozen for {seconds:.0} s, so this run's times are unreliable.");
             self.emit(EventKind::Slept(Notice::at(self.steps, message)));

@@ -38,10 +38,12 @@ impl Stopwatch {
 
 impl Lap {
     /// Seconds of sleep. On some systems the steady clock stops during sleep, and falls behind the
-    /// calendar. On others, and in a frozen tab, it runs on, and the work seems to stall.
-    pub(crate) fn sleep(&self, expected_seconds: Option<f64>) -> Option<f64> {
+    /// calendar. On others, and in a frozen tab, it runs on, and the work seems to stall. A step of many seconds
+    /// hides a stall, so the host may also have found itself frozen for some of the lap.
+    pub(crate) fn sleep(&self, expected_seconds: Option<f64>, frozen_seconds: f64) -> Option<f64> {
         let stall = expected_seconds.filter(|expected| self.seconds > STALL_FACTOR * expected);
         let gap = (self.calendar_seconds - self.seconds).max(stall.map_or(0.0, |expected| self.seconds - expected));
+        let gap = gap.max(frozen_seconds);
         (gap >= LEAST_SLEEP_SECONDS).then_some(gap)
     }
 }
@@ -52,11 +54,12 @@ mod tests {
 
     #[test]
     fn tells_sleep_from_slowness() {
-        let sleep = |seconds, calendar_seconds, expected| Lap { seconds, calendar_seconds }.sleep(expected);
+        let sleep = |seconds, calendar_seconds, expected| Lap { seconds, calendar_seconds }.sleep(expected, 0.0);
         assert_eq!(sleep(0.5, 60.5, None), Some(60.0), "the steady clock stopped");
         assert_eq!(sleep(60.5, 60.5, Some(0.5)), Some(60.0), "the steady clock ran on");
         assert_eq!(sleep(40.0, 40.0, Some(20.0)), None, "a slow device");
         assert_eq!(sleep(40.0, 40.0, None), None, "a slow first step");
         assert_eq!(sleep(2.0, 2.0, Some(0.01)), None, "a busy moment");
+        assert_eq!(Lap { seconds: 80.0, calendar_seconds: 80.0 }.sleep(Some(20.0), 60.0), Some(60.0), "a long step");
     }
 }
