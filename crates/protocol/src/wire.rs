@@ -215,6 +215,9 @@ pub enum Reply {
     Received {
         digest: String,
         part: usize,
+        /// The agent has the parts before this one from an earlier upload, so the client may skip them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        next: Option<usize>,
     },
     /// A workshop's teacher and participants get this after the welcome and whenever it changes.
     Room(Box<room::Room>),
@@ -265,7 +268,13 @@ impl Reply {
     }
 
     pub fn received(digest: impl Into<String>, part: usize) -> Self {
-        Self::Received { digest: digest.into(), part }
+        Self::Received { digest: digest.into(), part, next: None }
+    }
+
+    /// Makes a `received` for an agent that lacks the parts from `next` on.
+    #[doc(hidden)]
+    pub fn received_before(digest: impl Into<String>, part: usize, next: usize) -> Self {
+        Self::Received { digest: digest.into(), part, next: (next > part + 1).then_some(next) }
     }
 
     pub fn control(run: impl Into<String>, order: Control) -> Self {
@@ -335,6 +344,25 @@ pub struct Status {
 pub struct Queue {
     pub busy: bool,
     pub waiting: usize,
+    /// The device's node is fetching a data set or first weights from the agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetching: Option<Transfer>,
+}
+
+/// Says how far a blob has come on its way, in parts of [`BlobPart::BYTES`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Transfer {
+    pub done: usize,
+    pub parts: usize,
+}
+
+impl Transfer {
+    #[doc(hidden)]
+    pub fn new(done: usize, parts: usize) -> Self {
+        Self { done, parts }
+    }
 }
 
 /// Describes a run in a list of runs.

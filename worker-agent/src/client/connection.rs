@@ -9,6 +9,9 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::dial::{self, PATIENCE};
 
+/// This many parts of a blob are under way at once, so that a distant agent's answers do not set the pace.
+pub(super) const PARTS_IN_FLIGHT: usize = 8;
+
 /// A WebSocket to an agent that has accepted its hello.
 pub(crate) struct Connection {
     socket: dial::Socket,
@@ -53,6 +56,11 @@ impl Connection {
     /// Sends a request, and waits for the first reply from which `pick` makes something.
     pub(crate) async fn ask<T>(&mut self, request: &Request, pick: impl Fn(Reply) -> Option<T>) -> Result<T> {
         self.send(request).await?;
+        self.await_reply(pick).await
+    }
+
+    /// Waits for the first reply from which `pick` makes something.
+    pub(super) async fn await_reply<T>(&mut self, pick: impl Fn(Reply) -> Option<T>) -> Result<T> {
         loop {
             if let Some(answer) = pick(self.receive().await?) {
                 return Ok(answer);

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use derby_dataset::BUILT_IN;
-use derby_files::{Imported, Summary};
+use derby_dataset::blob::Details;
+use derby_files::Summary;
 use indicatif::HumanCount;
 
 use super::exit::Exit;
@@ -33,7 +34,7 @@ pub(super) struct DataFlags {
 enum DataCommand {
     /// Read a set, and show its parts and classes
     Inspect {
-        /// IDX, CSV or NumPy files, or a folder or zip of them
+        /// IDX, CSV, NumPy or CIFAR files, or a folder, zip or tar of them
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         #[command(flatten)]
@@ -42,7 +43,7 @@ enum DataCommand {
     /// Keep a set under a name that specs can use
     Add {
         name: String,
-        /// IDX, CSV or NumPy files, or a folder or zip of them
+        /// IDX, CSV, NumPy or CIFAR files, or a folder, zip or tar of them
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         /// Take the name from another set
@@ -61,9 +62,10 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
     let library = Library::locate(flags.state_dir.clone());
     let mut out = io::stdout();
     match &flags.command {
-        DataCommand::Inspect { paths, switches } => {
-            show(&import::read(paths, &switches.settings())?.summary, flags.json)?
-        }
+        DataCommand::Inspect { paths, switches } => show(
+            &import::read(paths, &switches.settings(), &library, terminal::note)?.write(&mut io::sink())?,
+            flags.json,
+        )?,
         DataCommand::Add { name, paths, switches, replace } => {
             let name = name.to_lowercase();
             if !machine::is_identifier(&name) || BUILT_IN.iter().any(|(taken, _)| *taken == name) {
@@ -72,8 +74,9 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
                 ))
                 .into());
             }
-            let Imported { summary, pack, .. } = import::read(paths, &switches.settings())?;
-            if !library.add(&name, &summary.source, &pack, *replace)? {
+            let set = import::read(paths, &switches.settings(), &library, terminal::note)?;
+            let (summary, draft) = import::write(set, &library)?;
+            if !library.add(&name, &summary.source, &summary.details, draft, *replace)? {
                 return Err(
                     BadInput(format!("another set is called {name}; choose another name, or add --replace")).into()
                 );
@@ -91,10 +94,12 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
             )?;
         }
         DataCommand::List => {
-            let added = library.named().into_iter().map(|(name, source)| (name, source.size()));
-            let sets = BUILT_IN.iter().map(|&(name, size)| (name.to_owned(), size)).chain(added);
-            let rows = sets.map(|(name, size)| vec![name, count(size.train), count(size.test), count(size.classes)]);
-            writeln!(out, "{}", terminal::table(&["NAME", "TRAIN", "TEST", "CLASSES"], rows))?;
+            let added = library.named().into_iter().map(|(name, source)| (name, source.size(), source.shape));
+            let sets = BUILT_IN.iter().map(|&(name, size)| (name.to_owned(), size, [1, 28, 28])).chain(added);
+            let rows = sets.map(|(name, size, sides)| {
+                vec![name, count(size.train), count(size.test), count(size.classes), shape(sides)]
+            });
+            writeln!(out, "{}", terminal::table(&["NAME", "TRAIN", "TEST", "CLASSES", "SHAPE"], rows))?;
         }
         DataCommand::Remove { name } => match library.source(&name.to_lowercase())? {
             Some(_) => library.forget(&name.to_lowercase())?,
@@ -113,6 +118,10 @@ fn count(number: usize) -> String {
     HumanCount(number as u64).to_string()
 }
 
+fn shape([channels, rows, columns]: [usize; 3]) -> String {
+    format!("{channels}×{rows}×{columns}")
+}
+
 fn show(summary: &Summary, json: bool) -> Result<()> {
     let mut out = io::stdout();
     let source = &summary.source;
@@ -127,11 +136,13 @@ fn show(summary: &Summary, json: bool) -> Result<()> {
         source.classes,
         source.digest
     )?;
+    let Details { mean, std, class_names } = &summary.details;
+    let [mean, std] = [mean, std].map(|numbers| numbers.iter().map(f64::to_string).collect::<Vec<_>>().join(", "));
+    writeln!(out, "The images are {}, with mean {mean} and deviation {std}.", shape(source.shape))?;
     summary.notes.iter().try_for_each(|note| writeln!(out, "{}", printable(note)))?;
-    let rows = summary
-        .class_counts
-        .iter()
-        .enumerate()
-        .map(|(class, [train, test])| vec![class.to_string(), count(*train), count(*test)]);
-    Ok(writeln!(out, "{}", terminal::table(&["CLASS", "TRAIN", "TEST"], rows))?)
+    let rows = summary.class_counts.iter().enumerate().map(|(class, [train, test])| {
+        [class.to_string(), count(*train), count(*test)].into_iter().chain(class_names.get(class).cloned()).collect()
+    });
+    let headings = ["CLASS", "TRAIN", "TEST", "NAME"];
+    Ok(writeln!(out, "{}", terminal::table(&headings[..if class_names.is_empty() { 3 } else { 4 }], rows))?)
 }

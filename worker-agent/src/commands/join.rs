@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use indicatif::MultiProgress;
 
 use super::exit::Exit;
 use super::flags::{DeviceFlags, NameFlag, ProbeFlags, duration};
-use super::{runtime, terminal};
+use super::runtime;
+use super::terminal::{self, TransferDisplay};
 use crate::client;
 use crate::client::node::{self, Departure, NodeSettings};
 use crate::host::devices;
@@ -49,11 +51,13 @@ pub(super) fn run(flags: JoinFlags) -> Result<Exit> {
     let (mut choice, setup) = launch::prepare(id, false, &hardware, leader.as_deref())?;
     let devices =
         if flags.device.is_some() { vec![choice.candidates.remove(0)] } else { devices::all(&hardware.probe) };
+    let display = TransferDisplay::new(&MultiProgress::new(), "Data for a run");
     let settings = NodeSettings {
         link: flags.link,
         name: flags.name.get(),
         exit_when_idle: flags.exit_when_idle,
         library: Library::locate(flags.state_dir),
+        on_transfer: Box::new(move |transfer| display.show(transfer)),
     };
     runtime::block_on(async {
         Ok(match node::offer(settings, devices, setup).await? {

@@ -19,6 +19,7 @@ mod runs;
 mod runtime;
 mod serve;
 mod site;
+mod spec;
 mod terminal;
 mod train;
 
@@ -40,6 +41,7 @@ use self::race::RaceFlags;
 use self::runs::RunsFlags;
 use self::serve::ServeFlags;
 use self::site::SiteFlags;
+use self::spec::SpecFlags;
 use self::train::TrainFlags;
 use crate::agent::judge;
 use crate::host::devices::gpu;
@@ -73,6 +75,8 @@ enum Command {
     Devices(DevicesFlags),
     /// Inspect data sets, and keep them for specs to name
     Data(DataFlags),
+    /// Print a preset or a spec, to edit, or a summary of its net
+    Spec(SpecFlags),
     /// Check each layer between this machine's cards and a run, and say how to mend what fails
     Doctor(DoctorFlags),
     /// Measure this machine's devices
@@ -117,6 +121,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Link(flags) => link::run(&flags),
         Command::Devices(flags) => devices::run(&flags),
         Command::Data(flags) => data::run(&flags),
+        Command::Spec(flags) => spec::run(&flags),
         Command::Doctor(flags) => doctor::run(&flags),
         Command::Bench(command) => bench::run(&command),
         Command::Site(flags) => site::run(&flags),

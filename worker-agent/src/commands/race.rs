@@ -11,6 +11,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::exit::Exit;
 use super::flags::{InputFlags, ProbeFlags, duration};
 use super::race_output::{Output, OutputFlags};
+use super::terminal::TransferDisplay;
 use crate::client::race::{self, RaceSettings};
 
 #[derive(Args)]
@@ -55,12 +56,16 @@ pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
         ProgressBar::new(inputs.plan.total_steps() as u64).with_style(style.clone()).with_prefix(name.to_owned())
     };
     let bars: Vec<_> = lanes.iter().map(|lane| all_bars.add(new_bar(&lane.name))).collect();
+    let transfers: Vec<_> =
+        lanes.iter().map(|lane| TransferDisplay::new(&all_bars, &format!("Data for {}", lane.name))).collect();
     let show = |lane: usize, event: &Event| {
+        transfers[lane].show(None);
         advance(&bars[lane], &event.kind);
         // The race file is still worth finishing after standard output has gone.
         let _ = all_bars.suspend(|| output.event(&lanes[lane].name, event));
     };
-    let outcome = race::run(inputs, &lanes, &settings, show).await?;
+    let outcome =
+        race::run(inputs, &lanes, &settings, show, |lane, transfer| transfers[lane].show(Some(transfer))).await?;
     output.finish(&outcome.race)?;
     Ok(if outcome.is_interrupted { Exit::Interrupted } else { worst_exit(&outcome.race) })
 }

@@ -9,8 +9,29 @@ use sha2::{Digest, Sha256};
 
 use super::files;
 
-/// The most bytes in a blob, which is room for the largest data set, and for the weights of the largest net.
-pub(crate) const MOST_BYTES: usize = 768 << 20;
+/// The most bytes in a blob that is put together in memory, which is room for the weights of the largest net.
+const MOST_BYTES_IN_MEMORY: u64 = 4 << 30;
+
+/// Returns the most bytes of a data set that are held in memory. `DERBY_SET_MEMORY` gives them in megabytes.
+pub(crate) fn set_memory() -> u64 {
+    let megabytes = std::env::var("DERBY_SET_MEMORY").ok().and_then(|text| text.trim().parse::<u64>().ok());
+    megabytes.unwrap_or(256).saturating_mul(1_000_000)
+}
+
+/// Says whether so many bytes stay on the disk, where they are verified only once.
+pub(crate) fn is_large(bytes: u64) -> bool {
+    bytes > set_memory()
+}
+
+/// Says whether the rest of a file has this digest.
+pub(crate) fn matches(mut file: &File, digest: &str) -> io::Result<bool> {
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 1 << 20];
+    while let read @ 1.. = file.read(&mut buffer)? {
+        hash.update(&buffer[..read]);
+    }
+    Ok(hex::encode(hash.finalize()) == digest)
+}
 
 /// Returns the SHA-256 in hex, which is a blob's name.
 pub(crate) fn digest(bytes: &[u8]) -> String {
@@ -24,17 +45,18 @@ pub(crate) fn part_of(mut file: File, digest: &str, part: usize) -> io::Result<O
         return Ok(None);
     }
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start((part * BlobPart::BYTES) as u64))?;
+    file.seek(SeekFrom::Start(bytes_of(part)))?;
     file.take(BlobPart::BYTES as u64).read_to_end(&mut bytes)?;
     Ok(Some(BlobPart::new(digest, part, parts, &bytes)))
 }
 
-/// Returns the most bytes that this part's whole blob can have. It refuses a blob that is over the limit.
-pub(crate) fn most_bytes_of(part: &BlobPart) -> Result<u64, Refusal> {
-    if part.parts > MOST_BYTES / BlobPart::BYTES {
-        return Err(Refusal::new(Reason::Limit, format!("The upload is over the limit of {} MiB.", MOST_BYTES >> 20)));
-    }
-    Ok((part.parts * BlobPart::BYTES) as u64)
+/// Returns the most bytes that this many parts can have.
+pub(crate) fn bytes_of(parts: usize) -> u64 {
+    (parts as u64).saturating_mul(BlobPart::BYTES as u64)
+}
+
+pub(crate) fn malformed(problem: &str) -> Refusal {
+    Refusal::new(Reason::Malformed, format!("The blob {problem}. Send it again."))
 }
 
 /// A blob that is arriving.
@@ -55,6 +77,10 @@ impl<W> Default for Assembly<W> {
 impl Assembly<Vec<u8>> {
     /// Takes the next part, and returns the blob once it is whole and has its digest.
     pub(crate) fn add(&mut self, part: &BlobPart) -> Result<Option<Vec<u8>>, Refusal> {
+        if bytes_of(part.parts) > MOST_BYTES_IN_MEMORY {
+            let message = format!("The upload is over the limit of {} GiB.", MOST_BYTES_IN_MEMORY >> 30);
+            return Err(Refusal::new(Reason::Limit, message));
+        }
         self.add_to(part, || Ok(Vec::new()))
     }
 }
@@ -66,9 +92,7 @@ impl<W: Write> Assembly<W> {
         part: &BlobPart,
         open: impl FnOnce() -> Result<W, Refusal>,
     ) -> Result<Option<W>, Refusal> {
-        let malformed = |problem: &str| Refusal::new(Reason::Malformed, format!("The blob {problem}. Send it again."));
         let Self { sink, mut hash, expected } = std::mem::take(self);
-        most_bytes_of(part)?;
         let mut sink = match sink {
             _ if part.part == 0 && part.parts > 0 => {
                 hash.reset();

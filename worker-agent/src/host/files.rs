@@ -1,7 +1,9 @@
 //! Writes a file whole or not at all, so that a crash or a full disk never harms what was there.
 
+use std::fs::Metadata;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tempfile::{Builder, NamedTempFile};
@@ -111,4 +113,15 @@ pub(crate) fn create_private_folder(path: &Path) -> anyhow::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     platform::keep_private(&mut builder);
     builder.recursive(true).create(path).with_context(|| format!("cannot create {path:?}; choose another --state-dir"))
+}
+
+/// Lists the names in a folder, each with what it is. A folder that cannot be read has none.
+pub(crate) fn list(folder: &Path) -> impl Iterator<Item = (String, Metadata)> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path().metadata().ok()?)))
+}
+
+/// Returns the time since a file was last changed.
+pub(crate) fn idle_time(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|changed| changed.elapsed().ok()).unwrap_or_default()
 }

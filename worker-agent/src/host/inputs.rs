@@ -1,19 +1,22 @@
 //! What a run starts from: its spec, its data, and perhaps its first weights.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use derby_dataset::{Dataset, Pack, Samples};
+use derby_dataset::blob::SetReader;
+use derby_dataset::{Dataset, Samples};
 use derby_files::{ImportOptions, weights};
 use derby_spec::{Plan, Spec, Weights};
+use tempfile::NamedTempFile;
 
 use super::error::BadInput;
+use super::given_set::{GivenSet, SetBlob};
 use super::library::Library;
-use super::text::printable;
-use super::{import, specs};
+use super::{sets, specs};
 
 /// Where a run's spec, data and first weights are to be found.
 pub(crate) struct InputSettings {
@@ -33,63 +36,88 @@ pub(crate) struct Inputs {
     pub library: Library,
     /// What came from the command's own files, by digest.
     pub given: Vec<(String, Vec<u8>)>,
+    /// The data set, if it came from those files too and is too large for memory.
+    pub large_set: Option<LargeSet>,
+}
+
+/// The temporary file that a large set was written to.
+pub(crate) enum LargeSet {
+    /// This process has written it, and deletes it unless it is kept.
+    Own(NamedTempFile),
+    Parents(PathBuf),
+}
+
+impl LargeSet {
+    pub(crate) fn path(&self) -> &Path {
+        match self {
+            Self::Own(draft) => draft.path(),
+            Self::Parents(path) => path,
+        }
+    }
 }
 
 impl Inputs {
     /// Plans a spec whose blobs are all in the library.
     pub(crate) fn of(spec: Spec, library: Library) -> Result<Self, BadInput> {
-        Ok(Self { plan: specs::plan(spec, &library)?, library, given: Vec::new() })
+        Ok(Self { plan: specs::plan(spec, &library)?, library, given: Vec::new(), large_set: None })
     }
 
     /// Reads the files that the settings name. `notify` gets the remarks on a data set.
     pub(crate) fn read(settings: &InputSettings, notify: fn(&str)) -> Result<Self> {
         let mut spec = specs::read(&settings.spec)?;
         let library = settings.library.clone();
+        let in_spec = |error: &dyn Display| BadInput(format!("{}: {error}", settings.spec.display()));
+        let init = settings.init.as_ref().map(|path| {
+            read_within(path, weights::MOST_BYTES)
+                .map(|bytes| (path, bytes))
+                .map_err(|error| cannot_start(path, &error))
+        });
+        let init = init.transpose()?;
         let mut given = Vec::new();
-        let mut about_classes = None;
-        let added = |path: &Path| {
-            library.named().into_iter().find(|(name, _)| !path.exists() && path.as_os_str().eq_ignore_ascii_case(name))
-        };
-        if let Some(first) = settings.data.first() {
-            let (name, source) = match added(first).filter(|_| settings.data.len() == 1) {
-                Some(named) => named,
-                None => {
-                    let imported = import::read(&settings.data, &settings.import)?;
-                    let summary = imported.summary;
-                    let name = first.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                    summary.notes.iter().for_each(|note| notify(&printable(note)));
-                    about_classes =
-                        Some(format!(" ({} has label {})", summary.highest_label, summary.source.classes - 1));
-                    given.push((summary.source.digest.clone(), imported.pack));
-                    (name, summary.source)
-                }
+        let mut large_set = None;
+        let mut hint = String::new();
+        if let Some(set) = GivenSet::find(&settings.data, &settings.import, &library, notify)? {
+            let on_set = match specs::preset(&settings.spec) {
+                Some(_) => set.adapt(&spec, init.as_ref().map(|(_, bytes)| &bytes[..]), notify),
+                None => set.attach(spec),
             };
-            spec = spec
-                .on_source(&name, source)
-                .map_err(|error| BadInput(format!("{}: {error}", settings.spec.display())))?;
+            spec = on_set.map_err(|error| in_spec(&error))?;
+            if let Some(source) = spec.source() {
+                let fits_the_classes = spec.graph().output().shape.size() == source.classes;
+                hint.extend(set.highest_label.filter(|_| !fits_the_classes).map(|place| format!(" ({place})")));
+                match set.blob {
+                    SetBlob::Known => {}
+                    SetBlob::Memory(bytes) => given.push((source.digest.clone(), bytes)),
+                    SetBlob::Draft(draft) => large_set = Some(LargeSet::Own(draft)),
+                }
+            }
         }
-        if let Some(path) = &settings.init {
-            let refuse = |problem: &dyn std::fmt::Display| BadInput(format!("cannot start from {path:?}: {problem}"));
-            let bytes = read_within(path, weights::MOST_BYTES).map_err(|error| refuse(&error))?;
-            let weights = weights::decode(&spec, &bytes).map_err(|error| refuse(&error))?;
+        if let Some((path, bytes)) = init {
+            let weights = weights::decode(&spec, &bytes).map_err(|error| cannot_start(path, &error))?;
             spec = spec.with_init(&weights);
             given.extend(spec.init().map(|digest| (digest.to_owned(), weights.to_bytes())));
         }
-        let outputs = Some(spec.graph().output().shape.size());
-        let fits_the_classes = outputs == spec.source().map(|source| source.classes);
-        let hint = about_classes.filter(|_| !fits_the_classes).unwrap_or_default();
-        let plan = specs::plan(spec, &library)
-            .map_err(|error| BadInput(format!("{}: {error}{hint}", settings.spec.display())))?;
-        Ok(Self { plan, library, given })
+        let plan = specs::plan(spec, &library).map_err(|error| in_spec(&format!("{error}{hint}")))?;
+        Ok(Self { plan, library, given, large_set })
+    }
+
+    /// Puts what came from the command's own files into the library, where other processes find it.
+    pub(crate) fn into_library(self) -> Result<(Plan, Library)> {
+        let Self { plan, library, given, large_set } = self;
+        given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
+        if let Some((LargeSet::Own(draft), source)) = large_set.zip(plan.spec().source()) {
+            library.keep(draft, &source.digest)?;
+        }
+        Ok((plan, library))
     }
 
     /// Checks that this machine has the spec's blobs. A command that trains here must find that out before it starts.
     pub(crate) fn check_blobs(&self) -> Result<(), BadInput> {
-        let mut missing = self
-            .plan
-            .spec()
+        let spec = self.plan.spec();
+        let is_large_set = |digest| self.large_set.is_some() && spec.init() != Some(digest);
+        let mut missing = spec
             .blobs()
-            .filter(|digest| self.given.iter().all(|(given, _)| given != digest) && !self.library.has(digest));
+            .filter(|digest| self.given(digest).is_none() && !is_large_set(digest) && !self.library.has(digest));
         missing.next().map_or(Ok(()), |digest| {
             Err(BadInput(match self.plan.spec().init() == Some(digest) {
                 true => "the spec starts from weights that this machine lacks; give their file with --init, or remove `init`".into(),
@@ -112,7 +140,13 @@ impl Inputs {
         let plan = &self.plan;
         Ok(match (plan.spec().source(), plan.spec().dataset()) {
             _ if plan.spec().synthetic().is_some() => Dataset::synthetic(plan),
-            (Some(source), _) => Pack::read(&self.blob(&source.digest)?)?.for_plan(plan)?,
+            (Some(source), _) => match (self.given(&source.digest), &self.large_set) {
+                (Some(bytes), _) => SetReader::of(bytes)?.for_plan(plan)?,
+                (None, Some(set)) => {
+                    sets::open(File::open(set.path()).context("the set's temporary file is gone")?, plan)?
+                }
+                (None, None) => sets::open(self.library.open_verified(&source.digest)?, plan)?,
+            },
             (None, "mnist") => {
                 Dataset::for_plan(plan, mnist!("train", plan.data().train)?, mnist!("t10k", plan.data().test)?)?
             }
@@ -131,9 +165,16 @@ impl Inputs {
     }
 
     fn blob(&self, digest: &str) -> Result<Cow<'_, [u8]>> {
-        let given = self.given.iter().find(|(given, _)| given == digest);
-        given.map_or_else(|| self.library.read(digest).map(Cow::Owned), |(_, bytes)| Ok(bytes.into()))
+        self.given(digest).map_or_else(|| self.library.read(digest).map(Cow::Owned), |bytes| Ok(bytes.into()))
     }
+
+    fn given(&self, digest: &str) -> Option<&[u8]> {
+        self.given.iter().find(|(given, _)| given == digest).map(|(_, bytes)| &bytes[..])
+    }
+}
+
+fn cannot_start(path: &Path, problem: &dyn Display) -> BadInput {
+    BadInput(format!("cannot start from {path:?}: {problem}"))
 }
 
 fn read_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! All that differs between Linux, macOS and Windows. Process groups are in `derby_process`.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::io;
 
 #[cfg(unix)]
@@ -10,7 +10,7 @@ pub(crate) use windows::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+    use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
     use std::process::Command;
 
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -24,6 +24,11 @@ mod unix {
     /// Makes a new folder readable by its owner alone.
     pub(crate) fn keep_private(folder: &mut DirBuilder) {
         folder.mode(0o700);
+    }
+
+    /// Fills `bytes` from a place in a file. Several threads may do so at once.
+    pub(crate) fn read_at(file: &File, bytes: &mut [u8], place: u64) -> io::Result<()> {
+        file.read_exact_at(bytes, place)
     }
 
     /// Limits this process's memory. Linux then refuses allocations beyond this. macOS accepts the limit, and applies
@@ -81,6 +86,8 @@ mod unix {
 /// A file takes its rights from its folder here, and the user's data folder is private.
 #[cfg(windows)]
 mod windows {
+    use std::os::windows::fs::FileExt;
+
     use signal_hook::consts::{SIGINT, SIGTERM};
     use tokio::signal::windows::{ctrl_c, ctrl_close};
 
@@ -91,6 +98,17 @@ mod windows {
     pub(crate) fn keep_private(_: &mut DirBuilder) {}
 
     pub(crate) fn let_anyone_read(_: &mut tempfile::Builder) {}
+
+    pub(crate) fn read_at(file: &File, bytes: &mut [u8], place: u64) -> io::Result<()> {
+        let mut done = 0;
+        while done < bytes.len() {
+            match file.seek_read(&mut bytes[done..], place + done as u64)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                read => done += read,
+            }
+        }
+        Ok(())
+    }
 
     pub(crate) fn limit_own_memory(_: u64) {}
 

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use derby_dataset::BUILT_IN;
-use derby_spec::{Plan, Spec, limits, presets};
+use derby_spec::presets::{self, Preset};
+use derby_spec::{Plan, Spec, limits};
 
 use super::error::BadInput;
 use super::library::Library;
@@ -15,9 +16,14 @@ pub(crate) fn preset_names() -> String {
     presets::every().map(|preset| preset.name).collect::<Vec<_>>().join(", ")
 }
 
+/// Returns the preset of this name, unless a file has it.
+pub(crate) fn preset(source: &Path) -> Option<Preset> {
+    source.to_str().and_then(presets::named).filter(|_| !source.is_file())
+}
+
 /// Reads the spec in a file, or else the preset of that name.
 pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
-    if let Some(preset) = source.to_str().and_then(presets::named).filter(|_| !source.is_file()) {
+    if let Some(preset) = preset(source) {
         return Ok(preset.spec());
     }
     // One byte past the limit is enough for the parser to refuse a huge file.

@@ -123,7 +123,7 @@ fn oversized_messages_and_uploads_are_refused() {
 
     let mut node = agent.dial();
     node.ask(json!({"type": "hello", "version": 1, "token": agent.link.token, "client": "a", "join": {"name": "n"}}));
-    assert_says(node.ask(json!({"type": "upload", "parts": 3073})), "over the limit of 768 MiB");
+    assert_says(node.ask(json!({"type": "upload", "parts": 16_385})), "over the limit of 4 GiB");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use super::handle::{HubHandle, unblock};
 use super::state::Reservation;
 use crate::agent::store::{self, StoreError};
 use crate::host::blob::{self, Assembly};
+use crate::host::library::Allowance;
 use crate::host::runner::Report;
 
 /// The blob that one client is sending.
@@ -21,31 +22,35 @@ pub(crate) struct Upload {
 }
 
 impl HubHandle {
-    /// Takes the next part of a client's blob. After a refusal the upload starts again.
-    pub(crate) async fn upload(&self, caller: &Caller, upload: &mut Upload, part: BlobPart) -> Result<(), Refusal> {
+    /// Takes the next part of a client's blob, and returns the first part that is lacking. After a refusal the upload
+    /// starts again.
+    pub(crate) async fn upload(&self, caller: &Caller, upload: &mut Upload, part: BlobPart) -> Result<usize, Refusal> {
         let Upload { mut assembly, mut reservation } = std::mem::take(upload);
         if part.part == 0 && caller.is_guest() {
             drop(reservation);
             let client = caller.client.clone();
-            let bytes = blob::most_bytes_of(&part)?;
+            let bytes = blob::bytes_of(part.parts);
             reservation = Some(self.call(move |hub| hub.reserve_upload(client, bytes)).await?);
         }
         let library = self.library.clone();
         let digest = part.digest.clone();
-        let most_bytes = 1_000_000 * u64::from(self.limits.max_library);
-        let (stored, assembly) = unblock(move || {
-            let is_whole = library.receive(&mut assembly, &part, most_bytes);
-            (is_whole.map(|is_whole| is_whole.then(|| library.size(&part.digest).unwrap_or_default())), assembly)
+        // What a guest left behind would count toward no quota.
+        let allowance =
+            Allowance { library_bytes: 1_000_000 * u64::from(self.limits.max_library), may_resume: !caller.is_guest() };
+        let (received, assembly) = unblock(move || {
+            let size = |next| (next == part.parts).then(|| library.size(&part.digest).unwrap_or_default());
+            (library.receive(&mut assembly, &part, allowance).map(|next| (next, size(next))), assembly)
         })
         .await;
-        match (stored?, reservation) {
+        let (next, stored) = received?;
+        match (stored, reservation) {
             (None, reservation) => *upload = Upload { assembly, reservation },
             (Some(bytes), Some(reservation)) => {
                 self.call(move |hub| hub.store.note_upload(&reservation.client, &digest, bytes)).await?
             }
             (Some(_), None) => {}
         }
-        Ok(())
+        Ok(next)
     }
 
     /// Returns one part of a blob in the library, or of one that a run has.

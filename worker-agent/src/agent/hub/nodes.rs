@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use derby_protocol::EventKind;
-use derby_protocol::wire::{Join, Reason, Refusal, Reply};
+use derby_protocol::wire::{Join, Reason, Refusal, Reply, Transfer};
 use tokio::sync::mpsc;
 
 use super::open_run::{OpenRun, Phase};
@@ -27,7 +27,8 @@ impl Hub {
         for run in held.iter().filter(|run| !running.contains(run)) {
             let _ = orders.send(Reply::release(run));
         }
-        self.nodes.insert(name, Node { instance, devices, orders, spec_version: spec_version.unwrap_or(1) });
+        self.nodes
+            .insert(name, Node { instance, devices, orders, spec_version: spec_version.unwrap_or(1), fetched: None });
         for id in running {
             self.set_node_lost(&id, None);
             if held.contains(&id) || self.reported(&id) == Some(0) {
@@ -46,6 +47,13 @@ impl Hub {
             self.nodes.remove(name);
             self.running_on(name).iter().for_each(|id| self.set_node_lost(id, Some(Instant::now())));
             self.schedule();
+        }
+    }
+
+    /// Notes how far a node has come in fetching a blob. Clients see it at the next tick.
+    pub(crate) fn note_fetch(&mut self, name: &str, transfer: Transfer) {
+        if let Some(node) = self.nodes.get_mut(name) {
+            node.fetched = (transfer.done < transfer.parts).then(|| (transfer, Instant::now()));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Decides which run goes next on each processor, and tells everyone where they stand.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use derby_protocol::event::Queued;
 use derby_protocol::wire::{self, Control, Reply};
@@ -13,6 +13,9 @@ use super::queue;
 use super::state::{Hub, split_device};
 use super::tail::Tail;
 use crate::agent::store::StoredRun;
+
+/// A node that has asked for no part for this long has given its blob up.
+const FETCH_SHOWN_FOR: Duration = Duration::from_secs(5);
 
 impl Hub {
     /// Puts a stored run in its processor's queue. `reserved` is the room that a guest's run may count on.
@@ -118,6 +121,8 @@ impl Hub {
                 shown.busy |= queue.is_busy();
                 shown.waiting += queue.order().len();
             }
+            let fetched = self.nodes.get(split_device(&device.id).0).and_then(|node| node.fetched);
+            shown.fetching = fetched.filter(|(_, when)| when.elapsed() < FETCH_SHOWN_FOR).map(|(transfer, _)| transfer);
             shown
         });
         let mut latest = self.status.borrow().clone();

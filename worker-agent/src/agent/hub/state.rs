@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use derby_protocol::Device;
-use derby_protocol::wire::{Reply, Status};
+use derby_protocol::wire::{Reply, Status, Transfer};
 use tokio::sync::{mpsc, watch};
 
 use super::open_run::{OpenRun, Phase};
@@ -46,6 +46,8 @@ pub(super) struct Node {
     pub(super) devices: Vec<Device>,
     /// The newest version of the spec that it reads.
     pub(super) spec_version: u32,
+    /// How far it had come in fetching a blob, and when.
+    pub(super) fetched: Option<(Transfer, Instant)>,
     /// The way to the node, for `assign`, `control` and `release`.
     pub(super) orders: mpsc::UnboundedSender<Reply>,
 }

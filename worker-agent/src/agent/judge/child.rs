@@ -41,12 +41,13 @@ fn accuracy(job: Job) -> Result<f64> {
         Refusal::new(Reason::Spec, "These are the weights of another net. Race again, and enter that.")
     })?;
     let data = inputs.data()?;
-    let logits = Predictor::new(plan, &weights)?.logits(data.test());
-    let is_right = |&(logits, &label): &(&[f32], &u8)| {
-        let own = logits[usize::from(label)];
+    let [_, test] = data.parts();
+    let logits = Predictor::new(plan, &weights)?.logits_of(test);
+    let is_right = |&(logits, label): &(&[f32], u32)| {
+        let own = logits[label as usize];
         // A tie goes to the first class, as in a run's own evaluation.
         logits.iter().zip(0..).all(|(&other, class)| if class < label { other < own } else { other <= own })
     };
-    let right = logits.chunks(plan.data().classes).zip(data.test().labels()).filter(is_right).count();
-    Ok(right as f64 / data.test().len() as f64)
+    let right = logits.chunks(plan.data().classes).zip(test.labels()).filter(is_right).count();
+    Ok(right as f64 / test.len() as f64)
 }

@@ -69,7 +69,9 @@ impl Room {
                 MOST_FLOPS / 1_000_000
             )));
         }
-        let values: u64 = spec.net().iter().map(|layer| layer.output.size() as u64).sum();
+        // Padding and a crop can make the input far larger than the image.
+        let beyond_image = spec.input_shape().size().saturating_sub(spec.image_shape().size());
+        let values = beyond_image as u64 + spec.net().iter().map(|layer| layer.output.size() as u64).sum::<u64>();
         if values > MOST_VALUES {
             let [own, most] = [values, MOST_VALUES].map(HumanCount);
             return Err(refuse(format!(

@@ -116,9 +116,11 @@ impl Client<'_> {
             }
             Request::Upload(part) => {
                 let digest = part.digest.clone();
-                let received = Reply::received(&part.digest, part.part);
-                hub.upload(&caller, &mut self.upload, part).await.map_err(|refusal| refusal.for_blob(digest))?;
-                return Ok(Some(received));
+                let index = part.part;
+                return match hub.upload(&caller, &mut self.upload, part).await {
+                    Ok(next) => Ok(Some(Reply::received_before(digest, index, next))),
+                    Err(refusal) => Err(refusal.for_blob(digest)),
+                };
             }
             Request::Remove { run, .. } => (run.clone(), hub.remove(caller, run).await),
             Request::Subscribe { run, from, .. } => {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use derby_protocol::Event;
-use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Welcome};
+use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Transfer, Welcome};
 use tokio::sync::mpsc;
 use tracing::info;
 
@@ -51,7 +51,12 @@ pub(super) async fn converse(
                         socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
                     }
                     Request::Fetch { digest, part, .. } => {
-                        socket.send(&hub.fetch(digest, part).await.map_or_else(Reply::Refused, Reply::Blob)).await?;
+                        let fetched = hub.fetch(digest, part).await;
+                        if let Ok(transfer) = fetched.as_ref().map(|part| Transfer::new(part.part + 1, part.parts)) {
+                            let name = member.name.clone();
+                            hub.tell(move |hub| hub.note_fetch(&name, transfer));
+                        }
+                        socket.send(&fetched.map_or_else(Reply::Refused, Reply::Blob)).await?;
                     }
                     Request::Retire => {
                         let name = member.name.clone();

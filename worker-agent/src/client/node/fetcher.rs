@@ -1,13 +1,18 @@
 //! Brings the blobs of a node's runs from the agent to its library.
 
-use anyhow::Result;
-use derby_protocol::wire::{BlobPart, Control, Refusal, Request};
+use std::collections::VecDeque;
+
+use derby_protocol::wire::{BlobPart, Control, Refusal, Request, Transfer};
 use serde_json::Value;
 use tempfile::NamedTempFile;
+use tokio::task::{JoinHandle, spawn_blocking};
 
+use crate::client::connection::PARTS_IN_FLIGHT;
 use crate::client::submit::blobs_of;
 use crate::host::blob::Assembly;
-use crate::host::library::Library;
+use crate::host::library::{Allowance, Library};
+
+const ALLOWANCE: Allowance = Allowance { library_bytes: u64::MAX, may_resume: true };
 
 /// A run that a node was assigned.
 pub(super) struct Assignment {
@@ -21,55 +26,129 @@ pub(super) struct Assignment {
 /// The runs that a node holds back until their blobs have come. It fetches one blob at a time.
 #[derive(Default)]
 pub(super) struct Fetcher {
-    waiting: Vec<Assignment>,
-    /// The blob and part to ask for, and whether that has been done on this connection.
-    next: Option<(String, usize, bool)>,
+    /// Each with the digests that it names.
+    waiting: Vec<(Assignment, Vec<String>)>,
+    download: Option<Download>,
+    assembly: Assembly<NamedTempFile>,
+    /// The check of a large blob after its last part takes minutes, during which heartbeats must go on.
+    storing: Option<JoinHandle<Stored>>,
+}
+
+struct Download {
+    digest: String,
+    /// This is 1 until the first part has been stored.
+    parts: usize,
+    /// The first part that the library lacks.
+    lacking: usize,
+    /// The first part that has not been asked for on this connection.
+    unasked: usize,
+    arrived: VecDeque<BlobPart>,
+}
+
+/// A part that the library has been given.
+struct Stored {
+    part: BlobPart,
+    lacking: Result<usize, Refusal>,
     assembly: Assembly<NamedTempFile>,
 }
 
 impl Fetcher {
     pub(super) fn hold(&mut self, assignment: Assignment) {
-        self.waiting.push(assignment);
+        let blobs = blobs_of(&assignment.spec);
+        self.waiting.push((assignment, blobs));
     }
 
     pub(super) fn note(&mut self, run: &str, control: Control) {
-        self.waiting.iter_mut().filter(|waiting| waiting.run == run).for_each(|waiting| waiting.control = control);
+        let own = self.waiting.iter_mut().filter(|(waiting, _)| waiting.run == run);
+        own.for_each(|(waiting, _)| waiting.control = control);
     }
 
     pub(super) fn release(&mut self, run: &str) {
-        self.waiting.retain(|waiting| waiting.run != run);
+        self.take_out(|waiting, _| waiting.run == run);
     }
 
     pub(super) fn reconnected(&mut self) {
-        self.next.iter_mut().for_each(|(.., is_asked)| *is_asked = false);
+        if let Some(download) = &mut self.download {
+            download.arrived.clear();
+            download.unasked = download.lacking;
+        }
     }
 
     /// Takes out the runs that lack nothing.
     pub(super) fn ready(&mut self, library: &Library) -> Vec<Assignment> {
-        self.waiting
-            .extract_if(.., |waiting| blobs_of(&waiting.spec).iter().all(|digest| library.has(digest)))
-            .collect()
-    }
-
-    pub(super) fn request(&mut self, library: &Library) -> Option<Request> {
-        let mut missing =
-            self.waiting.iter().flat_map(|waiting| blobs_of(&waiting.spec)).filter(|digest| !library.has(digest));
-        self.next = self.next.take().or_else(|| Some((missing.next()?, 0, false)));
-        let (digest, part, is_asked) = self.next.as_mut()?;
-        (!std::mem::replace(is_asked, true)).then(|| Request::fetch(&*digest, *part))
-    }
-
-    pub(super) fn receive(&mut self, library: &Library, part: &BlobPart) -> Result<(), Refusal> {
-        self.next = None;
-        if !library.receive(&mut self.assembly, part, u64::MAX)? && !self.waiting.is_empty() {
-            self.next = Some((part.digest.clone(), part.part + 1, false));
-        }
-        Ok(())
+        self.take_out(|_, blobs| blobs.iter().all(|digest| library.has(digest)))
     }
 
     /// Takes out the runs that need a blob which cannot be had.
     pub(super) fn give_up(&mut self, digest: &str) -> Vec<Assignment> {
-        self.next = None;
-        self.waiting.extract_if(.., |waiting| blobs_of(&waiting.spec).iter().any(|needed| needed == digest)).collect()
+        self.take_out(|_, blobs| blobs.iter().any(|needed| needed == digest))
+    }
+
+    /// Says how far the present blob has come, if one is on its way.
+    pub(super) fn transfer(&self) -> Option<Transfer> {
+        let download = self.download.as_ref().filter(|download| download.lacking > 0)?;
+        Some(Transfer::new(download.lacking, download.parts))
+    }
+
+    pub(super) fn request(&mut self, library: &Library) -> Option<Request> {
+        if self.download.is_none() && self.storing.is_none() {
+            let digest = self.waiting.iter().flat_map(|(_, blobs)| blobs).find(|digest| !library.has(digest))?.clone();
+            self.download = Some(Download { digest, parts: 1, lacking: 0, unasked: 0, arrived: VecDeque::new() });
+        }
+        let download = self.download.as_mut()?;
+        let part = download.unasked;
+        (part < download.parts.min(download.lacking + PARTS_IN_FLIGHT)).then(|| {
+            download.unasked += 1;
+            Request::fetch(&download.digest, part)
+        })
+    }
+
+    pub(super) fn receive(&mut self, part: BlobPart) {
+        let is_awaited = |download: &&mut Download| {
+            download.digest == part.digest && (download.lacking..download.unasked).contains(&part.part)
+        };
+        if let Some(download) = self.download.as_mut().filter(is_awaited) {
+            download.arrived.push_back(part);
+        }
+    }
+
+    /// Stores the next part. It never returns unless that has arrived. It is safe to drop the future.
+    pub(super) async fn store(&mut self, library: &Library) -> Result<(), Refusal> {
+        if self.storing.is_none()
+            && let Some(download) = &mut self.download
+            && let Some(part) =
+                std::iter::from_fn(|| download.arrived.pop_front()).find(|at| at.part == download.lacking)
+        {
+            let library = library.clone();
+            let mut assembly = std::mem::take(&mut self.assembly);
+            self.storing = Some(spawn_blocking(move || {
+                let lacking = library.receive(&mut assembly, &part, ALLOWANCE);
+                Stored { part, lacking, assembly }
+            }));
+        }
+        let Some(storing) = &mut self.storing else { return std::future::pending().await };
+        let Stored { part, lacking, assembly } = storing.await.expect("the library does not panic");
+        self.storing = None;
+        let lacking = lacking.map_err(|refusal| refusal.for_blob(&part.digest))?;
+        self.download.take_if(|_| lacking == part.parts);
+        if let Some(download) = &mut self.download {
+            self.assembly = assembly;
+            download.parts = part.parts;
+            download.lacking = lacking;
+            download.unasked = download.unasked.max(lacking);
+        }
+        Ok(())
+    }
+
+    /// Takes some runs out, and ends a download that no other needs.
+    fn take_out(&mut self, is_chosen: impl Fn(&Assignment, &[String]) -> bool) -> Vec<Assignment> {
+        let chosen = self.waiting.extract_if(.., |(waiting, blobs)| is_chosen(waiting, blobs));
+        let chosen = chosen.map(|(assignment, _)| assignment).collect();
+        let is_needed = |digest| self.waiting.iter().any(|(_, blobs)| blobs.contains(digest));
+        if self.download.as_ref().is_some_and(|download| !is_needed(&download.digest)) {
+            self.download = None;
+            self.assembly = Assembly::default();
+        }
+        chosen
     }
 }

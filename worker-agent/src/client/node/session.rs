@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use derby_protocol::Device;
-use derby_protocol::wire::{self, BlobPart, Control, Hello, Join, Refusal, Reply, Request};
+use derby_protocol::wire::{self, BlobPart, Control, Hello, Join, Refusal, Reply, Request, Transfer};
 use derby_spec::limits::Limits;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -31,6 +31,8 @@ pub(crate) struct NodeSettings {
     pub exit_when_idle: Option<Duration>,
     /// Where the data sets that runs bring are kept.
     pub library: Library,
+    /// It hears how far a blob has come, and `None` while none is on its way.
+    pub on_transfer: Box<dyn Fn(Option<Transfer>)>,
 }
 
 /// What a node keeps from one connection to the next.
@@ -106,9 +108,10 @@ impl<'a> Node<'a> {
         let mut heartbeat = std::pin::pin!(sleep(Duration::ZERO));
         self.fetcher.reconnected();
         loop {
-            if let Some(request) = self.fetcher.request(&self.runner.library) {
+            while let Some(request) = self.fetcher.request(&self.runner.library) {
                 connection.send(&request).await?;
             }
+            (self.settings.on_transfer)(self.fetcher.transfer());
             let is_behind = |holdings: &Holdings| next_run(holdings, &sent).is_some();
             tokio::select! {
                 biased;
@@ -119,7 +122,13 @@ impl<'a> Node<'a> {
                 () = &mut heartbeat => {
                     heartbeat.set(sleep(Duration::from_secs(wire::HEARTBEAT_SECONDS)));
                     connection.send(&Request::Heartbeat).await?;
+                    // Another machine that shares the library may have brought a blob.
+                    self.start_ready();
                 }
+                stored = self.fetcher.store(&self.runner.library) => match stored {
+                    Ok(()) => self.start_ready(),
+                    Err(refusal) => self.give_up(&refusal),
+                },
                 _ = async { changes.wait_for(is_behind).await.is_ok() } => self.report(&mut connection, &mut sent).await?,
             }
         }
@@ -140,10 +149,7 @@ impl<'a> Node<'a> {
                 self.fetcher.note(&run, order);
                 self.runner.control(&run, order);
             }
-            Reply::Blob(part) => self
-                .fetcher
-                .receive(&self.runner.library, &part)
-                .unwrap_or_else(|refusal| self.give_up(&refusal.for_blob(part.digest))),
+            Reply::Blob(part) => return self.fetcher.receive(part),
             Reply::Release { run, .. } => {
                 info!(run, "run ended");
                 self.runner.release(&run);
@@ -153,6 +159,11 @@ impl<'a> Node<'a> {
             }
             _ => {}
         }
+        self.start_ready();
+    }
+
+    /// Starts the runs whose blobs are all here.
+    fn start_ready(&mut self) {
         for Assignment { run, device, spec, control } in self.fetcher.ready(&self.runner.library) {
             self.runner.start(run.clone(), &device, spec, control != Control::Resume);
             self.runner.control(&run, control);

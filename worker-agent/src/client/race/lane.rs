@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use derby_protocol::wire::{Hello, Refusal, Reply, Request, Welcome};
+use derby_protocol::wire::{Hello, Refusal, Reply, Request, Status, Transfer, Welcome};
 use derby_protocol::{AgentLink, Device, EventKind};
 use derby_spec::Plan;
 use tokio::sync::watch;
@@ -55,7 +55,8 @@ impl Lane {
         self.run != other.run && self.device.competes_with(&other.device) && (ours.is_none() || ours != theirs)
     }
 
-    /// Emits the run's events, which end with a closing one whatever happens.
+    /// Emits the run's events, which end with a closing one whatever happens. `on_transfer` hears how far its blobs
+    /// have come on their way to an agent, and on to a node.
     pub(super) async fn run(
         &self,
         plan: &Plan,
@@ -63,12 +64,13 @@ impl Lane {
         settings: &RaceSettings,
         mut stop: watch::Receiver<bool>,
         mut emit: impl FnMut(EventKind),
+        on_transfer: &dyn Fn(Transfer),
     ) {
         let mut launched = false;
         let work = async {
             launched = true;
             match &self.agent {
-                Some(agent) => self.run_on(agent, plan, library, settings.patience, &mut emit).await,
+                Some(agent) => self.run_on(agent, plan, library, settings.patience, &mut emit, on_transfer).await,
                 None => self.run_here(plan, library, Setup::new(settings.probe.python.clone()), &mut emit).await,
             }
         };
@@ -91,6 +93,13 @@ impl Lane {
             }
             (None, _) => EventKind::cancelled("Stopped."),
         });
+    }
+
+    /// Returns how far the lane's node has come in fetching a blob.
+    fn fetching(&self, status: &Status) -> Option<Transfer> {
+        let node = |device: &Device| device.id.split_once('/').map(|(node, _)| node.to_owned());
+        let mut queues = status.devices.iter().zip(&status.queues);
+        queues.find(|(device, _)| node(device) == node(&self.device))?.1.fetching
     }
 
     /// Emits all but the closing event, which it returns.
@@ -124,6 +133,7 @@ impl Lane {
         library: &Library,
         patience: Duration,
         emit: &mut impl FnMut(EventKind),
+        on_transfer: &dyn Fn(Transfer),
     ) -> Result<EventKind> {
         let mut seq = 0;
         let mut reached = Instant::now();
@@ -136,7 +146,11 @@ impl Lane {
                 check_version(plan, &welcome)?;
                 if seq == 0 {
                     connection
-                        .submit(&Request::submit(&self.run, &self.device.id, plan.spec().to_value()), library)
+                        .submit(
+                            &Request::submit(&self.run, &self.device.id, plan.spec().to_value()),
+                            library,
+                            on_transfer,
+                        )
                         .await?;
                 }
                 connection.send(&Request::subscribe(&self.run, seq)).await?;
@@ -144,6 +158,10 @@ impl Lane {
                     match connection.receive().await? {
                         Reply::Event { event, .. } if event.kind.is_closing() => return anyhow::Ok(event.kind),
                         Reply::Event { event, .. } => emit(event.kind),
+                        Reply::Status(status) => {
+                            self.fetching(&status).map(on_transfer);
+                            continue;
+                        }
                         _ => continue,
                     }
                     seq += 1;

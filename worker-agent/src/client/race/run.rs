@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use derby_protocol::race::{LaneLog, RaceFile};
+use derby_protocol::wire::Transfer;
 use derby_protocol::{Event, EventKind};
 use futures_util::future::join_all;
 use tokio::sync::watch;
@@ -22,16 +23,16 @@ pub(crate) struct RaceOutcome {
     pub is_interrupted: bool,
 }
 
-/// Runs the lanes until all have ended, or a signal stops them. `on_event` gets each event with its lane's index.
+/// Runs the lanes until all have ended, or a signal stops them. `on_event` gets each event with its lane's index,
+/// and `on_transfer` the progress of the lane's blobs.
 pub(crate) async fn run(
     inputs: Inputs,
     lanes: &[Lane],
     settings: &RaceSettings,
     on_event: impl Fn(usize, &Event),
+    on_transfer: impl Fn(usize, Transfer),
 ) -> Result<RaceOutcome> {
-    let Inputs { plan, library, given } = inputs;
-    // The lanes are other processes, which find the blobs there.
-    given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
+    let (plan, library) = inputs.into_library()?;
     let signal = platform::stop_signal()?;
     let stop = watch::Sender::new(false);
     let turns = Turns::default();
@@ -46,7 +47,7 @@ pub(crate) async fn run(
             on_event(index, &event);
             events.push(event);
         };
-        lane.run(&plan, &library, settings, stop.subscribe(), emit).await;
+        lane.run(&plan, &library, settings, stop.subscribe(), emit, &|transfer| on_transfer(index, transfer)).await;
         (activity, events)
     };
     let mut racing = std::pin::pin!(join_all(lanes.iter().enumerate().map(run_lane)));

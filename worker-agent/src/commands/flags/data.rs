@@ -28,7 +28,7 @@ pub(crate) struct ImportFlags {
 pub(crate) struct InputFlags {
     #[arg(help = format!("A spec's JSON file, or a preset: {}", specs::preset_names()))]
     pub spec: PathBuf,
-    /// Train on these IDX, CSV or NumPy files, their folder or zip, or an added set's name; may be repeated
+    /// Train on these IDX, CSV, NumPy or CIFAR files, their folder or archive, or an added set's name; may be repeated
     #[arg(long, value_name = "PATH")]
     pub data: Vec<PathBuf>,
     #[command(flatten)]

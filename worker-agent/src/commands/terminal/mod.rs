@@ -3,7 +3,9 @@
 mod output;
 mod progress;
 mod standings;
+mod transfer;
 
 pub(super) use self::output::{note, table};
 pub(super) use self::progress::RunDisplay;
 pub(super) use self::standings::standings_table;
+pub(super) use self::transfer::TransferDisplay;

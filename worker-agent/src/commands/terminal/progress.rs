@@ -114,13 +114,15 @@ impl RunDisplay {
         let communication = record
             .communication_seconds()
             .map(|seconds| format!(" The ranks spent {seconds:.2} s of the training communicating."));
+        let wait = record.data_wait_seconds.map(|seconds| format!(" It also waited {seconds:.2} s for data."));
         format!(
-            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}{}",
+            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}{}{}",
             100.0 * record.accuracy().unwrap_or_default(),
             record.train_seconds,
             self.speed(),
             record.eval_seconds,
-            communication.unwrap_or_default()
+            communication.unwrap_or_default(),
+            wait.unwrap_or_default()
         )
     }
 }

@@ -49,7 +49,13 @@ pub(crate) fn standings_table(race: &RaceFile) -> String {
             lane.shared.then_some("Shared its processor with another lane."),
             record.slept.then_some("Its device slept, so it is not ranked."),
         ];
-        notes.into_iter().flatten().map(|note| printable(&format!("{}: {note}", lane.lane)))
+        let wait = record.data_wait_seconds.map(|seconds| format!("Waited {seconds:.2} s for data, off the clock."));
+        notes
+            .into_iter()
+            .flatten()
+            .map(str::to_owned)
+            .chain(wait)
+            .map(|note| printable(&format!("{}: {note}", lane.lane)))
     });
     [table(&headings, rows)].into_iter().chain(notes).collect::<Vec<_>>().join("\n")
 }

@@ -9,6 +9,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use super::verified;
+
 /// What a draft's name starts with. Like other temporary files, a draft also goes by age, which covers a file system
 /// without locks.
 const PREFIX: &str = ".tmp-blob-";
@@ -23,9 +25,10 @@ pub(super) fn create(folder: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
+/// Stores a draft whose digest was found as it was written.
 pub(super) fn keep(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
-    draft.persist(path).map(drop).map_err(|error| error.error)
+    draft.persist(path).map(|file| verified::note(path, &file)).map_err(|error| error.error)
 }
 
 pub(super) fn clear_abandoned(folder: &Path) {

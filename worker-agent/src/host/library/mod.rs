@@ -3,18 +3,24 @@
 //! Each blob is a file named by its digest. `NAME.json` names a data set, and keeps its blob for good.
 
 mod drafts;
+mod partials;
+mod uploads;
+mod verified;
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use derby_protocol::wire::{BlobPart, Reason, Refusal};
+use anyhow::{Context, Result, bail};
+use derby_dataset::blob::{Details, SetReader};
+use derby_protocol::wire::{BlobPart, Refusal};
+use derby_spec::limits::Limits;
 use derby_spec::{Source, Spec, is_digest};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+pub(crate) use self::uploads::Allowance;
 use crate::host::blob::{self, Assembly};
 use crate::host::json_file::JsonFile;
 use crate::host::{files, machine, platform};
@@ -22,8 +28,18 @@ use crate::host::{files, machine, platform};
 /// A machine's name has no dot, so no machine's folder is called this.
 const FOLDER: &str = "library.v1";
 
-/// The version of the files that name data sets.
-const NAME_VERSION: u32 = 1;
+/// The newest version of the files that name data sets. Each has the version of its set's blob.
+const NAME_VERSION: u32 = 2;
+
+/// What a name's file holds.
+#[derive(Serialize, Deserialize)]
+struct Named {
+    #[serde(flatten)]
+    source: Source,
+    /// A version 1 blob has no room for these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    details: Option<Details>,
+}
 
 /// The folder of data sets and first weights.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,19 +73,24 @@ impl Library {
     /// Reads a blob. One that does not match its digest is removed.
     pub(crate) fn read(&self, digest: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.open(digest).and_then(|mut file| file.read_to_end(&mut bytes)).with_context(|| {
-            format!(
-                "this machine lacks the spec's data set or first weights, {digest:.12}; give them with --data or --init"
-            )
-        })?;
-        if blob::digest(&bytes) != digest {
-            let _ = fs::remove_file(self.0.join(digest));
-        }
-        ensure!(
-            self.has(digest),
-            "the stored blob {digest:.12} was damaged, and has been removed; add or send it again"
-        );
+        self.open_verified(digest)?.read_to_end(&mut bytes).with_context(|| cannot_read(digest))?;
         Ok(bytes)
+    }
+
+    /// Opens a blob. One that does not match its digest is removed. A large one is checked only if it has changed.
+    pub(crate) fn open_verified(&self, digest: &str) -> Result<File> {
+        let mut file = self.open(digest).with_context(|| lacking(digest))?;
+        let path = self.0.join(digest);
+        if !verified::is_verified(&path, &file) {
+            if !blob::matches(&file, digest).with_context(|| cannot_read(digest))? {
+                let _ = fs::remove_file(&path);
+                verified::forget(&path);
+                bail!("the stored blob {digest:.12} was damaged, and has been removed; add or send it again");
+            }
+            verified::note(&path, &file);
+            file.rewind()?;
+        }
+        Ok(file)
     }
 
     /// Returns one part of a blob, if there is such a part.
@@ -79,61 +100,72 @@ impl Library {
 
     /// Stores bytes under their digest.
     pub(crate) fn store(&self, bytes: &[u8]) -> Result<()> {
-        files::create_private_folder(&self.0)?;
-        self.prune(Self::KEEP);
-        let path = self.0.join(blob::digest(bytes));
-        let stored = drafts::create(&self.0).and_then(|mut draft| {
-            draft.as_file_mut().write_all(bytes)?;
-            drafts::keep(draft, &path)
-        });
-        stored.map_err(|error| files::cannot_write(&path, error))
+        let digest = blob::digest(bytes);
+        let mut draft = self.draft()?;
+        draft.as_file_mut().write_all(bytes).map_err(|error| files::cannot_write(&self.0.join(&digest), error))?;
+        self.keep(draft, &digest)
     }
 
-    /// Takes one part of a blob, and returns whether the blob is now stored. The library stays within `most_bytes`.
+    /// Makes a file for a blob that is yet to be written. It is deleted unless it is kept.
+    pub(crate) fn draft(&self) -> Result<NamedTempFile> {
+        files::create_private_folder(&self.0)?;
+        self.prune(Self::KEEP);
+        drafts::create(&self.0).map_err(|error| files::cannot_write(&self.0, error))
+    }
+
+    /// Stores a draft that has this digest.
+    pub(crate) fn keep(&self, draft: NamedTempFile, digest: &str) -> Result<()> {
+        let path = self.0.join(digest);
+        drafts::keep(draft, &path).map_err(|error| files::cannot_write(&path, error))
+    }
+
+    /// Returns a folder for large temporary files, on the library's disk. The system's own may lie in memory.
+    pub(crate) fn scratch_folder(&self) -> &Path {
+        self.0.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."))
+    }
+
+    /// Takes one part of a blob, and returns the first part that is lacking. With none lacking, the blob is stored.
     pub(crate) fn receive(
         &self,
         upload: &mut Assembly<NamedTempFile>,
         part: &BlobPart,
-        most_bytes: u64,
-    ) -> Result<bool, Refusal> {
-        if part.part == 0 {
-            // What an earlier try has left must not take the room of this one.
-            *upload = Assembly::default();
-            drafts::clear_abandoned(&self.0);
-        }
-        // Other uploads grow too, so the room is checked at every part.
-        let to_come = blob::most_bytes_of(part)?
-            .saturating_sub((part.part as u64).saturating_add(1).saturating_mul(BlobPart::BYTES as u64));
-        let counted = self.files().filter(|(name, _)| is_digest(name) || drafts::is_draft(name));
-        if counted.map(|(_, metadata)| metadata.len()).sum::<u64>() + to_come > most_bytes {
-            return Err(Refusal::new(
-                Reason::Limit,
-                "The agent's store of data sets and weights is full. Its owner can raise --max-library.",
-            ));
-        }
-        let open = || {
-            files::create_private_folder(&self.0)
-                .map_err(|error| Refusal::new(Reason::Storage, format!("The blob has no place: {error:#}.")))?;
-            drafts::create(&self.0).map_err(blob::cannot_store)
-        };
-        let Some(draft) = upload.add_to(part, open)? else { return Ok(false) };
-        drafts::keep(draft, &self.0.join(&part.digest)).map(|()| true).map_err(blob::cannot_store)
+        allowance: Allowance,
+    ) -> Result<usize, Refusal> {
+        uploads::receive(&self.0, upload, part, allowance)
     }
 
     /// Stores a set under a name, and returns whether the name is now its own. Only with `replace` does it take the
     /// name from another set, even from one that another process is adding at this moment.
-    pub(crate) fn add(&self, name: &str, source: &Source, pack: &[u8], replace: bool) -> Result<bool> {
-        if !replace && self.source(name)?.is_some_and(|known| known != *source) {
-            return Ok(false);
+    pub(crate) fn add(
+        &self,
+        name: &str,
+        source: &Source,
+        details: &Details,
+        draft: NamedTempFile,
+        replace: bool,
+    ) -> Result<bool> {
+        draft.as_file().sync_all().map_err(|error| files::cannot_write(&self.0, error))?;
+        let is_version_1 = source.shape == [1, 28, 28] && Limits::VERSION_1.admit(source.size());
+        let file = self.name_file(name, if is_version_1 { 1 } else { NAME_VERSION });
+        let named = Named { source: source.clone(), details: is_version_1.then(|| details.clone()) };
+        let is_own = || anyhow::Ok(self.source(name)?.as_ref() == Some(source));
+        // The name comes first, so that whoever forgets another name of the same set leaves its blob.
+        if replace || is_own()? { file.replace(&named) } else { file.create_if_missing(&named) }?;
+        let has_name = replace || is_own()?;
+        if has_name {
+            self.keep(draft, &source.digest)?;
         }
-        self.store(pack)?;
-        let file = self.name_file(name);
-        if replace { file.replace(source) } else { file.create_if_missing(source) }?;
-        // Another name of the same set may have been forgotten meanwhile.
-        if !self.has(&source.digest) {
-            self.store(pack)?;
-        }
-        Ok(replace || self.source(name)?.as_ref() == Some(source))
+        Ok(has_name)
+    }
+
+    /// Returns the statistics and the classes' names of the set that has this name.
+    pub(crate) fn details(&self, name: &str) -> Result<Details> {
+        let Named { source: Source { digest, .. }, details } = self.name_file(name, NAME_VERSION).read()?;
+        let from_blob = || {
+            let file = self.open(&digest).with_context(|| lacking(&digest))?;
+            Ok(SetReader::open(BufReader::new(file))?.details()?)
+        };
+        details.map_or_else(from_blob, Ok)
     }
 
     /// Deletes a set's name, and its blob unless another name has it too.
@@ -146,7 +178,8 @@ impl Library {
             let blob = self.0.join(&source.digest);
             let aside = self.0.join(format!(".tmp{}", machine::random_hex::<8>()));
             fs::rename(&blob, &aside)?;
-            if is_named() { fs::rename(aside, blob) } else { fs::remove_file(aside) }?;
+            if is_named() { fs::rename(aside, &blob) } else { fs::remove_file(aside) }?;
+            verified::forget(&blob);
         }
         Ok(())
     }
@@ -154,7 +187,9 @@ impl Library {
     /// Returns the set that has this name, if one has.
     pub(crate) fn source(&self, name: &str) -> Result<Option<Source>> {
         let file = format!("{name}.json");
-        (machine::is_identifier(name) && self.0.join(&file).is_file()).then(|| self.name_file(name).read()).transpose()
+        (machine::is_identifier(name) && self.0.join(&file).is_file())
+            .then(|| self.name_file(name, NAME_VERSION).read())
+            .transpose()
     }
 
     /// Returns all named sets, sorted by name.
@@ -177,10 +212,16 @@ impl Library {
                 source.as_ref().map_or(true, |source| source.iter().any(|source| source.digest == digest))
             })
         };
-        for (name, metadata) in self.files() {
-            let idle = metadata.modified().ok().and_then(|used| used.elapsed().ok()).unwrap_or_default();
-            if is_digest(&name) && idle > keep.max(DAY) && !is_named(&name) || name.starts_with(".tmp") && idle > DAY {
-                let _ = fs::remove_file(self.0.join(name));
+        for (name, metadata) in files::list(&self.0) {
+            let idle = files::idle_time(&metadata);
+            let path = self.0.join(&name);
+            let is_orphan =
+                path.extension().is_some_and(|end| end == verified::EXTENSION) && !path.with_extension("").exists();
+            if is_digest(&name) && idle > keep.max(DAY) && !is_named(&name)
+                || name.starts_with(".tmp") && idle > DAY
+                || is_orphan
+            {
+                let _ = fs::remove_file(path);
             }
         }
     }
@@ -192,21 +233,23 @@ impl Library {
         } else {
             return Err(io::ErrorKind::NotFound.into());
         };
-        let _ = file.set_modified(SystemTime::now());
+        verified::touch(&self.0.join(digest), &file);
         Ok(file)
-    }
-
-    fn files(&self) -> impl Iterator<Item = (String, fs::Metadata)> {
-        self.file_names()
-            .filter_map(|name| Some((self.0.join(&name).metadata().ok()?, name)))
-            .map(|(metadata, name)| (name, metadata))
     }
 
     fn file_names(&self) -> impl Iterator<Item = String> {
         fs::read_dir(&self.0).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
     }
 
-    fn name_file(&self, name: &str) -> JsonFile {
-        JsonFile::new(self.0.join(format!("{name}.json")), NAME_VERSION)
+    fn name_file(&self, name: &str, version: u32) -> JsonFile {
+        JsonFile::new(self.0.join(format!("{name}.json")), version)
     }
+}
+
+fn lacking(digest: &str) -> String {
+    format!("this machine lacks the spec's data set or first weights, {digest:.12}; give them with --data or --init")
+}
+
+fn cannot_read(digest: &str) -> String {
+    format!("the stored blob {digest:.12} cannot be read; check the state folder's disk")
 }

@@ -91,6 +91,7 @@ impl Runner {
             is_paused,
             choice: None,
             blobs: Vec::new(),
+            large_set: None,
             discards_weights: self.discards_blobs,
             discards_confusions: self.discards_blobs,
         };

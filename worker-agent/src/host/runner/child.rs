@@ -18,7 +18,7 @@ use super::in_process::{self, BlobSender, Supervision};
 use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
-use crate::host::inputs::Inputs;
+use crate::host::inputs::{Inputs, LargeSet};
 use crate::host::platform;
 use crate::host::process::exit_with_parent;
 
@@ -29,8 +29,18 @@ pub(crate) fn run() -> Result<EventKind> {
     for &signal in platform::STOP_SIGNALS {
         signal_hook::flag::register(signal, Default::default())?;
     }
-    let Job { spec, device, setup, library, is_paused, choice, blobs, discards_weights, discards_confusions } =
-        parent::receive()?.decode()?;
+    let Job {
+        spec,
+        device,
+        setup,
+        library,
+        is_paused,
+        choice,
+        blobs,
+        large_set,
+        discards_weights,
+        discards_confusions,
+    } = parent::receive()?.decode()?;
     let mut given = Vec::new();
     for digest in blobs {
         let blob =
@@ -46,7 +56,8 @@ pub(crate) fn run() -> Result<EventKind> {
     if let Some(experiment) = Experiment::from_job(&spec) {
         return Ok(lab::measure(&experiment, &device, &setup, |event| drop(send_event(&event))));
     }
-    let inputs = Inputs { given, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
+    let large_set = large_set.map(LargeSet::Parents);
+    let inputs = Inputs { given, large_set, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let mut closing = None;
     let stop = AtomicBool::new(false);

@@ -15,7 +15,7 @@ use super::reporter::Reporter;
 use super::supervisor::Supervisor;
 use crate::host::devices::Choice;
 use crate::host::engines::Setup;
-use crate::host::inputs::Inputs;
+use crate::host::inputs::{Inputs, LargeSet};
 
 /// How long a run that was stopped may take to end its chunk and release its device. Then it is killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -31,6 +31,8 @@ pub(crate) struct ForegroundRun {
     /// The sender whose drop kills the process.
     release: oneshot::Sender<()>,
     supervisor: JoinHandle<()>,
+    /// Its file is deleted when this is dropped.
+    _large_set: Option<LargeSet>,
 }
 
 impl ForegroundRun {
@@ -45,6 +47,7 @@ impl ForegroundRun {
             is_paused: false,
             choice: Some(choice),
             blobs: inputs.given.iter().map(|(digest, _)| digest.clone()).collect(),
+            large_set: inputs.large_set.as_ref().map(|set| set.path().into()),
             discards_weights: !keeps_weights,
             discards_confusions: true,
         };
@@ -55,7 +58,16 @@ impl ForegroundRun {
         let program = std::env::current_exe()?;
         let supervisor = Supervisor { program, job, blobs, reporter: Reporter::new(String::new(), sender) };
         let supervisor = tokio::spawn(supervisor.supervise(async {}, released, received));
-        Ok(Self { ranks, reports, events: Vec::new().into_iter(), weights: None, controls, release, supervisor })
+        Ok(Self {
+            ranks,
+            reports,
+            events: Vec::new().into_iter(),
+            weights: None,
+            controls,
+            release,
+            supervisor,
+            _large_set: inputs.large_set,
+        })
     }
 
     /// Returns how many of a launcher's ranks take part, or 1 without a launcher.

@@ -11,6 +11,7 @@ use derby_spec::{Plan, Weights};
 use derby_training::{Engine, EngineError, Host, Order};
 
 use super::control::RunControl;
+use super::watchdog::Watchdog;
 use crate::host::blob;
 use crate::host::devices::Choice;
 use crate::host::engines::{NativeEngine, Setup};
@@ -56,7 +57,7 @@ pub(super) fn run_supervised(
     supervision: Supervision,
     emit: impl FnMut(Event),
 ) -> Outcome {
-    let mut host = LocalHost { supervision, emit, choice: None, finished: None };
+    let mut host = LocalHost { supervision, emit, choice: None, finished: None, watchdog: Watchdog::start() };
     pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
         let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
@@ -112,6 +113,7 @@ struct LocalHost<'a, F> {
     /// The closing event. It is held back until the weights are safe, since a device can still fail while it hands them
     /// over.
     finished: Option<Event>,
+    watchdog: Option<Watchdog>,
 }
 
 impl<F> LocalHost<'_, F> {
@@ -149,6 +151,10 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
         self.supervision.control.order(true)
     }
 
+    fn frozen_seconds(&self) -> f64 {
+        self.watchdog.as_ref().map_or(0.0, Watchdog::frozen_seconds)
+    }
+
     fn store_confusion(&mut self, matrix: &ConfusionMatrix) -> Option<String> {
         let send = self.supervision.send_confusion?;
         let bytes = matrix.to_bytes();
@@ -171,7 +177,7 @@ mod tests {
         let store = |send_confusion: Option<BlobSender>| {
             let supervision =
                 Supervision { stop: &AtomicBool::new(false), control: &RunControl::default(), send_confusion };
-            LocalHost { supervision, emit: drop, choice: None, finished: None }.store_confusion(&matrix)
+            LocalHost { supervision, emit: drop, choice: None, finished: None, watchdog: None }.store_confusion(&matrix)
         };
         let digest = store(Some(|bytes| io::Write::write_all(&mut *SENT.lock().unwrap(), &bytes)));
         assert_eq!(ConfusionMatrix::from_bytes(&SENT.lock().unwrap()).as_ref(), Ok(&matrix));

@@ -1,5 +1,7 @@
 //! What a run's process is told to do.
 
+use std::path::PathBuf;
+
 use derby_protocol::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,6 +40,9 @@ pub(super) struct Job {
     /// The digest of each blob that the library lacks.
     #[serde(default)]
     pub blobs: Vec<String>,
+    /// The file of a large data set that the library lacks.
+    #[serde(default)]
+    pub large_set: Option<PathBuf>,
     /// Whether to spare the time and the memory that the trained weights take to send.
     #[serde(default)]
     pub discards_weights: bool,

@@ -10,6 +10,7 @@ mod report;
 mod reporter;
 mod supervisor;
 mod turns;
+mod watchdog;
 
 pub(crate) use self::background::Runner;
 pub(crate) use self::foreground::ForegroundRun;
