@@ -2,7 +2,7 @@
 //!
 //! `target[pixel][o] = bias[o] + Σ_tap,c source[pixel + tap][c] · weights[tap][c][o]`
 //!
-//! It reads the source where it lies, through a table of offsets, in which a tap beyond the border points at zeros.
+//! It reads the source where it lies, through a table of addresses, in which a tap beyond the border points at zeros.
 #![expect(unsafe_code, reason = "bounds are checked once for each task")]
 
 use std::ops::Range;
@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::patches::{Patches, Walk};
 use super::product::{BLOCK_MULTIPLE, Block, with_block_rows};
 use super::workers::{Output, Scratch, ScratchSize, Workers};
-use crate::kernels::{load, splat};
+use crate::kernels::{apart, load_unchecked};
 
 /// Floats of the source in one task, and of the weights that it works on at once. Both stay in the second-level cache.
 const SOURCE_FLOATS: usize = 32 * 1024;
@@ -24,9 +24,6 @@ const LEAST_TASKS: usize = 32;
 
 /// With fewer channels than this, a tap is too short a loop, so whole patches are copied first.
 const LEAST_CHANNELS: usize = 12;
-
-/// In the table: beyond the border.
-const OUTSIDE: usize = usize::MAX;
 
 #[derive(Clone, Copy)]
 struct Tap {
@@ -59,7 +56,7 @@ pub(super) struct Operands<'a> {
     pub weights: &'a [f32],
     /// Empty for none.
     pub bias: &'a [f32],
-    /// At least one pixel of the source.
+    /// At least one pixel of the source, and one panel.
     pub zeros: &'a [f32],
 }
 
@@ -124,7 +121,7 @@ impl Sweep {
 
     pub(super) fn scratch_size(&self) -> ScratchSize {
         let floats = self.patches.map_or(0, |patches| patches.length().saturating_mul(self.task_pixels()));
-        ScratchSize { floats, offsets: (self.taps.len() + 1).saturating_mul(self.task_pixels()), bytes: 0 }
+        ScratchSize { floats, offsets: (self.taps.len() + 1).saturating_mul(2 * self.task_pixels()), bytes: 0 }
     }
 
     /// Writes the target's pixels of the grid, or `adds` to them.
@@ -175,83 +172,113 @@ impl Task<'_> {
     fn run<S: Simd, const ROWS: usize>(&self, simd: S, panel: usize, scratch: &mut Scratch) {
         let sweep = self.sweep;
         let Operands { mut source, weights, bias, zeros } = self.operands;
-        let lanes = S::f32s::LEN;
-        assert!(panel == 2 * lanes);
+        assert!(panel == 2 * S::f32s::LEN);
         let length = sweep.tap_length();
-        let block_length = (sweep.taps.len() + 1) * ROWS;
-        let table = &mut scratch.offsets[..self.pixels.len().div_ceil(ROWS) * block_length];
-        self.fill_table::<ROWS>(table);
         if let Some(patches) = sweep.patches {
             patches.gather(source, self.pixels.clone(), 0..length, length, &mut scratch.floats);
             source = &scratch.floats[..self.pixels.len() * length];
         }
+        let block_length = (sweep.taps.len() + 1) * (ROWS + 1);
+        let table = &mut scratch.offsets[..self.pixels.len().div_ceil(ROWS) * block_length];
+        self.fill_table::<ROWS>(source, panel, table);
         let panel_floats = sweep.tap_count * length * panel;
         let at_once = (WEIGHT_FLOATS / panel_floats).max(1);
         for first_panel in self.panels.clone().step_by(at_once) {
             for (block, table) in table.chunks_exact(block_length).enumerate() {
-                let (targets, sources) = table.as_chunks::<ROWS>().0.split_first().expect("a block has its targets");
                 for index in first_panel..self.panels.end.min(first_panel + at_once) {
-                    let mut sums = Block::<S, ROWS>::new(match bias {
-                        [] => [splat(simd, 0.0); 2],
-                        _ => [load(simd, bias, index * panel), load(simd, bias, index * panel + lanes)],
-                    });
-                    for (tap, offsets) in sweep.taps.iter().zip(sources) {
-                        let mut rows = [zeros.as_ptr(); ROWS];
-                        let mut is_inside = false;
-                        for (row, &offset) in rows.iter_mut().zip(offsets) {
-                            if offset != OUTSIDE {
-                                (*row, is_inside) = (source.as_ptr().wrapping_add(offset), true);
-                            }
-                        }
-                        if is_inside {
-                            let weights =
-                                weights.as_ptr().wrapping_add(index * panel_floats + tap.index * length * panel);
-                            // SAFETY: the table holds pixels of the source, and `Sweep::run` has checked all lengths.
-                            unsafe { sums.accumulate(simd, rows, 1, weights, length) };
-                        }
-                    }
-                    let start = self.target.start.wrapping_add(index * panel);
-                    let count = self.pixels.len() - block * ROWS;
-                    // SAFETY: the table holds pixels of the target, and no other task has this pixel and panel.
-                    unsafe {
-                        sums.write(
-                            simd,
-                            count,
-                            self.adds,
-                            #[inline(always)]
-                            |row| start.wrapping_add(targets[row]),
-                        );
-                    }
+                    let product = Product {
+                        table: table.as_ptr(),
+                        weights: weights[index * panel_floats..].as_ptr(),
+                        length,
+                        bias: if bias.is_empty() { &zeros[..panel] } else { &bias[index * panel..][..panel] }.as_ptr(),
+                        target: self.target.start.wrapping_add(index * panel),
+                        rows: self.pixels.len() - block * ROWS,
+                        adds: self.adds,
+                    };
+                    // SAFETY: `Sweep::run` has checked the lengths, and no other task has these pixels and this panel.
+                    apart!(simd, unsafe { product.compute::<S, ROWS>(simd) });
                 }
             }
         }
     }
 
-    /// For each block of pixels: their offsets in the target, and then for each tap their offsets in the source.
-    /// The last block repeats the last pixel.
-    fn fill_table<const ROWS: usize>(&self, table: &mut [usize]) {
+    /// Each block of pixels gets lines of `1 + ROWS` numbers. The first has the number of further lines, and the pixels'
+    /// offsets in the target. Each further one is for a tap that meets the image: its offset in a panel of weights, and the
+    /// addresses that it reads. The last block repeats the last pixel.
+    fn fill_table<const ROWS: usize>(&self, floats: &[f32], panel: usize, table: &mut [usize]) {
         let Sweep { source, target, grid, strides, target_corner: [top, left], ref taps, .. } = *self.sweep;
+        let length = self.sweep.tap_length();
+        let zeros = self.operands.zeros.as_ptr().expose_provenance();
+        let address = |offset: usize| floats[offset..][..length].as_ptr().expose_provenance();
         let mut walk = Walk::new(grid, self.pixels.start);
-        let mut pixel = [0; 3];
-        for (block, table) in table.chunks_exact_mut((taps.len() + 1) * ROWS).enumerate() {
+        for (block, table) in table.chunks_exact_mut((taps.len() + 1) * (ROWS + 1)).enumerate() {
+            let count = ROWS.min(self.pixels.len() - block * ROWS);
+            let mut pixels = [[0; 3]; ROWS];
             for row in 0..ROWS {
-                let within = block * ROWS + row;
-                if within < self.pixels.len() {
-                    pixel = walk.advance();
-                }
-                let [sample, y, x] = pixel;
+                pixels[row] = if row < count { walk.advance() } else { pixels[count - 1] };
+                let [sample, y, x] = pixels[row];
                 let line = sample * target.shape.rows + top + y * strides[1];
-                table[row] = (line * target.shape.columns + left + x * strides[1]) * target.depth;
-                for (index, Tap { offset: [down, right], .. }) in taps.iter().enumerate() {
+                table[1 + row] = (line * target.shape.columns + left + x * strides[1]) * target.depth;
+            }
+            let mut lines = 0;
+            for Tap { offset: [down, right], index } in taps {
+                let line = &mut table[(lines + 1) * (ROWS + 1)..][..ROWS + 1];
+                line[0] = index * length * panel;
+                for (row, [sample, y, x]) in pixels.into_iter().enumerate() {
                     let y = (y * strides[0]).wrapping_add_signed(*down);
                     let x = (x * strides[0]).wrapping_add_signed(*right);
-                    table[(index + 1) * ROWS + row] = match self.sweep.patches {
-                        Some(patches) => within.min(self.pixels.len() - 1) * patches.length(),
-                        None if y >= source.shape.rows || x >= source.shape.columns => OUTSIDE,
-                        None => ((sample * source.shape.rows + y) * source.shape.columns + x) * source.depth,
+                    line[1 + row] = match self.sweep.patches {
+                        Some(_) => address((block * ROWS + row.min(count - 1)) * length),
+                        None if y >= source.shape.rows || x >= source.shape.columns => zeros,
+                        None => address(((sample * source.shape.rows + y) * source.shape.columns + x) * source.depth),
                     };
                 }
+                lines += usize::from(line[1..].iter().any(|&address| address != zeros));
             }
+            table[0] = lines;
+        }
+    }
+}
+
+/// One block of pixels times one panel.
+struct Product {
+    /// The block's lines.
+    table: *const usize,
+    weights: *const f32,
+    /// Floats in a tap.
+    length: usize,
+    bias: *const f32,
+    target: *mut f32,
+    /// The pixels that are left, which may be more than a block's.
+    rows: usize,
+    adds: bool,
+}
+
+impl Product {
+    /// # Safety
+    ///
+    /// All that the table names can be read, and a panel at each of its targets can be written.
+    #[inline(always)]
+    unsafe fn compute<S: Simd, const ROWS: usize>(&self, simd: S) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bias = [load_unchecked(simd, self.bias), load_unchecked(simd, self.bias.add(S::f32s::LEN))];
+            let mut sums = Block::<S, ROWS>::new(bias);
+            for line in 0..*self.table {
+                let line = self.table.add((line + 1) * (ROWS + 1));
+                let mut rows = [std::ptr::null(); ROWS];
+                for (index, row) in rows.iter_mut().enumerate() {
+                    *row = std::ptr::with_exposed_provenance(*line.add(1 + index));
+                }
+                sums.accumulate(simd, rows, 1, self.weights.add(*line), self.length);
+            }
+            sums.write(
+                simd,
+                self.rows,
+                self.adds,
+                #[inline(always)]
+                |row| self.target.add(*self.table.add(1 + row)),
+            );
         }
     }
 }
