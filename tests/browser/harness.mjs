@@ -104,6 +104,11 @@ export async function preset(name, trainLimit, changes = {}) {
   return { ...spec, data: { ...spec.data, train_limit: trainLimit, test_limit: 100 }, epochs: 1, ...changes };
 }
 
+/** A conformance case's spec, with these fields set. */
+export async function conformanceCase(name, changes = {}) {
+  return { ...JSON.parse(await readFile(new URL(`../conformance/specs/${name}.json`, import.meta.url))), ...changes };
+}
+
 export const endless = () => preset("softmax", 2000, { epochs: 50_000 });
 
 /** A sample from `tests/formats`, as a path. */

@@ -1,7 +1,7 @@
 // Starts the page, and gives it the few browser features that Rust has no stable bindings for.
 import init, { start } from "./page.js";
 import { diagnose } from "./diagnose.js";
-import { copyText, filesOf, saveChart, saveFile, splitRace } from "./files.js";
+import { copyText, filesOf, pixelsOf, saveChart, saveFile, splitRace } from "./files.js";
 import { database } from "./database.js";
 import { Studio } from "./studio.js";
 import { probeWebGpu } from "./webgpu.js";
@@ -63,6 +63,7 @@ try {
     saveChart,
     copyText,
     filesOf,
+    pixelsOf,
     splitRace,
     database,
     inspector,

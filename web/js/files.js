@@ -51,6 +51,24 @@ export async function filesOf({ dataTransfer, target }) {
 }
 
 /**
+ * The largest part of a picture's middle that has these proportions, scaled to them.
+ * @param {Blob} blob
+ * @param {number} rows
+ * @param {number} columns
+ * @returns {Promise<Uint8ClampedArray>} Red, green, blue and alpha.
+ */
+export async function pixelsOf(blob, rows, columns) {
+  const whole = await createImageBitmap(blob);
+  const scale = Math.max(columns / whole.width, rows / whole.height);
+  const [width, height] = [scale * whole.width, scale * whole.height];
+  const pen = Object.assign(document.createElement("canvas"), { width: columns, height: rows }).getContext("2d");
+  pen.imageSmoothingQuality = "high";
+  pen.drawImage(whole, (columns - width) / 2, (rows - height) / 2, width, height);
+  whole.close();
+  return pen.getImageData(0, 0, columns, rows).data;
+}
+
+/**
  * Splits a race file, so that each lane can be read in a task of its own.
  * @param {Blob} blob
  * @returns {Promise<() => string | undefined>} Gives the file without its lanes, and then each lane, as JSON.

@@ -4,7 +4,7 @@
 const PATIENCE_MS = 10_000;
 
 /**
- * @returns {Promise<{name: string, software: boolean, timestamps: boolean} | {problem: string}>}
+ * @returns {Promise<{name: string, software: boolean, timestamps: boolean, limits: {buffer_bytes: number, host_bytes?: number}} | {problem: string}>}
  */
 export async function probeWebGpu() {
   if (!isSecureContext) {
@@ -24,5 +24,9 @@ export async function probeWebGpu() {
   const name = info.description || [info.vendor, info.architecture, info.device].filter(Boolean).join(" ") || "Unnamed GPU";
   const emulated = /swiftshader|llvmpipe|lavapipe|basic render|\bwarp\b/i.test(`${name} ${info.architecture}`);
   const software = Boolean(info.isFallbackAdapter || adapter.isFallbackAdapter || emulated);
-  return { name, software, timestamps: adapter.features.has("timestamp-query") };
+  const limits = {
+    buffer_bytes: Math.min(adapter.limits.maxStorageBufferBindingSize, adapter.limits.maxBufferSize),
+    host_bytes: navigator.deviceMemory && navigator.deviceMemory * 2 ** 30,
+  };
+  return { name, software, timestamps: adapter.features.has("timestamp-query"), limits };
 }

@@ -2,17 +2,22 @@
 //!
 //! A question can come with files, and an answer with bytes. A model is named by the digest of its weights.
 
+mod sheet;
+
+use derby_dataset::blob::Details;
 use derby_spec::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use sheet::{Palette, Sheet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Question {
     /// With its weights, as safetensors or as plain floats. Models that are not in `keep` are forgotten.
     Load { model: String, spec: Value, keep: Vec<String> },
-    /// What every model makes of an image, and what one's layers do.
+    /// What one model's layers do with an image of its set's shape, and what each model for that shape makes of it.
     Read { image: Vec<u8>, traced: String },
-    /// With the test images: MNIST's pieces, or a set's pack.
+    /// With the test images: MNIST's pieces, a set's pack, or nothing for a synthetic set.
     Examine { model: String },
     /// Of the model last examined: the images with this label and prediction, or else its most confident mistakes.
     Show { cell: Option<[usize; 2]> },
@@ -22,6 +27,8 @@ pub enum Question {
     ImportWeights { spec: Value },
     /// With a user's files. For their pack.
     ImportData(Switches),
+    /// With the images of a run that has one step in each epoch. For what each step sees.
+    Augment { spec: Value },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,13 +36,13 @@ pub enum Answer {
     /// Its filters.
     Loaded(Vec<Sheet>),
     Read(Reading),
-    /// Counts as `[label][prediction]`.
-    Examined(Vec<Vec<u32>>),
+    Examined(Confusion),
     Shown(Vec<Specimen>),
     Saved,
     /// The spec that starts from them.
     Weights(Value),
     Data(Preview),
+    Augmented(Vec<Augmented>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,15 +53,32 @@ pub struct Switches {
     pub label_column: String,
 }
 
-/// Some square tiles of one size, such as a layer's channels.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sheet {
-    pub title: String,
-    pub side: usize,
-    /// Tile after tile.
-    pub shades: Vec<u8>,
-    /// 128 stands for zero, and not 0.
-    pub is_signed: bool,
+/// How often a model took each label for each class.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confusion {
+    pub classes: usize,
+    /// The size of the run's test set. For a heavy net, the cells count only its first images.
+    pub test_images: usize,
+    /// The label and prediction of each cell that is not zero, in rising order, with its count.
+    pub cells: Vec<([usize; 2], usize)>,
+}
+
+impl Confusion {
+    pub fn count(&self, cell: [usize; 2]) -> usize {
+        self.cells.binary_search_by_key(&cell, |&(cell, _)| cell).map_or(0, |index| self.cells[index].1)
+    }
+
+    /// Lists the cells off the diagonal.
+    pub fn mistakes(&self) -> impl Iterator<Item = ([usize; 2], usize)> {
+        self.cells.iter().copied().filter(|([label, predicted], _)| label != predicted)
+    }
+}
+
+/// A training image, and the window through which each epoch sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Augmented {
+    pub image: Sheet,
+    pub windows: Sheet,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,7 +100,8 @@ pub struct Specimen {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preview {
     pub source: Source,
-    /// For each class: its training and test samples, and some of its images.
+    pub details: Details,
+    /// For each class, or for the first of very many: its training and test samples, and some of its images.
     pub classes: Vec<([usize; 2], Sheet)>,
     /// The file and row of the highest label.
     pub highest_label: String,

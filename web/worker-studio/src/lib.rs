@@ -1,6 +1,8 @@
 //! The Web Worker that looks inside models and reads users' files. `web/js/studio-worker.js` is its other half.
 
+mod examination;
 mod file;
+mod import;
 mod sheets;
 mod studio;
 

@@ -1,90 +1,87 @@
-//! Weights, activations and images as tiles to look at.
+//! Chooses which of a net's weights and activations to show.
 
-use derby_graph::{Operation, Operator, Pointwise};
+use derby_spec::net::{Layer, LayerKind, Shape};
 use derby_spec::{Spec, Weights};
-use derby_studio::Sheet;
+use derby_studio::{Palette, Sheet};
 
 const MOST_TILES: usize = 32;
 
 /// Of a flat layer, which is folded into one square.
 const MOST_FEATURES: usize = 1024;
 
-/// Larger ones come only from much padding.
-const LARGEST_SIDE: usize = 64;
+/// A net with more layers than this is *deep*. It shows only those outside its residuals, and fewer tiles of each output.
+const MOST_LAYERS: usize = 40;
+const MOST_TILES_OF_A_DEEP_NET: usize = 8;
 
-pub(crate) fn images<'a>(images: impl IntoIterator<Item = &'a [u8; 784]>) -> Sheet {
-    Sheet { title: String::new(), side: 28, shades: images.into_iter().flatten().copied().collect(), is_signed: false }
-}
-
-/// Each convolution's kernels, and the weights of a linear layer that sees a single image.
+/// Each convolution's kernels, and the weights of a linear layer that sees the image. Those that see its colours have them.
 pub(crate) fn filters(spec: &Spec, weights: &Weights) -> Vec<Sheet> {
-    let graph = spec.graph();
-    let operations = graph.operations();
-    let needs_gradient = graph.needs_gradient();
-    let of_operation = |(index, operation): (usize, &Operation)| {
-        let side = match operation.operator {
-            Operator::Conv2d { window, .. } => window.size,
-            Operator::Linear { .. } if !needs_gradient[operation.input().number] => {
-                operations[..index]
-                    .iter()
-                    .rev()
-                    .map(|before| before.input().shape)
-                    .find(|shape| !shape.is_flat)?
-                    .columns
+    let net = spec.net();
+    let first_weighted = net.iter().position(|layer| layer.parameters() > 0);
+    let of_layer = |(number, layer): (usize, &Layer)| {
+        let is_first = Some(number) == first_weighted;
+        let filter = match layer.kind {
+            LayerKind::Conv2d { kernel, .. } => Shape::image(layer.input.channels, kernel, kernel),
+            LayerKind::Linear { .. } if is_first => {
+                net[..number].iter().map(|before| before.input).rfind(|shape| !shape.is_flat)?
             }
-            Operator::Linear { .. }
-            | Operator::GlobalAvgPool
-            | Operator::Add
-            | Operator::MaxPool(_)
-            | Operator::AvgPool(_)
-            | Operator::BatchNorm
-            | Operator::Pointwise(_) => return None,
+            _ => return None,
         };
-        let values = &weights.layer(operation.layer)[0].values;
-        let count = values.len() / (side * side);
-        let title = format!("{}: {}{count} filters", label(spec, operation), first_of(count, MOST_TILES));
-        (side <= LARGEST_SIDE).then(|| sheet(title, side, &values[..count.min(MOST_TILES) * side * side]))
+        let palette = if is_first && filter.channels == 3 { Palette::Colour } else { Palette::Signed };
+        let values = &weights.layer(number)[0].values;
+        let tile = palette.channels() * filter.area();
+        let count = values.len() / tile;
+        let title = format!("{}: {}{count} filters", label(layer), first_of(count, MOST_TILES));
+        Some(Sheet::new(title, palette, filter, &shades(&values[..count.min(MOST_TILES) * tile])))
     };
-    operations.iter().enumerate().filter_map(of_operation).collect()
+    shown_layers(spec).filter_map(of_layer).collect()
 }
 
-/// Leaves out the layers that change nothing in evaluation.
+/// Takes each layer's output, by its number. Leaves out the layers that change nothing in evaluation.
 pub(crate) fn activations(spec: &Spec, outputs: &[Vec<f32>]) -> Vec<Sheet> {
-    let of_operation = |(operation, values): (&Operation, &Vec<f32>)| {
-        if matches!(operation.operator, Operator::Pointwise(Pointwise::Flatten | Pointwise::Dropout(_))) {
+    let most_tiles = if is_deep(spec) { MOST_TILES_OF_A_DEEP_NET } else { MOST_TILES };
+    let of_layer = |(number, layer): (usize, &Layer)| {
+        if matches!(layer.kind, LayerKind::Flatten | LayerKind::Dropout { .. } | LayerKind::Dropout2d { .. }) {
             return None;
         }
-        let label = label(spec, operation);
-        let shape = operation.output.shape;
-        let count = shape.channels;
-        if shape.is_flat {
+        let values = &outputs[number];
+        let count = layer.output.channels;
+        if layer.output.area() == 1 {
             let mut shown = values[..count.min(MOST_FEATURES)].to_vec();
             let side = (shown.len() - 1).isqrt() + 1;
             shown.resize(side * side, 0.0);
-            return Some(sheet(format!("{label}: {}{count} values", first_of(count, MOST_FEATURES)), side, &shown));
+            let title = format!("{}: {}{count} values", label(layer), first_of(count, MOST_FEATURES));
+            return Some(Sheet::new(title, Palette::Signed, Shape::image(1, side, side), &shades(&shown)));
         }
-        let title = format!("{label}: {}{count} channels", first_of(count, MOST_TILES));
-        (shape.columns <= LARGEST_SIDE)
-            .then(|| sheet(title, shape.columns, &values[..count.min(MOST_TILES) * shape.area()]))
+        let title = format!("{}: {}{count} channels", label(layer), first_of(count, most_tiles));
+        let shown = &values[..count.min(most_tiles) * layer.output.area()];
+        Some(Sheet::new(title, Palette::Signed, layer.output, &shades(shown)))
     };
-    spec.graph().operations().iter().zip(outputs).filter_map(of_operation).collect()
+    shown_layers(spec).filter_map(of_layer).collect()
 }
 
-fn label(spec: &Spec, operation: &Operation) -> String {
-    format!("{} {}", operation.layer, spec.layers()[operation.layer].kind.name())
+/// Lists layers with their numbers in the order that they are computed, which puts a residual after those inside it.
+fn shown_layers(spec: &Spec) -> impl Iterator<Item = (usize, &Layer)> {
+    let numbers: Vec<_> = spec.graph().operations().iter().map(|operation| operation.layer).collect();
+    numbers
+        .into_iter()
+        .map(|number| (number, &spec.net()[number]))
+        .filter(|(_, layer)| layer.depth() == 0 || !is_deep(spec))
+}
+
+fn is_deep(spec: &Spec) -> bool {
+    spec.net().len() > MOST_LAYERS
+}
+
+fn label(layer: &Layer) -> String {
+    format!("{} {}", layer.path, layer.kind.name())
 }
 
 fn first_of(count: usize, most: usize) -> String {
     if count > most { format!("first {most} of ") } else { String::new() }
 }
 
-/// Scaled by the largest value in size.
-fn sheet(title: String, side: usize, values: &[f32]) -> Sheet {
+/// Scales values by the largest in size, with 128 for zero.
+fn shades(values: &[f32]) -> Vec<u8> {
     let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-    Sheet {
-        title,
-        side,
-        shades: values.iter().map(|value| (128.0 + 127.0 * value / largest).round() as u8).collect(),
-        is_signed: true,
-    }
+    values.iter().map(|value| (128.0 + 127.0 * value / largest).round() as u8).collect()
 }

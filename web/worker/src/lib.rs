@@ -2,7 +2,8 @@
 
 mod advance;
 
-use derby_dataset::{Dataset, Pack, Samples};
+use derby_dataset::blob::SetReader;
+use derby_dataset::{Dataset, Samples};
 use derby_protocol::lab::Experiment;
 use derby_protocol::{Device, Event, EventKind};
 use derby_spec::{Plan, Weights};
@@ -82,9 +83,12 @@ impl Inputs {
     }
 
     pub async fn data(&self, job: &Job) -> Result<Dataset, JsError> {
+        if self.plan.spec().synthetic().is_some() {
+            return Ok(Dataset::synthetic(&self.plan));
+        }
         job.unzip().await;
         if let Some(pack) = job.pack() {
-            return Ok(Pack::read(&pack)?.for_plan(&self.plan)?);
+            return Ok(SetReader::of(&pack)?.for_plan(&self.plan)?);
         }
         let samples = |pieces: Vec<Uint8Array>| Samples::from_pieces(pieces.iter().map(Uint8Array::to_vec));
         Ok(Dataset::for_plan(&self.plan, samples(job.train())?, samples(job.test())?)?)

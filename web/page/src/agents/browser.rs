@@ -27,8 +27,25 @@ impl Browser {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum WebGpu {
-    Adapter { name: String, software: bool, timestamps: bool },
-    Missing { problem: String },
+    Adapter {
+        name: String,
+        software: bool,
+        timestamps: bool,
+        #[serde(default)]
+        limits: GpuLimits,
+    },
+    Missing {
+        problem: String,
+    },
+}
+
+/// What the browser tells of the room for a GPU's work. None tells the size of a card's own memory.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub(crate) struct GpuLimits {
+    /// The largest buffer that a kernel can bind.
+    pub buffer_bytes: Option<u64>,
+    /// The computer's memory, rounded and perhaps capped. Only Chromium tells it.
+    pub host_bytes: Option<u64>,
 }
 
 /// What has served the page.

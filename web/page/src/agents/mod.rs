@@ -13,7 +13,7 @@ pub(crate) mod view;
 
 pub(crate) use action::AgentAction;
 pub(crate) use agent::{Agent, Connection, HOME};
-pub(crate) use browser::{Browser, Host, WebGpu};
+pub(crate) use browser::{Browser, GpuLimits, Host, WebGpu};
 pub(crate) use reducer::{Context, list_runs, receive_refusal, receive_status, receive_welcome, reduce};
 pub(crate) use run_state::RunState;
 pub(crate) use state::AgentsState;

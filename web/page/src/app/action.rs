@@ -77,6 +77,7 @@ pub(crate) enum LinkTarget {
 pub(crate) enum FileKind {
     Data,
     Weights,
+    Picture,
     /// A race file or a spec.
     Json,
 }
@@ -92,7 +93,7 @@ impl Action {
                 | Self::Data(_)
                 | Self::Lesson(_)
                 | Self::Race(RaceAction::Export(_))
-                | Self::Inspect(InspectAction::SaveWeights)
+                | Self::Inspect(InspectAction::SaveWeights | InspectAction::PicturePicked)
                 | Self::History(HistoryAction::Fetch(..) | HistoryAction::Read(None, ..))
         )
     }

@@ -7,6 +7,7 @@ use super::fragment::{self, Link};
 use super::state::State;
 use super::work::{self, Arrival};
 use crate::lessons::{self, LessonAction};
+use crate::race::Speeds;
 use crate::room;
 use crate::shell::{Effect, Locks, Snapshot};
 
@@ -35,6 +36,7 @@ pub(super) fn open(state: &mut State, link: Link, snapshot: Option<Snapshot>) {
     let mut arrival = Arrival::NewLink;
     if let Some(snapshot) = snapshot {
         state.agents.restore(snapshot.agents.as_deref(), &mut state.shell.effects);
+        state.race.speeds = Speeds::read(snapshot.speeds.as_deref());
         arrival = work::restore(state, &link, &snapshot);
     }
     if arrival == Arrival::NewLink {

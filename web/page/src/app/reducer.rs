@@ -82,7 +82,9 @@ fn route(state: &mut State, action: Action) {
                 agents::Context { in_use: state.races().agents_in_use(), is_workshop: state.catalogue.workshop };
             agents::reduce(&mut state.agents, action, &context, &mut state.shell);
         }
-        Action::Build(action) => build::reduce(&mut state.build, action, &mut state.shell),
+        Action::Build(action) => {
+            build::reduce(&mut state.build, action, |draft| state.data.set_of(draft), &mut state.shell)
+        }
         Action::Data(action) => {
             if matches!((&action, &state.data.preview), (DataAction::Keep, Loadable::Loaded(_))) {
                 state.inspect.retry_failures();
@@ -153,6 +155,7 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
         Question::ImportWeights { .. } => {
             build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
         }
+        Question::Augment { .. } => state.build.augmentation.receive(answer),
         Question::Load { .. }
         | Question::Read { .. }
         | Question::Examine { .. }
@@ -181,6 +184,7 @@ fn take_back(state: &mut State) {
 /// Lets each feature that follows another one react. A lesson must see its race before the next one replaces it.
 fn catch_up(state: &mut State) {
     state.with_races(|races, _| race::remote::disconnect_lost(races));
+    state.race.note_speeds(&mut state.shell.effects);
     state.with_room(room::follow);
     if state.room.is_teacher() {
         state.lessons.unlock();
@@ -192,11 +196,12 @@ fn catch_up(state: &mut State) {
     state.with_history(|history, context, shell| history::continue_sweep(history, &mut context.races, shell));
 }
 
-/// Looks inside the trained nets. That takes the processor, so it waits until no lane is being timed.
+/// Looks inside the trained nets, and previews augmentation. That takes the processor, so it waits until no lane is timed.
 fn inspect_when_idle(state: &mut State) {
     let race = state.race.current.as_ref().filter(|race| !race.is_live());
     inspect::follow_race(&mut state.inspect, race, state.build.spec());
     if !state.races().is_racing() && state.agents.browser.has_simd && state.agents.is_settled() {
         inspect::ask_for_missing(&mut state.inspect, &mut state.shell);
+        state.build.augmentation.refresh(&state.build.draft, &mut state.shell);
     }
 }

@@ -66,7 +66,7 @@ impl State {
             overlaid: &self.history.overlaid,
             is_lesson_running: self.lessons.is_running(),
             last_lesson_run: self.lessons.last_checked_run(),
-            has_models: self.inspect.has_models(),
+            reads_drawings: self.inspect.model().map(|model| model.reads_drawings()),
         }
     }
 

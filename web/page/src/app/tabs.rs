@@ -61,9 +61,18 @@ fn panel(state: &State, tab: Tab, send: &Callback<Action>, pick: &Callback<(Even
     let locks = state.lessons.locks();
     let races = state.races();
     let pick = |kind| pick.reform(move |event| (event, kind));
-    let inspecting = inspect::view::Context { has_simd: state.agents.browser.has_simd, is_racing: races.is_racing() };
+    let inspecting = inspect::view::Context {
+        data: &state.data,
+        has_simd: state.agents.browser.has_simd,
+        is_racing: races.is_racing(),
+    };
     match tab {
-        Tab::Draw => inspect::view::draw::view(&state.inspect, inspecting, &send.reform(Action::Inspect)),
+        Tab::Draw => inspect::view::draw::view(
+            &state.inspect,
+            inspecting,
+            &send.reform(Action::Inspect),
+            &pick(FileKind::Picture),
+        ),
         Tab::Mistakes => inspect::view::mistakes::view(&state.inspect, inspecting, &send.reform(Action::Inspect)),
         Tab::Build => {
             let copy_link = send.reform(|()| Action::CopyLink(LinkTarget::Net));

@@ -10,6 +10,10 @@ pub(crate) enum BuildAction {
     /// Limits the numbers of training and test images, or with `None` lifts the limits.
     ChooseSubset(Option<(usize, usize)>),
     Edit(Edit),
+    /// Folds or unfolds the residual that has this path.
+    ToggleFold(String),
+    /// Shows or hides the boxes for the layers' names.
+    ToggleNames,
     TypeJson(String),
     /// The user has picked a spec's file, which has this text.
     SpecPicked(String),

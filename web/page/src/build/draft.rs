@@ -1,55 +1,13 @@
 //! A spec's JSON while it is being edited, and so perhaps wrong.
 
 use derby_dataset::BUILT_IN;
-use derby_spec::net::LayerType;
-use derby_spec::{Plan, Source, Spec};
+use derby_spec::{Plan, Spec};
 use serde_json::{Value, json};
 
+use super::layers::{self, Outline};
+use super::set::ChosenSet;
+
 pub(crate) const LONGEST_SET_NAME: usize = 40;
-
-/// A `LayerOffer` is one entry of the editor's menu of layers.
-pub(crate) struct LayerOffer {
-    pub(crate) name: &'static str,
-    /// The layer as it is added.
-    pub(crate) template: Value,
-    pub(crate) meaning: &'static str,
-    /// Whether it must come before `flatten`.
-    needs_image: bool,
-}
-
-pub(crate) fn layer_offers() -> impl Iterator<Item = LayerOffer> {
-    LayerType::ALL.iter().map(|&kind| {
-        let (mut template, meaning) = match kind {
-            LayerType::Conv2d => {
-                (json!({"channels": 8, "kernel": 3, "stride": 1, "padding": 0}), "slides small filters over the image")
-            }
-            LayerType::MaxPool => (json!({"size": 2, "stride": 2}), "keeps each patch's largest value"),
-            LayerType::AvgPool => (json!({"size": 2, "stride": 2}), "keeps each patch's mean"),
-            LayerType::Linear => (json!({"units": 32}), "connects every input to every output"),
-            LayerType::Flatten => (json!({}), "lays an image out as a list"),
-            LayerType::Relu => (json!({}), "turns negative values to zero"),
-            LayerType::Tanh => (json!({}), "squeezes values between −1 and 1"),
-            LayerType::Sigmoid => (json!({}), "squeezes values between 0 and 1"),
-            LayerType::Gelu => (json!({}), "fades negative values smoothly toward zero"),
-            LayerType::GlobalAvgPool => (json!({}), "keeps each channel's mean"),
-            LayerType::Residual => (json!({"layers": []}), "adds its layers' output to their input"),
-            LayerType::BatchNorm => (json!({}), "rescales values by the batch's mean and spread"),
-            LayerType::Dropout => (json!({"p": 0.25}), "zeroes random values in training"),
-            LayerType::Dropout2d => (json!({"p": 0.25}), "zeroes random channels in training"),
-        };
-        let name: &str = kind.into();
-        template["type"] = name.into();
-        LayerOffer { name, template, meaning, needs_image: needs_image(kind) }
-    })
-}
-
-fn needs_image(kind: LayerType) -> bool {
-    use LayerType::*;
-    match kind {
-        Conv2d | MaxPool | AvgPool | GlobalAvgPool | Dropout2d | Residual => true,
-        Linear | Flatten | Relu | Tanh | Sigmoid | Gelu | BatchNorm | Dropout => false,
-    }
-}
 
 /// The optimizers on offer, with rates that suit each.
 pub(crate) const OPTIMIZERS: [&str; 4] = [
@@ -59,45 +17,30 @@ pub(crate) const OPTIMIZERS: [&str; 4] = [
     r#"{"type": "adadelta", "lr": 1, "rho": 0.9, "weight_decay": 0}"#,
 ];
 
-pub(crate) const SCHEDULES: [&str; 4] = [
-    r#"{"type": "constant"}"#,
-    r#"{"type": "step", "every": 1, "gamma": 0.7}"#,
-    r#"{"type": "milestones", "epochs": [1], "gamma": 0.1}"#,
+pub(crate) const SCHEDULES: [&str; 5] = [
+    r#"{"type": "constant", "warmup_steps": 0}"#,
+    r#"{"type": "step", "every": 1, "gamma": 0.7, "warmup_steps": 0}"#,
+    r#"{"type": "milestones", "epochs": [1], "gamma": 0.1, "warmup_steps": 0}"#,
     r#"{"type": "cosine", "warmup_steps": 10}"#,
+    r#"{"type": "linear", "warmup_steps": 10}"#,
 ];
 
-/// The keys in the order that a reader expects. Other keys follow in the alphabet's order.
-const KEY_ORDER: [&str; 17] = [
-    "type",
-    "version",
-    "name",
-    "seed",
-    "data",
-    "dataset",
-    "layers",
-    "optimizer",
-    "schedule",
-    "batch_size",
-    "channels",
-    "kernel",
-    "size",
-    "stride",
-    "lr",
-    "train_limit",
-    "epochs",
-];
-
+/// A change to a draft. Layers are named by their [paths and prefixes](layers).
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {
     /// Puts a value at a JSON pointer. Null removes what is there.
     Set(String, Value),
     /// Adds a layer where it is likely to fit.
     AddLayer(Value),
-    RemoveLayer(usize),
+    /// Adds a layer that keeps the shape to the end of a residual's list.
+    ExtendBranch(String),
+    ReplaceLayer(String, Value),
+    RemoveLayer(String),
     /// Swaps a layer with the next.
-    LowerLayer(usize),
-    /// Trains on this set, or with `None` on MNIST. The last linear layer gets a unit for each class.
-    UseData(Option<(String, Source)>),
+    LowerLayer(String),
+    /// Trains on this set. The last linear layer gets a unit for each class, and a mean or a deviation that lists other
+    /// channels becomes the set's.
+    UseData(Box<ChosenSet>),
 }
 
 /// Returns the entry of a list above whose `type` is `kind`.
@@ -107,35 +50,65 @@ pub(crate) fn template<'a>(list: impl IntoIterator<Item = &'a str>, kind: &str) 
         .find(|value| value["type"] == *kind.trim().to_lowercase())
 }
 
-pub(crate) fn layers(draft: &Value) -> &[Value] {
-    draft["layers"].as_array().map_or(&[], Vec::as_slice)
+pub(crate) fn apply(draft: &mut Value, edit: Edit) {
+    match edit {
+        Edit::Set(pointer, value) => {
+            // A spec may leave its schedule out, but not the schedule's type.
+            if pointer.starts_with("/schedule/") && draft["schedule"].is_null() {
+                set(draft, "/schedule/type", "constant".into());
+            }
+            set(draft, &pointer, value);
+        }
+        Edit::AddLayer(layer) => change_list(draft, "", |list, outline| {
+            let index = layers::likely_index(list, &layer);
+            list.insert(index, layers::filled(layer, outline.input_at("", index)));
+        }),
+        Edit::ExtendBranch(prefix) => change_list(draft, &prefix, |list, outline| {
+            list.push(layers::shape_keeping(outline.input_at(&prefix, list.len())));
+        }),
+        Edit::ReplaceLayer(path, layer) => {
+            let input = layers::split(&path).and_then(|(prefix, index)| Outline::of(draft).input_at(prefix, index));
+            change_layer(draft, &path, |list, index| list[index] = layers::filled(layer, input));
+        }
+        Edit::RemoveLayer(path) => change_layer(draft, &path, |list, index| drop(list.remove(index))),
+        Edit::LowerLayer(path) => change_layer(draft, &path, |list, index| {
+            let next = (index + 1).min(list.len() - 1);
+            list.swap(index, next);
+        }),
+        Edit::UseData(data) => use_data(draft, *data),
+    }
 }
 
-pub(crate) fn apply(draft: &mut Value, edit: Edit) {
-    let mut list = layers(draft).to_vec();
-    let last_of = |list: &[Value], kind: &str| list.iter().rposition(|layer| layer["type"] == kind);
-    match edit {
-        Edit::Set(pointer, value) => return set(draft, &pointer, value),
-        Edit::AddLayer(layer) => {
-            let needs_image = layer_offers().any(|offer| offer.needs_image && layer["type"] == offer.name);
-            let before = needs_image.then(|| list.iter().position(|layer| layer["type"] == "flatten")).flatten();
-            let is_first_linear = layer["type"] == "linear" && last_of(&list, "linear").is_none();
-            list.insert(before.or(last_of(&list, "linear")).filter(|_| !is_first_linear).unwrap_or(list.len()), layer);
-        }
-        Edit::RemoveLayer(index) if index < list.len() => drop(list.remove(index)),
-        Edit::LowerLayer(index) if index + 1 < list.len() => list.swap(index, index + 1),
-        Edit::RemoveLayer(_) | Edit::LowerLayer(_) => {}
-        Edit::UseData(data) => {
-            let classes = data.as_ref().map_or(10, |(_, source)| source.classes);
-            if let Some(last) = last_of(&list, "linear") {
-                set(&mut list[last], "/units", classes.into());
-            }
-            let (name, source) = data.unzip();
-            set(draft, "/data/dataset", name.unwrap_or_else(|| "mnist".into()).into());
-            set(draft, "/data/source", json!(source));
+fn change_list(draft: &mut Value, prefix: &str, change: impl FnOnce(&mut Vec<Value>, &Outline)) {
+    let pointer = layers::pointer(prefix);
+    let mut list = draft.pointer(&pointer).and_then(Value::as_array).cloned().unwrap_or_default();
+    change(&mut list, &Outline::of(draft));
+    set(draft, &pointer, list.into());
+}
+
+/// Hands `change` a layer's list and its index there, if there is such a layer.
+fn change_layer(draft: &mut Value, path: &str, change: impl FnOnce(&mut Vec<Value>, usize)) {
+    if let Some((prefix, index)) = layers::split(path)
+        && let Some(list) = draft.pointer_mut(&layers::pointer(prefix)).and_then(Value::as_array_mut)
+        && index < list.len()
+    {
+        change(list, index);
+    }
+}
+
+fn use_data(draft: &mut Value, ChosenSet { name, source, details }: ChosenSet) {
+    set(draft, "/data/dataset", name.into());
+    set(draft, "/data/source", json!(source));
+    set(draft, "/data/synthetic", Value::Null);
+    let channels = layers::image_shape(draft).channels;
+    for (field, own) in [("mean", details.mean), ("std", details.std)] {
+        if draft["data"][field].as_array().is_some_and(|listed| listed.len() != channels) {
+            set(draft, &format!("/data/{field}"), json!(Some(own).filter(|own| !own.is_empty())));
         }
     }
-    set(draft, "/layers", list.into());
+    if let Some(units) = output_pointer(draft) {
+        set(draft, &units, classes(draft).into());
+    }
 }
 
 fn set(mut place: &mut Value, pointer: &str, value: Value) {
@@ -165,17 +138,28 @@ pub(crate) fn plan_of(spec: &Value) -> Option<Plan> {
     Plan::among(Spec::read(spec.to_string()).ok()?, BUILT_IN).ok()
 }
 
-/// Returns the digest of a draft's data set, or `None` for MNIST.
+/// Returns the digest of a draft's data set, or `None` for MNIST or a synthetic set.
 pub(crate) fn set_digest(draft: &Value) -> Option<&str> {
     draft["data"]["source"]["digest"].as_str()
+}
+
+pub(crate) fn is_synthetic(draft: &Value) -> bool {
+    !draft["data"]["synthetic"].is_null()
 }
 
 /// Names a draft's data set, for a sentence.
 pub(crate) fn set_name(draft: &Value) -> String {
     match set_digest(draft) {
         Some(digest) => format!("“{:.LONGEST_SET_NAME$}”", draft["data"]["dataset"].as_str().unwrap_or(digest)),
+        None if is_synthetic(draft) => "a synthetic set".into(),
         None => "MNIST".into(),
     }
+}
+
+/// Returns the number of classes in a draft's data set.
+pub(super) fn classes(draft: &Value) -> u64 {
+    let of_set = |field: &str| draft["data"][field]["classes"].as_u64();
+    of_set("synthetic").or_else(|| of_set("source")).unwrap_or(BUILT_IN[0].1.classes as u64)
 }
 
 /// Says which of a spec's blobs this is, for a sentence.
@@ -188,73 +172,10 @@ pub(crate) fn blob_in_words(spec: &Spec, digest: &str) -> String {
 
 /// Returns the units of the last linear layer, which is the one that [`Edit::UseData`] changes.
 pub(crate) fn output_units(draft: &Value) -> Option<u64> {
-    layers(draft).iter().rfind(|layer| layer["type"] == "linear")?["units"].as_u64()
+    draft.pointer(&output_pointer(draft)?)?.as_u64()
 }
 
-/// Lays JSON out as a person would: a line for each setting and each layer.
-pub(crate) fn pretty(draft: &Value) -> String {
-    let line =
-        |(key, value): (&String, &Value)| match value.as_array().filter(|items| key == "layers" && !items.is_empty()) {
-            Some(items) => {
-                format!("  \"layers\": [\n    {}\n  ]", items.iter().map(inline).collect::<Vec<_>>().join(",\n    "))
-            }
-            None => format!("  {}: {}", json!(key), inline(value)),
-        };
-    format!("{{\n{}\n}}\n", in_order(draft).into_iter().map(line).collect::<Vec<_>>().join(",\n"))
-}
-
-pub(crate) fn inline(value: &Value) -> String {
-    match value {
-        Value::Object(_) => format!(
-            "{{{}}}",
-            in_order(value)
-                .iter()
-                .map(|(key, value)| format!("{}: {}", json!(key), inline(value)))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        plain => plain.to_string(),
-    }
-}
-
-pub(crate) fn in_order(object: &Value) -> Vec<(&String, &Value)> {
-    let mut fields: Vec<_> = object.as_object().into_iter().flatten().collect();
-    fields.sort_by_key(|(key, _)| KEY_ORDER.iter().position(|known| known == key).unwrap_or(usize::MAX));
-    fields
-}
-
-/// Returns the settings in which specs differ, each with every spec's value.
-pub(crate) fn differences(specs: &[&Spec]) -> Vec<(String, Vec<String>)> {
-    let all: Vec<_> = specs.iter().map(|spec| settings(spec)).collect();
-    let mut rows = Vec::<(String, Vec<String>)>::new();
-    for (name, _) in all.iter().flatten() {
-        let value = |own: &Vec<(String, String)>| {
-            own.iter().find(|(key, _)| key == name).map_or("–".into(), |(_, value)| value.clone())
-        };
-        let values: Vec<_> = all.iter().map(value).collect();
-        if values.iter().any(|value| *value != values[0]) && rows.iter().all(|(known, _)| known != name) {
-            rows.push((name.clone(), values));
-        }
-    }
-    rows
-}
-
-fn settings(spec: &Spec) -> Vec<(String, String)> {
-    let json = spec.to_value();
-    let mut settings = Vec::new();
-    let plain = |value: &Value| inline(value).replace(['"', '{', '}'], "").replace("type: ", "");
-    for (key, value) in in_order(&json).into_iter().filter(|(key, _)| *key != "name") {
-        match value {
-            Value::Object(_) => settings.extend(
-                in_order(value)
-                    .into_iter()
-                    .map(|(field, value)| (format!("{key}.{field}"), format!("{:.24}", plain(value)))),
-            ),
-            Value::Array(layers) => settings
-                .extend(layers.iter().enumerate().map(|(index, layer)| (format!("layer {index}"), plain(layer)))),
-            _ => settings.push((key.clone(), format!("{:.12}", plain(value)))),
-        }
-    }
-    settings
+fn output_pointer(draft: &Value) -> Option<String> {
+    let last = layers::list(draft, "layers").iter().rposition(|layer| layers::kind(layer) == "linear")?;
+    Some(format!("/layers/{last}/units"))
 }

@@ -6,14 +6,30 @@ use serde_json::Value;
 
 use super::action::BuildAction;
 use super::draft;
+use super::set::ChosenSet;
 use super::state::BuildState;
 use crate::shell::{Attachment, Effect, Shell, Tab, Undo};
 
-pub(crate) fn reduce(build: &mut BuildState, action: BuildAction, shell: &mut Shell) {
+/// `set_of` finds the user's data set that a draft names.
+pub(crate) fn reduce(
+    build: &mut BuildState,
+    action: BuildAction,
+    set_of: impl FnOnce(&Value) -> Option<ChosenSet>,
+    shell: &mut Shell,
+) {
     match action {
-        BuildAction::ChoosePreset(preset) => build.choose_preset(preset),
+        BuildAction::ChoosePreset(preset) => {
+            let had_weights = build.draft["init"].is_string();
+            if let Some(note) = build.choose_preset(preset, set_of(&build.draft)) {
+                shell.inform(
+                    note + if had_weights { " It starts from random weights, and not the loaded ones." } else { "" },
+                );
+            }
+        }
         BuildAction::ChooseSubset(subset) => build.choose_subset(subset),
         BuildAction::Edit(edit) => build.edit(edit),
+        BuildAction::ToggleFold(path) => build.folds.toggle(path),
+        BuildAction::ToggleNames => build.edits_names = !build.edits_names,
         BuildAction::TypeJson(text) => build.type_json(text),
         BuildAction::SpecPicked(text) => {
             let undo = Undo::Net(build.draft.clone());
@@ -64,7 +80,10 @@ fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, shell: &
         own["init"] = loaded["init"].clone();
         own == loaded
     });
-    let has_other_set = |other: &Value| draft::set_digest(other) != draft::set_digest(&loaded);
+    let has_other_set = |other: &Value| {
+        draft::set_digest(other) != draft::set_digest(&loaded)
+            || draft::is_synthetic(other) != draft::is_synthetic(&loaded)
+    };
     let trained_on = build.weights_saved_with.take().map(|spec| spec.to_value());
     let mut text = String::from("Loaded the weights.");
     if !is_same_net {

@@ -6,8 +6,11 @@ use derby_spec::{Plan, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::augmentation::AugmentationPreview;
 use super::draft::{self, Edit};
+use super::folds::Folds;
 use super::naming;
+use super::set::ChosenSet;
 use super::weights::LoadedWeights;
 use crate::shell::Undo;
 
@@ -25,9 +28,13 @@ pub(crate) struct BuildState {
     pub draft: Value,
     /// The checked draft, or what is wrong with it.
     pub plan: Result<Plan, String>,
-    /// The layer that is wrong, and how.
-    pub faulty_layer: Option<(usize, String)>,
-    /// The preset that the spec is, apart from its subset.
+    /// The path of the layer that is wrong, and how it is.
+    pub faulty_layer: Option<(String, String)>,
+    pub(super) folds: Folds,
+    /// Whether the layers have boxes for their names.
+    pub(super) edits_names: bool,
+    pub augmentation: AugmentationPreview,
+    /// The preset that the spec is, apart from its subset and its set.
     pub preset: Option<Preset>,
     /// The JSON view's text, while that is where the user is typing.
     pub typed: Option<String>,
@@ -80,6 +87,9 @@ impl BuildState {
             draft: presets::first_visit().to_value(),
             plan: Err(String::new()),
             faulty_layer: None,
+            folds: Folds::default(),
+            edits_names: false,
+            augmentation: AugmentationPreview::default(),
             preset: None,
             typed: None,
             revision: 0,
@@ -133,24 +143,42 @@ impl BuildState {
         SUBSETS.iter().position(|subset| subset.unzip() == (limit("train_limit"), limit("test_limit")))
     }
 
-    /// Takes a preset's net and settings, and keeps the data set and the subset.
-    pub(super) fn choose_preset(&mut self, preset: Preset) {
-        let mut draft = preset.on_subset(SUBSETS[self.subset().unwrap_or_default()]).to_value();
-        let data = &self.draft["data"];
+    /// Takes a preset's net and settings, and keeps the subset. With a `set` it is adapted to that, and else has its own data.
+    ///
+    /// Returns a note on what the adapting has changed.
+    pub(super) fn choose_preset(&mut self, preset: Preset, set: Option<ChosenSet>) -> Option<String> {
+        let spec = preset.on_subset(SUBSETS[self.subset().unwrap_or_default()]);
+        let adapted = set.as_ref().and_then(|set| set.adapt(&spec));
+        let mut draft = adapted.as_ref().map_or(&spec, |adapted| &adapted.spec).to_value();
         if self.subset().is_none() {
             for limit in ["train_limit", "test_limit"] {
-                draft::apply(&mut draft, Edit::Set(format!("/data/{limit}"), data[limit].clone()));
+                draft::apply(&mut draft, Edit::Set(format!("/data/{limit}"), self.draft["data"][limit].clone()));
             }
         }
-        if let (Some(name), Ok(source)) = (data["dataset"].as_str(), serde_json::from_value(data["source"].clone())) {
-            draft::apply(&mut draft, Edit::UseData(Some((name.into(), source))));
+        if let Some(set) = set.filter(|_| adapted.is_none()) {
+            draft::apply(&mut draft, Edit::UseData(set.into()));
         }
         self.replace(draft);
+        adapted?.note
+    }
+
+    /// Has the next race train on this set. Returns a note on what that has changed beside the last layer.
+    pub(crate) fn use_set(&mut self, set: ChosenSet) -> Option<String> {
+        if let Some(preset) = self.preset {
+            return self.choose_preset(preset, Some(set));
+        }
+        let before = self.draft.clone();
+        self.edit(Edit::UseData(set.into()));
+        let dropped = if before["init"] == self.draft["init"] { "" } else { " The loaded weights no longer fit." };
+        let note = format!("The net's mean and deviation were for other channels, so they were replaced.{dropped}");
+        (!naming::has_same_normalisation(&before, &self.draft)).then_some(note)
     }
 
     pub(super) fn choose_subset(&mut self, subset: Option<(usize, usize)>) {
-        if let Some(preset) = self.preset.filter(|_| SUBSETS.contains(&subset)) {
-            return self.replace(preset.on_subset(subset).to_value());
+        if let Some((preset, spec)) = self.preset.filter(|_| SUBSETS.contains(&subset)).zip(self.spec())
+            && let Some(spec) = naming::on_set_of(spec, preset.on_subset(subset))
+        {
+            return self.replace(spec.to_value());
         }
         let mut draft = self.draft.clone();
         let (train, test) = subset.unzip();
@@ -264,6 +292,7 @@ impl BuildState {
     fn step_to(&mut self, draft: Option<Value>) -> Option<Value> {
         let left = draft.map(|draft| {
             LoadedWeights::adopt(&mut self.loaded, &draft);
+            self.folds.follow(&self.draft, &draft);
             std::mem::replace(&mut self.draft, draft)
         });
         self.latest = None;
@@ -274,7 +303,7 @@ impl BuildState {
 
     fn mark_edited(&self, draft: &mut Value) {
         if *draft != self.draft
-            && let Some(name) = naming::edited_preset(draft)
+            && let Some(name) = naming::edited_preset(&self.draft, draft)
         {
             draft["name"] = name.into();
         }
@@ -289,6 +318,7 @@ impl BuildState {
     }
 
     fn take(&mut self, draft: Value, place: Option<String>) {
+        self.folds.follow(&self.draft, &draft);
         let before = std::mem::replace(&mut self.draft, draft);
         if before != self.draft && (place.is_none() || place != self.latest) {
             self.undone.push(before);
@@ -302,7 +332,11 @@ impl BuildState {
 
     fn check(&mut self) {
         let plan = Spec::read(self.draft.to_string()).and_then(|spec| Plan::among(spec, BUILT_IN));
-        self.faulty_layer = plan.as_ref().err().and_then(|error| Some((error.layer()?, error.problem().into())));
+        self.faulty_layer =
+            plan.as_ref().err().and_then(|error| Some((error.layer_path()?.into(), error.problem().into())));
+        if let Some((path, _)) = &self.faulty_layer {
+            self.folds.reveal(path);
+        }
         self.plan = plan.map_err(|error| error.to_string());
         self.preset = self.spec().and_then(naming::preset_of);
         self.is_unread = false;

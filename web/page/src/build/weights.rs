@@ -1,10 +1,10 @@
 //! Loaded weights, and which nets they fit.
 
-use derby_spec::Spec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::draft::{self, Edit};
+use super::layers::Outline;
 
 /// Weights that the user has loaded. They are remembered while the net does not fit them, since it may again.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,8 +39,7 @@ impl LoadedWeights {
 
 /// Returns the fan-in and the parameter count of each layer that has parameters, or `None` while a layer is wrong.
 fn shapes(draft: &Value) -> Option<Vec<(Option<usize>, u64)>> {
-    let layers = draft::layers(draft);
-    let outline = Spec::outline(layers);
-    let weighted = outline.iter().filter(|layer| layer.parameters() > 0);
-    (outline.len() == layers.len()).then(|| weighted.map(|layer| (layer.fan_in(), layer.parameters())).collect())
+    let outline = Outline::of(draft);
+    let weighted = outline.layers.iter().filter(|layer| layer.parameters() > 0);
+    outline.is_complete.then(|| weighted.map(|layer| (layer.fan_in(), layer.parameters())).collect())
 }

@@ -9,4 +9,4 @@ pub(crate) mod view;
 
 pub(crate) use action::DataAction;
 pub(crate) use reducer::{Context, receive_preview, reduce};
-pub(crate) use state::{DataState, StoredSet};
+pub(crate) use state::{ClassNames, DataState, StoredSet};

@@ -5,8 +5,8 @@ use derby_studio::{Answer, Preview, Question};
 
 use super::action::DataAction;
 use super::state::{DataState, StoredSet};
-use crate::build::BuildState;
 use crate::build::draft::{self, Edit};
+use crate::build::{BuildState, ChosenSet};
 use crate::shell::{Attachment, Effect, Loadable, Locks, ObjectStore, Shell, Tab, Undo};
 
 /// The words that every IDX set's files are named with, and which therefore tell no set from another.
@@ -39,9 +39,9 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
         DataAction::Name(name) | DataAction::Rename(_, name) if name.trim().is_empty() => {}
         DataAction::Name(name) => data.name = data.free_name(&name, data.previewed()),
         DataAction::Keep => {
-            let Loadable::Loaded(Preview { source, .. }) = std::mem::take(&mut data.preview) else { return };
+            let Loadable::Loaded(Preview { source, details, .. }) = std::mem::take(&mut data.preview) else { return };
             let digest = source.digest.clone();
-            let set = StoredSet { name: data.free_name(&data.name, Some(&digest)), source, is_deleted: false };
+            let set = StoredSet { name: data.free_name(&data.name, Some(&digest)), source, details, is_deleted: false };
             let record = serde_json::to_string(&set).unwrap_or_default();
             shell.effects.push(Effect::StoreSet { digest: digest.clone(), record });
             data.sets.retain(|known| known.source != set.source);
@@ -51,7 +51,9 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
         }
         DataAction::Use(digest) => {
             let set = digest.and_then(|digest| data.find(&digest));
-            context.build.edit(Edit::UseData(set.map(|set| (set.name.clone(), set.source.clone()))));
+            if let Some(note) = context.build.use_set(set.map_or_else(ChosenSet::mnist, StoredSet::chosen)) {
+                shell.inform(note);
+            }
         }
         DataAction::Rename(digest, name) => {
             let name = data.free_name(&name, Some(&digest));
@@ -68,8 +70,8 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
             let mut text = format!("Removed the set “{}”.", set.name);
             let was_used = draft::set_digest(&context.build.draft) == Some(&digest);
             if was_used {
-                context.build.edit(Edit::UseData(None));
                 text += " The next race is on MNIST.";
+                text.extend(context.build.use_set(ChosenSet::mnist()).map(|note| format!(" {note}")));
             }
             shell.inform_with_undo(text, Some(Undo::Set { digest: digest.clone(), was_used }));
             shell.effects.push(update(digest, "is_deleted", true.into()));

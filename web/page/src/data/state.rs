@@ -1,20 +1,49 @@
 //! The data set that is being looked at, and those that the browser stores.
 
-use derby_spec::Source;
+use derby_dataset::blob::Details;
+use derby_spec::{Source, Spec};
 use derby_studio::{Preview, Switches};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::build::ChosenSet;
 use crate::build::draft::{self, LONGEST_SET_NAME};
 use crate::shell::Loadable;
+
+const LONGEST_CLASS_NAME: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredSet {
     pub name: String,
     pub source: Source,
+    /// A record of version 1 lacks them.
+    #[serde(default)]
+    pub details: Details,
     /// Whether the user has removed it. It can still be restored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_deleted: bool,
+}
+
+impl StoredSet {
+    pub(super) fn chosen(&self) -> ChosenSet {
+        ChosenSet { name: self.name.clone(), source: Some(self.source.clone()), details: self.details.clone() }
+    }
+}
+
+/// What a set calls its classes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ClassNames<'a>(pub(super) &'a [String]);
+
+impl ClassNames<'_> {
+    pub(crate) fn are_known(self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Returns a class's name, or else its number.
+    pub(crate) fn of(self, class: usize) -> String {
+        let name = self.0.get(class).filter(|name| !name.is_empty());
+        name.map_or_else(|| class.to_string(), |name| format!("{name:.LONGEST_CLASS_NAME$}"))
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +73,17 @@ impl DataState {
 
     pub(crate) fn find(&self, digest: &str) -> Option<&StoredSet> {
         self.sets.iter().find(|set| set.source.digest == digest)
+    }
+
+    /// Returns the user's set that a draft names, with its details if this browser has them.
+    pub(crate) fn set_of(&self, draft: &Value) -> Option<ChosenSet> {
+        let details = self.find(draft::set_digest(draft)?).map(|set| set.details.clone()).unwrap_or_default();
+        Some(ChosenSet { details, ..ChosenSet::named_in(draft)? })
+    }
+
+    pub(crate) fn class_names(&self, spec: &Spec) -> ClassNames<'_> {
+        let set = spec.source().and_then(|source| self.find(&source.digest));
+        set.map(|set| ClassNames(&set.details.class_names)).unwrap_or_default()
     }
 
     /// Returns whether a draft names a set that is not in this browser's list.

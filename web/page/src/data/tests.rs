@@ -1,8 +1,11 @@
 //! Users' data sets.
 
+use derby_spec::presets;
+
 use crate::app::Action;
 use crate::app::tests::Page;
-use crate::data::DataAction;
+use crate::build::BuildAction;
+use crate::data::{DataAction, StoredSet};
 
 fn missing_set(page: &Page) -> Option<String> {
     super::view::missing_set(&page.state.data, &page.state.build.draft)
@@ -40,4 +43,52 @@ fn files_are_not_read_while_the_data_is_locked() {
     let mut page = Page::open("#hide=data", true, true);
     page.act(Action::Data(DataAction::Picked("shapes.csv".into())));
     assert!(page.effects.is_empty() && page.notice().contains("locked the data"));
+}
+
+/// Lists the sample of a stored colour set, and returns its digest.
+fn list_pets(page: &mut Page) -> String {
+    let set: StoredSet = serde_json::from_str(include_str!("../../../../tests/formats/page-set-v2.json")).unwrap();
+    let digest = set.source.digest.clone();
+    page.act(Action::Listed(Vec::new(), vec![set]));
+    digest
+}
+
+fn choose(page: &mut Page, preset: &str) {
+    page.act(Action::Build(BuildAction::ChoosePreset(presets::named(preset).unwrap())));
+}
+
+#[test]
+fn a_preset_follows_the_set_with_a_note_and_stays_that_preset() {
+    let mut page = Page::open("", true, true);
+    let pets = list_pets(&mut page);
+    let facts = |page: &Page| {
+        let spec = page.state.build.spec().unwrap();
+        (page.state.build.preset.unwrap().name, spec.input_shape().to_string(), spec.normalisation(0))
+    };
+    page.act(Action::Data(DataAction::Use(Some(pets))));
+    assert!(page.notice().contains("its input is 3×20×30; its last layer has 3 units; its mean (0.5, 0.4, 0.3)"));
+    page.act(Action::Build(BuildAction::ChooseSubset(None)));
+    assert_eq!(facts(&page), ("quick", "3×20×30".into(), [0.5, 0.25]));
+    let names = page.state.data.class_names(page.state.build.spec().unwrap());
+    assert_eq!([0, 1, 2].map(|class| names.of(class)), ["cat", "1", "<b>dog</b>"]);
+
+    choose(&mut page, "resnet18");
+    assert_eq!(facts(&page), ("resnet18", "3×20×30".into(), [0.5, 0.25]));
+    page.act(Action::Data(DataAction::Use(None)));
+    assert_eq!(facts(&page), ("resnet18", "1×28×28".into(), [0.1307, 0.3081]));
+    choose(&mut page, "quick");
+    assert_eq!(page.state.build.spec(), Some(&presets::DEFAULT.spec()));
+}
+
+#[test]
+fn a_net_of_ones_own_keeps_its_mean_unless_that_lists_other_channels() {
+    let mut page = Page::open("", true, true);
+    let pets = list_pets(&mut page);
+    page.set("/data/mean", 0.2);
+    page.act(Action::Data(DataAction::Use(Some(pets))));
+    assert_eq!((page.state.build.spec().unwrap().normalisation(2)[0], page.notice()), (0.2, ""));
+    page.set("/data/mean", vec![0.1, 0.2, 0.3]);
+    page.act(Action::Data(DataAction::Use(None)));
+    assert_eq!(page.state.build.spec().unwrap().normalisation(0)[0], 0.1307);
+    assert!(page.notice().contains("were for other channels"));
 }

@@ -1,12 +1,13 @@
 //! The Data tab: the sets to choose from, and a look at the files that were just brought.
 
 use derby_spec::DataSize;
+use derby_spec::net::Shape;
 use derby_studio::{Preview, Switches};
 use serde_json::Value;
 use yew::prelude::*;
 
 use super::action::DataAction;
-use super::state::DataState;
+use super::state::{ClassNames, DataState};
 use crate::build::draft;
 use crate::shell::Loadable;
 use crate::ui::controls::{bar, button};
@@ -26,20 +27,23 @@ pub(crate) fn tab(data: &DataState, net: &Value, send: &Callback<DataAction>, pi
     html! {
         <>
             <ul class="sets" aria-label="Data sets">
-                <SetRow key="mnist" name="MNIST" size={derby_dataset::BUILT_IN[0].1} digest={None::<String>} is_used={used.is_none()} send={send.clone()} />
+                <SetRow key="mnist" name="MNIST" size={sizes(derby_dataset::BUILT_IN[0].1, [1, 28, 28])} digest={None::<String>} is_used={used.is_none() && !draft::is_synthetic(net)} send={send.clone()} />
                 for set in data.sets.iter().filter(|set| !set.is_deleted) {
                     <SetRow
-                        key={set.source.digest.clone()} name={set.name.clone()} size={set.source.size()} digest={Some(set.source.digest.clone())}
+                        key={set.source.digest.clone()} name={set.name.clone()} size={sizes(set.source.size(), set.source.shape)} digest={Some(set.source.digest.clone())}
                         is_used={used == Some(&set.source.digest)} send={send.clone()}
                     />
                 }
             </ul>
+            if draft::is_synthetic(net) {
+                <p>{ "The spec has a synthetic set: noise with arbitrary labels, which is for timing and teaches nothing. Choose a set to train on real images." }</p>
+            }
             if let Some(missing) = missing_set(data, net) {
                 <p class="caution">{ missing }</p>
             }
             <div class="drop">
                 <p><b>{ "Drop your own images anywhere on this page." }</b></p>
-                <small>{ "Grey, 28×28, with labels: IDX, CSV or Keras's .npz, as loose files, a folder or a zip. They go only to the agents that you race." }</small>
+                <small>{ "Grey or colour, of one size, with labels: IDX, CSV, NumPy or CIFAR's binary files, loose, in a folder or in an archive. They go only to the agents that you race." }</small>
                 <div class="row">
                     { fields::file_button("Choose files", Files::Several, pick) }
                     { fields::file_button("Choose a folder", Files::Folder, pick) }
@@ -78,7 +82,7 @@ pub(super) fn missing_set(data: &DataState, net: &Value) -> Option<String> {
 #[derive(PartialEq, Properties)]
 struct SetRowProps {
     name: AttrValue,
-    size: DataSize,
+    size: String,
     /// The set's digest, or `None` for MNIST.
     digest: Option<String>,
     is_used: bool,
@@ -113,29 +117,31 @@ fn SetRow(SetRowProps { name, size, digest, is_used, send }: &SetRowProps) -> Ht
     html! {
         <li class="row">
             <label class="check"><input type="radio" name="set" checked={*is_used} onchange={send.reform(move |_| DataAction::Use(chosen.clone()))} /><b>{ name }</b></label>
-            <small>{ sizes(*size) }</small>
+            <small>{ size }</small>
             { tools }
         </li>
     }
 }
 
-fn sizes(size: DataSize) -> String {
+fn sizes(size: DataSize, [channels, rows, columns]: [usize; 3]) -> String {
     format!(
-        "{} training and {} test images, in {} classes",
+        "{} training and {} test images, in {} classes · {}",
         format::count(size.train as u64),
         format::count(size.test as u64),
-        size.classes
+        format::count(size.classes as u64),
+        Shape::image(channels, rows, columns)
     )
 }
 
 fn preview(data: &DataState, net: &Value, preview: &Preview, send: &Callback<DataAction>) -> Html {
     let classes = preview.source.classes;
     let most = preview.classes.iter().map(|([train, _], _)| *train).max().unwrap_or(1);
+    let names = ClassNames(&preview.details.class_names);
     let outputs = draft::output_units(net);
     html! {
         <div data-preview="">
             <div class="row heading">
-                <h3>{ format!("{}: {}", data.name, sizes(preview.source.size())) }</h3>
+                <h3>{ format!("{}: {}", data.name, sizes(preview.source.size(), preview.source.shape)) }</h3>
                 <label class="check">
                     { "Name" }
                     <TextBox name="The set's name" placeholder="A name" text={data.name.clone()} set={send.reform(DataAction::Name)} />
@@ -150,12 +156,15 @@ fn preview(data: &DataState, net: &Value, preview: &Preview, send: &Callback<Dat
             for note in &preview.notes {
                 <small>{ note }</small>
             }
+            if preview.classes.len() < classes {
+                <small>{ format!("These are the first {} classes.", preview.classes.len()) }</small>
+            }
             <ul class="classes lane-0">
                 for (class, ([train, test], examples)) in preview.classes.iter().enumerate() {
                     <li>
-                        <div><b>{ class }</b>{ format!(" {} + {}", format::count(*train as u64), format::count(*test as u64)) }</div>
+                        <div><b>{ names.of(class) }</b>{ format!(" {} + {}", format::count(*train as u64), format::count(*test as u64)) }</div>
                         { bar(*train as f64 / most as f64) }
-                        <Tiles sheet={examples.clone()} label={format!("Images of class {class}")} />
+                        <Tiles sheet={examples.clone()} label={format!("Images of class {}", names.of(class))} />
                     </li>
                 }
             </ul>

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
-use crate::build::draft;
+use crate::build::text;
 use crate::history::{Entry, HistoryAction, SweptSetting};
 use crate::race::{Export, RaceAction};
 use crate::shell::{Effect, ObjectStore};
@@ -21,7 +21,7 @@ fn a_sweep_runs_each_value_in_turn_and_only_that_setting_differs() {
         assert_eq!(page.stored_race().unwrap().1.name.unwrap(), name);
     }
     let races = page.state.history.overlaid.iter().map(|(_, race)| race).chain(&page.state.race.current);
-    let rows = draft::differences(&races.map(|race| race.plan.spec()).collect::<Vec<_>>());
+    let rows = text::differences(&races.map(|race| race.plan.spec()).collect::<Vec<_>>());
     assert_eq!(json!(rows), json!([["optimizer.lr", ["0.1", "0.01", "0.001"]]]));
 }
 

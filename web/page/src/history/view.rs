@@ -8,7 +8,7 @@ use super::entry::Entry;
 use super::state::HistoryState;
 use super::sweep::SweptSetting;
 use crate::agents::RunState;
-use crate::build::{BuildState, draft};
+use crate::build::{BuildState, text};
 use crate::race::{Overview, Race};
 use crate::shell::Purpose;
 use crate::ui::chart::{self, LineStyle};
@@ -59,7 +59,7 @@ fn differences(history: &HistoryState, present: Option<&Race>, send: &Callback<H
     if races.len() < 2 {
         return html! {};
     }
-    let mut rows = draft::differences(&races.iter().map(|(_, race)| race.plan.spec()).collect::<Vec<_>>());
+    let mut rows = text::differences(&races.iter().map(|(_, race)| race.plan.spec()).collect::<Vec<_>>());
     let is_same = rows.is_empty();
     let result = |of: fn(&Race) -> Option<String>| {
         races.iter().map(|(_, race)| of(race).unwrap_or_else(|| "–".into())).collect()

@@ -1,5 +1,7 @@
 //! What the user can do under Draw and Mistakes.
 
+use derby_spec::net::Shape;
+
 use super::drawing::Point;
 
 pub(crate) enum InspectAction {
@@ -12,6 +14,10 @@ pub(crate) enum InspectAction {
     Wipe,
     /// Switches the scaling and centring of the drawing on or off.
     ToggleRaw,
+    /// The user has picked a picture, which `io` holds.
+    PicturePicked,
+    /// The browser has scaled the picture to the rows and columns of this shape, as red, green, blue and alpha.
+    PictureScaled(Shape, Result<Vec<u8>, String>),
     /// Looks inside the model at this index.
     Choose(usize),
     /// Shows the images of a cell of the confusion matrix, or with `None` the most confident mistakes.

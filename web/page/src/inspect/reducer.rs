@@ -4,6 +4,7 @@ use derby_spec::Spec;
 use derby_studio::{Answer, Question};
 
 use super::action::InspectAction;
+use super::picture::{self, Picture};
 use super::state::{InspectState, Model};
 use crate::agents::RunState;
 use crate::build::draft;
@@ -23,7 +24,28 @@ pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &
             inspect.reading = None;
         }
         InspectAction::ToggleRaw => inspect.drawing.is_raw = !inspect.drawing.is_raw,
-        InspectAction::Choose(index) => inspect.choose(index),
+        InspectAction::PicturePicked if inspect.model().is_none_or(Model::reads_drawings) => shell.complain(
+            "A picture is for a trained net whose images are not 28×28 and grey. For a data set, bring its files under Data.",
+        ),
+        InspectAction::PicturePicked => {
+            inspect.picture = Some(Picture::default());
+            inspect.reading = None;
+            if shell.tab != Tab::Draw {
+                shell.show_tab(Tab::Draw);
+            }
+        }
+        InspectAction::PictureScaled(shape, rgba) => {
+            if let Some(picture) = inspect.picture.as_mut().filter(|picture| picture.shape == Some(shape)) {
+                picture.image =
+                    rgba.map_or_else(Loadable::Failed, |rgba| Loadable::Loaded(picture::image(shape.channels, &rgba)));
+            }
+        }
+        InspectAction::Choose(index) => {
+            inspect.choose(index);
+            if inspect.image().is_none() {
+                inspect.reading = None;
+            }
+        }
         InspectAction::Show(cell) => {
             inspect.cell = cell;
             inspect.specimens = Loadable::Idle;
@@ -67,10 +89,17 @@ fn name_of(lane: Option<&Lane>) -> &str {
     lane.map_or("loaded weights", |lane| &lane.name)
 }
 
-/// Asks the studio for whatever the open tab lacks: the models, a reading of the pad, and the mistakes.
+/// Asks the studio for whatever the open tab lacks: the models, a reading of the pad or the picture, and the mistakes.
 pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
     if !matches!(shell.tab, Tab::Draw | Tab::Mistakes) {
         return;
+    }
+    if let Some(model) = inspect.models.get(inspect.chosen).filter(|model| !model.reads_drawings())
+        && let shape = model.spec.image_shape()
+        && let Some(picture) = inspect.picture.as_mut().filter(|picture| picture.shape != Some(shape))
+    {
+        *picture = Picture { shape: Some(shape), image: Loadable::Loading };
+        shell.effects.push(Effect::ScalePicture(shape));
     }
     let mut ask = |question, attachment| shell.effects.push(Effect::Ask(question, attachment));
     let keep: Vec<_> = inspect.models.iter().map(|model| model.digest.clone()).collect();
@@ -85,10 +114,10 @@ pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
     let Some(model) = chosen.filter(|model| matches!(model.filters, Loadable::Loaded(_))) else { return };
     if !inspect.is_reading
         && !std::mem::replace(&mut inspect.is_read, true)
-        && let Some(image) = inspect.drawing.image()
+        && let Some(image) = inspect.image()
     {
         inspect.is_reading = true;
-        ask(Question::Read { image: image.into(), traced: model.digest.clone() }, Attachment::None);
+        ask(Question::Read { image, traced: model.digest.clone() }, Attachment::None);
     }
     if shell.tab == Tab::Mistakes && inspect.confusion.begin() {
         let plan = draft::plan_of(&model.spec.to_value());
@@ -122,7 +151,7 @@ pub(crate) fn receive_answer(
         (Question::Read { .. }, answer) => {
             inspect.is_reading = false;
             inspect.reading = match answer {
-                Ok(Answer::Read(reading)) if !inspect.drawing.strokes.is_empty() => Some(reading),
+                Ok(Answer::Read(reading)) if inspect.image().is_some() => Some(reading),
                 _ => None,
             };
         }

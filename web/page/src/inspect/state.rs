@@ -1,9 +1,11 @@
 //! The models that can be looked into, and what the studio has answered about them.
 
 use derby_spec::Spec;
-use derby_studio::{Reading, Sheet, Specimen};
+use derby_spec::net::Shape;
+use derby_studio::{Confusion, Reading, Sheet, Specimen};
 
 use super::drawing::Drawing;
+use super::picture::Picture;
 use crate::shell::Loadable;
 
 /// A net with its weights.
@@ -23,15 +25,23 @@ pub(crate) struct Model {
     pub(super) filters: Loadable<Vec<Sheet>>,
 }
 
+impl Model {
+    /// Says whether it reads the pad's grey 28×28. Any other net is given a picture.
+    pub(crate) fn reads_drawings(&self) -> bool {
+        self.spec.image_shape() == Shape::image(1, 28, 28)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct InspectState {
     pub(super) models: Vec<Model>,
     /// The index of the model that the user is looking into.
     pub(super) chosen: usize,
     pub(super) drawing: Drawing,
-    /// What the models make of the drawing.
+    pub(super) picture: Option<Picture>,
+    /// What the models make of the drawing or the picture.
     pub(super) reading: Option<Reading>,
-    pub(super) confusion: Loadable<Vec<Vec<u32>>>,
+    pub(super) confusion: Loadable<Confusion>,
     /// The label and the prediction whose images are shown.
     pub(super) cell: Option<[usize; 2]>,
     pub(super) specimens: Loadable<Vec<Specimen>>,
@@ -47,8 +57,16 @@ impl InspectState {
         self.models.get(self.chosen)
     }
 
-    pub(crate) fn has_models(&self) -> bool {
-        !self.models.is_empty()
+    /// Returns the drawing or the picture, whichever that model reads, as an image of its set.
+    pub(super) fn image(&self) -> Option<Vec<u8>> {
+        let model = self.model()?;
+        match &self.picture {
+            _ if model.reads_drawings() => self.drawing.image().map(Vec::from),
+            Some(Picture { shape, image: Loadable::Loaded(image) }) if *shape == Some(model.spec.image_shape()) => {
+                Some(image.clone())
+            }
+            _ => None,
+        }
     }
 
     /// Tries again whatever has failed, since what was missing may have come, such as an agent or a data set.

@@ -1,11 +1,14 @@
 //! Drawings, and the nets that read them.
 
+use derby_spec::net::Shape;
+use derby_studio::{Answer, Confusion, Question};
 use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
 use crate::inspect::drawing::{Drawing, centre_of_mass};
 use crate::inspect::view::mistakes::count_in_words;
+use crate::inspect::{InspectAction, picture};
 use crate::shell::Effect;
 
 fn drawn(points: &[[f64; 2]]) -> Drawing {
@@ -61,8 +64,37 @@ fn a_net_whose_agent_was_out_of_reach_is_fetched_when_that_is_back() {
 
 #[test]
 fn a_cell_says_how_many_of_its_images_are_shown() {
-    let confusion = [vec![232, 3], vec![0, 9]];
+    let confusion = Confusion { classes: 2, test_images: 244, cells: vec![([0, 0], 232), ([0, 1], 3), ([1, 1], 9)] };
     let said =
         [(Some([0, 0]), 24), (None, 3), (Some([1, 0]), 0)].map(|(cell, shown)| count_in_words(&confusion, cell, shown));
     assert_eq!(said, ["The 24 that it was surest of, out of 232.", "3 images.", "There are none."]);
+}
+
+#[test]
+fn a_picture_gets_the_channels_of_the_set() {
+    let rgba = [255, 0, 0, 255, 10, 20, 30, 40];
+    let images = [1, 2, 3, 4].map(|channels| picture::image(channels, &rgba));
+    assert_eq!(
+        images,
+        [&[76, 18][..], &[76, 18, 255, 40], &[255, 10, 0, 20, 0, 30], &[255, 10, 0, 20, 0, 30, 255, 40]]
+    );
+}
+
+#[test]
+fn a_net_for_colour_reads_a_picture_scaled_to_its_set_and_no_other_net_takes_one() {
+    let mut page = Page::open("#lanes=browser/cpu", true, true);
+    page.act(Action::Inspect(InspectAction::PicturePicked));
+    assert!(page.notice().starts_with("A picture is for a trained net") && page.effects.is_empty());
+
+    page.set("/data/synthetic", json!({"shape": [3, 20, 30], "classes": 10, "train": 9, "test": 9}));
+    page.set("/data/dataset", "synthetic");
+    page.start();
+    page.emit(0, json!({"type": "finished", "weights": "abc"}));
+    let load = Question::Load { model: "abc".into(), spec: json!(null), keep: Vec::new() };
+    page.act(Action::Answered(load, Ok(Answer::Loaded(Vec::new()))));
+    page.act(Action::Inspect(InspectAction::PicturePicked));
+    let shape = Shape::image(3, 20, 30);
+    assert_eq!(page.effects, [Effect::ScalePicture(shape)]);
+    page.act(Action::Inspect(InspectAction::PictureScaled(shape, Ok(vec![7; 4 * 600]))));
+    assert!(matches!(&page.effects[..], [Effect::Ask(Question::Read { image, .. }, _)] if *image == [7; 3 * 600]));
 }

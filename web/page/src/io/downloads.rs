@@ -57,7 +57,7 @@ impl Manifest {
 
     /// Returns the training and the test pieces that a plan uses.
     pub(super) fn pieces(&self, plan: &Plan) -> [&[File]; 2] {
-        if plan.spec().source().is_some() {
+        if plan.spec().source().is_some() || plan.spec().synthetic().is_some() {
             return [&[], &[]];
         }
         [(&self.train, plan.data().train), (&self.test, plan.data().test)]
@@ -130,15 +130,15 @@ impl Downloads {
         engines.iter().copied().filter_map(failure).collect()
     }
 
-    pub(super) async fn test_pieces(&self, plan: &Plan) -> Result<Vec<Uint8Array>, String> {
-        let [_, pieces] = self.manifest.pieces(plan);
+    /// Returns these pieces, and first fetches those that are missing.
+    pub(super) async fn contents(&self, pieces: &[&File]) -> Result<Vec<Uint8Array>, String> {
         let outcomes =
             join_all(pieces.iter().filter(|piece| self.get(piece).is_none()).map(|piece| self.fetch_file(piece, drop)))
                 .await;
         outcomes
             .into_iter()
             .collect::<Result<(), _>>()
-            .map_err(|error| format!("the test images did not arrive ({})", describe(&error)))?;
+            .map_err(|error| format!("the images did not arrive ({})", describe(&error)))?;
         Ok(pieces.iter().filter_map(|piece| self.get(piece)).collect())
     }
 

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use derby_spec::net::Shape;
 use derby_spec::{Spec, limits};
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Uint8Array};
@@ -18,6 +19,7 @@ use crate::app::{Action, FileKind};
 use crate::build::BuildAction;
 use crate::data::DataAction;
 use crate::history::HistoryAction;
+use crate::inspect::InspectAction;
 use crate::shell::Purpose;
 
 /// The most bytes of a safetensors header to read. The longest spec and the list of its tensors fit.
@@ -29,11 +31,12 @@ pub(super) struct Picker {
     dispatch: Callback<Action>,
     data: RefCell<Array>,
     weights: RefCell<Array>,
+    picture: RefCell<Option<Blob>>,
 }
 
 impl Picker {
     pub(super) fn new(platform: Platform, dispatch: Callback<Action>) -> Self {
-        Self { platform, dispatch, data: RefCell::default(), weights: RefCell::default() }
+        Self { platform, dispatch, data: RefCell::default(), weights: RefCell::default(), picture: RefCell::default() }
     }
 
     /// Returns the files of a data set. They stay, since the user can have them read in another way.
@@ -45,7 +48,15 @@ impl Picker {
         self.weights.take()
     }
 
-    /// Takes the files of a drop or of an input's change. Without a `kind`, the name of a lone file decides.
+    /// Returns the picture's middle as red, green, blue and alpha. It stays, since another net may need another size.
+    pub(super) async fn scaled_picture(&self, shape: Shape) -> Result<Vec<u8>, String> {
+        let picture = self.picture.borrow().clone().ok_or("Choose a picture.")?;
+        let pixels = self.platform.pixels_of(&picture, shape.rows, shape.columns).await;
+        let unreadable = "This browser cannot read that file as a picture. Choose a JPEG or a PNG.";
+        Ok(Uint8Array::new(&pixels.map_err(|_| unreadable)?).to_vec())
+    }
+
+    /// Takes the files of a drop or of an input's change. Without a `kind`, the name or the type of a lone file decides.
     pub(super) fn pick(self: &Rc<Self>, event: &Event, kind: Option<FileKind>) {
         let picker = Rc::clone(self);
         let files = JsFuture::from(self.platform.files_of(event));
@@ -85,7 +96,8 @@ impl Picker {
         let is_lone = |ending: &str| files.length() == 1 && name.to_lowercase().contains(ending);
         let kind = kind
             .or(is_lone(".json").then_some(FileKind::Json))
-            .or(is_lone(".safetensors").then_some(FileKind::Weights));
+            .or(is_lone(".safetensors").then_some(FileKind::Weights))
+            .or((files.length() == 1 && first.type_().starts_with("image/")).then_some(FileKind::Picture));
         Some(match kind {
             Some(FileKind::Json) => match spec_text(&first).await {
                 Some(text) => Action::Build(BuildAction::SpecPicked(text)),
@@ -99,6 +111,10 @@ impl Picker {
                 let saved_with = saved_spec(&first).await;
                 self.weights.replace(files);
                 Action::Build(BuildAction::WeightsPicked(saved_with.map(Box::new)))
+            }
+            Some(FileKind::Picture) => {
+                self.picture.replace(Some(first));
+                Action::Inspect(InspectAction::PicturePicked)
             }
             Some(FileKind::Data) | None => {
                 self.data.replace(files);

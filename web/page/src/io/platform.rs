@@ -30,6 +30,13 @@ extern "C" {
     pub(super) async fn copy_text(this: &Platform, text: &str) -> Result<(), JsValue>;
     #[wasm_bindgen(method, js_name = filesOf)]
     pub(super) fn files_of(this: &Platform, event: &web_sys::Event) -> js_sys::Promise;
+    #[wasm_bindgen(method, catch, js_name = pixelsOf)]
+    pub(super) async fn pixels_of(
+        this: &Platform,
+        picture: &Blob,
+        rows: usize,
+        columns: usize,
+    ) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch, js_name = splitRace)]
     pub(super) async fn split_race(this: &Platform, file: &JsValue) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, js_name = nextTask)]

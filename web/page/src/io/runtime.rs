@@ -27,6 +27,7 @@ use super::{address, clicks, storage};
 use crate::agents::{AgentAction, Browser, StoredAgent, WebGpu};
 use crate::app::{self, Action, FileKind, State};
 use crate::build::draft;
+use crate::inspect::InspectAction;
 use crate::race::{Race, RaceAction, TICK_MS};
 use crate::shell::{BrowserEngine, Effect, StorageArea, StorageKey};
 
@@ -216,6 +217,13 @@ impl Runtime {
                 spawn_local(async move {
                     let answer = runtime.studio.ask(&question, attachment).await;
                     runtime.dispatch(Action::Answered(question, answer));
+                });
+            }
+            Effect::ScalePicture(shape) => {
+                let runtime = Rc::clone(self);
+                spawn_local(async move {
+                    let pixels = runtime.picker.scaled_picture(shape).await;
+                    runtime.dispatch(Action::Inspect(InspectAction::PictureScaled(shape, pixels)));
                 });
             }
             Effect::SetFragment(fragment) => address::set_fragment(&fragment),

@@ -38,7 +38,7 @@ pub(super) fn snapshot() -> Snapshot {
         let in_tab = session().and_then(|storage| storage.get_item(&scoped(key.name())).ok()?);
         in_tab.inspect(|_| own.push(key)).or_else(|| read(key))
     });
-    Snapshot { agents: read(StorageKey::Agents), race, work, own }
+    Snapshot { agents: read(StorageKey::Agents), race, work, speeds: read(StorageKey::Speeds), own }
 }
 
 /// Stores the first of these values that fits. Returns whether the browser took one.

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use derby_spec::Plan;
 use derby_studio::{Answer, Question};
 use js_sys::{Array, Object, Reflect};
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
 
 use super::blobs::Blobs;
-use super::downloads::Downloads;
+use super::downloads::{Downloads, File};
 use super::js::{blob_of, describe};
 use super::picker::Picker;
 use super::platform::Platform;
@@ -56,7 +57,7 @@ impl Studio {
                 self.blobs.hold(digest, &bytes);
                 self.blobs.store(digest.into(), bytes).await;
             }
-            Answer::Loaded(_) | Answer::Read(_) | Answer::Examined(_) | Answer::Shown(_) => {}
+            Answer::Loaded(_) | Answer::Read(_) | Answer::Examined(_) | Answer::Shown(_) | Answer::Augmented(_) => {}
         }
         Ok(answer)
     }
@@ -71,17 +72,20 @@ impl Studio {
                 let weights = self.blobs.get(&digest, agent.and_then(|agent| self.sockets.get(&agent))).await;
                 unnamed([weights.map_err(|problem| format!("it needs its weights, but {problem}"))?])
             }
-            Attachment::TestImages(plan) => match plan.spec().source() {
-                Some(source) => {
-                    let set = draft::blob_in_words(plan.spec(), &source.digest);
-                    let pack = self.blobs.get(&source.digest, None).await;
-                    unnamed([pack.map_err(|problem| format!("it needs {set}, but {problem}"))?])
-                }
-                None => {
-                    unnamed(self.downloads.test_pieces(&plan).await?.iter().map(|piece| blob_of(&Array::of1(piece))))
-                }
-            },
+            Attachment::TestImages(plan) => self.images(&plan, &self.downloads.manifest.pieces(&plan)[1..]).await?,
+            Attachment::AllImages(plan) => self.images(&plan, &self.downloads.manifest.pieces(&plan)).await?,
         })
+    }
+
+    /// Fetches a plan's pack, or else these pieces of MNIST.
+    async fn images(&self, plan: &Plan, pieces: &[&[File]]) -> Result<Array, String> {
+        if let Some(source) = plan.spec().source() {
+            let set = draft::blob_in_words(plan.spec(), &source.digest);
+            let pack = self.blobs.get(&source.digest, None).await;
+            return Ok(unnamed([pack.map_err(|problem| format!("it needs {set}, but {problem}"))?]));
+        }
+        let pieces = self.downloads.contents(&pieces.iter().copied().flatten().collect::<Vec<_>>()).await?;
+        Ok(unnamed(pieces.iter().map(|piece| blob_of(&Array::of1(piece)))))
     }
 }
 

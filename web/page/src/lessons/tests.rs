@@ -6,7 +6,8 @@ use serde_json::json;
 use crate::app::Action;
 use crate::app::tests::{HOME, Page, catalogue};
 use crate::build::BuildAction;
-use crate::build::draft::{self, Edit};
+use crate::build::draft::Edit;
+use crate::build::text;
 use crate::history::{HistoryAction, SweptSetting};
 use crate::lessons::LessonAction;
 use crate::race::RaceAction;
@@ -78,7 +79,7 @@ fn the_move_to_https_takes_the_lesson_and_a_net_with_an_error_along() {
 
 #[test]
 fn a_changed_run_loses_the_lessons_name_for_it() {
-    let typed = |page: &Page, lr| draft::pretty(&page.state.build.draft).replace("\"lr\": 10.0", lr);
+    let typed = |page: &Page, lr| text::pretty(&page.state.build.draft).replace("\"lr\": 10.0", lr);
     let page = finished("#lanes=browser/cpu");
     let ways = [
         vec![Action::Build(BuildAction::Edit(Edit::Set("/optimizer/lr".into(), 0.001.into())))],
@@ -153,7 +154,7 @@ fn a_locked_part_stays_by_whatever_way_it_is_changed() {
     let mut page = Page::load("#lock=Layers,nonsense&hide=epochs", Snapshot::default(), true);
     let before = page.state.build.draft.clone();
     for action in [
-        Action::Build(BuildAction::Edit(Edit::RemoveLayer(2))),
+        Action::Build(BuildAction::Edit(Edit::RemoveLayer("2".into()))),
         Action::Build(BuildAction::Edit(Edit::Set("/epochs".into(), 9.into()))),
         Action::Build(BuildAction::ChoosePreset(presets::find("lenet").unwrap())),
         Action::Build(BuildAction::TypeJson("{}".into())),

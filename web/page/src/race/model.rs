@@ -33,6 +33,8 @@ pub(crate) struct Race {
     pub entry: Option<String>,
     /// Whether the history has it as it stands.
     pub is_stored: bool,
+    /// Whether its lanes' speeds have been taken for later estimates.
+    pub(super) is_timed: bool,
     pub replay: Option<Replay>,
 }
 
@@ -51,6 +53,7 @@ impl Race {
             is_paused: false,
             entry: None,
             is_stored: false,
+            is_timed: false,
             replay: None,
         }
     }
@@ -210,7 +213,7 @@ impl Race {
     }
 
     /// Returns whether events arrive as they happen. A stored race's come side by side, whenever its lanes ran.
-    fn is_watched(&self) -> bool {
+    pub(super) fn is_watched(&self) -> bool {
         self.number != REPLAYED
     }
 }

@@ -8,7 +8,9 @@ use derby_spec::{Plan, Spec};
 use super::charts::ChartOptions;
 use super::model::Race;
 use super::offer;
+use super::speeds::Speeds;
 use crate::agents::AgentsState;
+use crate::shell::{Effect, StorageKey};
 
 pub(crate) struct RaceState {
     /// The race that the page shows.
@@ -17,6 +19,7 @@ pub(crate) struct RaceState {
     pub upcoming: VecDeque<(String, Plan)>,
     /// The ticked lanes, or `None` for the default ones.
     pub ticked: Option<Vec<String>>,
+    pub speeds: Speeds,
     pub(super) all_at_once: bool,
     pub(super) chart: ChartOptions,
     /// `None` unless the site has recordings, and then the recording of the net in the editor, if there is one.
@@ -36,6 +39,7 @@ impl RaceState {
             current: None,
             upcoming: VecDeque::new(),
             ticked: None,
+            speeds: Speeds::default(),
             all_at_once: false,
             chart: ChartOptions::default(),
             recording: None,
@@ -49,6 +53,17 @@ impl RaceState {
     /// Returns the spec of the race on the page.
     pub(crate) fn spec(&self) -> Option<&Spec> {
         self.current.as_ref().map(|race| race.plan.spec())
+    }
+
+    /// Keeps the lanes' speeds, if the race has just ended.
+    pub(crate) fn note_speeds(&mut self, effects: &mut Vec<Effect>) {
+        let Some(race) = self.current.as_mut().filter(|race| race.is_watched() && race.has_ended()) else { return };
+        if !std::mem::replace(&mut race.is_timed, true)
+            && race.lanes.iter().filter(|lane| self.speeds.add(lane, &race.plan)).count() > 0
+        {
+            effects
+                .push(Effect::StoreText(StorageKey::Speeds, serde_json::to_string(&self.speeds).into_iter().collect()));
+        }
     }
 
     /// Returns a new ID for a race.

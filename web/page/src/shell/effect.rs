@@ -5,6 +5,7 @@ use derby_protocol::race::RaceFile;
 use derby_protocol::wire::{Control, Request};
 use derby_protocol::{AgentLink, Device, Record};
 use derby_spec::Plan;
+use derby_spec::net::Shape;
 use derby_studio::Question;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +38,8 @@ pub(crate) enum Effect {
     Upload { agent: String, digest: String },
     /// Asks the studio a question.
     Ask(Question, Attachment),
+    /// Scales the picture that the user last picked to these rows and columns.
+    ScalePicture(Shape),
     /// Changes the fragment in the address bar.
     SetFragment(String),
     /// Scrolls to the element with this ID, once it is drawn.
@@ -93,7 +96,10 @@ pub(crate) enum Attachment {
         digest: String,
         agent: Option<String>,
     },
+    /// A plan's pack, or its test pieces of MNIST. A synthetic set has no files.
     TestImages(Box<Plan>),
+    /// The same, with its training pieces first.
+    AllImages(Box<Plan>),
     /// The files that the user last picked for this kind of question.
     Picked,
 }

@@ -5,13 +5,15 @@ use serde_json::Value;
 use yew::prelude::*;
 
 /// The parts that lie in a spec, each with its key there.
-const IN_THE_SPEC: [(Part, &str); 6] = [
+const IN_THE_SPEC: [(Part, &str); 8] = [
     (Part::Layers, "layers"),
     (Part::Optimizer, "optimizer"),
     (Part::Schedule, "schedule"),
+    (Part::Schedule, "rate_changes"),
     (Part::Batch, "batch_size"),
     (Part::Epochs, "epochs"),
     (Part::Data, "data"),
+    (Part::Data, "augment"),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]

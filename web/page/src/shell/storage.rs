@@ -9,6 +9,8 @@ pub(crate) enum StorageKey {
     Work,
     /// This browser's identity.
     Client,
+    /// How fast each lane has trained.
+    Speeds,
 }
 
 impl StorageKey {
@@ -19,6 +21,7 @@ impl StorageKey {
             Self::Race => "derby.v2.race",
             Self::Work => "derby.v2.work",
             Self::Client => "derby.v1.client",
+            Self::Speeds => "derby.v1.speeds",
         }
     }
 
@@ -39,6 +42,7 @@ pub(crate) struct Snapshot {
     pub agents: Option<String>,
     pub race: Option<String>,
     pub work: Option<String>,
+    pub speeds: Option<String>,
     /// The keys that this very tab wrote, before a reload.
     pub own: Vec<StorageKey>,
 }

@@ -53,7 +53,11 @@ pub(crate) enum FieldKind {
     #[default]
     Count,
     Counts,
+    /// One number, or a list of them.
+    Numbers,
     Text,
+    /// A box to tick.
+    Flag,
 }
 
 impl FieldKind {
@@ -64,6 +68,8 @@ impl FieldKind {
             Self::Counts => {
                 text.split([',', ' ']).map(numbers::typed_count).filter(|number| !number.is_null()).collect()
             }
+            Self::Numbers => numbers::typed_numbers(text),
+            Self::Flag => Value::Null,
             Self::Text if text.is_empty() => Value::Null,
             Self::Text => text.into(),
         }
@@ -99,22 +105,26 @@ pub(crate) struct FieldProps {
 pub(crate) fn Field(FieldProps { label, value, set, kind, name, hint, placeholder }: &FieldProps) -> Html {
     let input = use_node_ref();
     let kind = *kind;
+    let is_flag = kind == FieldKind::Flag;
     // "0." means 0, and must not be tidied into that while the user is on the way to "0.5".
     use_effect_with((input.clone(), text_of(value)), move |(input, text)| {
         drop(
             input
                 .cast::<HtmlInputElement>()
-                .filter(|input| text_of(&kind.value(&input.value())) != *text)
+                .filter(|input| !is_flag && text_of(&kind.value(&input.value())) != *text)
                 .inspect(|input| input.set_value(text)),
         );
     });
-    let oninput =
-        set.reform(move |event: InputEvent| kind.value(&event.target_unchecked_into::<HtmlInputElement>().value()));
+    let oninput = set.reform(move |event: InputEvent| {
+        let input = event.target_unchecked_into::<HtmlInputElement>();
+        if is_flag { input.checked().into() } else { kind.value(&input.value()) }
+    });
     let id = id_of(name.as_ref().unwrap_or(label));
     html! {
-        <div class="field">
+        <div class={classes!("field", is_flag.then_some("flag"), matches!(kind, FieldKind::Text | FieldKind::Numbers).then_some("long"))}>
             <label for={id.clone()}>{ label }</label>
             <input
+                type={is_flag.then_some("checkbox")} checked={is_flag && *value == true}
                 id={id.clone()} ref={input} {oninput} {placeholder} aria-label={name} autocomplete="off" spellcheck="false"
                 inputmode={matches!(kind, FieldKind::Number | FieldKind::Count).then_some("decimal")}
                 aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}
@@ -179,13 +189,14 @@ pub(crate) fn checkbox(text: &'static str, checked: bool, toggle: Callback<Event
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Files {
     One,
+    Picture,
     Several,
     Folder,
 }
 
 /// Draws a file input that looks like a button.
 pub(crate) fn file_button(text: &'static str, files: Files, onchange: &Callback<Event>) -> Html {
-    html! { <label class="file">{ text }<input type="file" multiple={files != Files::One} webkitdirectory={files == Files::Folder} {onchange} /></label> }
+    html! { <label class="file">{ text }<input type="file" accept={(files == Files::Picture).then_some("image/*")} multiple={matches!(files, Files::Several | Files::Folder)} webkitdirectory={files == Files::Folder} {onchange} /></label> }
 }
 
 fn id_of(label: &str) -> String {

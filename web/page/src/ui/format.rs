@@ -34,7 +34,16 @@ pub(crate) fn roughly(seconds: f64) -> String {
     match seconds {
         ..90.0 => format!("{:.0} s", seconds.ceil()),
         ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
+        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
+        _ => format!("{} days", count((seconds / 86_400.0).round() as u64)),
+    }
+}
+
+/// Writes an amount of memory as the engines do.
+pub(crate) fn bytes(bytes: u64) -> String {
+    match bytes as f64 / f64::from(1 << 20) {
+        mebibytes @ ..1024.0 => format!("{mebibytes:.0} MiB"),
+        mebibytes => format!("{:.1} GiB", mebibytes / 1024.0),
     }
 }
 

@@ -25,6 +25,15 @@ pub(crate) fn typed_count(text: &str) -> Value {
     }
 }
 
+/// Reads one number, or a list of several.
+pub(crate) fn typed_numbers(text: &str) -> Value {
+    // "0,4 0,5" has decimal commas, and "0.4,0.5" has none.
+    let parts = text.split(|c| c == ' ' || c == ';' || c == ',' && text.contains('.'));
+    let mut numbers: Vec<_> =
+        parts.map(|part| typed_number(part.trim_matches(['[', ']', ',']))).filter(|number| !number.is_null()).collect();
+    if numbers.len() > 1 { numbers.into() } else { numbers.pop().unwrap_or_default() }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -35,6 +44,12 @@ mod tests {
     fn numbers_are_read_as_people_type_them() {
         let typed = ["0,001", "10,000", "1 000", "1,5", "3e-4", "", "ten", "inf"].map(typed_number);
         assert_eq!(Value::from(typed.to_vec()), json!([0.001, 10_000, 1000, 1.5, 0.0003, null, "ten", "inf"]));
+    }
+
+    #[test]
+    fn a_list_of_numbers_may_have_decimal_commas() {
+        let typed = ["0,5", "0,4 0,5", "0.4,0.5", "[0.4, 0.5]", "1, 2", "0.4, ", ""].map(typed_numbers);
+        assert_eq!(Value::from(typed.to_vec()), json!([0.5, [0.4, 0.5], [0.4, 0.5], [0.4, 0.5], [1, 2], 0.4, null]));
     }
 
     #[test]

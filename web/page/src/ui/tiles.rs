@@ -1,6 +1,6 @@
 //! A sheet of tiles, painted pixel for pixel.
 
-use derby_studio::Sheet;
+use derby_studio::{Palette, Sheet};
 use wasm_bindgen::{Clamped, JsCast};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 use yew::prelude::*;
@@ -20,8 +20,8 @@ pub(crate) struct TilesProps {
 pub(crate) fn Tiles(TilesProps { sheet, label }: &TilesProps) -> Html {
     html! {
         <span class="tiles" role="img" aria-label={label}>
-            for shades in sheet.shades.chunks_exact((sheet.side * sheet.side).max(1)) {
-                <Tile shades={shades.to_vec()} side={sheet.side} is_signed={sheet.is_signed} />
+            for shades in sheet.tiles() {
+                <Tile pixels={pixels(shades, sheet.palette)} rows={sheet.rows} columns={sheet.columns} />
             }
         </span>
     }
@@ -29,32 +29,39 @@ pub(crate) fn Tiles(TilesProps { sheet, label }: &TilesProps) -> Html {
 
 #[derive(PartialEq, Properties)]
 struct TileProps {
-    shades: Vec<u8>,
-    side: usize,
-    is_signed: bool,
+    /// Red, green, blue and alpha.
+    pixels: Vec<[u8; 4]>,
+    rows: usize,
+    columns: usize,
 }
 
 #[component]
-fn Tile(TileProps { shades, side, is_signed }: &TileProps) -> Html {
+fn Tile(TileProps { pixels, rows, columns }: &TileProps) -> Html {
     let canvas = use_node_ref();
     let node = canvas.clone();
-    let side = *side as u32;
-    let colours = shades.iter().flat_map(|&shade| colour(shade, *is_signed)).collect::<Vec<_>>();
+    let bytes = pixels.concat();
+    let width = *columns as u32;
     use_effect(move || {
         let pen = node.cast::<HtmlCanvasElement>().and_then(|canvas| canvas.get_context("2d").ok()?);
-        if let Some((pen, image)) = pen.zip(ImageData::new_with_u8_clamped_array(Clamped(&colours), side).ok()) {
+        if let Some((pen, image)) = pen.zip(ImageData::new_with_u8_clamped_array(Clamped(&bytes), width).ok()) {
             let _ = pen.unchecked_into::<CanvasRenderingContext2d>().put_image_data(&image, 0.0, 0.0);
         }
     });
-    html! { <canvas ref={canvas} width={side.to_string()} height={side.to_string()} /> }
+    html! { <canvas ref={canvas} width={columns.to_string()} height={rows.to_string()} /> }
 }
 
-fn colour(shade: u8, is_signed: bool) -> [u8; 4] {
-    let (end, strength) = if is_signed {
-        (ENDS[usize::from(shade > 128)], f32::from(shade.abs_diff(128)) / 127.0)
-    } else {
-        ([255.0; 3], f32::from(shade) / 255.0)
+fn pixels(shades: &[u8], palette: Palette) -> Vec<[u8; 4]> {
+    let area = shades.len() / palette.channels();
+    let blend =
+        |end: [f32; 3], strength: f32| [0, 1, 2].map(|part| (ZERO[part] + (end[part] - ZERO[part]) * strength) as u8);
+    let pixel = |at: usize| {
+        let shade = shades[at];
+        let [red, green, blue] = match palette {
+            Palette::Grey => blend([255.0; 3], f32::from(shade) / 255.0),
+            Palette::Signed => blend(ENDS[usize::from(shade > 128)], f32::from(shade.abs_diff(128)) / 127.0),
+            Palette::Colour => [shade, shades[area + at], shades[2 * area + at]],
+        };
+        [red, green, blue, 255]
     };
-    let [red, green, blue] = [0, 1, 2].map(|part| (ZERO[part] + (end[part] - ZERO[part]) * strength) as u8);
-    [red, green, blue, 255]
+    (0..area).map(pixel).collect()
 }

@@ -6,7 +6,7 @@ use derby_protocol::wire::Request;
 use derby_studio::{Answer, Preview, Question};
 use serde_json::{Value, json};
 
-use crate::agents::{Browser, StoredAgent, WebGpu};
+use crate::agents::{Browser, GpuLimits, StoredAgent, WebGpu};
 use crate::app::{Action, Link, State, reduce};
 use crate::build::BuildAction;
 use crate::build::draft::{self, Edit};
@@ -51,6 +51,7 @@ impl Page {
             name: "GPU".into(),
             software: software_gpu,
             timestamps: true,
+            limits: GpuLimits { buffer_bytes: Some(1 << 30), host_bytes: Some(8 << 30) },
         }));
         page
     }
@@ -87,6 +88,7 @@ impl Page {
                 Effect::DeleteAgent(address) => {
                     self.storage.agents = Some(StoredAgent::remove(self.storage.agents.as_deref(), &address))
                 }
+                Effect::StoreText(StorageKey::Speeds, values) => self.storage.speeds = values.into_iter().next(),
                 Effect::StoreText(key, values) => {
                     let place = if key == StorageKey::Race { &mut self.storage.race } else { &mut self.storage.work };
                     *place = values.into_iter().next();
@@ -223,7 +225,13 @@ impl Page {
         let digest = digit.to_string().repeat(64);
         let source =
             serde_json::from_value(json!({"digest": digest, "train": 100, "test": 10, "classes": 10})).unwrap();
-        let preview = Preview { source, classes: Vec::new(), highest_label: String::new(), notes: Vec::new() };
+        let preview = Preview {
+            source,
+            classes: Vec::new(),
+            highest_label: String::new(),
+            notes: Vec::new(),
+            details: Default::default(),
+        };
         self.act(Action::Data(DataAction::Picked(file.into())));
         self.act(Action::Answered(Question::ImportData(Default::default()), Ok(Answer::Data(preview))));
         assert_eq!(self.effects, [Effect::ScrollTo("preview")]);

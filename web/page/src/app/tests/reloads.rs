@@ -77,7 +77,7 @@ fn a_net_with_an_error_outlasts_a_reload_with_its_steps_to_undo() {
     page.set("/seed", 7);
     let draft = page.state.build.draft.clone();
     let mut page = page.reload();
-    assert_eq!((&page.state.build.draft, page.state.build.faulty_layer.as_ref().unwrap().0), (&draft, 3));
+    assert_eq!((&page.state.build.draft, &*page.state.build.faulty_layer.as_ref().unwrap().0), (&draft, "3"));
 
     page.act(Action::Build(BuildAction::TypeJson("{\"layers\": [".into())));
     let mut page = page.reload();
@@ -120,8 +120,13 @@ fn version_1_storage_opens_whole_and_damaged_storage_is_ignored() {
         [("finished", 6); 2]
     );
     assert_eq!(page.state.build.spec().unwrap().name(), Some("every-layer"));
-    let damaged =
-        Snapshot { agents: Some("[{".into()), race: Some("7".into()), work: Some("[7]".into()), own: Vec::new() };
+    let damaged = Snapshot {
+        agents: Some("[{".into()),
+        race: Some("7".into()),
+        work: Some("[7]".into()),
+        speeds: Some("[7]".into()),
+        own: Vec::new(),
+    };
     assert!(Page::load("", damaged, true).can_start());
 }
 
@@ -131,7 +136,7 @@ fn version_2_storage_opens_whole() {
         serde_json::from_str(include_str!("../../../../../tests/formats/page-storage-v2.json")).unwrap();
     let [agents, race, work] =
         [StorageKey::Agents, StorageKey::Race, StorageKey::Work].map(|key| Some(sample[key.name()].to_string()));
-    let storage = Snapshot { agents, race, work, own: vec![StorageKey::Race, StorageKey::Work] };
+    let storage = Snapshot { agents, race, work, speeds: None, own: vec![StorageKey::Race, StorageKey::Work] };
     let address = sample["derby.v2.work"]["address"].as_str().unwrap();
     let mut page = Page::load_with(catalogue(), address, storage, true);
     assert_eq!((page.race_name(), page.states()), ("Your experiment lr 0.2", vec!["disconnected"]));

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::app::tests::Page;
-use crate::build::BuildState;
 use crate::build::draft::{self, Edit, OPTIMIZERS, SCHEDULES};
+use crate::build::{BuildState, ChosenSet, layers, text};
 
 fn first() -> BuildState {
     BuildState::new(Vec::new())
@@ -16,7 +16,9 @@ fn an_error_stands_at_its_layer_and_typing_in_one_box_is_one_undo() {
     for kernel in [1, 19] {
         build.edit(Edit::Set("/layers/3/kernel".into(), kernel.into()));
     }
-    assert!(matches!(&build.faulty_layer, Some((3, problem)) if problem.starts_with("kernel 19 is larger")));
+    assert!(
+        matches!(&build.faulty_layer, Some((path, problem)) if path == "3" && problem.starts_with("kernel 19 is larger"))
+    );
     build.undo();
     assert_eq!(
         (build.preset.map(|preset| preset.name), [build.can_undo(), build.can_redo()]),
@@ -29,7 +31,7 @@ fn an_error_stands_at_its_layer_and_typing_in_one_box_is_one_undo() {
 #[test]
 fn whatever_the_menus_offer_fits_the_first_net() {
     let parsed = |json: &str| serde_json::from_str::<Value>(json).unwrap();
-    let layers = draft::layer_offers().map(|offer| Edit::AddLayer(offer.template));
+    let layers = layers::offers().map(|offer| Edit::AddLayer(offer.template));
     let optimizers = OPTIMIZERS.map(|json| Edit::Set("/optimizer".into(), parsed(json)));
     for edit in layers.chain(optimizers).chain(SCHEDULES.map(|json| Edit::Set("/schedule".into(), parsed(json)))) {
         let mut build = first();
@@ -41,16 +43,18 @@ fn whatever_the_menus_offer_fits_the_first_net() {
 #[test]
 fn the_json_view_reads_back_and_survives_any_shape() {
     let mut build = first();
-    build.type_json(draft::pretty(&build.draft));
+    build.type_json(text::pretty(&build.draft));
     assert_eq!(build.spec(), Some(&derby_spec::presets::first_visit()));
     for text in ["{", "[]", "3", r#"{"layers": 5, "data": []}"#, r#"{"layers": [1, null]}"#] {
         build.type_json(text.into());
         assert!(build.plan.is_err() && build.typed.as_deref() == Some(text));
         for edit in [
             Edit::Set("/layers/1/units".into(), 3.into()),
-            Edit::LowerLayer(0),
-            Edit::RemoveLayer(9),
-            Edit::UseData(None),
+            Edit::LowerLayer("0".into()),
+            Edit::RemoveLayer("9".into()),
+            Edit::ExtendBranch("0.shortcut.".into()),
+            Edit::ReplaceLayer("1.layers.0".into(), Value::Null),
+            Edit::UseData(ChosenSet::mnist().into()),
         ] {
             build.edit(edit);
         }
@@ -61,7 +65,7 @@ fn the_json_view_reads_back_and_survives_any_shape() {
 fn a_preset_keeps_a_typed_subset() {
     let mut build = first();
     build.edit(Edit::Set("/data/train_limit".into(), 1234.into()));
-    build.choose_preset(derby_spec::presets::find("lenet").unwrap());
+    build.choose_preset(derby_spec::presets::find("lenet").unwrap(), None);
     let data = build.plan.as_ref().unwrap().data();
     assert_eq!((build.preset.unwrap().name, data.train, data.test), ("lenet", 1234, 2000));
 }
@@ -69,7 +73,7 @@ fn a_preset_keeps_a_typed_subset() {
 #[test]
 fn a_preset_that_is_changed_in_its_json_loses_its_name() {
     let mut build = first();
-    build.type_json(draft::pretty(&build.draft).replace("\"epochs\": 2", "\"epochs\": 3"));
+    build.type_json(text::pretty(&build.draft).replace("\"epochs\": 2", "\"epochs\": 3"));
     assert_eq!(build.spec().unwrap().name(), Some("quick, edited"));
 }
 
@@ -88,4 +92,13 @@ fn the_last_layers_units_are_known_while_an_earlier_layer_is_wrong() {
     let mut page = Page::open("", true, true);
     page.set("/layers/3/kernel", 19);
     assert_eq!(draft::output_units(&page.state.build.draft), Some(10));
+}
+
+#[test]
+fn a_warm_up_needs_no_schedule_to_be_chosen_first() {
+    let mut build = first();
+    build.edit(Edit::Set("/schedule".into(), Value::Null));
+    build.edit(Edit::Set("/schedule/warmup_steps".into(), 4.into()));
+    let plan = build.plan.unwrap();
+    assert_eq!(4.0 * plan.learning_rate(0), plan.learning_rate(9));
 }

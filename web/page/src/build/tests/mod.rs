@@ -1,2 +1,4 @@
+mod augmentation;
+mod blocks;
 mod editing;
 mod weights;

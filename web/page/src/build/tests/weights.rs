@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::app::Action;
 use crate::app::tests::Page;
 use crate::build::BuildAction;
-use crate::build::draft::{self, Edit};
+use crate::build::draft::Edit;
 
 /// Loads a file that was `saved_with` some spec, and for which the studio answers with `spec`.
 fn load(page: &mut Page, spec: &Spec, saved_with: Option<&Spec>) {
@@ -23,7 +23,7 @@ fn loaded_weights_stay_for_as_long_as_they_fit_and_the_notice_follows_them() {
     load(&mut page, &presets::first_visit(), None);
     let has_weights = |page: &Page| page.state.build.spec().unwrap().init().is_some();
     page.act(Action::Build(BuildAction::Edit(Edit::AddLayer(json!({"type": "dropout", "p": 0.25})))));
-    let dropout = draft::layers(&page.state.build.draft).len() - 2;
+    let dropout = page.state.build.spec().unwrap().net().len() - 2;
     for typed in [Value::Null, "0.".into(), 5.into(), 0.5.into()] {
         page.set(&format!("/layers/{dropout}/p"), typed);
     }

@@ -4,10 +4,11 @@ use derby_protocol::catalogue::Part;
 use serde_json::Value;
 use yew::prelude::*;
 
-use super::{layers, setting};
+use super::{augmentation, layers, setting};
 use crate::build::action::BuildAction;
 use crate::build::draft::{self, Edit, OPTIMIZERS, SCHEDULES};
 use crate::build::state::BuildState;
+use crate::build::text;
 use crate::shell::Locks;
 use crate::ui::controls::button;
 use crate::ui::fields::{self, Code, Field, FieldKind, Files, Menu};
@@ -29,7 +30,7 @@ const OF_A_KIND: [Setting; 8] = [
 ];
 
 /// The settings that every spec has, each with what an empty box means.
-const OF_THE_RUN: [(Setting, &str); 8] = [
+const OF_THE_RUN: [(Setting, &str); 9] = [
     (("/batch_size", "Batch size", "Images in each step. More is steadier, and suits a GPU."), ""),
     (("/epochs", "Epochs", "Passes through the training images."), ""),
     (("/seed", "Seed", "Fixes the first weights, the order and the dropout."), "0"),
@@ -37,7 +38,17 @@ const OF_THE_RUN: [(Setting, &str); 8] = [
     (("/data/test_limit", "Test subset", "Score on only the first so many images."), "all"),
     (("/target_accuracy", "Target accuracy", "A fraction, such as 0.98. Each lane is timed to it."), "none"),
     (("/eval_every", "Evaluate every", "Steps between tests, beside the one after each epoch."), "epoch"),
+    (("/label_smoothing", "Label smoothing", "Spreads this share of each label over all classes, such as 0.1."), "0"),
     (("/name", "Name", "What the history calls its races."), ""),
+];
+
+/// The settings that turn a stored image into the net's input, in the same form.
+const OF_THE_IMAGES: [(Setting, &str); 5] = [
+    (("/data/mean", "Mean", "Is taken from each pixel of 0 to 1. One number, or one for each channel."), "0.1307"),
+    (("/data/std", "Deviation", "Then divides each pixel. One number, or one for each channel."), "0.3081"),
+    (("/augment/pad", "Pad", "Adds a black border this wide, so that training shifts the images."), "0"),
+    (("/augment/crop", "Crop", "The side of the window that the net sees, placed at random in training."), "whole"),
+    (("/augment/flip", "Flip", "Mirrors half of the training images left to right."), ""),
 ];
 
 pub(crate) fn view(
@@ -59,18 +70,18 @@ pub(crate) fn view(
         match pointer {
             "/batch_size" => locks.guard(Part::Batch, field),
             "/epochs" => locks.guard(Part::Epochs, field),
-            _ if pointer.starts_with("/data") => locks.guard(Part::Data, field),
+            _ if pointer.starts_with("/data") || pointer.starts_with("/augment") => locks.guard(Part::Data, field),
             _ => field,
         }
     };
-    let section = |name: &'static str, label: &'static str, hint: &'static str, kinds: [&'static str; 4]| {
+    let section = |name: &'static str, label: &'static str, hint: &'static str, kinds: &'static [&'static str]| {
         let kind = build.draft[name]["type"].as_str().unwrap_or("constant").to_lowercase();
-        let own = draft::template(kinds, &kind).unwrap_or_default();
+        let own = draft::template(kinds.iter().copied(), &kind).unwrap_or_default();
         let types = kinds
             .iter()
             .filter_map(|json| serde_json::from_str::<Value>(json).ok()?["type"].as_str().map(str::to_owned));
         let choose = edit.reform(move |kind: String| {
-            Edit::Set(format!("/{name}"), draft::template(kinds, &kind).unwrap_or_default())
+            Edit::Set(format!("/{name}"), draft::template(kinds.iter().copied(), &kind).unwrap_or_default())
         });
         let is_its = |(pointer, ..): &Setting| {
             pointer[1..].split_once('/').is_some_and(|(section, key)| section == name && own.get(key).is_some())
@@ -78,7 +89,7 @@ pub(crate) fn view(
         html! {
             <div class="grid">
                 <Menu {label} {hint} options={types.map(|kind| (kind.clone(), kind)).collect::<Vec<_>>()} value={kind} {choose} />
-                { for OF_A_KIND.into_iter().filter(is_its).map(|setting| field(setting, "")) }
+                { for OF_A_KIND.into_iter().filter(is_its).map(|setting| field(setting, if setting.0.ends_with("warmup_steps") { "0" } else { "" })) }
             </div>
         }
     };
@@ -98,18 +109,23 @@ pub(crate) fn view(
                 }
             </div>
             <div class="halves building">
-                <div>{ locks.guard(Part::Layers, layers::view(build, &edit)) }</div>
+                <div>{ locks.guard(Part::Layers, layers::view(build, send)) }</div>
                 <div>
                     <h3>{ "Training" }</h3>
-                    { locks.guard(Part::Optimizer, section("optimizer", "Optimizer", "The rule that turns gradients into steps.", OPTIMIZERS)) }
-                    { locks.guard(Part::Schedule, section("schedule", "Schedule", "How the learning rate changes over the run.", SCHEDULES)) }
+                    { locks.guard(Part::Optimizer, section("optimizer", "Optimizer", "The rule that turns gradients into steps.", &OPTIMIZERS)) }
+                    { locks.guard(Part::Schedule, section("schedule", "Schedule", "How the learning rate changes over the run.", &SCHEDULES)) }
                     <div class="grid">{ for OF_THE_RUN.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
+                    if !locks.hides(Part::Data) {
+                        <h3>{ "Images" }</h3>
+                        <div class="grid images">{ for OF_THE_IMAGES.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
+                        { augmentation::view(build) }
+                    }
                     <p class="problem" data-problem="">{ build.plan.as_ref().err().map(|problem| format::sentence(problem)) }</p>
                     if locks.locks_some_of_the_spec() {
                         <small>{ "The lesson or its link has locked or hidden some of the spec." }</small>
                     } else {
                         <h3>{ "As JSON" }</h3>
-                        <Code text={build.typed.clone().unwrap_or_else(|| draft::pretty(&build.draft))} set={send.reform(BuildAction::TypeJson)} />
+                        <Code text={build.typed.clone().unwrap_or_else(|| text::pretty(&build.draft))} set={send.reform(BuildAction::TypeJson)} />
                     }
                 </div>
             </div>

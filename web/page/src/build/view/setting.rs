@@ -6,7 +6,11 @@ use crate::ui::fields::FieldKind;
 pub(super) fn field_kind(name: &str) -> FieldKind {
     match name {
         "name" => FieldKind::Text,
-        "lr" | "momentum" | "rho" | "weight_decay" | "gamma" | "target_accuracy" | "p" => FieldKind::Number,
+        "bias" | "flip" => FieldKind::Flag,
+        "mean" | "std" => FieldKind::Numbers,
+        "label_smoothing" | "lr" | "momentum" | "rho" | "weight_decay" | "gamma" | "target_accuracy" | "p" => {
+            FieldKind::Number
+        }
         _ => FieldKind::Count,
     }
 }

@@ -1,8 +1,9 @@
 //! The Network card: a preset and a subset to choose, and what the net comes to.
 
 use derby_protocol::catalogue::Part;
+use derby_spec::net::LayerKind;
 use derby_spec::presets::SUBSETS;
-use derby_spec::{LayerKind, Plan, presets};
+use derby_spec::{Plan, Spec, presets};
 use yew::prelude::*;
 
 use crate::build::action::BuildAction;
@@ -43,9 +44,9 @@ fn custom() -> (String, String) {
 }
 
 fn preset_picker(build: &BuildState, send: &Callback<BuildAction>) -> Html {
-    let presets = presets::ALL.iter().map(|preset| (preset.name.to_owned(), preset.name.to_owned()));
+    let presets = presets::every().map(|preset| (preset.name.to_owned(), preset.name.to_owned()));
     let options: Vec<_> = presets.chain(build.preset.is_none().then(custom)).collect();
-    let choose = send.filter_reform(|name: String| presets::find(&name).map(BuildAction::ChoosePreset));
+    let choose = send.filter_reform(|name: String| presets::named(&name).map(BuildAction::ChoosePreset));
     html! { <Menu label="Preset" {options} value={build.preset.map_or("", |preset| preset.name).to_owned()} choose={ignore_result(choose)} /> }
 }
 
@@ -81,12 +82,11 @@ fn summary(plan: &Plan, build: &BuildState) -> Html {
         <>
             <p class="about">{ about.unwrap_or("A net of your own.") }</p>
             <ol class="layers" aria-label="Layers">
-                for layer in spec.layers() {
-                    <li title={format!("{} → {}", layer.input, layer.output)}>
-                        { layer.kind.name() }
-                        if matches!(layer.kind, LayerKind::Conv2d { .. } | LayerKind::Linear { .. }) {
-                            <b>{ format!(" {}", layer.output.channels()) }</b>
-                        }
+                for chip in chips(spec) {
+                    <li title={chip.shapes}>
+                        { chip.name }
+                        <b>{ chip.channels.map(|channels| format!(" {channels}")) }</b>
+                        { (chip.repeats > 1).then(|| format!(" ×{}", chip.repeats)) }
                     </li>
                 }
             </ol>
@@ -97,4 +97,32 @@ fn summary(plan: &Plan, build: &BuildState) -> Html {
             </dl>
         </>
     }
+}
+
+/// One layer in the card, or several residuals that are alike.
+struct Chip {
+    name: &'static str,
+    channels: Option<usize>,
+    shapes: String,
+    repeats: usize,
+}
+
+/// Lists the top layers. A residual's `relu` counts as part of it, so that a deep net takes only a few lines.
+fn chips(spec: &Spec) -> Vec<Chip> {
+    let mut chips: Vec<Chip> = Vec::new();
+    let mut layers = spec.net().iter().filter(|layer| layer.depth() == 0).peekable();
+    while let Some(layer) = layers.next() {
+        let is_residual = layer.kind == LayerKind::Residual;
+        let has_relu = layers.next_if(|next| is_residual && next.kind == LayerKind::Relu).is_some();
+        let name = if has_relu { "residual + relu" } else { layer.kind.name() };
+        let sets_channels = is_residual || matches!(layer.kind, LayerKind::Conv2d { .. } | LayerKind::Linear { .. });
+        let channels = sets_channels.then_some(layer.output.channels);
+        match chips.last_mut() {
+            Some(last) if is_residual && (last.name, last.channels) == (name, channels) => last.repeats += 1,
+            _ => {
+                chips.push(Chip { name, channels, shapes: format!("{} → {}", layer.input, layer.output), repeats: 1 })
+            }
+        }
+    }
+    chips
 }

@@ -5,38 +5,60 @@ use yew::prelude::*;
 
 use super::model::{self, Context};
 use super::pad::Pad;
+use crate::data::ClassNames;
 use crate::inspect::action::InspectAction;
+use crate::inspect::picture::Picture;
 use crate::inspect::state::{InspectState, Model};
 use crate::shell::Loadable;
 use crate::ui::chart::LineStyle;
 use crate::ui::controls::{bar, button};
+use crate::ui::fields::{self, Files};
+use crate::ui::format;
 use crate::ui::legend::{line_class, swatch};
 use crate::ui::tiles::Tiles;
-use crate::ui::{fields, format};
 
-/// The most classes that get a bar. Of a set with more, these are the likeliest.
+/// The most classes that get a bar. Of a set with more, these are the likeliest, in that order.
 const MOST_BARS: usize = 10;
 
-pub(crate) fn view(inspect: &InspectState, context: Context, send: &Callback<InspectAction>) -> Html {
+/// `pick` takes the change of the file input for a picture.
+pub(crate) fn view(
+    inspect: &InspectState,
+    context: Context,
+    send: &Callback<InspectAction>,
+    pick: &Callback<Event>,
+) -> Html {
     let Some(model) = inspect.model().filter(|_| context.can_look()) else { return model::placeholder(context) };
-    let input = inspect.drawing.image().unwrap_or([0; 784]);
-    let input = Sheet { side: 28, shades: input.into(), ..Sheet::default() };
+    let shape = model.spec.image_shape();
+    let input = Sheet::of_images(shape, &inspect.image().unwrap_or_else(|| vec![0; shape.size()]));
+    let input = html! { <Tiles sheet={input} label="The net's input" /> };
+    let given = if model.reads_drawings() { "drawing" } else { "picture" };
     html! {
         <>
             <div class="drawing">
-                <div>
-                    <Pad strokes={inspect.drawing.strokes.clone()} send={send.clone()} />
-                    <small id="pad-keys">{ "By keyboard: the arrows move the pen, and Space lowers or lifts it." }</small>
-                </div>
-                <div class="input">
-                    <Tiles sheet={input} label="The net's input" />
-                    <small>{ "What the nets see: 28×28 pixels." }</small>
-                    { fields::checkbox("Scale and centre, as in MNIST", !inspect.drawing.is_raw, send.reform(|_| InspectAction::ToggleRaw)) }
-                    { button("Clear", send, || InspectAction::Wipe) }
-                </div>
+                if model.reads_drawings() {
+                    <div>
+                        <Pad strokes={inspect.drawing.strokes.clone()} send={send.clone()} />
+                        <small id="pad-keys">{ "By keyboard: the arrows move the pen, and Space lowers or lifts it." }</small>
+                    </div>
+                    <div class="input">
+                        { input }
+                        <small>{ "What the nets see: 28×28 pixels." }</small>
+                        { fields::checkbox("Scale and centre, as in MNIST", !inspect.drawing.is_raw, send.reform(|_| InspectAction::ToggleRaw)) }
+                        { button("Clear", send, || InspectAction::Wipe) }
+                    </div>
+                } else {
+                    <div class="input picture">
+                        { input }
+                        { fields::file_button("Choose a picture", Files::Picture, pick) }
+                        <small>{ format!("Or drop one on the page. Its middle is scaled to the set's {shape}, and it stays in this browser.") }</small>
+                        if let Some(Picture { image: Loadable::Failed(problem), .. }) = &inspect.picture {
+                            <p class="problem">{ problem }</p>
+                        }
+                    </div>
+                }
                 <div class="opinions">
                     for model in &inspect.models {
-                        { opinion(inspect, model, send) }
+                        { opinion(inspect, model, context.data.class_names(&model.spec), send) }
                     }
                 </div>
             </div>
@@ -47,7 +69,7 @@ pub(crate) fn view(inspect: &InspectState, context: Context, send: &Callback<Ins
                 }
             </div>
             <h3>{ "Layer by layer" }</h3>
-            <small>{ "Each layer's answer to your drawing. Orange is above zero, blue below, and dark is zero." }</small>
+            <small>{ format!("Each layer's answer to your {given}. Orange is above zero, blue below, and dark is zero.") }</small>
             { sheets("activations", inspect.reading.iter().flat_map(|reading| &reading.layers)) }
             if let Loadable::Loaded(filters) = &model.filters && !filters.is_empty() {
                 <h3>{ "Filters" }</h3>
@@ -58,23 +80,25 @@ pub(crate) fn view(inspect: &InspectState, context: Context, send: &Callback<Ins
     }
 }
 
-fn opinion(inspect: &InspectState, model: &Model, send: &Callback<InspectAction>) -> Html {
+fn opinion(inspect: &InspectState, model: &Model, names: ClassNames, send: &Callback<InspectAction>) -> Html {
     let read =
         inspect.reading.iter().flat_map(|reading| &reading.probabilities).find(|(digest, _)| *digest == model.digest);
     let mut chances: Vec<_> = read.iter().flat_map(|(_, chances)| chances.iter().copied().enumerate()).collect();
     chances.sort_by(|a, b| b.1.total_cmp(&a.1));
     let best = chances.first().copied().filter(|&(_, chance)| chance > 0.0);
+    if chances.len() <= MOST_BARS {
+        chances.sort_by_key(|&(class, _)| class);
+    }
     chances.truncate(MOST_BARS);
-    chances.sort_by_key(|&(class, _)| class);
     html! {
-        <div class={classes!("opinion", line_class(LineStyle::Lane(model.index)))} data-model={model.name.clone()} data-prediction={best.map(|(class, _)| class.to_string())}>
+        <div class={classes!("opinion", names.are_known().then_some("named"), line_class(LineStyle::Lane(model.index)))} data-model={model.name.clone()} data-prediction={best.map(|(class, _)| class.to_string())}>
             <div class="lane-name">{ swatch(LineStyle::Lane(model.index)) }{ &model.name }</div>
             if let Some(steps) = model.stopped_at {
                 <small>{ format!("Stopped after {}.", format::counted(steps, "step")) }</small>
             }
             <p class="guess" aria-live="polite">
                 { match (&model.filters, best) {
-                    (Loadable::Loaded(_), Some((class, chance))) => html! { <><b>{ class }</b>{ format!(" {:.0}% sure", 100.0 * chance) }</> },
+                    (Loadable::Loaded(_), Some((class, chance))) => html! { <><b>{ names.of(class) }</b>{ format!(" {:.0}% sure", 100.0 * chance) }</> },
                     (Loadable::Loaded(_), None) => html! { <small>{ "Nothing to read yet." }</small> },
                     (Loadable::Failed(_), _) => html! {},
                     _ => html! { <small>{ "Loading its weights…" }</small> },
@@ -85,7 +109,7 @@ fn opinion(inspect: &InspectState, model: &Model, send: &Callback<InspectAction>
             }
             <ul>
                 for (class, chance) in chances {
-                    <li><span>{ class }</span>{ bar(chance.into()) }<span>{ format!("{:.0}%", 100.0 * chance) }</span></li>
+                    <li><span title={names.of(class)}>{ names.of(class) }</span>{ bar(chance.into()) }<span>{ format!("{:.0}%", 100.0 * chance) }</span></li>
                 }
             </ul>
         </div>

@@ -1,5 +1,6 @@
 //! The Draw and Mistakes tabs.
 
+mod confusion;
 pub(crate) mod draw;
 pub(crate) mod mistakes;
 mod model;

@@ -2,6 +2,7 @@
 
 use yew::prelude::*;
 
+use crate::data::DataState;
 use crate::inspect::action::InspectAction;
 use crate::inspect::state::InspectState;
 use crate::ui::controls::button;
@@ -9,12 +10,13 @@ use crate::ui::fields::Menu;
 
 /// What these views may read of the rest of the page.
 #[derive(Clone, Copy)]
-pub(crate) struct Context {
+pub(crate) struct Context<'a> {
+    pub data: &'a DataState,
     pub has_simd: bool,
     pub is_racing: bool,
 }
 
-impl Context {
+impl Context<'_> {
     pub(super) fn can_look(self) -> bool {
         self.has_simd && !self.is_racing
     }

@@ -1,4 +1,5 @@
 mod controls;
+mod forecast;
 mod remote;
 mod turns;
 mod wording;

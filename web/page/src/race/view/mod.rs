@@ -2,6 +2,7 @@
 
 pub(crate) mod charts;
 mod context;
+pub(crate) mod forecast;
 pub(crate) mod lanes;
 pub(crate) mod results;
 pub(crate) mod status;

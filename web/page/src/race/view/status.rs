@@ -4,7 +4,7 @@ use derby_protocol::wire::Control;
 use yew::prelude::*;
 
 use super::context::Context;
-use super::{verdict, wording};
+use super::{forecast, verdict, wording};
 use crate::build::BuildAction;
 use crate::race::action::RaceAction;
 use crate::race::model::Race;
@@ -55,11 +55,12 @@ pub(crate) fn view(
                     { button(format!("Use the first {} images", format::count(subset.0 as u64)), edit, move || BuildAction::ChooseSubset(Some(subset))) }
                 </p>
             }
+            { forecast::view(context, edit) }
             { lesson_link }
             if let Some(race) = context.race().filter(|race| !race.is_live()) {
                 { verdict::view(race) }
-                if context.has_models {
-                    <p>{ Tab::Draw.shortcut("Draw a digit for it to read", open_tab) }</p>
+                if let Some(reads_drawings) = context.reads_drawings {
+                    <p>{ Tab::Draw.shortcut(if reads_drawings { "Draw a digit for it to read" } else { "Give it a picture to read" }, open_tab) }</p>
                 }
             }
         </section>

@@ -104,8 +104,11 @@ pub(crate) fn work(context: &Context) -> Vec<String> {
 fn training(name: &str, plan: &Plan) -> String {
     let spec = plan.spec();
     let used = plan.data().train;
-    let (set, all) =
-        spec.source().map_or(("MNIST", derby_dataset::BUILT_IN[0].1.train), |source| (spec.dataset(), source.train));
+    let (set, all) = match (spec.source(), spec.synthetic()) {
+        (Some(source), _) => (spec.dataset(), source.train),
+        (None, Some(synthetic)) => ("a synthetic set", synthetic.train),
+        (None, None) => ("MNIST", derby_dataset::BUILT_IN[0].1.train),
+    };
     let [used_text, all_text] = [used, all].map(|count| format::count(count as u64));
     let images = if used < all {
         format!("a subset: the first {used_text} of {set:.40}'s {all_text}")
