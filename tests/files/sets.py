@@ -4,7 +4,9 @@ import csv
 import gzip
 import hashlib
 import io
+import json
 import struct
+import tarfile
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +43,22 @@ def pack(train=TRAIN, test=TEST):
     classes = int(max(train.labels.max(), test.labels.max())) + 1
     header = b"DERBYSET" + struct.pack("<4I", 1, classes, len(train.labels), len(test.labels))
     return header + b"".join(part.labels.tobytes() + part.images.tobytes() for part in (train, test))
+
+
+def noise(count, shape=(3, 32, 32), classes=10):
+    """Images with their channels first, whose labels count down from the highest."""
+    images = np.random.default_rng(count).integers(0, 256, (count, *shape), np.uint8)
+    return Part(images, (classes - 1 - np.arange(count)) % classes)
+
+
+def pack_2(train, test, names=()):
+    """A version 2 blob as docs/data.md lays it out."""
+    classes = len(names) or int(max(train.labels.max(), test.labels.max())) + 1
+    header = struct.pack("<7I", 2, classes, len(train.labels), len(test.labels), *train.images.shape[1:])
+    samples = b"".join(part.labels.astype("<u4").tobytes() + part.images.tobytes() for part in (train, test))
+    mean, std = ((statistic(train.images, (0, 2, 3)) / 255).round(4).tolist() for statistic in (np.mean, np.std))
+    details = json.dumps({"mean": mean, "std": std, "class_names": names}, separators=(",", ":"), ensure_ascii=False)
+    return b"DERBYSET" + header + samples + details.encode()
 
 
 def sha256(data):
@@ -95,6 +113,15 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
         for name, data in files.items():
             archive.writestr(zipfile.ZipInfo(name), data, method)
+    return out.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        for name, data in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
     return out.getvalue()
 
 

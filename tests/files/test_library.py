@@ -6,7 +6,7 @@ import shutil
 import time
 
 import pytest
-from sets import CLEAN, ROOT, TEST, TRAIN, idx_files, pack, sha256
+from sets import CLEAN, ROOT, TEST, TRAIN, idx_files, noise, npz, pack, sha256
 from users import client, losses, one, softmax
 
 SOURCE = {"digest": CLEAN, "train": 28, "test": 10, "classes": 10}
@@ -90,3 +90,21 @@ def test_a_library_of_version_1_is_read(user):
     assert listed(user) == {"old": {"digest": sha256(blob), "train": 2, "test": 1, "classes": 3}}
     events = user.train(softmax(3, epochs=1, data={"dataset": "old"}))
     assert [sum(row) for row in one(events, "evaluated")["confusion"]] == [0, 1, 0]
+
+
+def test_a_library_of_version_2_is_read_and_written(user):
+    name, blob = ((ROOT / "tests/formats" / file).read_bytes() for file in ("set-name-v2.json", "set-v2.pack"))
+    user.write({"old.json": name, sha256(blob): blob}, "digit-derby/library.v1")
+    spec = one(user.events("train", "softmax", "--data", "old", "--device", "cpu"), "started")["spec"]
+    assert (spec["data"]["source"]["shape"], spec["data"]["mean"]) == ([3, 2, 3], [0.4137, 0.4477, 0.4817])
+
+    user.output("data", "add", "new", user.write({"a.npz": npz(noise(4), noise(2))}))
+    written = json.loads((user.library() / "new.json").read_bytes())
+    assert (written["version"], written.keys()) == (2, json.loads(name).keys())
+
+
+def test_names_and_statistics_lie_beside_a_version_1_set(user):
+    sample = (ROOT / "tests/formats/set-name-v1-details.json").read_bytes()
+    user.output("data", "add", "mine", user.write(idx_files() | {"classes.txt": "\n".join("abcdefghij").encode()}))
+    assert (user.library() / "mine.json").read_bytes() == sample
+    assert (user.library() / CLEAN).read_bytes() == pack()

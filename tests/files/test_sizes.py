@@ -64,14 +64,18 @@ def test_wrappings_without_end(user, wrap):
 @pytest.mark.parametrize(
     "header",
     [
-        idx_header((1_000_001, 28, 28)),
+        idx_header((20_000_001, 28, 28)),
         idx_header((2**32 - 1,)),
         npy(np.zeros((1, 784), "u1"))[:128].replace(b"(1, 784), }" + b" " * 12, b"(1000000000000, 784), }"),
     ],
     ids=["images", "labels", "npy"],
 )
 def test_a_header_past_the_limit(user, header):
-    assert "over the limit of 1000000 images" in user.cannot_add({"a.gz": bomb(header, b"\0", 20)})
+    assert "over the limit of 20000000 images" in user.cannot_add({"a.gz": bomb(header, b"\0", 20)})
+
+
+def test_a_header_with_too_many_pixels(user):
+    assert "over the limit of 4000 GB" in user.cannot_add({"a.gz": bomb(idx_header((10**6, 4096, 4096)), b"\0", 20)})
 
 
 def test_a_header_that_promises_more_than_there_is(user):

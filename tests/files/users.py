@@ -106,9 +106,9 @@ class User:
             yield agent.stdout.readline().strip()
 
     @contextlib.contextmanager
-    def join(self, link):
-        """Offers `node/cpu`, with its state in `node`."""
-        with client(link) as watcher, self.start("join", link, "--name", "node", "--state-dir", "node"):
+    def join(self, link, state="node"):
+        """Offers `node/cpu`, with its state in the folder `state`."""
+        with client(link) as watcher, self.start("join", link, "--name", "node", "--state-dir", state):
             while "node/cpu" not in [device["id"] for device in watcher.receive("status")["devices"]]:
                 pass
             yield

@@ -11,6 +11,7 @@ mod keep;
 mod lab;
 mod launch;
 mod lessons;
+mod long_steps;
 mod proxies;
 mod race;
 mod relay;
@@ -19,6 +20,7 @@ mod scarcity;
 mod storage;
 mod tls;
 mod train;
+mod version_2;
 
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
