@@ -112,7 +112,10 @@ def test_a_preset_adapts_and_its_printed_spec_trains_alike(user):
     assert "its input is 3×9×12; its last layer has 5 units; its mean" in printed.stderr
     summary = user.inspect({})
     assert [json.loads(printed.stdout)["data"][key] for key in ("mean", "std")] == [summary["mean"], summary["std"]]
-    adapted, from_file = user.events("train", "softmax", *data, "--device", "cpu"), user.train(printed.stdout.encode(), *data)
+    adapted, from_file = (
+        user.events("train", "softmax", *data, "--device", "cpu"),
+        user.train(printed.stdout.encode(), *data),
+    )
     assert one(adapted, "started")["spec_digest"] == one(from_file, "started")["spec_digest"]
     assert losses(adapted) == losses(from_file) and last(adapted, "evaluated")["total"] == 6
 
@@ -143,3 +146,7 @@ def test_the_summary_of_a_spec(user):
     assert lines[2].split() == ["0", "conv2d", "conv1", "64×112×112", "9,408", "236,027,904"]
     assert lines[-3].startswith("11,689,512 parameters") and lines[-1].startswith("A batch of 32 needs")
     assert "input 1×28×28" in " ".join(user.output("spec", "resnet18", "--data", "mnist", "--summary").split())
+
+
+def test_batches_of_different_numbers_are_never_taken_for_copies(user):
+    assert user.inspect(CIFAR | {"data_batch_2.bin": batch(1), "data_batch_1 (2).bin": batch(1)})["train"] == 20

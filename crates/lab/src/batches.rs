@@ -68,7 +68,8 @@ pub(crate) async fn measure(
     let spec = Spec::read(experiment.spec.clone().unwrap_or_default().to_string())
         .map_err(|error| EngineError::new(format!("The experiment's spec cannot run: {error}.")))?;
     let mut seconds_an_image = None;
-    for plan in BATCH_SIZES.into_iter().filter_map(|size| plan_at(&spec, size)) {
+    let is_allowed = |&size: &usize| experiment.largest_batch.is_none_or(|largest| size <= largest);
+    for plan in BATCH_SIZES.into_iter().filter(is_allowed).filter_map(|size| plan_at(&spec, size)) {
         // Two steps to warm up, and three rounds.
         if seconds_an_image.is_some_and(|each| !recorder.has_time_for(5.0 * each * plan.batch_size() as f64)) {
             break;

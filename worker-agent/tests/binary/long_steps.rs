@@ -24,6 +24,14 @@ fn heavy(batch_size: usize, train: usize) -> Value {
     }))
 }
 
+/// A step takes 12 TFLOP, and so does the warm-up before the `started` event.
+fn endless_step() -> Value {
+    let mut spec = heavy(512, 512);
+    let conv = json!({"type": "conv2d", "channels": 64, "kernel": 31, "padding": 15});
+    spec["layers"].as_array_mut().unwrap()[1..5].fill(conv);
+    spec
+}
+
 fn kinds(events: &[Value]) -> Vec<&str> {
     events.iter().map(|event| event["type"].as_str().unwrap()).collect()
 }
@@ -43,12 +51,11 @@ fn start(spec: &Value) -> (Process, impl Iterator<Item = Value> + use<>) {
 #[test]
 #[ignore = "slow"]
 fn ctrl_c_ends_a_run_within_its_step() {
-    let (mut process, mut stream) = start(&heavy(1024, 1024));
-    let mut events = Vec::from_iter(stream.next());
+    let (mut process, stream) = start(&endless_step());
     let run = process.only_child();
+    std::thread::sleep(Duration::from_secs(1));
     signal("INT", process.0.id());
-    events.extend(stream);
-    assert_eq!((kinds(&events), process.exit_code()), (vec!["started", "cancelled"], Some(130)));
+    assert_eq!((kinds(&stream.collect::<Vec<_>>()), process.exit_code()), (vec!["cancelled"], Some(130)));
     wait_until_gone(run);
 }
 
@@ -60,29 +67,25 @@ fn heartbeats_a_cancel_and_a_time_limit_do_not_wait_for_a_step() {
     let node = Process(agent.command(&join).stderr(Stdio::null()).spawn().unwrap());
     wait_until("the node has joined", || !agent.device_ids().is_empty());
     let mut client = agent.connect();
-    let mut slower = heavy(512, 512);
-    slower["layers"].as_array_mut().unwrap()[1..5]
-        .fill(json!({"type": "conv2d", "channels": 64, "kernel": 31, "padding": 15}));
-    client.submit("a", "n/cpu", slower.clone());
-    client.follow("a", 0).events_until("started");
+    client.submit("a", "n/cpu", endless_step());
     let run = node.only_child();
     // Either side gives the other up after 15 s of silence.
     (0..17).for_each(|_| drop(client.0.read().unwrap()));
     client.send(json!({"type": "cancel", "run": "a"}));
     wait_until_gone(run);
-    assert_eq!(kinds(&agent.stored_events("a")), ["started", "cancelled"]);
+    assert_eq!(kinds(&agent.stored_events("a")), ["cancelled"]);
     assert!(!agent.log().contains("node left"));
 
-    let agent = Agent::start(&["--max-run-time", "3s"]);
-    let events = agent.connect().start("a", slower).events_until("failed");
-    assert_says(events.last().unwrap(), "time limit of 3s");
+    let agent = Agent::start(&["--max-run-time", "2s"]);
+    let events = agent.connect().start("a", endless_step()).events_until("failed");
+    assert_says(events.last().unwrap(), "time limit of 2s");
     assert!(!kinds(&events).contains(&"progress"));
 }
 
 #[test]
 #[ignore = "slow"]
 fn a_freeze_within_a_first_step_is_sleep() {
-    let (process, mut stream) = start(&heavy(32, 32));
+    let (process, mut stream) = start(&heavy(24, 24));
     stream.next();
     let run = process.only_child();
     std::thread::sleep(Duration::from_millis(100));
@@ -95,7 +98,7 @@ fn a_freeze_within_a_first_step_is_sleep() {
 #[test]
 #[ignore = "slow"]
 fn a_batch_of_one_does_not_set_the_pace() {
-    let (_process, stream) = start(&heavy(32, 33));
+    let (_process, stream) = start(&heavy(16, 17));
     let chunks = stream.filter_map(|event| Some(event["losses"].as_array()?.len()));
     assert_eq!(chunks.take(3).collect::<Vec<_>>(), [1, 1, 1]);
 }
@@ -105,7 +108,7 @@ fn a_batch_of_one_does_not_set_the_pace() {
 fn a_stop_waits_for_the_step_and_keeps_its_weights() {
     let agent = Agent::start(&[]);
     let mut client = agent.connect();
-    let mut events = client.start("a", heavy(32, 32)).events_until("started");
+    let mut events = client.start("a", heavy(16, 16)).events_until("started");
     std::thread::sleep(Duration::from_millis(100));
     agent.connect().ask(json!({"type": "control", "run": "a", "order": "stop"}));
     events.extend(client.events_until("cancelled"));

@@ -246,6 +246,25 @@ fn the_agent_judges_entries_by_their_weights() {
 }
 
 #[test]
+fn a_version_2_net_is_judged_through_its_crop_and_one_on_made_up_images_is_refused() {
+    let agent = Agent::start(&WORKSHOP);
+    let mut fox = agent.admit("fox").0;
+    let block = json!({"type": "residual", "layers": [{"type": "linear", "units": 10, "bias": false}]});
+    let layers = json!([&softmax().as_array().unwrap()[..], &[block]].concat());
+    let mut spec = lenet(json!({"data": {"train_limit": 640}, "augment": {"crop": 20}, "layers": layers, "epochs": 1}));
+    fox.queue("cropped", spec.clone());
+    let is_evaluation = |reply: &Value| reply["event"]["type"] == "evaluated";
+    let correct = fox.follow("cropped", 0).wait_for("event", is_evaluation)["event"]["correct"].as_f64().unwrap();
+    fox.wait_for("event", |reply| reply["event"]["type"] == "finished");
+    let verdict = fox.order(json!({"order": "enter_run", "run": "cropped"}));
+    assert_says(&verdict["message"], &format!("found {:.2}%", correct / 100.0));
+
+    spec["data"] = json!({"synthetic": {"shape": [1, 28, 28], "classes": 10, "train": 64, "test": 1}});
+    let entry = json!({"order": "enter_weights", "spec": spec, "weights": "", "lane": "", "seconds": 1});
+    assert_says(&fox.order(entry)["refusal"]["message"], "synthetic data");
+}
+
+#[test]
 fn an_entry_with_few_flops_but_huge_layers_is_refused_before_it_is_judged() {
     let agent = Agent::start(&WORKSHOP);
     let layers = widened(8000, &[json!({"type": "relu"}), json!({"type": "tanh"})], 28);

@@ -21,7 +21,7 @@ struct Set {
     /// This names its file, or its two files.
     name: String,
     is_test: Option<bool>,
-    is_training_batch: bool,
+    batch: Option<u32>,
     shape: Shape,
     extents: Vec<Extent>,
     labels: Vec<u32>,
@@ -109,10 +109,10 @@ pub(super) fn assemble(
     Ok(Outline { header, parts, transpose: options.transpose, class_counts, class_names, highest_label, notes })
 }
 
-/// Makes one set of CIFAR-10's training batches, in the order of their names, whatever order an archive has.
+/// Makes one set of CIFAR-10's training batches, in the order of their numbers, whatever order an archive has.
 fn join_batches(sets: Vec<Set>) -> Vec<Set> {
-    let (mut batches, mut sets): (Vec<_>, Vec<_>) = sets.into_iter().partition(|set| set.is_training_batch);
-    batches.sort_by_key(|batch| base_name(&batch.name));
+    let (mut batches, mut sets): (Vec<_>, Vec<_>) = sets.into_iter().partition(|set| set.batch.is_some());
+    batches.sort_by_key(|set| set.batch);
     sets.extend(batches.into_iter().reduce(|mut all, next| {
         all.name = format!("{}, {}", all.name, next.name.rsplit('/').next().unwrap_or_default());
         all.extents.extend(next.extents);
@@ -210,7 +210,7 @@ fn set((images, labels): (Part, Option<Part>), options: &ImportOptions) -> Resul
     let name =
         labels.as_ref().map_or_else(|| images.name.clone(), |labels| format!("{} with {}", images.name, labels.name));
     let is_test = images.is_test().or(labels.as_ref().and_then(|labels| is_test(&labels.name)));
-    let Part { images: extent, is_training_batch, .. } = images;
+    let Part { images: extent, batch, .. } = images;
     let Part { name: file, labels, rows, .. } = labels.unwrap_or(images);
     let place = |at: usize| {
         rows.get(at).map_or_else(|| format!("{file}, label {}", at + 1), |row| format!("{file}, row {row}"))
@@ -228,7 +228,7 @@ fn set((images, labels): (Part, Option<Part>), options: &ImportOptions) -> Resul
     let (extent, highest) =
         extent.zip(highest).ok_or_else(|| ImportError::at(&name, "it has no images; fetch it again"))?;
     let shape = extent.layout.arranged_shape(options.transpose);
-    Ok(Set { name, is_test, is_training_batch, shape, extents: vec![extent], labels, highest })
+    Ok(Set { name, is_test, batch, shape, extents: vec![extent], labels, highest })
 }
 
 fn whole(set: Set) -> Selection {

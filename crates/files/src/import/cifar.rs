@@ -75,6 +75,7 @@ pub(super) fn read(
         labels.extend(label.last().copied().map(u32::from));
         spool.push(&mut images, image, place)?;
     }
-    let is_training_batch = base_name(name).starts_with("data_batch");
-    Ok(Contents::Data(Part { is_training_batch, ..Part::new(name, Some(images), Some(labels)) }))
+    let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
+    let batch = base_name(name).strip_prefix("data_batch").map(|rest| number(rest).unwrap_or_default());
+    Ok(Contents::Data(Part { batch, ..Part::new(name, Some(images), Some(labels)) }))
 }

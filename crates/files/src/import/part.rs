@@ -20,13 +20,13 @@ pub(super) struct Part {
     pub labels: Option<Vec<u32>>,
     /// For a table, this gives each sample's line.
     pub rows: Vec<u32>,
-    /// The file is one of several that are a training part together.
-    pub is_training_batch: bool,
+    /// For one of several files that are a training part together, this is its number among them.
+    pub batch: Option<u32>,
 }
 
 impl Part {
     pub(super) fn new(name: &str, images: Option<Extent>, labels: Option<Vec<u32>>) -> Self {
-        Self { name: name.into(), images, labels, rows: Vec::new(), is_training_batch: false }
+        Self { name: name.into(), images, labels, rows: Vec::new(), batch: None }
     }
 
     /// Returns the number of samples.
@@ -35,14 +35,14 @@ impl Part {
     }
 
     pub(super) fn is_test(&self) -> Option<bool> {
-        if self.is_training_batch { Some(false) } else { is_test(&self.name) }
+        if self.batch.is_some() { Some(false) } else { is_test(&self.name) }
     }
 
     /// Tells whether this is a copy of `other`. Names count too: a small set can have the same labels in both of its parts.
     pub(super) fn repeats(&self, other: &Self, spool: &mut Spool) -> Result<bool, ImportError> {
         let has_other_role = self.is_test().zip(other.is_test()).is_some_and(|(ours, theirs)| ours != theirs);
         match (&self.images, &other.images) {
-            _ if has_other_role || self.labels != other.labels => Ok(false),
+            _ if has_other_role || self.batch != other.batch || self.labels != other.labels => Ok(false),
             (Some(ours), Some(theirs)) => spool.are_equal(ours, theirs),
             (ours, theirs) => Ok(ours.is_none() && theirs.is_none()),
         }
