@@ -76,9 +76,9 @@ def random_pooled_layers(seed: int) -> list[Json]:
     return [*layers, {"type": "flatten"}, {"type": "linear", "units": 10}]
 
 
-def random_flat_layers(rng: random.Random) -> list[Json]:
+def random_flat_layers(rng: random.Random, classes: int = 10) -> list[Json]:
     layers = [random_elementwise(rng) for _ in range(rng.randint(0, 1))]
-    for units in [*(rng.randint(1, 70) for _ in range(rng.randint(0, 2))), 10]:
+    for units in [*(rng.randint(1, 70) for _ in range(rng.randint(0, 2))), classes]:
         layers.append({"type": "linear", "units": units})
         layers += [random_elementwise(rng, "batch_norm") for _ in range(rng.choice([0, 0, 1, 2]))]
     return layers

@@ -11,6 +11,7 @@ import pytest
 import reference
 import torch
 import torch.nn.functional as F
+from random_residual_specs import random_residual_spec
 from random_specs import random_pooled_layers, random_spec
 from safetensors import safe_open
 from safetensors.torch import load_file
@@ -56,21 +57,24 @@ def test_the_expected_figures_are_the_oracles(case):
 
 
 @functools.cache
-def steady_case(seed):
+def steady_case(draw, seed):
     """A random spec with the oracle's figures, unless float32 alone makes it drift."""
-    spec = random_spec(seed)
+    spec = draw(seed)
     expected = reference.train(spec)
     return (spec, expected) if worst_miss(reference.train(spec, dtype=torch.float32), expected) <= 2e-6 else None
 
 
 @pytest.mark.parametrize(ENGINE, [CPU, pytest.param(*REAL_GPU, marks=pytest.mark.thorough), SOFTWARE_GPU])
-def test_random_specs(tmp_path, monkeypatch, device, style, tolerance):
+@pytest.mark.parametrize(
+    ("draw", "count"), [(random_spec, RANDOM_SPECS), (random_residual_spec, RANDOM_SPECS * 2 // 3)]
+)
+def test_random_specs(tmp_path, monkeypatch, draw, count, device, style, tolerance):
     monkeypatch.setenv("DERBY_GPU_STYLE", style)
     # A software GPU takes seconds to compile a spec's kernels.
-    seeds = {"cpu": range(RANDOM_SPECS), "gpu": range(bool(style), RANDOM_SPECS, 6 if style else 24)}[device]
+    seeds = {"cpu": range(count), "gpu": range(bool(style), count, 6 if style else 23)}[device]
     misses = {}
-    for seed in filter(steady_case, seeds):
-        spec, expected = steady_case(seed)
+    for seed in filter(functools.partial(steady_case, draw), seeds):
+        spec, expected = steady_case(draw, seed)
         (tmp_path / "spec.json").write_text(json.dumps(spec))
         run = train(tmp_path / "spec.json", "--device", device, "--threads", str(1 + seed % 3))
         assert run["parameters"] == expected["parameters"], seed
