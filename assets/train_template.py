@@ -1,11 +1,17 @@
 """Trains a Digit Derby spec in plain PyTorch, on a Gaudi card, a CUDA card or the CPU.
 
-    python train.py [FOLDER]
+    python train.py [DATA] [--init FILE]
 
-FOLDER has the four IDX files of MNIST or a set like it, zipped or not. Without one, MNIST is fetched into ./mnist.
-First weights, sample order and dropout are PyTorch's own, so the losses are close to a lane's, but not equal.
+DATA is a folder with the four IDX files of MNIST or a set like it, zipped or not; a folder with CIFAR's binary files;
+or an .npz file with x_train, y_train, x_test and y_test, whose pixels are bytes. Without it, MNIST is fetched into
+./mnist. A synthetic set needs no files. FILE has the first weights, as safetensors.
+
+First weights, sample order, windows and dropout are PyTorch's own, so the losses are close to a lane's, but not equal.
 """
 
+from __future__ import annotations
+
+import argparse
 import gzip
 import importlib
 import math
@@ -15,16 +21,33 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+# One part of a set: what gives the images at some indices as bytes, and all labels.
+Part = tuple[Callable[[Tensor], Tensor], Tensor]
 
 MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 
+
+class Residual(nn.Module):
+    def __init__(self, layers: nn.Sequential, shortcut: nn.Sequential) -> None:
+        super().__init__()
+        self.layers, self.shortcut = layers, shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(self.layers(x), self.shortcut(x))
+
+
 # >>> The page writes the spec here.
 NAME = "softmax"
-IS_MNIST = True
+IS_MNIST, IS_SYNTHETIC, NEEDS_INIT = True, False, False
 SEED, BATCH_SIZE, EPOCHS = 0, 64, 1
-MEAN, STD = 0.1307, 0.3081
-TRAIN_IMAGES, TEST_IMAGES = 60000, 10000
+MEAN, STD = [0.1307], [0.3081]
+TRAIN_IMAGES, TEST_IMAGES, CLASSES = 60000, 10000, 10
+SHAPE, WINDOW, PAD, FLIP = (1, 28, 28), (28, 28), 0, False
+LABEL_SMOOTHING = 0.0
+RATE_CHANGES: dict[int, float] = {}
+LAYER_NAMES: dict[str, str] = {}
 
 
 def make_model() -> nn.Sequential:
@@ -51,12 +74,11 @@ def pick_device() -> tuple[torch.device, Callable[[], None]]:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu"), lambda: None
 
 
-def read_idx(name: str, header: int) -> torch.Tensor:
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "mnist")
+def read_idx(folder: Path, name: str, header: int, may_fetch: bool) -> Tensor:
     path = next((path for path in (folder / name, folder / f"{name}.gz") if path.exists()), folder / f"{name}.gz")
     if not path.exists():
-        if len(sys.argv) > 1 or not IS_MNIST:
-            sys.exit(f"There is no {path}. Give the folder that has the set's four IDX files.")
+        if not may_fetch:
+            sys.exit(f"There is no {path}. Give the set's .npz file, or the folder with its IDX or CIFAR files.")
         folder.mkdir(exist_ok=True)
         path.write_bytes(urllib.request.urlopen(MNIST + path.name).read())
     data = path.read_bytes()
@@ -64,40 +86,133 @@ def read_idx(name: str, header: int) -> torch.Tensor:
     return torch.frombuffer(bytearray(plain), dtype=torch.uint8)[header:]
 
 
-def load(part: str, count: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
-    images = read_idx(f"{part}-images-idx3-ubyte", 16).reshape(-1, 1, 28, 28)[:count]
-    labels = read_idx(f"{part}-labels-idx1-ubyte", 8)[:count]
-    return ((images / 255 - MEAN) / STD).to(device), labels.long().to(device)
+def read_cifar(folder: Path, part: str) -> tuple[Tensor, Tensor]:
+    # CIFAR-100 has one file for each part, and a coarse label before the fine one.
+    is_100 = (folder / f"{part}.bin").exists()
+    pattern = f"{part}.bin" if is_100 else {"train": "data_batch_*.bin", "test": "test_batch.bin"}[part]
+    data = bytearray().join(path.read_bytes() for path in sorted(folder.glob(pattern)))
+    records = torch.frombuffer(data, dtype=torch.uint8).view(-1, 3073 + is_100)
+    return records[:, -3072:], records[:, -3073]
+
+
+def read_npz(path: Path, part: str) -> tuple[Tensor, Tensor]:
+    arrays = importlib.import_module("numpy").load(path)
+    images, labels = (torch.from_numpy(arrays[f"{axis}_{part}"]) for axis in "xy")
+    if images.dtype != torch.uint8:
+        sys.exit(f"The pixels in {path} are {images.dtype}. Save them as uint8, from 0 to 255.")
+    is_channels_last = images.dim() == 4 and images.shape[1:] != SHAPE
+    return images.permute(0, 3, 1, 2) if is_channels_last else images, labels.flatten()
+
+
+def mix(x: Tensor) -> Tensor:
+    """Scrambles 32 bits, as Digit Derby's generator does."""
+    x = x & 0xFFFFFFFF
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        x = (x ^ (x >> shift)) * factor & 0xFFFFFFFF
+    return x ^ (x >> 16)
+
+
+def draws(words: list[Tensor | int], count: int) -> Tensor:
+    golden = 0x9E3779B9
+    key = mix(torch.tensor(golden))
+    for word in words:
+        key = mix(key + golden + word)
+    return mix(key[..., None] + golden * torch.arange(1, count + 1))
+
+
+def load(data: Path | None, part: str, count: int) -> Part:
+    if IS_SYNTHETIC:
+        number = int(part == "test")
+
+        def drawn(indices: Tensor) -> Tensor:
+            return (draws([5, number, indices], math.prod(SHAPE)) >> 24).to(torch.uint8).view(-1, *SHAPE)
+
+        return drawn, draws([6, number], count) * CLASSES >> 32
+    folder, may_fetch = data or Path("mnist"), IS_MNIST and data is None
+    if folder.is_file():
+        images, labels = read_npz(folder, part)
+    elif any(folder.glob("test*.bin")):
+        images, labels = read_cifar(folder, part)
+    else:
+        prefix = "t10k" if part == "test" else part
+        images = read_idx(folder, f"{prefix}-images-idx3-ubyte", 16, may_fetch)
+        labels = read_idx(folder, f"{prefix}-labels-idx1-ubyte", 8, may_fetch)
+    images = images.reshape(-1, *SHAPE)
+    return lambda indices: images[indices], labels[:count].long()
+
+
+def load_weights(model: nn.Module, path: Path) -> None:
+    """The file has a named layer's tensors under that name, and any other's under its path."""
+    paths = {name: path for path, name in LAYER_NAMES.items()}
+    tensors = importlib.import_module("safetensors.torch").load_file(path)
+    parts = ((name.rpartition("."), tensor) for name, tensor in tensors.items())
+    model.load_state_dict({f"{paths.get(layer, layer)}.{leaf}": tensor for (layer, _, leaf), tensor in parts})
+
+
+def shuffled(epoch: int) -> tuple[Tensor, Tensor]:
+    """An epoch's order of samples, and for each sample three numbers from 0 to below 1, which choose its window."""
+    return torch.randperm(TRAIN_IMAGES), torch.rand(TRAIN_IMAGES, 3, dtype=torch.float64)
+
+
+def windows(images: Tensor, chances: Tensor | None = None) -> Tensor:
+    """What the net sees of each image: a random window, or without `chances` the central one."""
+    images, (rows, columns) = nn.functional.pad(images, [PAD] * 4), WINDOW
+    spare_rows, spare_columns = images.shape[2] - rows, images.shape[3] - columns
+    if chances is None or not (spare_rows or spare_columns or FLIP):
+        return images.narrow(2, spare_rows // 2, rows).narrow(3, spare_columns // 2, columns)
+    seen = []
+    for index, (down, across, mirror) in enumerate(chances.tolist()):
+        top, left = int(down * (spare_rows + 1)), int(across * (spare_columns + 1))
+        window = images[index, :, top : top + rows, left : left + columns]
+        seen.append(window.flip(2) if FLIP and mirror >= 0.5 else window)
+    return torch.stack(seen)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", metavar="DATA", type=Path, nargs="?")
+    parser.add_argument("--init", metavar="FILE", type=Path)
+    arguments = parser.parse_args()
     device, mark_step = pick_device()
     print(f"Training {NAME!a} on {device}")
     torch.manual_seed(SEED)
-    images, labels = load("train", TRAIN_IMAGES, device)
-    test_images, test_labels = load("t10k", TEST_IMAGES, device)
-    model = make_model().to(device)
+    images, labels = load(arguments.data, "train", TRAIN_IMAGES)
+    test_images, test_labels = load(arguments.data, "test", TEST_IMAGES)
+    mean, std = (torch.tensor(values).view(-1, 1, 1).to(device) for values in (MEAN, STD))
+    model = make_model()
+    if arguments.init:
+        load_weights(model, arguments.init)
+    elif NEEDS_INIT:
+        print("The spec starts from imported weights, and this run does not. Give their file with --init.")
+    model.to(device)
+
+    def logits(pixels: Tensor) -> Tensor:
+        return torch.as_tensor(model((pixels.to(device) / 255 - mean) / std))
+
     optimizer = make_optimizer(model)
-    epoch_steps = math.ceil(len(labels) / BATCH_SIZE)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: rate_factor(step, step // epoch_steps, EPOCHS * epoch_steps)
-    )
+    rate, epoch_steps = optimizer.defaults["lr"], math.ceil(TRAIN_IMAGES / BATCH_SIZE)
     for epoch in range(EPOCHS):
         model.train()
-        for batch in torch.split(torch.randperm(len(labels)).to(device), BATCH_SIZE):
-            loss = nn.functional.cross_entropy(model(images[batch]), labels[batch])
+        order, chances = shuffled(epoch)
+        for step, batch in enumerate(torch.split(order, BATCH_SIZE), epoch * epoch_steps):
+            rate = RATE_CHANGES.get(step, rate)
+            optimizer.param_groups[0]["lr"] = rate * rate_factor(step, epoch, EPOCHS * epoch_steps)
+            outputs = logits(windows(images(batch), chances[batch]))
+            loss = nn.functional.cross_entropy(outputs, labels[batch].to(device), label_smoothing=LABEL_SMOOTHING)
             optimizer.zero_grad()
             torch.autograd.backward(loss)
             mark_step()
             optimizer.step()
             mark_step()
-            schedule.step()
         model.eval()
         with torch.no_grad():
-            predictions = torch.cat([model(part).argmax(1) for part in torch.split(test_images, 500)])
+            batches = torch.split(torch.arange(TEST_IMAGES), max(BATCH_SIZE, 32))
+            outputs = torch.cat([logits(windows(test_images(batch))) for batch in batches])
         mark_step()
-        accuracy = (predictions == test_labels).float().mean().item()
-        print(f"epoch {epoch + 1}: loss {loss.item():.4f}, test accuracy {accuracy:.2%}")
+        outputs = outputs.cpu()
+        test_loss = nn.functional.cross_entropy(outputs, test_labels).item()
+        accuracy = (outputs.argmax(1) == test_labels).float().mean().item()
+        print(f"epoch {epoch + 1}: loss {loss.item():.6f}, test loss {test_loss:.6f}, test accuracy {accuracy:.2%}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 //! "Copy as PyTorch": `assets/train_template.py` with a plan written into it.
 
-use derby_graph::{Operation, Operator, Optimizer, Pointwise, UpdateRule, Window};
+use derby_graph::{Optimizer, Shape, UpdateRule};
+use derby_spec::net::{Layer, LayerKind};
 use derby_spec::{Decay, Plan, Schedule};
 use serde_json::{Value, json};
 
@@ -9,58 +10,102 @@ const TEMPLATE: &str = include_str!("../../../assets/train_template.py");
 /// Returns a Python script that trains the plan's net in plain PyTorch.
 pub fn pytorch_script(plan: &Plan) -> String {
     let spec = plan.spec();
-    let json = spec.to_value();
-    let graph = spec.graph();
     let (before, rest) = TEMPLATE.split_once("# >>>").unwrap_or_default();
     let (_, after) = rest.split_once("# <<<\n").unwrap_or_default();
-    let modules: String =
-        graph.operations().iter().map(|operation| format!("        {},\n", module(operation))).collect();
-    let settings = [
-        format!("NAME = {}", text(spec.name().unwrap_or("a spec"))),
-        format!("IS_MNIST = {}", literal(&spec.source().is_none().into())),
-        format!("SEED, BATCH_SIZE, EPOCHS = {}, {}, {}", spec.seed(), plan.batch_size(), spec.epochs()),
-        format!("MEAN, STD = {}, {}", json["data"]["mean"], json["data"]["std"]),
-        format!("TRAIN_IMAGES, TEST_IMAGES = {}, {}", plan.data().train, plan.data().test),
-    ];
-    let loading = if spec.init().is_some() {
-        "    # The spec starts from imported weights: load them with safetensors.torch.load_model.\n"
-    } else {
-        ""
-    };
     let functions = [
-        format!("def make_model() -> nn.Sequential:\n{loading}    return nn.Sequential(\n{modules}    )"),
+        format!("def make_model() -> nn.Sequential:\n    return {}", sequential(spec.net(), 1)),
         format!(
             "def make_optimizer(model: nn.Module) -> torch.optim.Optimizer:\n    return {}",
-            optimizer(graph.optimizer(), &json["optimizer"])
+            optimizer(spec.graph().optimizer(), &spec.to_value()["optimizer"])
         ),
         format!("def rate_factor(step: int, epoch: int, steps: int) -> float:\n    {}", schedule(spec.schedule())),
     ];
-    format!("{before}{}\n\n\n{}\n\n\n{after}", settings.join("\n"), functions.join("\n\n\n"))
+    format!("{before}{}\n\n\n{}\n\n\n{after}", settings(plan), functions.join("\n\n\n"))
 }
 
-fn module(operation: &Operation) -> String {
-    let input = operation.input().shape;
-    let inputs = input.channels;
-    let outputs = operation.output.shape.channels;
-    match operation.operator {
-        Operator::Conv2d { window: Window { size, stride, padding }, .. } => {
-            format!("nn.Conv2d({inputs}, {outputs}, {size}, stride={stride}, padding={padding})")
+fn settings(plan: &Plan) -> String {
+    let spec = plan.spec();
+    let data = plan.data();
+    let Shape { channels, rows, columns, .. } = spec.image_shape();
+    let window = spec.input_shape();
+    let flag = |is_set: bool| literal(&is_set.into());
+    let is_synthetic = spec.synthetic().is_some();
+    let statistic = |which: usize| json!((0..channels).map(|at| spec.normalisation(at)[which]).collect::<Vec<_>>());
+    let changes = spec.rate_changes().iter().map(|change| format!("{}: {:?}", change.step, change.lr));
+    let names = spec.net().iter().filter_map(|layer| Some((&layer.path, layer.name.as_ref()?)));
+    [
+        format!("NAME = {}", text(spec.name().unwrap_or("a spec"))),
+        format!(
+            "IS_MNIST, IS_SYNTHETIC, NEEDS_INIT = {}, {}, {}",
+            flag(spec.source().is_none() && !is_synthetic),
+            flag(is_synthetic),
+            flag(spec.init().is_some())
+        ),
+        format!("SEED, BATCH_SIZE, EPOCHS = {}, {}, {}", spec.seed(), plan.batch_size(), spec.epochs()),
+        format!("MEAN, STD = {}, {}", statistic(0), statistic(1)),
+        format!("TRAIN_IMAGES, TEST_IMAGES, CLASSES = {}, {}, {}", data.train, data.test, data.classes),
+        format!(
+            "SHAPE, WINDOW, PAD, FLIP = ({channels}, {rows}, {columns}), ({}, {}), {}, {}",
+            window.rows,
+            window.columns,
+            spec.augment().pad,
+            flag(spec.augment().flip)
+        ),
+        format!("LABEL_SMOOTHING = {:?}", spec.graph().label_smoothing()),
+        format!("RATE_CHANGES: dict[int, float] = {{{}}}", lines(changes, 0)),
+        format!(
+            "LAYER_NAMES: dict[str, str] = {{{}}}",
+            lines(names.map(|(path, name)| format!("{}: {}", text(path), text(name))), 0)
+        ),
+    ]
+    .join("\n")
+}
+
+/// Lists items between the brackets of a line that is indented `depth` times. An empty list stays on that line.
+fn lines(items: impl IntoIterator<Item = String>, depth: usize) -> String {
+    let indent = "    ".repeat(depth);
+    let lines: String = items.into_iter().map(|item| format!("\n{indent}    {item},")).collect();
+    if lines.is_empty() { lines } else { format!("{lines}\n{indent}") }
+}
+
+/// `layers` are one list with all that nests in it. A module's path is then its layer's.
+fn sequential(mut layers: &[Layer], depth: usize) -> String {
+    let mut modules = Vec::new();
+    while let [layer, rest @ ..] = layers {
+        let (nested, later) = rest.split_at(layer.branch_lengths.iter().sum());
+        modules.push(module(layer, nested, depth + 1));
+        layers = later;
+    }
+    format!("nn.Sequential({})", lines(modules, depth))
+}
+
+fn module(layer: &Layer, nested: &[Layer], depth: usize) -> String {
+    let inputs = layer.input.channels;
+    let unless = |bias| if bias { "" } else { ", bias=False" };
+    match layer.kind {
+        LayerKind::Conv2d { channels, kernel, stride, padding, bias } => {
+            format!("nn.Conv2d({inputs}, {channels}, {kernel}, stride={stride}, padding={padding}{})", unless(bias))
         }
-        Operator::MaxPool(Window { size, stride, .. }) => format!("nn.MaxPool2d({size}, stride={stride})"),
-        Operator::AvgPool(Window { size, stride, .. }) => format!("nn.AvgPool2d({size}, stride={stride})"),
-        Operator::GlobalAvgPool | Operator::Add => unimplemented!(),
-        Operator::Linear { .. } => format!("nn.Linear({inputs}, {outputs})"),
-        Operator::BatchNorm => format!("nn.BatchNorm{}d({inputs})", if input.is_flat { 1 } else { 2 }),
-        Operator::Pointwise(pointwise) => match pointwise {
-            Pointwise::Flatten => "nn.Flatten()".into(),
-            Pointwise::Relu => "nn.ReLU()".into(),
-            Pointwise::Tanh => "nn.Tanh()".into(),
-            Pointwise::Sigmoid => "nn.Sigmoid()".into(),
-            Pointwise::Gelu => "nn.GELU()".into(),
-            Pointwise::Dropout(dropout) => {
-                format!("nn.Dropout{}({:?})", if dropout.per_channel { "2d" } else { "" }, dropout.p)
-            }
-        },
+        LayerKind::MaxPool { size, stride, padding } => {
+            format!("nn.MaxPool2d({size}, stride={stride}, padding={padding})")
+        }
+        LayerKind::AvgPool { size, stride, padding } => {
+            format!("nn.AvgPool2d({size}, stride={stride}, padding={padding})")
+        }
+        LayerKind::GlobalAvgPool => "nn.AdaptiveAvgPool2d(1)".into(),
+        LayerKind::Linear { units, bias } => format!("nn.Linear({inputs}, {units}{})", unless(bias)),
+        LayerKind::BatchNorm => format!("nn.BatchNorm{}d({inputs})", if layer.input.is_flat { 1 } else { 2 }),
+        LayerKind::Flatten => "nn.Flatten()".into(),
+        LayerKind::Relu => "nn.ReLU()".into(),
+        LayerKind::Tanh => "nn.Tanh()".into(),
+        LayerKind::Sigmoid => "nn.Sigmoid()".into(),
+        LayerKind::Gelu => "nn.GELU()".into(),
+        LayerKind::Dropout { p } => format!("nn.Dropout({p:?})"),
+        LayerKind::Dropout2d { p } => format!("nn.Dropout2d({p:?})"),
+        LayerKind::Residual => {
+            let (layers, shortcut) = nested.split_at(layer.branch_lengths[0]);
+            format!("Residual({})", lines([layers, shortcut].map(|branch| sequential(branch, depth + 1)), depth))
+        }
     }
 }
 
@@ -77,19 +122,20 @@ fn optimizer(optimizer: Optimizer, fields: &Value) -> String {
     format!("torch.optim.{class}(model.parameters(){arguments})")
 }
 
+/// Returns the body of `rate_factor`.
 fn schedule(schedule: &Schedule) -> String {
     let warmup = schedule.warmup_steps();
-    match &schedule.decay {
-        Decay::Linear => unimplemented!(),
-        Decay::Constant => "return 1.0".into(),
-        Decay::Step { every, gamma } => format!("return {} ** (epoch // {every})", json!(gamma)),
+    let done = format!("max(step - {warmup}, 0) / max(steps - {warmup}, 1)");
+    let decay = match &schedule.decay {
+        Decay::Constant => "1.0".into(),
+        Decay::Step { every, gamma } => format!("{} ** (epoch // {every})", json!(gamma)),
         Decay::Milestones { epochs, gamma } => {
-            format!("return {} ** sum(epoch >= milestone for milestone in {})", json!(gamma), json!(epochs))
+            format!("{} ** sum(epoch >= milestone for milestone in {})", json!(gamma), json!(epochs))
         }
-        Decay::Cosine => format!(
-            "if step < {warmup}:\n        return (step + 1) / {warmup}\n    return (1 + math.cos(math.pi * (step - {warmup}) / max(steps - {warmup}, 1))) / 2"
-        ),
-    }
+        Decay::Cosine => format!("(1 + math.cos(math.pi * {done})) / 2"),
+        Decay::Linear => format!("(1 - {done})"),
+    };
+    if warmup == 0 { format!("return {decay}") } else { format!("return min((step + 1) / {warmup}, 1) * {decay}") }
 }
 
 fn literal(value: &Value) -> String {
