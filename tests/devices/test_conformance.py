@@ -9,12 +9,13 @@ import reference
 import torch
 import torch.nn.functional as F
 from hosts import SPECS, TESTS, Host, free_port, mpirun, two_at_a_time
+from random_residual_specs import random_residual_spec
 from random_specs import random_spec
 from safetensors.torch import load_file
 
 TOLERANCE = 5e-5
 CASES = sorted(path.stem for path in SPECS.iterdir())
-FEW_CASES = ["batch-norm-stride-padding", "lenet"]
+FEW_CASES = ["batch-norm-stride-padding", "crop-pad-flip", "lenet"]
 
 # Each run imports PyTorch several times, so most setups leave most cases to the thorough suite.
 on_all_cases = pytest.mark.parametrize(
@@ -99,6 +100,12 @@ def test_cuda_graphs_their_fallback_and_groups_of_cards(tmp_path):
         ("cuda:0", "short-last-batch", "capture"): "eager, since CUDA graph capture failed",
         ("cuda:0+1", "short-last-batch", ""): "CUDA graph",
         ("cuda:0+1", "small-batch-norm", ""): "eager",
+        ("cuda:0", "colour-oblong", ""): "CUDA graph",
+        ("cuda:0", "residual-blocks", ""): "CUDA graph",
+        ("cuda:0", "shifted-digits", ""): "CUDA graph",
+        ("cuda:0+1", "nested-residual-dropout", ""): "CUDA graph",
+        ("cuda:0+1", "residual-blocks", ""): "eager",
+        ("hpu:0+1", "residual-blocks", ""): "lazy mode",
         ("hpu:0+1", "batch-norm-stride-padding", ""): "lazy mode",
         ("hpu:0+1", "batch-of-one", ""): "lazy mode",
     }
@@ -129,8 +136,9 @@ def test_a_net_too_large_for_one_flat_buffer(host, device):
 
 
 @pytest.mark.thorough
-def test_random_specs(tmp_path):
-    specs = {seed: random_spec(seed) for seed in range(8)}
+@pytest.mark.parametrize("draw", [random_spec, random_residual_spec])
+def test_random_specs(tmp_path, draw):
+    specs = {seed: draw(seed) for seed in range(8)}
     expected = {seed: reference.train(spec) for seed, spec in specs.items()}
 
     def drifts(seed):

@@ -12,6 +12,7 @@ import reference
 import torch
 from derby_torch import cuda, hpu, ve_host
 from derby_torch.masks import Masks
+from derby_torch.norm import ChannelsLastBatchNorm
 from derby_torch.report import Card
 from hosts import TESTS, wait_until
 
@@ -24,7 +25,8 @@ def value(number, channels, rows=1, columns=1):
 
 
 VALUES = [value(0, 1, 28, 28), value(1, 784), value(2, 784), value(3, 10)]
-OPERATORS = [{"type": "flatten"}, {"type": "dropout", "p": 0.5, "per_channel": False, "key": 7}, {"type": "linear"}]
+DROPOUT = {"type": "dropout", "p": 0.5, "per_channel": False, "key": 7}
+OPERATORS = [{"type": "flatten"}, DROPOUT, {"type": "linear", "bias": True}]
 GRAPH = {
     "input": VALUES[0],
     "operations": [kind | {"inputs": [VALUES[at]], "output": VALUES[at + 1]} for at, kind in enumerate(OPERATORS)],
@@ -37,8 +39,14 @@ GRAPH = {
         "weight_decay": 0.01,
         "slots": 2,
     },
-    "pixel_values": [byte / 255 for byte in range(256)],
+    "label_smoothing": 0.1,
+    "pixel_values": [[byte / 255 for byte in range(256)]],
 }
+
+
+def selection(positions, storage):
+    records = [number for at in positions for number in (at, at % 8, at % 5, at % 3, at % 2)]
+    return struct.pack(f"<{len(records)}I", *records) + bytes(784 * len(positions) * (storage == "sent"))
 
 
 class Child:
@@ -55,21 +63,28 @@ class Child:
         reply = json.loads(next(line for line in self.process.stdout if line.startswith(b"@derby "))[7:])
         return reply | {"payload": self.process.stdout.read(reply.get("bytes", 0))}
 
-    def warm_up(self, kind):
+    def warm_up(self, kind, storage="values"):
+        self.storage = storage
         seat = {"rank": 0, "ranks": 1, "local_rank": 0, "threads": 1, "one_host": True}
         self.ask("acquire", kind=kind, index=0, wrap=False, ve_offload="native", **seat)
-        data = struct.pack("<8I", *range(8)) + (bytes(range(10)) * 1256)[: 16 * 784]
-        assert "error" not in self.ask("load", data, graph=GRAPH, train=8, test=8, batch_size=4)
+        whole = storage == "values"
+        data = {"storage": storage, "images": 16, "image": VALUES[0]["shape"], "pad": 2, "is_whole_image": whole}
+        assert "error" not in self.ask("load", protocol=2, graph=GRAPH, data=data, batch_size=4, saves_memory=False)
+        if storage in ("values", "bytes"):
+            assert "error" not in self.ask("images", (bytes(range(10)) * 1256)[: 16 * 784], first=0)
         self.ask("set_state", bytes(4 * 7850))
         self.train([[0, 0.0, 4], [1, 0.0, 3]])
-        self.ask("predict", first=0, count=4)
+        self.predict(range(8, 12))
         self.ask("set_state", bytes(4 * 7850))
 
     def train(self, steps):
         positions = [(index + place) % 8 for index, _, size in steps for place in range(size)]
-        reply = self.ask("train", struct.pack(f"<{len(positions)}I", *positions), steps=steps)
+        reply = self.ask("train", selection(positions, self.storage), steps=steps)
         assert "error" not in reply
         return reply["payload"]
+
+    def predict(self, positions):
+        return self.ask("predict", selection(positions, self.storage))["payload"]
 
 
 @contextlib.contextmanager
@@ -83,6 +98,11 @@ def child(host, prelude=""):
 
 def steps(first, count):
     return [[index, 0.01 / (1 + index), 3 if index % 5 == 4 else 4] for index in range(first, first + count)]
+
+
+on_all_storages = pytest.mark.parametrize(
+    "storage", ["values", *(pytest.param(each, marks=pytest.mark.thorough) for each in ("bytes", "drawn", "sent"))]
+)
 
 
 def test_the_sources_parse_on_old_pythons():
@@ -119,21 +139,23 @@ def test_a_child_stuck_with_the_gil_dies_with_its_input_and_takes_its_helpers(ho
         host.expect_no_process()
 
 
-def test_cuda_replays_each_step_and_waits_only_at_the_end_of_a_chunk(host):
+@on_all_storages
+def test_cuda_replays_each_step_and_waits_only_at_the_end_of_a_chunk(host, storage):
     with child(host.with_nvidia()) as python:
-        python.warm_up("cuda")
+        python.warm_up("cuda", storage)
         assert host.journal().count("capture") == 2
         python.train(steps(0, 30))
         assert host.journal() == ["replay"] * 30 + ["wait"] * 2
 
 
 @pytest.mark.parametrize("kind", ["hpu", "ve"])
-def test_nothing_compiles_after_the_warm_up(host, kind):
+@on_all_storages
+def test_nothing_compiles_after_the_warm_up(host, kind, storage):
     with child(host.with_gaudi(lazy=True) if kind == "hpu" else host.with_aurora()) as python:
-        python.warm_up(kind)
+        python.warm_up(kind, storage)
         assert "compile" in host.journal()
         python.train(steps(0, 7))
-        assert len(python.ask("predict", first=4, count=4)["payload"]) == 4 * 4 * 10
+        assert len(python.predict(range(12, 16))) == 4 * 4 * 10
         python.train(steps(7, 12))
         assert host.journal() == []
 
@@ -172,6 +194,14 @@ def test_masks_are_the_oracles(p, channels_last):
     oracle = reference.Dropout(seed, 4, p, whole_channels=False)
     for oracle.step, mask in zip([0, 70_000], masks.draw(masks.keys([0, 70_000])), strict=True):
         torch.testing.assert_close(mask, oracle(torch.ones(6, 3, 5, 7))[2:])
+
+
+def test_batch_norm_with_channels_last_keeps_its_precision_on_large_images():
+    torch.manual_seed(0)
+    # Half of the values are equal, so that a long sum's rounding errors do not cancel.
+    x = (torch.randn(32, 8, 56, 56).relu() + 0.3).contiguous(memory_format=torch.channels_last)
+    exact = torch.nn.BatchNorm2d(8).double()(x.double())
+    assert (ChannelsLastBatchNorm(8)(x) - exact).abs().max() < 5e-6
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use derby_dataset::Dataset;
@@ -11,13 +12,20 @@ use derby_training::{Batches, Engine, EngineError, RunState, Step, weights_of};
 use serde_json::{Value, json};
 
 use crate::device::{Kind, RankDevice};
+use crate::memory::{MemoryPlan, Room};
 use crate::probe::Card;
 use crate::python::Python;
 use crate::reply::Reply;
+use crate::samples::{Storage, share, training_places};
+
+/// The version of the requests that the Python package takes. Under a launcher, each host has its own copy of that.
+const PROTOCOL: u32 = 2;
 
 /// The PyTorch engine, with one process for each rank.
 pub struct TorchEngine<'a> {
     plan: &'a Plan,
+    data: Cow<'a, Dataset>,
+    storage: Storage,
     graph: Graph,
     steps_done: usize,
     device: Device,
@@ -36,6 +44,30 @@ impl<'a> TorchEngine<'a> {
         python: &Python,
         rank_devices: &[RankDevice],
     ) -> Result<Self, EngineError> {
+        Self::on_this_host(plan, Cow::Owned(data.clone()), device, python, rank_devices)
+    }
+
+    /// Starts rank 0 on `rank_device`, with the next `ranks − 1` of the launcher's ranks.
+    pub fn launched(
+        plan: &'a Plan,
+        data: &Dataset,
+        device: Device,
+        python: &Python,
+        rank_device: RankDevice,
+        (launcher, ranks): (&Launcher, usize),
+    ) -> Result<Self, EngineError> {
+        Self::under_launcher(plan, Cow::Owned(data.clone()), device, python, rank_device, (launcher, ranks))
+    }
+
+    /// Does the same as [`new`](Self::new), but can borrow the set.
+    #[doc(hidden)]
+    pub fn on_this_host(
+        plan: &'a Plan,
+        data: Cow<'a, Dataset>,
+        device: Device,
+        python: &Python,
+        rank_devices: &[RankDevice],
+    ) -> Result<Self, EngineError> {
         let mut group = RankGroup::default();
         for (rank, rank_device) in rank_devices.iter().enumerate() {
             group.add_local(rank_name(rank, rank_device), python)?;
@@ -43,10 +75,11 @@ impl<'a> TorchEngine<'a> {
         Self::with_group(plan, data, device, group, rank_devices, None)
     }
 
-    /// Starts rank 0 on `rank_device`, with the next `ranks − 1` of the launcher's ranks.
-    pub fn launched(
+    /// Does the same as [`launched`](Self::launched), but can borrow the set.
+    #[doc(hidden)]
+    pub fn under_launcher(
         plan: &'a Plan,
-        data: &Dataset,
+        data: Cow<'a, Dataset>,
         device: Device,
         python: &Python,
         rank_device: RankDevice,
@@ -66,7 +99,7 @@ impl<'a> TorchEngine<'a> {
     /// `address` is rank 0's, if the ranks are on several hosts.
     fn with_group(
         plan: &'a Plan,
-        data: &Dataset,
+        data: Cow<'a, Dataset>,
         device: Device,
         mut group: RankGroup,
         rank_devices: &[RankDevice],
@@ -81,7 +114,7 @@ impl<'a> TorchEngine<'a> {
         let cards = replies.iter().map(Frame::parse).collect::<Result<Vec<Card>, _>>()?;
         let first = cards.first().ok_or_else(|| EngineError::new("A run needs at least one device."))?;
         refuse_shared_cards(rank_devices, &cards)?;
-        if let Some(rank) = replies.iter().position(|reply| reply.header()["takes_graph"] != true) {
+        if let Some(rank) = replies.iter().position(|reply| reply.header()["protocol"] != PROTOCOL) {
             return Err(EngineError::new(format!(
                 "Rank {rank} runs another release of Digit Derby. Start the same binary on every host."
             )));
@@ -91,14 +124,21 @@ impl<'a> TorchEngine<'a> {
         let members =
             members.map(|(rank_device, card)| json!({"host": rank_device.host_id, "hardware": card.device.hardware}));
         let meeting = merged(rendezvous, json!({"members": members.collect::<Vec<_>>()}));
-        let graph = plan.spec().graph();
-        let loaded = group.ask_all(load_request(plan, &graph, Batches::new(plan, data), meeting))?;
+        let graph = plan.spec().graph().with_pools_first();
+        let batches = Batches::new(plan, &data);
+        let rooms = replies.iter().map(|reply| Frame::from(reply.header()["room"].clone()).parse());
+        let rooms = rooms.collect::<Result<Vec<Room>, _>>()?;
+        let memory = MemoryPlan::new(&graph, batches, plan.batch_size(), rank_devices, &rooms)?;
+        let loaded = group.ask_all(merged(load_request(plan, &graph, batches, memory), meeting).into())?;
+        for request in memory.storage.image_requests(batches) {
+            group.ask_all(request)?;
+        }
 
         let named = |card: &Card| if card.device.name.is_empty() { &device.name } else { &card.device.name }.clone();
-        let ranks = rank_devices.iter().zip(&cards).zip(split(0..plan.batch_size(), rank_devices.len())).enumerate();
-        let ranks = ranks.map(|(index, ((rank_device, card), share))| {
+        let ranks = rank_devices.iter().zip(&cards).enumerate().map(|(index, (rank_device, card))| {
             let mut rank = Rank::default();
-            (rank.rank, rank.share, rank.host) = (index, share.len(), rank_device.host.clone());
+            (rank.rank, rank.host) = (index, rank_device.host.clone());
+            rank.share = share(plan.batch_size(), index, rank_devices.len()).len();
             (rank.device, rank.name) = (rank_device.kind.device_id(card.index), named(card));
             rank
         });
@@ -108,6 +148,8 @@ impl<'a> TorchEngine<'a> {
         let placement = Frame::from(loaded[0].header()["placement"].clone()).parse()?;
         let mut engine = Self {
             plan,
+            data,
+            storage: memory.storage,
             graph,
             steps_done: 0,
             device: shown,
@@ -158,9 +200,13 @@ impl Engine for TorchEngine<'_> {
     async fn train(&mut self, steps: &[Step<'_>]) -> Result<Vec<f32>, EngineError> {
         self.steps_done = steps.last().map_or(self.steps_done, |last| last.index + 1);
         let listed: Vec<_> = steps.iter().map(|step| (step.index, step.learning_rate, step.samples.len())).collect();
-        let samples = steps.iter().flat_map(|step| step.samples).flat_map(|sample| sample.to_le_bytes());
-        let replies =
-            self.group.ask_all(Frame::with_payload(json!({"op": "train", "steps": listed}), samples.collect()))?;
+        let batches = Batches::new(self.plan, &self.data);
+        let ranks = self.ranks.len();
+        let replies = self.group.ask((0..ranks).map(|rank| {
+            let own = |step| (batches.training(step), training_places(step.samples.len(), rank, ranks));
+            let selection = self.storage.selection(batches, &steps.iter().map(own).collect::<Vec<_>>());
+            Frame::with_payload(json!({"op": "train", "steps": listed}), selection)
+        }))?;
         let mut losses = vec![0.0; steps.len()];
         for reply in &replies {
             expect_floats(reply, steps.len())?;
@@ -175,10 +221,13 @@ impl Engine for TorchEngine<'_> {
     }
 
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
-        let parts = split(samples, self.ranks.len()).filter(|part| !part.is_empty());
-        let replies = self
-            .group
-            .ask(parts.map(|part| json!({"op": "predict", "first": part.start, "count": part.len()}).into()))?;
+        let batches = Batches::new(self.plan, &self.data);
+        let batch = batches.test(samples);
+        let ranks = self.ranks.len();
+        let shares = (0..ranks).map(|rank| share(batch.size(), rank, ranks)).filter(|places| !places.is_empty());
+        let replies = self.group.ask(shares.map(|places| {
+            Frame::with_payload(json!({"op": "predict"}), self.storage.selection(batches, &[(batch, places)]))
+        }))?;
         Ok(replies.iter().flat_map(Frame::floats).collect())
     }
 
@@ -225,12 +274,6 @@ fn rank_name(rank: usize, rank_device: &RankDevice) -> String {
     format!("Rank {rank} on {}", rank_device.host)
 }
 
-/// Each rank's part of a batch. The first ranks get one sample more, as in the Python package.
-fn split(whole: Range<usize>, ranks: usize) -> impl Iterator<Item = Range<usize>> {
-    let start = move |rank: usize| whole.start + rank * (whole.len() / ranks) + rank.min(whole.len() % ranks);
-    (0..ranks).map(move |rank| start(rank)..start(rank + 1))
-}
-
 fn refuse_shared_cards(rank_devices: &[RankDevice], cards: &[Card]) -> Result<(), EngineError> {
     let card_of = |rank: usize| (&rank_devices[rank].host_id, &cards[rank].device.hardware);
     for (rank, rank_device) in rank_devices.iter().enumerate() {
@@ -251,30 +294,25 @@ fn refuse_shared_cards(rank_devices: &[RankDevice], cards: &[Card]) -> Result<()
     Ok(())
 }
 
-/// Each rank keeps the whole set, so a step names its samples by their positions.
-fn load_request(plan: &Plan, graph: &Graph, batches: Batches, meeting: Value) -> Frame {
-    let graph = graph.clone().with_pools_first();
+fn load_request(plan: &Plan, graph: &Graph, batches: Batches, memory: MemoryPlan) -> Value {
     let last_uses = graph.last_uses().into_iter().map(|ended| ended.iter().map(|value| value.number).collect());
-    let header = json!({
+    // JSON has no infinity, and the largest float makes a run diverge just as well.
+    let finite = |values: &[f32; 256]| values.map(|value| value.clamp(f32::MIN, f32::MAX)).to_vec();
+    json!({
         "op": "load",
+        "protocol": PROTOCOL,
         "graph": {
             "input": graph.input(),
             "operations": graph.operations(),
             "last_uses": last_uses.collect::<Vec<Vec<_>>>(),
             "optimizer": merged(json!(graph.optimizer()), json!({"slots": graph.optimizer().slots()})),
-            // JSON has no infinity, and the largest float makes a run diverge just as well.
-            "pixel_values": graph.pixel_values()[0].map(|value| value.clamp(f32::MIN, f32::MAX)).as_slice(),
+            "label_smoothing": graph.label_smoothing(),
+            "pixel_values": graph.pixel_values().iter().map(finite).collect::<Vec<_>>(),
         },
-        "train": plan.data().train,
-        "test": plan.data().test,
+        "data": memory.storage.describe(batches),
         "batch_size": plan.batch_size(),
-    });
-    let [train, test] = batches.whole_set();
-    let labels: Vec<u8> = train.labels().flat_map(u32::to_le_bytes).collect();
-    Frame::with_payload(
-        merged(header, meeting),
-        [&labels, train.in_memory().unwrap_or_default(), test.in_memory().unwrap_or_default()].concat(),
-    )
+        "saves_memory": memory.saves_memory,
+    })
 }
 
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {

@@ -6,10 +6,12 @@
 
 mod device;
 mod engine;
+mod memory;
 mod probe;
 mod python;
 mod release_1;
 mod reply;
+mod samples;
 mod workbench;
 
 pub use device::{Kind, RankDevice, VeOffload};

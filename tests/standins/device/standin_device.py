@@ -14,6 +14,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 aten = torch.ops.aten
 STATE = Path(os.environ["STANDIN_STATE"])
 FAULT = os.environ.get("STANDIN_FAULT", "")
+FREE_BYTES = int(os.environ.get("STANDIN_FREE_MIB", "80000")) << 20
 TRACE = "STANDIN_TRACE" in os.environ
 # PyTorch reserves the names `cuda` and `hip`, so every stand-in lives on the spare device and only shows its own name.
 SPARE = "spare"

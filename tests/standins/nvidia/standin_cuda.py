@@ -59,6 +59,8 @@ class Rules(device.Rules):
     def operate(self, op, args, kwargs, written):
         if op is device.aten.convolution.default and torch.backends.cudnn.allow_tf32:
             raise RuntimeError("this convolution would run in TF32")
+        if op is device.aten.convolution.default and torch.backends.cudnn.benchmark:
+            raise RuntimeError("this convolution's algorithm would be chosen by timing")
         if not self.capturing or op.is_view:
             return super().operate(op, args, kwargs, written)
         if device.FAULT == "capture" and op is device.aten.nll_loss_forward.default:
@@ -145,6 +147,7 @@ if device.FAULT != "cpu-build":
         get_device_properties=get_device_properties,
         get_arch_list=lambda: ARCHITECTURES,
         set_device=lambda card: setattr(rules, "current", card.index),
+        mem_get_info=lambda card: (device.FREE_BYTES, device.FREE_BYTES + (500 << 20)),
         Stream=object,
         set_stream=lambda stream: setattr(rules, "default_stream", False),
         synchronize=synchronize,

@@ -63,6 +63,8 @@ class Adapter:
     # A net with up to so many parameters keeps them as views of one buffer, which one update then covers.
     most_flat_parameters = math.inf
     channels_last = False
+    # Whether a ReLU may overwrite its input. A graph compiler plans its own memory.
+    works_in_place = False
     # About how many input and mask values to prepare at once; always at least one step's.
     block_values = 1 << 20
     # Whether tensors stay on the host, and a compiled net makes its own copies to the card and back.
@@ -79,6 +81,7 @@ class Adapter:
         self.device = torch.device(device)
         # The samples, the loss, and the optimizer's step-dependent scalars.
         self.data_device = self.device
+        # Where random numbers are drawn: dropout masks, and a synthetic set's images.
         self.mask_device = self.device
         self._communication_seconds = 0.0
 
@@ -92,6 +95,13 @@ class Adapter:
     def place_of_net(self, parameter: Tensor) -> str:
         return self.place(parameter)
 
+    def free_memory(self) -> int | None:
+        """The bytes that the card has to spare, if there is a card and it tells."""
+        return None
+
+    def save_memory(self) -> None:
+        """Called before the first step, if the card has no room for the values of several steps at once."""
+
     def prepare_group(self, neighbours: Sequence[str]) -> None:
         """Called before the ranks connect, with the `hardware` of each one on this host."""
 
@@ -104,7 +114,7 @@ class Adapter:
         return work
 
     def upload(self, tensor: Tensor) -> Tensor:
-        """Sends a small host tensor to `data_device` from inside a chunk."""
+        """Sends a host tensor to `data_device` from inside a chunk."""
         return tensor.to(self.data_device)
 
     def end_stage(self) -> None:

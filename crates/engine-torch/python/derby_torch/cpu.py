@@ -7,9 +7,13 @@ import ctypes
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
-from .adapter import Adapter, Claim, Usage
+from .adapter import Adapter, Claim, Inputs, Usage
 from .report import Card, Report, check_torch, is_installed
+
+if TYPE_CHECKING:
+    from torch import nn
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -45,9 +49,19 @@ def keep_freed_memory() -> None:
             mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def stride_beforehand(layer: nn.Conv2d) -> None:
+    """Has a 1×1 convolution read just the pixels that its stride picks, and slide over all of those.
+
+    With a stride of its own and a few channels that come last, oneDNN's backward pass corrupts the heap.
+    """
+    stride, layer.stride = layer.stride[0], (1, 1)
+    layer.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :, ::stride, ::stride])
+
+
 class Cpu(Adapter):
     # oneDNN's convolutions and PyTorch's pooling vectorise over channels.
     channels_last = True
+    works_in_place = True
     # Beyond this, copying the gradients together costs more than the calls that it saves.
     most_flat_parameters = 100_000
 
@@ -60,6 +74,17 @@ class Cpu(Adapter):
 
         threads = torch.get_num_threads()
         return f"{self.card.detail}, {threads} thread{'s' * (threads != 1)}"
+
+    def compile(self, net: nn.Module, inputs: Inputs) -> nn.Module:
+        import torch
+
+        for layer in net.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                # Otherwise it would reorder its weights in each pass.
+                layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+                if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.stride != (1, 1):
+                    stride_beforehand(layer)
+        return net
 
     def usage(self) -> Usage:
         before, self._clocks = self._clocks, (time.process_time(), time.perf_counter())

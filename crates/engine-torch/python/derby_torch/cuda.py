@@ -109,7 +109,8 @@ def acquire(claim: Claim) -> Adapter:
 
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
+    # Algorithms that were chosen by timing could differ from run to run, and so would the losses' last bits.
+    torch.backends.cudnn.benchmark = False
     if release(torch.__version__) < (2, 2):
         # Without this, those releases ignore a collective's time limit.
         os.environ.setdefault("NCCL_ASYNC_ERROR_HANDLING", "1")
@@ -121,6 +122,8 @@ def acquire(claim: Claim) -> Adapter:
 
 class Cuda(Adapter):
     backend = "nccl"
+    # Images stay channels first: the other layout serves the tensor cores, which strict float32 does not use.
+    works_in_place = True
     block_values = 1 << 24
     group_advice = (
         " NCCL also needs each rank to see its host's other cards: under Slurm, use --gpus-per-node in place of "
@@ -146,6 +149,13 @@ class Cuda(Adapter):
 
     def detail(self) -> str:
         return f"{self.card.detail}, {self._graphs.status}{self._route}"
+
+    def free_memory(self) -> int | None:
+        free, _ = self._cuda.mem_get_info(self.device)
+        return int(free)
+
+    def save_memory(self) -> None:
+        self._graphs.disable("CUDA graphs would need more memory than the card has")
 
     def prepare_group(self, neighbours: Sequence[str]) -> None:
         # Slurm's --gpus-per-task does this. NCCL would still try to map the others' memory, and fail.

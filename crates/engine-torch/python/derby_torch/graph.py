@@ -7,7 +7,10 @@ from .channel import Json
 
 def dimensions(value: Json) -> list[int]:
     """Returns the shape that one sample has in a value of the graph."""
-    shape = value["shape"]
+    return sides(value["shape"])
+
+
+def sides(shape: Json) -> list[int]:
     return [shape["channels"]] if shape["is_flat"] else [shape["channels"], shape["rows"], shape["columns"]]
 
 

@@ -1,4 +1,4 @@
-"""Work recorded once as a CUDA graph. On nets this small, launching a step's kernels takes longer than running them."""
+"""Work recorded once as a CUDA graph. On a small net, launching a step's kernels takes longer than running them."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ class Graphs:
         # A failed graph stays here too: the allocator may still refer to it.
         self._graphs: list[Any] = []
         self.status = "eager"
+
+    def disable(self, reason: str) -> None:
+        self._enabled = False
+        self.status = f"eager, since {reason}"
 
     def wrap(self, work: Work) -> Work:
         replay: Work | None = None
@@ -54,9 +58,8 @@ class Graphs:
                 graph.capture_end()
         except RuntimeError as error:
             traceback.print_exc()
-            self._enabled = False
             # Ending a spoilt capture fails too, with less to say than the operation that spoilt it.
-            self.status = f"eager, since CUDA graph capture failed ({brief(error.__context__ or error)[:120]})"
+            self.disable(f"CUDA graph capture failed ({brief(error.__context__ or error)[:120]})")
             self._recover(slots[0])
             return work
         self.status = "CUDA graph"
@@ -71,8 +74,6 @@ class Graphs:
 
     @staticmethod
     def _recover(scratch: Tensor) -> None:
-        # cuDNN's search empties the allocator's cache, which is refused after a capture that did not end well.
-        torch.backends.cudnn.benchmark = False
         # CUDA may report the capture's error once more, at the next launch: let it be this one.
         try:
             scratch.add_(0)

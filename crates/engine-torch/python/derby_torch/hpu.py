@@ -115,12 +115,17 @@ class Hpu(Adapter):
         import torch
 
         super().__init__(card, "hpu")
-        # The masks need integer products that wrap, which the bridge does not promise.
+        # Random numbers need integer products that wrap, which the bridge does not promise.
         self.mask_device = torch.device("cpu")
         self._core, self._hpu = bridge_module("core"), bridge_module("hpu")
         torch.zeros(1).to(self.device)
         self.synchronize()
         self._monitor = hl_smi.Monitor(module)
+
+    def free_memory(self) -> int | None:
+        statistics = self._hpu.memory_stats()
+        # A limit of 0 says only that the bridge has no pool yet.
+        return int(statistics["Limit"] - statistics["InUse"]) if statistics["Limit"] else None
 
     def end_stage(self) -> None:
         self._core.mark_step()

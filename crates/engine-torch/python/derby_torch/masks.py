@@ -1,8 +1,4 @@
-"""Dropout masks from the spec's generator, in 32-bit integer arithmetic on any device.
-
-PyTorch has no unsigned 32-bit arithmetic. Signed sums and products have the same bits, so only right shifts and the
-final comparison need care.
-"""
+"""Dropout masks from the spec's generator."""
 
 from __future__ import annotations
 
@@ -12,28 +8,8 @@ import torch
 from torch import Tensor
 
 from .channel import Json
+from .draws import SIGN, counters_of, derive, draw, signed
 from .graph import dimensions
-
-GOLDEN = 0x9E3779B9
-FIRST_FACTOR, SECOND_FACTOR = 0x85EBCA6B, 0xC2B2AE35
-BITS = 0xFFFFFFFF
-SIGN = 1 << 31
-
-
-def signed(x: int) -> int:
-    return ((x + SIGN) & BITS) - SIGN
-
-
-def mix(x: int) -> int:
-    x &= BITS
-    x = (x ^ (x >> 16)) * FIRST_FACTOR & BITS
-    x = (x ^ (x >> 13)) * SECOND_FACTOR & BITS
-    return x ^ (x >> 16)
-
-
-def fold(x: Tensor, shift: int) -> Tensor:
-    """x ^= x >> shift, with zeros shifted in."""
-    return x.bitwise_xor_((x >> shift).bitwise_and_(BITS >> shift))
 
 
 def mask_shape(dropout: Json) -> list[int]:
@@ -52,20 +28,16 @@ class Masks:
         self._threshold = signed(int(dropout["p"] * 2**32) ^ SIGN)
         shape = mask_shape(dropout)
         size = math.prod(shape)
-        counters = torch.arange(places.start * size + 1, places.stop * size + 1).mul_(signed(GOLDEN))
-        counters = counters.to(torch.int32).view(len(places), *shape)
+        counters = counters_of(range(places.start * size, places.stop * size)).view(len(places), *shape)
         self._channels_last = channels_last and len(shape) == 3
         self.counters = (counters.permute(0, 2, 3, 1).contiguous() if self._channels_last else counters).to(device)
 
     def keys(self, steps: list[int]) -> Tensor:
         """On the host, as `[step]`."""
-        return torch.tensor([signed(mix(self._key + GOLDEN + step)) for step in steps], dtype=torch.int32)
+        return torch.tensor([signed(derive(self._key, step)) for step in steps], dtype=torch.int32)
 
     def draw(self, keys: Tensor) -> Tensor:
         """`[step, sample, …]`: 0 where a value is dropped, and 1 / (1 − p) where it is kept."""
-        x = self.counters + keys.view(-1, *[1] * self.counters.dim())
-        fold(x, 16).mul_(signed(FIRST_FACTOR))
-        fold(x, 13).mul_(signed(SECOND_FACTOR))
-        fold(x, 16).bitwise_xor_(-SIGN)
+        x = draw(keys, self.counters).bitwise_xor_(-SIGN)
         masks = x.ge_(self._threshold).to(torch.float32).mul_(self._scale)
         return masks.permute(0, 1, 4, 2, 3) if self._channels_last else masks

@@ -1,4 +1,4 @@
-"""Batch norm over a batch that several ranks share."""
+"""Batch norm where PyTorch's own will not do: on a batch that several ranks share, and on a CPU with channels last."""
 
 from __future__ import annotations
 
@@ -12,6 +12,68 @@ from .process_group import ProcessGroup
 
 EPSILON = 1e-5
 MOMENTUM = 0.1
+
+
+class BatchNorm(nn.Module):
+    """A subclass says how a batch is normalised in training."""
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+        self.register_buffer("running_mean", torch.zeros(channels))
+        self.register_buffer("running_var", torch.ones(channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return self.in_training(x)
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=EPSILON)
+
+    def in_training(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def track(self, mean: Tensor, variance: Tensor, values: int) -> None:
+        """Moves the running statistics toward those of a batch with so many values in a channel."""
+        self.running_mean.mul_(1 - MOMENTUM).add_(mean, alpha=MOMENTUM)
+        self.running_var.mul_(1 - MOMENTUM).add_(variance, alpha=MOMENTUM * values / (values - 1))
+
+
+class Normalise(torch.autograd.Function):
+    """Batch norm in training, given the batch's own mean and variance. Its gradient covers their part too."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        context.save_for_backward(x, weight, mean, torch.rsqrt(variance + EPSILON))
+        return F.batch_norm(x, mean, variance, weight, bias, eps=EPSILON)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight, mean, inverse_deviation = context.saved_tensors
+        wanted = context.needs_input_grad[:3]
+        gradients = torch.ops.aten.native_batch_norm_backward(
+            gradient, x, weight, None, None, mean, inverse_deviation, True, EPSILON, wanted
+        )
+        return (*gradients, None, None)
+
+
+class ChannelsLastBatchNorm(BatchNorm):
+    """Takes its statistics with `mean`, which sums in a tree.
+
+    With channels last, PyTorch's kernel for the CPU keeps one float32 sum for a channel. On a ResNet's images its
+    outputs can then be wrong in the third decimal.
+    """
+
+    def in_training(self, x: Tensor) -> Tensor:
+        with torch.no_grad():
+            mean = x.mean([0, 2, 3])
+            variance = F.mse_loss(x, mean.view(-1, 1, 1).expand_as(x), reduction="none").mean([0, 2, 3])
+        self.track(mean, variance, x.numel() // len(mean))
+        y: Tensor = Normalise.apply(x, self.weight, self.bias, mean, variance)  # type: ignore[no-untyped-call]
+        return y
 
 
 class AllReduce(torch.autograd.Function):
@@ -41,28 +103,17 @@ class Split:
         self.own_row = torch.tensor([[[float(rank == group.rank)]] for rank in ranks]).to(device)
 
 
-class SharedBatchNorm(nn.Module):
+class SharedBatchNorm(BatchNorm):
     """Pools the ranks' means and variances, in one collective each way.
 
     variance = Σ share·(rank's variance + (rank's mean − mean)²), which unlike E[x²] − E[x]² cancels nothing.
     A rank with no share has no effect on the statistics, and gets no gradient from them.
     """
 
-    running_mean: Tensor
-    running_var: Tensor
     # Set by the trainer before each step.
     split: Split
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.ones(channels))
-        self.bias = nn.Parameter(torch.zeros(channels))
-        self.register_buffer("running_mean", torch.zeros(channels))
-        self.register_buffer("running_var", torch.ones(channels))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=EPSILON)
+    def in_training(self, x: Tensor) -> Tensor:
         split, others = self.split, [0, *range(2, x.dim())]
         per_channel = [-1] + [1] * (x.dim() - 2)
         own_mean = x.mean(others)
@@ -72,10 +123,7 @@ class SharedBatchNorm(nn.Module):
         mean = (split.shares * means).sum(0)
         variance = (split.shares * (variances + (means - mean) ** 2)).sum(0)
 
-        values = split.batch_size * x.shape[2:].numel()
-        with torch.no_grad():
-            self.running_mean.mul_(1 - MOMENTUM).add_(mean, alpha=MOMENTUM)
-            self.running_var.mul_(1 - MOMENTUM).add_(variance, alpha=MOMENTUM * values / (values - 1))
+        self.track(mean, variance, split.batch_size * x.shape[2:].numel())
         scale = self.weight * torch.rsqrt(variance + EPSILON)
         shift = self.bias + (own_mean - mean) * scale
         return torch.addcmul(shift.view(per_channel), centred, scale.view(per_channel))

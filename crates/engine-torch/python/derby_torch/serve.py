@@ -9,25 +9,32 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
              devices [{index, name, hardware, detail, caution, stand_in, problem}]. Takes no card.
     copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
     acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
-          -> the device as in `probe`, takes_graph (which a rank of release 1 lacks), and from rank 0 of several the port
-             of its store. A busy card fails here.
-    load     graph (input, operations, last_uses, optimizer, and pixel_values: the input for each byte), train and test
-             (counts), batch_size, address and port (of the store), members [{host, hardware}] (one for each rank);
-             bytes: train labels (u32), train pixels, test pixels (u8)
+          -> the device as in `probe`, protocol (the version of these requests), room {card, host} (free bytes, each
+             null if unknown), and from rank 0 of several the port of its store. A busy card fails here.
+    load     protocol, graph (input, operations, last_uses, optimizer, label_smoothing, and pixel_values: the input for
+             each channel and byte), data (storage, images: their count, image: their shape, pad, is_whole_image),
+             batch_size, saves_memory, address and port (of the store), members [{host, hardware}] (one for each rank)
           -> placement [{stage, device}]. Joins the other ranks.
+    images   first; bytes: some of the set's images, from that position on (u8)
+          -> nothing. Only for the storages `bytes` and `values`, which keep the set as it comes, or normalised.
     set_state  bytes: the net's list of weights, and then, unless they are to be zero, the optimizer's slots, each laid
              out like the weights (f32)
           -> nothing. Also clears the communication clock.
     state    optimizer (whether its slots are wanted too)
           -> bytes, as for `set_state`.
-    train    steps [[index, learning rate, global batch size]]; bytes: the global batches' sample positions (u32)
+    train    steps [[index, learning rate, global batch size]]; bytes: a selection, of this rank's share of each
+             batch. A rank with no share gets one sample, and gives it no weight.
           -> communication_seconds (since `set_state`), detail; bytes: for each step, the sum of this rank's losses over
-             the global batch size (f32). Every rank gets the same request, and replies once its device has finished.
+             the global batch size (f32). Every rank gets the same steps, and replies once its device has finished.
              The first step of each batch size compiles or captures, so a warm-up should take one of each.
-    predict  first, count
-          -> bytes: the logits of those test samples as [sample, class] (f32). Involves no other rank.
+    predict  bytes: a selection
+          -> bytes: the logits of those samples as [sample, class] (f32). Involves no other rank.
     usage -> utilisation (0 to 1), memory_bytes, memory_total_bytes; each null if unknown.
     close -> nothing, and the process ends.
+
+A selection has five numbers for each sample (u32): its image, its label, and its crop's top, left and mirroring. The
+image is a position in the set, or with the storage `drawn` the key of its pixels. With the storage `sent`, only the
+label counts, and the bytes of all the samples' windows follow.
 
 The device lab needs an `acquire` of one rank, and no `load`. Its matrices are square, row-major and f32.
 
@@ -57,6 +64,7 @@ import traceback
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from . import host_memory
 from .adapter import Adapter, Claim, Usage
 from .channel import Channel, Json
 from .errors import Failure, Unavailable, brief, explain
@@ -67,9 +75,10 @@ if TYPE_CHECKING:
     from .process_group import ProcessGroup
     from .trainer import Trainer
 
+PROTOCOL = 2
 # Each is a module with `probe` and `acquire`.
 KINDS = ("hpu", "cuda", "ve", "cpu")
-OPERATIONS = ("probe", "copy", "acquire", "load", "set_state", "state", "train", "predict", "usage", "close")
+OPERATIONS = ("probe", "copy", "acquire", "load", "images", "set_state", "state", "train", "predict", "usage", "close")
 LAB_OPERATIONS = ("matrices", "time", "result")
 
 
@@ -127,21 +136,37 @@ class Server:
         if request.get("threads"):
             importlib.import_module("torch").set_num_threads(request["threads"])
         self._group = ProcessGroup(rank, self._adapter)
-        device = {**self._adapter.card._replace(detail=self._adapter.detail()).json(), "takes_graph": True}
+        card = self._adapter.card._replace(detail=self._adapter.detail())
+        device = {**card.json(), "protocol": PROTOCOL, "room": self._room()}
         return {**device, "port": self._group.open()} if rank.number == 0 and rank.ranks > 1 else device
+
+    def _room(self) -> Json:
+        room: Json = {"card": None, "host": None}
+        # A gauge that breaks must not cost the run.
+        for name, measure in (("card", self._adapter.free_memory), ("host", host_memory.room)):
+            with contextlib.suppress(Exception):
+                room[name] = measure()
+        return room
 
     def load(self, request: Json, payload: bytearray) -> Json:
         from .trainer import Trainer
 
-        if "graph" not in request:
+        if request.get("protocol") != PROTOCOL:
             raise Failure("Rank 0 runs another release of Digit Derby. Start the same binary on every host.")
         if self._group.rank.ranks > 1:
             members = request["members"]
             host = members[self._group.rank.number]["host"]
             self._adapter.prepare_group([member["hardware"] for member in members if member["host"] == host])
             self._group.join(request["address"], request["port"])
-        self._trainer = Trainer(request, payload, self._adapter, self._group)
+        if request["saves_memory"]:
+            self._adapter.save_memory()
+        self._trainer = Trainer(request, self._adapter, self._group)
         return {"placement": self._trainer.placement()}
+
+    def images(self, request: Json, payload: bytearray) -> Json:
+        self._trainer.samples.keep(request["first"], payload)
+        self._adapter.synchronize()
+        return {}
 
     def set_state(self, request: Json, payload: bytearray) -> Json:
         self._trainer.set_state(payload)
@@ -156,7 +181,7 @@ class Server:
         return {"communication_seconds": seconds, "detail": self._adapter.detail(), "bytes": losses}
 
     def predict(self, request: Json, payload: bytearray) -> Json:
-        return {"bytes": self._trainer.predict(request["first"], request["count"])}
+        return {"bytes": self._trainer.predict(payload)}
 
     def matrices(self, request: Json, payload: bytearray) -> Json:
         from .lab import Lab
@@ -203,7 +228,7 @@ def serve(read_ahead: bytes, requests: int, replies: int) -> None:
     while (frame := channel.receive()) is not None:
         channel.send(server.answer(*frame))
         operation = frame[0]["op"]
-        # A data set's payload is large.
+        # A payload can be large.
         del frame
         if operation in ("probe", "acquire", "copy"):
             gc.freeze()

@@ -18,7 +18,7 @@ from .net import Net
 from .norm import SharedBatchNorm, Split
 from .optimizer import Optimizer
 from .process_group import ProcessGroup
-from .samples import Samples
+from .samples import Samples, Selection
 from .weights import Weights
 
 
@@ -29,13 +29,14 @@ def encode(values: Tensor) -> bytearray:
 
 
 class Trainer:
-    def __init__(self, request: Json, payload: bytearray, adapter: Adapter, group: ProcessGroup) -> None:
+    def __init__(self, request: Json, adapter: Adapter, group: ProcessGroup) -> None:
         self.adapter, self.group, self.shared = adapter, group, group.rank.ranks > 1
         graph = request["graph"]
         self.dropouts: list[Json] = [operation for operation in graph["operations"] if drops(operation)]
-        self.samples = Samples(request, payload, adapter)
+        self.label_smoothing: float = graph["label_smoothing"]
+        self.samples = Samples(request["data"], graph, adapter)
         inputs = Inputs([self.samples.shape, *map(mask_shape, self.dropouts)], request["batch_size"])
-        self.weights = Weights(Net(graph, self.shared), inputs, adapter, self.shared)
+        self.weights = Weights(Net(graph, adapter, self.shared), inputs, adapter, self.shared)
         self.optimizer = Optimizer(graph["optimizer"], self.weights.groups)
         self.communication_seconds = 0.0
         self._full_batch = Stepper(self, request["batch_size"])
@@ -44,9 +45,9 @@ class Trainer:
 
     def placement(self) -> list[Json]:
         place, net = self.adapter.place, self.adapter.place_of_net(self.weights.parameters[0])
-        stages = [("data", place(self.samples.train_images))]
+        stages = [("data", self.samples.place())]
         stages += [("dropout masks", place(masks.counters)) for masks in self._full_batch.masks[:1]]
-        stages += [("forward and backward", net), ("loss", place(self.samples.labels))]
+        stages += [("forward and backward", net), ("loss", place(self.samples.pixel_values))]
         if self.shared and self.weights.gathered is not None:
             stages += [(f"gradient sum ({self.adapter.backend})", place(self.weights.gathered))]
         stages += [("optimizer", place(self.weights.groups[0])), ("evaluation", net)]
@@ -74,26 +75,26 @@ class Trainer:
         if not steps:
             return bytearray()
         self._set_training(True)
-        positions = torch.frombuffer(payload, dtype=torch.int32)
+        selection, taken = self.samples.read(payload), 0
         sums: list[Tensor] = []
         scales: list[float] = []
         for size, group in itertools.groupby(steps, key=lambda step: step[2]):
             alike = [(index, rate) for index, rate, _ in group]
-            batches, positions = positions[: len(alike) * size].view(-1, size), positions[len(alike) * size :]
             if size not in self._steppers:
                 self._steppers[size] = Stepper(self, size)
-            sums += self._steppers[size].run(alike, batches)
-            scales += [self._steppers[size].scale] * len(alike)
+            stepper = self._steppers[size]
+            sums += stepper.run(alike, selection.part(taken, len(alike) * stepper.share))
+            scales += [stepper.scale] * len(alike)
+            taken += len(alike) * stepper.share
         self.adapter.synchronize()
         self.communication_seconds += self.adapter.take_communication_seconds()
         return encode(torch.tensor([total * scale for total, scale in zip(self.adapter.read(sums), scales)]))
 
-    def predict(self, first: int, count: int) -> bytearray:
+    def predict(self, payload: bytearray) -> bytearray:
         self._set_training(False)
         with torch.no_grad():
-            # Gathered rather than sliced: an offset would be a constant in a compiled graph.
-            images = self.samples.test_batch(self.adapter.upload(torch.arange(first, first + count)))
-            logits = self.weights.model(images.to(self.adapter.device))
+            images, _ = self.samples.batches(self.samples.read(payload), 1)
+            logits = self.weights.model(images[0].to(self.adapter.device))
         self.adapter.end_stage()
         return encode(logits.cpu())
 
@@ -113,13 +114,14 @@ class Stepper:
         self._trainer, adapter = trainer, trainer.adapter
         part = trainer.group.rank.part(size)
         # A rank with no share must still take part in every collective. It runs one sample, and gives it no weight.
-        self._places = part or range(1)
+        places = part or range(1)
+        self.share = len(places)
         self.scale = 1 / size if part else 0.0
         self._loss_gradient = torch.tensor(self.scale).to(adapter.data_device)
         self.masks = [
-            Masks(dropout, self._places, adapter.mask_device, adapter.channels_last) for dropout in trainer.dropouts
+            Masks(dropout, places, adapter.mask_device, adapter.channels_last) for dropout in trainer.dropouts
         ]
-        values = len(self._places) * trainer.samples.size + sum(masks.counters.numel() for masks in self.masks)
+        values = self.share * trainer.samples.size + sum(masks.counters.numel() for masks in self.masks)
         self._block_steps = max(1, adapter.block_values // values)
 
         self._norms = [layer for layer in trainer.weights.model.modules() if isinstance(layer, SharedBatchNorm)]
@@ -128,23 +130,23 @@ class Stepper:
         # Keeps these uploads out of the first step's graph, which must be that of all later steps.
         adapter.end_stage()
 
-    def run(self, steps: list[tuple[int, float]], batches: Tensor) -> Iterator[Tensor]:
+    def run(self, steps: list[tuple[int, float]], selection: Selection) -> Iterator[Tensor]:
         """Queues steps, given as index and learning rate, and yields each one's sum of losses."""
         if self._split is not None:
             for norm in self._norms:
                 norm.split = self._split
-        own = batches[:, self._places.start : self._places.stop]
         for first in range(0, len(steps), self._block_steps):
-            block = slice(first, first + self._block_steps)
-            for inputs in zip(*(tensor.unbind() for tensor in self._prepare(steps[block], own[block]))):
+            block = steps[first : first + self._block_steps]
+            prepared = self._prepare(block, selection.part(first * self.share, len(block) * self.share))
+            for inputs in zip(*(tensor.unbind() for tensor in prepared)):
                 loss = self._step(inputs)
                 assert loss is not None
                 yield loss
 
-    def _prepare(self, steps: list[tuple[int, float]], positions: Tensor) -> list[Tensor]:
+    def _prepare(self, steps: list[tuple[int, float]], selection: Selection) -> list[Tensor]:
         trainer, upload = self._trainer, self._trainer.adapter.upload
         scalars = torch.tensor([trainer.optimizer.scalars(index, rate) for index, rate in steps], dtype=torch.float32)
-        inputs = [upload(scalars), *trainer.samples.batches(upload(positions.reshape(-1)), len(steps))]
+        inputs = [upload(scalars), *trainer.samples.batches(selection, len(steps))]
         for masks in self.masks:
             keys = masks.keys([index for index, _ in steps])
             inputs.append(masks.draw(keys if masks.counters.device == keys.device else upload(keys)))
@@ -177,7 +179,8 @@ class Stepper:
         adapter, weights = self._trainer.adapter, self._trainer.weights
         images, labels, *masks = inputs
         logits = weights.model(*(tensor.to(adapter.device) for tensor in (images, *masks)))
-        loss = F.cross_entropy(logits.to(adapter.data_device), labels, reduction="sum")
+        smoothing = self._trainer.label_smoothing
+        loss = F.cross_entropy(logits.to(adapter.data_device), labels, reduction="sum", label_smoothing=smoothing)
         weights.keep_gradients(torch.autograd.grad(loss, weights.parameters, self._loss_gradient))
         loss = loss.detach()
         adapter.end_stage()

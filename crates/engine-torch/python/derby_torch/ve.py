@@ -16,7 +16,7 @@ from .adapter import Adapter, Claim, Inputs, Usage
 from .errors import Failure, Unavailable, brief
 from .report import UNTESTED, Card, Report, check_torch, is_installed
 from .ve_build import Build, check_users_locks
-from .ve_host import check_compilers, visible_slots
+from .ve_host import check_compilers, memory_of, visible_slots
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -167,6 +167,10 @@ class Ve(Adapter):
         else:
             torch.zeros(1).to(self.device)
             self.synchronize()
+
+    def free_memory(self) -> int | None:
+        # A card takes one job, so all of its memory is this run's.
+        return memory_of(int(self.card.hardware.removeprefix("ve-")))
 
     def place_of_net(self, parameter: Tensor) -> str:
         if self._bridge.runtime is None:

@@ -41,6 +41,13 @@ def visible_slots() -> list[Slot]:
     return [Slot(slot, selectors.get(n, str(n))) for slot, n in ids.items() if n in selectors or not selectors]
 
 
+def memory_of(slot: int) -> int:
+    """A card's memory in bytes. Its slot links to the name by which the driver knows it."""
+    name = os.path.basename(os.path.realpath(f"{ROOT}/dev/veslot{slot}"))
+    with open(f"{ROOT}/sys/class/ve/{name}/memory_size") as gibibytes:
+        return int(gibibytes.read()) << 30
+
+
 def check_compilers(report: Report) -> None:
     """SOL compiles each net twice over: for the card with NEC's tools, and for the host with GCC."""
     for variable, tool in TOOLS.items():

@@ -1,5 +1,6 @@
 //! The engine behind each of this machine's devices, as one type.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use derby_dataset::Dataset;
@@ -56,7 +57,14 @@ fn open_torch<'a>(
     setup: &Setup,
 ) -> Result<TorchEngine<'a>, EngineError> {
     if let Some(Launched { launcher, rank_device, ranks }) = &setup.launched {
-        return TorchEngine::launched(plan, data, device, &setup.python, rank_device.clone(), (launcher, *ranks));
+        return TorchEngine::under_launcher(
+            plan,
+            Cow::Borrowed(data),
+            device,
+            &setup.python,
+            rank_device.clone(),
+            (launcher, *ranks),
+        );
     }
     let indices = indices_of(&device)?;
     let rank_devices = indices.iter().enumerate().map(|(rank, &index)| {
@@ -65,7 +73,7 @@ fn open_torch<'a>(
         rank_device.threads = (setup.threads().get() / indices.len()).max(1);
         rank_device
     });
-    TorchEngine::new(plan, data, device, &setup.python, &rank_devices.collect::<Vec<_>>())
+    TorchEngine::on_this_host(plan, Cow::Borrowed(data), device, &setup.python, &rank_devices.collect::<Vec<_>>())
 }
 
 macro_rules! on_any {

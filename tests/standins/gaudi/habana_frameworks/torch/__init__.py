@@ -59,7 +59,8 @@ class Rules(device.Rules):
 
     def operate(self, op, args, kwargs, written):
         if LAZY and not op.is_view:
-            updates = op is not device.aten.copy_.default and any(tensor.requires_grad for tensor in written)
+            writes_weights = any(tensor.requires_grad and tensor.is_leaf for tensor in written)
+            updates = writes_weights and op is not device.aten.copy_.default
             uses_weights = any(isinstance(argument, torch.Tensor) and argument.requires_grad for argument in args)
             if self.stage == "backward" and updates:
                 raise RuntimeError("mark_step is missing between the backward pass and the optimizer")

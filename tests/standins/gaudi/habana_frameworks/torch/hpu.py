@@ -18,6 +18,11 @@ def get_device_name():
     return "GAUDI2"
 
 
+def memory_stats():
+    rules.open(0)
+    return {"Limit": standin_device.FREE_BYTES + (768 << 20), "InUse": 768 << 20}
+
+
 def synchronize():
     rules.open(0)
     standin_device.trace("synchronize")
