@@ -49,6 +49,27 @@ def test_weights_from_pytorch_give_its_loss(user, data, dtype):
     assert losses(user.train(SPEC, *data, "--init", "theirs")) == pytest.approx([loss], rel=1e-5)
 
 
+def test_a_head_is_replaced_only_if_asked_and_if_its_classes_differ(user, data):
+    def spec(classes):
+        return SPEC | {"layers": [*LAYERS[:-1], {"type": "linear", "units": classes}, {"type": "batch_norm"}]}
+
+    def start_from(classes, *options):
+        state = reference.build(spec(classes) | {"seed": 7}).state_dict()
+        save_file(state, user.folder / "theirs")
+        user.train(
+            spec(10) | {"optimizer": {"type": "sgd", "lr": 0}}, *data, "--init", "theirs", "--save", "ours", *options
+        )
+        return state, load_file(user.folder / "ours")
+
+    theirs, ours = start_from(26, "--replace-head")
+    assert torch.equal(ours["0.weight"], theirs["0.weight"])
+    assert torch.equal(ours["4.weight"], reference.build(spec(10))[4].weight)
+    assert "--replace-head" in user.refusal("train", "spec.json", *data, "--init", "theirs")
+    assert "--init" in user.refusal("train", "spec.json", *data, "--replace-head")
+    theirs, ours = start_from(10, "--replace-head")
+    assert torch.equal(ours["4.weight"], theirs["4.weight"])
+
+
 def cut_short(state, path):
     save_file(state, path)
     path.write_bytes(path.read_bytes()[:-9])

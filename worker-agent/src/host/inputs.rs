@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use derby_dataset::blob::SetReader;
 use derby_dataset::{Dataset, Samples};
+use derby_files::weights::OtherHead;
 use derby_files::{ImportOptions, weights};
 use derby_spec::{Plan, Spec, Weights};
 use tempfile::NamedTempFile;
@@ -27,6 +28,8 @@ pub(crate) struct InputSettings {
     pub import: ImportOptions,
     /// The safetensors file of the first weights.
     pub init: Option<PathBuf>,
+    /// Whether a last layer that was trained for other classes starts afresh.
+    pub replace_head: bool,
     pub library: Library,
 }
 
@@ -68,7 +71,7 @@ impl Inputs {
         let library = settings.library.clone();
         let in_spec = |error: &dyn Display| BadInput(format!("{}: {error}", settings.spec.display()));
         let init = settings.init.as_ref().map(|path| {
-            read_within(path, weights::MOST_BYTES)
+            read_within(path, weights::most_bytes(&spec))
                 .map(|bytes| (path, bytes))
                 .map_err(|error| cannot_start(path, &error))
         });
@@ -93,7 +96,11 @@ impl Inputs {
             }
         }
         if let Some((path, bytes)) = init {
-            let weights = weights::decode(&spec, &bytes).map_err(|error| cannot_start(path, &error))?;
+            let cure = OtherHead::Refuse("add --replace-head to give that layer fresh weights");
+            let other_head = if settings.replace_head { OtherHead::Replace } else { cure };
+            let (weights, note) =
+                weights::decode_with(&spec, &bytes, other_head).map_err(|error| cannot_start(path, &error))?;
+            note.iter().for_each(|note| notify(note));
             spec = spec.with_init(&weights);
             given.extend(spec.init().map(|digest| (digest.to_owned(), weights.to_bytes())));
         }

@@ -36,6 +36,9 @@ pub(crate) struct InputFlags {
     /// Start from the weights in this safetensors file
     #[arg(long, value_name = "FILE")]
     pub init: Option<PathBuf>,
+    /// If those weights are for another number of classes, give the last layer fresh ones
+    #[arg(long, requires = "init")]
+    pub replace_head: bool,
     /// Where added sets are kept [default: the platform's data folder]
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
@@ -59,6 +62,7 @@ impl InputFlags {
             data: self.data.clone(),
             import: self.switches.settings(),
             init: self.init.clone(),
+            replace_head: self.replace_head,
             library: Library::locate(self.state_dir.clone()),
         };
         Inputs::read(&settings, terminal::note)
