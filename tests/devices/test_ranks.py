@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import signal
+import statistics
 
 import pytest
 from hosts import PATIENCE, SPECS, mpirun, read_until, wait_until
@@ -79,3 +81,24 @@ def test_bench_synthetic(host):
     each, total = run.json["per_device"], run.json["total"]
     assert total == pytest.approx({name: 2 * value for name, value in each.items()})
     assert total["mean"] > 0 and total["margin"] > 0
+    assert total["spread"] == pytest.approx(1.96 * statistics.pstdev(run.json["speeds"]))
+    assert (run.json["batch_size"], run.json["warm_up"], run.json["rounds"]) == (
+        json.loads((SPECS / "lenet.json").read_text())["batch_size"],
+        10,
+        10,
+    )
+
+
+def test_bench_synthetic_gives_each_launched_rank_a_batch_and_prints_each_round(host):
+    flags = ["--device", "torch-cpu", "--batch-size", "50", "--warm-up", "1", "--rounds", "2", "--round-batches", "3"]
+    run = host.run("bench", "synthetic", SPECS / "residual-blocks.json", *flags, under=mpirun(2))
+    assert run.status == 0, run
+    _, batch, rounds, *speeds, each, total = run.stdout.splitlines()
+    assert batch == "Global batch of 100, 50 for each device. Warm-up batches: 1"
+    assert rounds == "Rounds: 2. Batches in each: 3"
+    assert [re.fullmatch(r"Round (\d) +\S+ images/s per device, \S+ in total", line)[1] for line in speeds] == [
+        "1",
+        "2",
+    ]
+    for name, line in (("Per device", each), ("Total on 2", total)):
+        assert re.fullmatch(rf"{name} +\S+ ± \S+ images/s \(95% interval\), ± \S+ \(1.96 deviations\)", line)

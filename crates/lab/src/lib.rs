@@ -11,7 +11,7 @@ mod recorder;
 mod tests;
 mod workbench;
 
-pub use batches::{StepTimer, images_per_second};
+pub use batches::{StepTimer, images_per_second, timing_plan};
 pub use experiment::measure;
 pub use operands::zeros;
 pub use workbench::{Work, Workbench};

@@ -25,7 +25,7 @@ pub fn check_memory(
         0 => "Not even a batch of 1 would fit. Use a smaller net, smaller images or another device.".into(),
         _ => format!("Use a `batch_size` of {fitting} or less, a smaller net or another device."),
     };
-    Err(EngineError::new(format!(
+    Err(EngineError::lack_of_memory(format!(
         "A batch of {batch_size} needs {} of memory. {device} has room for {}. {cure}",
         amount(need(batch_size)),
         amount(room)

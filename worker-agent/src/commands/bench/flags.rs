@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use clap::Args;
+use clap::{Args, value_parser};
 use derby_protocol::lab::Experiment;
 
 use crate::commands::flags::{DeviceFlags, InputFlags, ProbeFlags};
@@ -40,4 +40,22 @@ pub(crate) struct BenchFlags {
     pub json: bool,
     #[command(flatten)]
     pub probe: ProbeFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct SyntheticFlags {
+    #[command(flatten)]
+    pub bench: BenchFlags,
+    /// The batch of each device [default: the devices split the spec's]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub batch_size: Option<u32>,
+    /// The batches before the first round, which are not timed
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub warm_up: u32,
+    /// The timed rounds
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub rounds: u32,
+    /// The batches in a round [default: 10, or more if those take under a quarter of a second]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub round_batches: Option<u32>,
 }

@@ -1,5 +1,6 @@
 //! `digit-derby bench`: what a host's devices can do.
 
+mod estimate;
 mod flags;
 mod lab;
 mod scaling;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Subcommand;
 
-use self::flags::{BenchFlags, LabFlags};
+use self::flags::{BenchFlags, LabFlags, SyntheticFlags};
 use self::lab::Benchmark;
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
@@ -22,7 +23,7 @@ pub(super) enum BenchCommand {
     /// Wall time, accuracy, speed-up and efficiency on 1, 2, 4… devices
     Scaling(BenchFlags),
     /// Warmed-up images/s on made-up data, per device and in total
-    Synthetic(BenchFlags),
+    Synthetic(SyntheticFlags),
     /// GFLOP/s of checked matrix products of growing size, and where a GPU overtakes the CPU
     Matmul(LabFlags),
     /// What copies to and from each device cost
@@ -39,18 +40,18 @@ pub(super) enum BenchCommand {
 
 pub(super) fn run(command: &BenchCommand) -> Result<Exit> {
     match command {
-        BenchCommand::Scaling(flags) => on_all_ranks(flags, scaling::run),
-        BenchCommand::Synthetic(flags) => on_all_ranks(flags, synthetic::run),
+        BenchCommand::Scaling(flags) => on_all_ranks(flags, |leader| scaling::run(flags, leader)),
+        BenchCommand::Synthetic(flags) => on_all_ranks(&flags.bench, |leader| synthetic::run(flags, leader)),
         BenchCommand::Matmul(flags) => lab::run(Benchmark::Matmul, None, flags),
         BenchCommand::Transfer(flags) => lab::run(Benchmark::Transfer, None, flags),
         BenchCommand::Batch { spec, flags } => lab::run(Benchmark::Batch, Some(specs::read(spec)?.to_value()), flags),
     }
 }
 
-fn on_all_ranks(flags: &BenchFlags, lead: fn(&BenchFlags, Option<&Leader>) -> Result<Exit>) -> Result<Exit> {
+fn on_all_ranks(flags: &BenchFlags, lead: impl FnOnce(Option<&Leader>) -> Result<Exit>) -> Result<Exit> {
     match launch::role(&flags.device, &flags.devices.settings(&flags.probe), terminal::note)? {
         Role::Follower => Ok(Exit::Finished),
-        Role::Leader(leader) => lead(flags, Some(&leader)),
-        Role::Alone => lead(flags, None),
+        Role::Leader(leader) => lead(Some(&leader)),
+        Role::Alone => lead(None),
     }
 }
