@@ -1,7 +1,8 @@
 """Training images a second: the native engines and plain PyTorch in turn, on the same specs and threads.
 
-A NAME is a spec, `threads` for two threads against one, or `gpus` for the hardware GPUs. tests/oracle must be on
-PYTHONPATH. DERBY_PYTHON names an interpreter whose PyTorch has CUDA, if this one's does not.
+A NAME is a spec, `threads` for two threads against one, `gpus` for the hardware GPUs, or `resnets`, which takes minutes
+and runs only if it is named. tests/oracle must be on PYTHONPATH.
+DERBY_PYTHON names an interpreter whose PyTorch has CUDA, if this one's does not.
 
 With --baseline, the same rows are measured on two builds of digit-derby, and a software GPU gets a row too.
 """
@@ -25,6 +26,8 @@ from workloads import Json
 PRESETS = {"lenet": (19_200, 5), "wide-batch-cnn": (12_000, 2.5), "gaudi-mlp": (60_000, 2), "pytorch-cnn": (1_280, 2)}
 VARIED_TARGET = 1
 THREADS_TARGET = 1.7
+RESNETS = ("resnet18", "resnet50")
+RESNET_STEPS = 3
 PEER = "PyTorch"
 # A software GPU would take minutes over all of MNIST.
 SOFTWARE_GPU_IMAGES = 1_920
@@ -79,6 +82,28 @@ def cpu_table(chosen: Options, devices: list[Json], cases: list[tuple[str, Json,
             f"{peak(ours)} / {peak(theirs)}",
             ", ".join(peer.trial["settings"]),
         )
+
+
+def resnets_table(chosen: Options, devices: list[Json]) -> None:
+    hardware = next(device["name"] for device in devices if device["id"] == "cpu")
+    lanes = [device["id"] for device in devices if device["id"] in ("cpu", "torch-cpu")]
+    for index, name in enumerate(RESNETS):
+        preset = workloads.preset(name)
+        spec = workloads.for_timing(preset, RESNET_STEPS * preset["batch_size"])
+        contenders = {f"`{lane}`": partial(runs.derby, chosen.binary, spec, lane, chosen.threads) for lane in lanes}
+        contenders[PEER] = partial(runs.pytorch, spec, chosen.threads, "channels_last", "foreach")
+        results = runs.in_turn(contenders, chosen.rounds)
+        if index == 0:
+            tables.heading(
+                f"{medians(chosen)} of {RESNET_STEPS} steps on {tables.counted(chosen.threads, 'thread')} of "
+                f"{hardware}, against {results[PEER][0].events[-1]['build']}, eager and channels last.",
+                *("Spec", "Batch", "Engine", "Images/s", "Against PyTorch", "GFLOP/s", "Peak memory"),
+            )
+        for contender, own in results.items():
+            tables.row(
+                *(f"`{name}`", str(spec["batch_size"]), contender, tables.spread((run.speed for run in own), ".2f")),
+                *(f"{speed(own) / speed(results[PEER]):.2f}×", gigaflops(spec, own), peak(own)),
+            )
 
 
 def threads_table(chosen: Options, lenet: Json) -> None:
@@ -156,7 +181,8 @@ def main() -> None:
         for name, (images, target) in PRESETS.items()
     ]
     cases += [(name, workloads.for_timing(spec), VARIED_TARGET) for name, spec in workloads.varied_specs().items()]
-    chosen = options.parse(__doc__, [*(name for name, _, _ in cases), "threads", "gpus"], rounds=3, takes_baseline=True)
+    names = [*(name for name, _, _ in cases), "threads", "gpus"]
+    chosen = options.parse(__doc__, names, rounds=3, takes_baseline=True, slow=["resnets"])
     devices, lenet = runs.devices(chosen.binary), workloads.for_timing(workloads.preset("lenet"))
     if chosen.baseline:
         specs = {name: spec for name, spec, _ in cases if name in chosen.names}
@@ -167,6 +193,8 @@ def main() -> None:
         threads_table(chosen, lenet)
     if "gpus" in chosen.names:
         gpu_table(chosen, devices, lenet)
+    if "resnets" in chosen.names:
+        resnets_table(chosen, devices)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def parse(description: str | None, names: Sequence[str], rounds: int, takes_baseline: bool = False) -> Options:
+def parse(
+    description: str | None, names: Sequence[str], rounds: int, takes_baseline: bool = False, slow: Sequence[str] = ()
+) -> Options:
+    """The `slow` benchmarks run only if they are named."""
+    usual, names = list(names), [*names, *slow]
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", metavar="BINARY", help="a release build of digit-derby")
     parser.add_argument("names", metavar="NAME", nargs="*", default=[], help=f"only these, of: {', '.join(names)}")
@@ -33,4 +37,4 @@ def parse(description: str | None, names: Sequence[str], rounds: int, takes_base
     for name in args.names:
         if name not in names:
             parser.error(f"there is no benchmark {name!r}; use {', '.join(names)}")
-    return Options(args.binary, args.names or list(names), args.rounds, args.threads, args.baseline)
+    return Options(args.binary, args.names or usual, args.rounds, args.threads, args.baseline)

@@ -21,6 +21,8 @@ from torch import Tensor, nn
 
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
 OPTIMIZERS = {"for-loop": {"foreach": False}, "foreach": {"foreach": True}, "fused": {"fused": True}}
+# These do not need their outputs for the backward pass.
+SPARE_OUTPUT = (nn.Conv2d, nn.Linear, nn.BatchNorm1d, nn.BatchNorm2d, reference.Residual)
 WARM_UP_SECONDS = 0.25
 TRIAL_SECONDS = 0.05
 TRIAL_ROUNDS = 5
@@ -29,10 +31,12 @@ TRIAL_ROUNDS = 5
 class Data:
     def __init__(self, spec: Json, device: str) -> None:
         data = spec.get("data", {})
-        pixels, labels = reference.load(reference.MNIST, "train", data.get("train_limit"))
+        pixels, labels = reference.parts_of(spec)[0]
         # The oracle's cache would count toward PyTorch's peak memory.
         reference.unzipped.cache_clear()
-        self.images = pixels.to(device).float().div_(255).sub_(data.get("mean", 0.1307)).div_(data.get("std", 0.3081))
+        mean = torch.tensor(data.get("mean", 0.1307), device=device).view(-1, 1, 1)
+        std = torch.tensor(data.get("std", 0.3081), device=device).view(-1, 1, 1)
+        self.images = pixels.to(device).float().div_(255).sub_(mean).div_(std)
         self.labels = labels.to(device)
         self.batches = torch.split(torch.randperm(len(labels), device=device), spec["batch_size"])
 
@@ -40,16 +44,16 @@ class Data:
 class Trainer:
     def __init__(self, spec: Json, data: Data, layout: str, optimizer: str) -> None:
         self.data = data
-        self.model = reference.build(spec).to(data.images.device).train()
-        for index, module in enumerate(self.model):
-            if isinstance(module, reference.Dropout):
-                self.model[index] = nn.Dropout2d(module.p) if module.whole_channels else nn.Dropout(module.p)
-            # The layers with weights do not need their outputs for the backward pass.
-            if isinstance(module, nn.ReLU) and index > 0 and hasattr(self.model[index - 1], "weight"):
-                module.inplace = True
-            # An image of one channel is in both formats at once, so the weights decide.
-            if isinstance(module, nn.Conv2d):
-                module.weight.data = module.weight.data.to(memory_format=LAYOUTS[layout])
+        self.model = reference.build(spec, data.images.shape[1:]).to(data.images.device).train()
+        for layers in [module for module in self.model.modules() if isinstance(module, nn.Sequential)]:
+            for index, module in enumerate(layers):
+                if isinstance(module, reference.Dropout):
+                    layers[index] = nn.Dropout2d(module.p) if module.whole_channels else nn.Dropout(module.p)
+                if isinstance(module, nn.ReLU) and index > 0 and isinstance(layers[index - 1], SPARE_OUTPUT):
+                    module.inplace = True
+                # If a convolution's weights are channels last, so are its output and all that follows.
+                if isinstance(module, nn.Conv2d):
+                    module.weight.data = module.weight.data.to(memory_format=LAYOUTS[layout])
         self.optimizer = reference.optimizer_for(spec["optimizer"] | OPTIMIZERS[optimizer], self.model.parameters())
 
     def seconds(self, batches: Sequence[Tensor]) -> float:
@@ -84,12 +88,16 @@ def fastest_settings(spec: Json, data: Data) -> tuple[str, str]:
     return min(trainers, key=lambda settings: min(times[settings] for times in rounds))
 
 
+def build() -> str:
+    blas = torch.__config__.show().partition("BLAS_INFO=")[2].partition(",")[0]
+    return f"PyTorch {torch.__version__} (BLAS: {blas})"
+
+
 def trial(spec: Json, device: str) -> Json:
     if device != "cpu" and not torch.cuda.is_available():
         return {"problem": f"PyTorch {torch.__version__} finds no CUDA device"}
-    blas = torch.__config__.show().partition("BLAS_INFO=")[2].partition(",")[0]
     return {
-        "build": f"PyTorch {torch.__version__} (BLAS: {blas})",
+        "build": build(),
         "hardware": "CPU" if device == "cpu" else torch.cuda.get_device_name(device),
         "settings": fastest_settings(spec, Data(spec, device)),
     }
@@ -103,7 +111,8 @@ def epoch(spec: Json, device: str, layout: str, optimizer: str) -> Json:
     trainer.step_seconds(WARM_UP_SECONDS)
     seconds = trainer.seconds(data.batches)
     peak = memory.peak(resource.getrusage(resource.RUSAGE_SELF))
-    return {"type": "finished", "samples": len(data.labels), "train_seconds": seconds, "peak_bytes": peak}
+    figures = {"samples": len(data.labels), "train_seconds": seconds, "peak_bytes": peak}
+    return {"type": "finished", "build": build(), **figures}
 
 
 def main() -> None:

@@ -59,6 +59,12 @@ def derby(binary: str, spec: Json, device: str, threads: int) -> Run:
         return _run([binary, "train", str(path), "--device", device, "--threads", str(threads), "--json"])
 
 
+def pytorch(spec: Json, threads: int, layout: str, optimizer: str) -> Run:
+    """The plain loop on the CPU, with no trial."""
+    settings = ["--threads", str(threads), "--settings", layout, optimizer]
+    return _run([sys.executable, str(PYTORCH_LOOP), json.dumps(spec), *settings])
+
+
 class PyTorch:
     """The plain loop on one spec, with the settings that were fastest in a trial."""
 
