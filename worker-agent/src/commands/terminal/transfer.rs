@@ -38,11 +38,11 @@ impl TransferDisplay {
             let template =
                 "{prefix:20} {wide_bar} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left";
             let style = ProgressStyle::with_template(template).expect("the template is valid");
-            let bar = ProgressBar::new(total).with_style(style).with_prefix(self.subject.clone());
-            let bar = self.all_bars.add(bar.with_position(done));
+            let bar = ProgressBar::hidden().with_style(style).with_prefix(self.subject.clone()).with_position(done);
             // What had arrived before says nothing of the speed.
+            bar.tick();
             bar.reset_eta();
-            bar
+            self.all_bars.add(bar)
         });
         bar.set_length(total);
         bar.set_position(done);
