@@ -38,6 +38,19 @@ const BATCH: usize = 64;
 
 #[test]
 fn a_step_allocates_nothing() {
+    for (plan, data) in [tiled(), channels_last()] {
+        check(&plan, &data);
+    }
+}
+
+fn channels_last() -> (Plan, Dataset) {
+    let spec = include_str!("../../../tests/formats/spec-v2.json").replace("\"batch_size\": 16", "\"batch_size\": 64");
+    let plan = Plan::among(Spec::read(spec.replace("\"train\": 40", "\"train\": 64")).unwrap(), &[]).unwrap();
+    let data = Dataset::synthetic(&plan);
+    (plan, data)
+}
+
+fn tiled() -> (Plan, Dataset) {
     let every_layer =
         include_str!("../../../tests/formats/spec-v1.json").replace("\"channels\": 3", "\"channels\": 64");
     let mut every_layer: serde_json::Value = serde_json::from_str(&every_layer).unwrap();
@@ -47,10 +60,14 @@ fn a_step_allocates_nothing() {
     let mut samples = Samples::default();
     (0..BATCH as u8).for_each(|i| samples.push(&[i * 3; PIXELS], i % 10));
     let data = Dataset::for_plan(&plan, samples.clone(), samples).unwrap();
+    (plan, data)
+}
+
+fn check(plan: &Plan, data: &Dataset) {
     let batch: Vec<u32> = (0..BATCH as u32).collect();
     let steps: Vec<_> = (0..50).map(|index| Step::new(index, &batch, 0.01)).collect();
     for threads in [1, 2] {
-        let mut engine = CpuEngine::new(&plan, &data, Device::default(), threads.try_into().unwrap()).unwrap();
+        let mut engine = CpuEngine::new(plan, data, Device::default(), threads.try_into().unwrap()).unwrap();
         assert!(engine.device().detail.contains(&format!(" {threads} thread")), "{}", engine.device().detail);
         // Threads allocate as they start, and so does the test harness, so the quietest chunk counts.
         let mut allocations = |chunk: &[Step]| {
