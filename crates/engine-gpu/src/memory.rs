@@ -37,7 +37,7 @@ pub(crate) fn check(
 ) -> Result<(), EngineError> {
     let layout = |batch_size| Layout::new(plan, graph, batch_size, bytes);
     let (device, room, copies) = if capacity.shares_host_memory {
-        ("This host, whose memory the GPU uses,", free.host, HOST_COPIES * 4 * graph.weight_count() as u64)
+        ("This machine, whose memory the GPU uses,", free.host, HOST_COPIES * 4 * graph.weight_count() as u64)
     } else {
         ("The GPU", free.card, 0)
     };

@@ -63,7 +63,7 @@ fn conformance_case(case: &str) -> (Plan, Dataset) {
 #[test]
 #[ignore = "needs a GPU, real or software"]
 fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
-    for case in ["lenet", "residual-blocks"] {
+    for case in ["lenet", "batch-norm-stride-padding", "nested-residual-dropout"] {
         let (plan, data) = conformance_case(case);
         let (mut engine, batch) = (engine(&plan, &data, DEFAULT_BINDING_BYTES), plan.sample_order(0));
         let steps: Vec<_> = (0..2).map(|index| Step::new(index, &batch[..plan.batch_size()], 0.1)).collect();

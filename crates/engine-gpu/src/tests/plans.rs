@@ -132,7 +132,7 @@ fn a_refusal_names_the_tighter_limit_and_a_batch_that_fits() {
     let small_host = FreeMemory { host: Some(2 * GIB), card: None };
     for (shares_host_memory, free, wanted) in [
         (false, small_card, "The GPU has room for 2.0 GiB."),
-        (true, small_host, "This host, whose memory the GPU uses, has room for 2.0 GiB."),
+        (true, small_host, "This machine, whose memory the GPU uses, has room for 2.0 GiB."),
         (true, small_card, "A batch of 64 needs 196 MiB of memory. One buffer has room for 128 MiB."),
         (false, small_host, "Use a `batch_size` of 40 or less"),
     ] {

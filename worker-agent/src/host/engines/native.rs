@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use derby_dataset::Dataset;
 use derby_engine_cpu::CpuEngine;
-use derby_engine_gpu::{Compiling, GpuEngine};
+use derby_engine_gpu::{Compiling, FreeMemory, GpuEngine};
 use derby_engine_torch::{Kind, TorchEngine};
 use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
@@ -42,7 +42,9 @@ impl<'a> NativeEngine<'a> {
             EngineKind::Gpu => {
                 let meter = Meter::new(&device);
                 let index = indices_of(&device)?[0];
-                Self::Gpu(Box::new(Compiling::start(plan, device, index).await?.load(data).await?), meter)
+                let free = FreeMemory { host: Some(machine::free_memory()), card: meter.free_card_memory() };
+                let compiling = Compiling::start_within(plan, device, index, free).await?;
+                Self::Gpu(Box::new(compiling.load(data).await?), meter)
             }
             EngineKind::Torch(kind) => Self::Torch(Box::new(open_torch(plan, data, device, kind, setup)?)),
         })

@@ -34,6 +34,12 @@ impl Meter {
         Self { device: device.id.clone(), sensor: sensor.unwrap_or(Sensor::None) }
     }
 
+    /// Returns the bytes that are free on the card, if its vendor's library tells.
+    pub(crate) fn free_card_memory(&self) -> Option<u64> {
+        let Sensor::Nvidia(nvml, address) = &self.sensor else { return None };
+        Some(nvml.device_by_pci_bus_id(address.as_str()).ok()?.memory_info().ok()?.free)
+    }
+
     /// Measures the device now. On a CPU, the utilisation is that since the last reading.
     pub(crate) fn read(&mut self) -> Option<DeviceUsage> {
         let mut usage = DeviceUsage::default();
