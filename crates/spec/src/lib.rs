@@ -27,6 +27,7 @@ mod plan;
 pub mod presets;
 pub mod random;
 mod release_1;
+mod release_1_layers;
 mod spec;
 mod weights;
 
@@ -41,7 +42,8 @@ pub use document::{Augment, Decay, RateChange, Schedule};
 pub use error::SpecError;
 pub use json::decode_text;
 pub use plan::Plan;
-pub use release_1::{Layer, LayerKind, Shape, VERSION};
+pub use release_1::VERSION;
+pub use release_1_layers::{Layer, LayerKind, Shape};
 pub use spec::Spec;
 pub use weights::{Tensor, Weights};
 

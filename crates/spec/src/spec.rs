@@ -8,7 +8,7 @@ use crate::data::{DataSize, GREY_28, Source, Synthetic};
 use crate::document::{Augment, Decay, Document, Optimizer, PerChannel, RateChange, Schedule};
 use crate::limits::Limits;
 use crate::net::{Entry, Layer, Network};
-use crate::{SpecError, json, parse, release_1};
+use crate::{SpecError, json, parse, release_1_layers};
 
 /// A `Spec` is valid in itself. [`Plan`](crate::Plan) checks it against data.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Spec {
     pub(crate) network: Network,
     /// Those that it was read under.
     pub(crate) limits: &'static Limits,
-    pub(crate) version_1_layers: Vec<release_1::Layer>,
+    pub(crate) version_1_layers: Vec<release_1_layers::Layer>,
 }
 
 impl PartialEq for Spec {
@@ -48,7 +48,7 @@ impl Spec {
         let network = Network::check(&document.layers, input_shape(&document)?, limits)?;
         let mut spec = Self { document, network, limits, version_1_layers: Vec::new() };
         if spec.version() == 1 {
-            spec.version_1_layers = release_1::version_1_layers(spec.net());
+            spec.version_1_layers = release_1_layers::version_1_layers(spec.net());
         }
         Ok(spec)
     }
@@ -62,7 +62,7 @@ impl Spec {
     fn version_of(&self, document: &Document) -> u32 {
         let Document { data, schedule, .. } = document;
         let limits = Limits::VERSION_1;
-        let is_plain = |entry: &Entry| entry.name.is_none() && release_1::version_1_kind(entry.kind).is_some();
+        let is_plain = |entry: &Entry| entry.name.is_none() && release_1_layers::version_1_kind(entry.kind).is_some();
         let is_version_1 = data.synthetic.is_none()
             && data.shape() == GREY_28
             && data.size().is_none_or(|size| limits.admit(size))
