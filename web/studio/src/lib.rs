@@ -39,8 +39,8 @@ pub enum Answer {
     Examined(Confusion),
     Shown(Vec<Specimen>),
     Saved,
-    /// The spec that starts from them.
-    Weights(Value),
+    /// The spec that starts from them, and a note if they were for other classes, so that the last layer starts afresh.
+    Weights(Value, Option<String>),
     Data(Preview),
     Augmented(Vec<Augmented>),
 }

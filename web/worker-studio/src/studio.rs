@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use derby_dataset::blob::SetReader;
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_engine_cpu::Predictor;
-use derby_files::weights;
+use derby_files::weights::{self, OtherHead};
 use derby_spec::{Plan, Spec, Weights};
 use derby_studio::{Answer, Augmented, Confusion, Question, Reading, Sheet};
 use derby_training::{Batches, Step, View};
@@ -170,6 +170,6 @@ fn import_weights(chosen: &serde_json::Value, bytes: &[u8]) -> Result<(Answer, V
         .filter(is_alike)
         .or(own)
         .ok_or("it names no spec; choose or mend the net that it belongs to first")?;
-    let weights = weights::decode(&spec, bytes)?;
-    Ok((Answer::Weights(spec.with_init(&weights).to_value()), weights.to_bytes()))
+    let (weights, note) = weights::decode_with(&spec, bytes, OtherHead::Replace)?;
+    Ok((Answer::Weights(spec.with_init(&weights).to_value(), note), weights.to_bytes()))
 }

@@ -38,8 +38,9 @@ pub(crate) fn reduce(
             shell.show_tab(Tab::Build);
         }
         BuildAction::WeightsPicked(saved_with) => {
+            let published = saved_with.is_none().then(|| build.with_presets_normalisation()).flatten();
+            let question = Question::ImportWeights { spec: published.unwrap_or_else(|| build.draft.clone()) };
             build.weights_saved_with = saved_with;
-            let question = Question::ImportWeights { spec: build.draft.clone() };
             shell.effects.push(Effect::Ask(question, Attachment::Picked));
         }
         BuildAction::Undo => build.undo(),
@@ -66,16 +67,17 @@ pub(crate) fn receive_weights(
     shell: &mut Shell,
 ) {
     match answer {
-        Ok(Answer::Weights(draft)) => load_weights(build, lacks_set(&draft), draft, shell),
+        Ok(Answer::Weights(draft, note)) => load_weights(build, lacks_set(&draft), draft, note, shell),
         Ok(_) => {}
         Err(problem) => shell.complain(format!("The weights cannot be loaded: {problem}.")),
     }
 }
 
 /// Takes the spec that starts from a file's weights, and says all that this changes.
-fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, shell: &mut Shell) {
+fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, note: Option<String>, shell: &mut Shell) {
     let before = build.draft.clone();
-    let is_same_net = Spec::read(before.to_string()).is_ok_and(|spec| {
+    let published = build.weights_saved_with.is_none().then(|| build.with_presets_normalisation()).flatten();
+    let is_same_net = Spec::read(published.as_ref().unwrap_or(&before).to_string()).is_ok_and(|spec| {
         let mut own = spec.to_value();
         own["init"] = loaded["init"].clone();
         own == loaded
@@ -88,6 +90,10 @@ fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, shell: &
     let mut text = String::from("Loaded the weights.");
     if !is_same_net {
         text += " They belong to another net, so that net and its settings are now under Build.";
+    }
+    text.extend(note.map(|note| format!(" {note}")));
+    if published.is_some() {
+        text += " The mean and deviation are now the preset's own, which its published weights were trained with.";
     }
     let set = draft::set_name(&loaded);
     if has_other_set(&before) {

@@ -174,6 +174,16 @@ impl BuildState {
         (!naming::has_same_normalisation(&before, &self.draft)).then_some(note)
     }
 
+    /// Returns an adapted preset with the mean and deviation that it had before, if those differ and suit the images.
+    pub(super) fn with_presets_normalisation(&self) -> Option<Value> {
+        let own = self.preset?.spec().to_value();
+        let mut draft = self.draft.clone();
+        for field in ["mean", "std"] {
+            draft["data"][field] = own["data"][field].clone();
+        }
+        (draft != self.draft && draft::plan_of(&draft).is_some()).then_some(draft)
+    }
+
     pub(super) fn choose_subset(&mut self, subset: Option<(usize, usize)>) {
         if let Some((preset, spec)) = self.preset.filter(|_| SUBSETS.contains(&subset)).zip(self.spec())
             && let Some(spec) = naming::on_set_of(spec, preset.on_subset(subset))

@@ -1,11 +1,13 @@
 //! Users' data sets.
 
 use derby_spec::presets;
+use derby_studio::{Answer, Question};
 
 use crate::app::Action;
 use crate::app::tests::Page;
 use crate::build::BuildAction;
 use crate::data::{DataAction, StoredSet};
+use crate::shell::Effect;
 
 fn missing_set(page: &Page) -> Option<String> {
     super::view::missing_set(&page.state.data, &page.state.build.draft)
@@ -91,4 +93,24 @@ fn a_net_of_ones_own_keeps_its_mean_unless_that_lists_other_channels() {
     page.act(Action::Data(DataAction::Use(None)));
     assert_eq!(page.state.build.spec().unwrap().normalisation(0)[0], 0.1307);
     assert!(page.notice().contains("were for other channels"));
+}
+
+#[test]
+fn published_weights_bring_back_the_presets_normalisation_and_may_get_a_new_head() {
+    let mut page = Page::open("", true, true);
+    let pets = list_pets(&mut page);
+    page.act(Action::Data(DataAction::Use(Some(pets))));
+    choose(&mut page, "resnet18");
+    page.act(Action::Build(BuildAction::WeightsPicked(None)));
+    let Some(Effect::Ask(Question::ImportWeights { mut spec }, _)) = page.effects.pop() else {
+        panic!("nothing was asked")
+    };
+    let question = Question::ImportWeights { spec: spec.clone() };
+    spec["init"] = "f".repeat(64).into();
+    page.act(Action::Answered(question, Ok(Answer::Weights(spec, Some("A new head.".into())))));
+    let spec = page.state.build.spec().unwrap();
+    assert_eq!((spec.dataset(), spec.normalisation(0), spec.init().is_some()), ("pets", [0.485, 0.229], true));
+    assert!(
+        page.notice().starts_with("Loaded the weights. A new head. The mean and deviation are now the preset's own")
+    );
 }

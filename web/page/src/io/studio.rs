@@ -52,7 +52,7 @@ impl Studio {
         match &answer {
             Answer::Saved => self.platform.save_file("weights.safetensors", &bytes),
             Answer::Data(_) => drop(self.pack.replace(Some(bytes))),
-            Answer::Weights(spec) => {
+            Answer::Weights(spec, _) => {
                 let digest = spec["init"].as_str().unwrap_or_default();
                 self.blobs.hold(digest, &bytes);
                 self.blobs.store(digest.into(), bytes).await;

@@ -14,7 +14,7 @@ fn load(page: &mut Page, spec: &Spec, saved_with: Option<&Spec>) {
     let mut spec = spec.to_value();
     spec["init"] = "f".repeat(64).into();
     page.act(Action::Build(BuildAction::WeightsPicked(saved_with.cloned().map(Box::new))));
-    page.act(Action::Answered(Question::ImportWeights { spec: Value::Null }, Ok(Answer::Weights(spec))));
+    page.act(Action::Answered(Question::ImportWeights { spec: Value::Null }, Ok(Answer::Weights(spec, None))));
 }
 
 #[test]

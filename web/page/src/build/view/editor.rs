@@ -44,7 +44,14 @@ const OF_THE_RUN: [(Setting, &str); 9] = [
 
 /// The settings that turn a stored image into the net's input, in the same form.
 const OF_THE_IMAGES: [(Setting, &str); 5] = [
-    (("/data/mean", "Mean", "Subtracted from each pixel, on a scale of 0 to 1. One number, or one for each channel."), "0.1307"),
+    (
+        (
+            "/data/mean",
+            "Mean",
+            "Subtracted from each pixel, on a scale of 0 to 1. One number, or one for each channel.",
+        ),
+        "0.1307",
+    ),
     (("/data/std", "Deviation", "Then divides each pixel. One number, or one for each channel."), "0.3081"),
     (("/augment/pad", "Pad", "Adds a black border this wide, so that training shifts the images."), "0"),
     (("/augment/crop", "Crop", "The side of the window that the net sees, placed at random in training."), "whole"),
