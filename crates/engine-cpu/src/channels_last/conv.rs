@@ -5,26 +5,38 @@
 use super::patches::Patches;
 use super::sweep::{Operands, Sweep};
 use super::weight_gradient::WeightGradient;
+use super::winograd;
 use super::workers::{Gradient, STREAMED_FLOATS, ScratchSize, Workers};
 
 pub(super) struct Conv {
-    pub patches: Patches,
+    patches: Patches,
     panel: usize,
-    forward: Sweep,
-    /// Empty if the input needs no gradient.
-    backward: Vec<Sweep>,
-    pub weight_gradient: WeightGradient,
+    needs_input_gradient: bool,
+    algorithm: Algorithm,
+}
+
+enum Algorithm {
+    Direct { forward: Sweep, backward: Vec<Sweep>, weight_gradient: WeightGradient },
+    Winograd { forward: winograd::Pass, backward: winograd::Pass, weight_gradient: winograd::WeightGradient },
 }
 
 impl Conv {
     pub(super) fn new(patches: Patches, panel: usize, needs_input_gradient: bool) -> Self {
-        Self {
-            patches,
-            panel,
-            forward: Sweep::forward(patches),
-            backward: if needs_input_gradient { Sweep::backward(patches) } else { Vec::new() },
-            weight_gradient: WeightGradient::new(patches, panel),
-        }
+        let Patches { input, output, .. } = patches;
+        let algorithm = if winograd::suits(patches) {
+            Algorithm::Winograd {
+                forward: winograd::Pass { source: input, target: output, panel, is_flipped: false },
+                backward: winograd::Pass { source: output, target: input, panel, is_flipped: true },
+                weight_gradient: winograd::WeightGradient { input, output, panel },
+            }
+        } else {
+            Algorithm::Direct {
+                forward: Sweep::forward(patches),
+                backward: if needs_input_gradient { Sweep::backward(patches) } else { Vec::new() },
+                weight_gradient: WeightGradient::new(patches, panel),
+            }
+        };
+        Self { patches, panel, needs_input_gradient, algorithm }
     }
 
     /// Returns the floats of its weights, after which any biases lie.
@@ -32,15 +44,25 @@ impl Conv {
         self.patches.length() * self.patches.output.depth
     }
 
-    /// Returns the floats that the backward pass needs, first for the parts' sums and then for the transposed weights.
+    /// Returns the floats that its passes need for transposed or transformed weights, and for partial sums.
     pub(super) fn spare_floats(&self) -> usize {
-        let transposed = if self.backward.is_empty() { 0 } else { self.transposed_panel() * self.input_panels() };
-        transposed.max(self.weight_gradient.part_floats())
+        match &self.algorithm {
+            Algorithm::Direct { weight_gradient, .. } => self.transposed_floats().max(weight_gradient.part_floats()),
+            Algorithm::Winograd { forward, backward, weight_gradient } => {
+                let backward = self.transposed_floats() + backward.spare_floats();
+                backward.max(forward.spare_floats()).max(weight_gradient.spare_floats())
+            }
+        }
     }
 
     pub(super) fn scratch_size(&self) -> ScratchSize {
-        let sweeps = self.backward.iter().chain([&self.forward]).map(Sweep::scratch_size);
-        sweeps.fold(self.weight_gradient.scratch_size(), ScratchSize::max)
+        match &self.algorithm {
+            Algorithm::Direct { forward, backward, weight_gradient } => {
+                let sweeps = backward.iter().chain([forward]).map(Sweep::scratch_size);
+                sweeps.fold(weight_gradient.scratch_size(), ScratchSize::max)
+            }
+            Algorithm::Winograd { forward, backward, .. } => forward.scratch_size().max(backward.scratch_size()),
+        }
     }
 
     /// Lists where its weights lie, in PyTorch's order of `[output channel, input channel, row, column]`.
@@ -54,9 +76,34 @@ impl Conv {
         })
     }
 
-    pub(super) fn forward(&self, workers: &mut Workers, parameters: &[f32], zeros: &[f32], x: &[f32], y: &mut [f32]) {
+    pub(super) fn forward(
+        &self,
+        workers: &mut Workers,
+        [parameters, zeros, x]: [&[f32]; 3],
+        spare: &mut [f32],
+        y: &mut [f32],
+    ) {
         let (weights, bias) = parameters.split_at(self.weight_floats());
-        self.forward.run(workers, self.panel, Operands { source: x, weights, bias, zeros }, y, false);
+        let operands = Operands { source: x, weights, bias, zeros };
+        match &self.algorithm {
+            Algorithm::Direct { forward, .. } => forward.run(workers, self.panel, operands, y, false),
+            Algorithm::Winograd { forward, .. } => forward.run(workers, operands, spare, y, false),
+        }
+    }
+
+    pub(super) fn weight_gradient(
+        &self,
+        workers: &mut Workers,
+        [x, dy, zeros]: [&[f32]; 3],
+        spare: &mut [f32],
+        gradient: &mut [f32],
+    ) {
+        match &self.algorithm {
+            Algorithm::Direct { weight_gradient, .. } => weight_gradient.run(workers, [x, dy], spare, gradient),
+            Algorithm::Winograd { weight_gradient, .. } => {
+                weight_gradient.run(workers, [x, dy, zeros], spare, gradient)
+            }
+        }
     }
 
     pub(super) fn input_gradient(
@@ -66,19 +113,22 @@ impl Conv {
         spare: &mut [f32],
         dx: Gradient,
     ) {
-        let reached: usize = self.backward.iter().map(Sweep::area).sum();
-        if !dx.is_begun && reached < self.patches.input.shape.area() {
-            workers.chunks([(&mut *dx.values, STREAMED_FLOATS)], |_, [chunk], _| chunk.fill(0.0));
+        if !self.needs_input_gradient {
+            return;
         }
-        if !self.backward.is_empty() {
-            let transposed = &mut spare[..self.transposed_panel() * self.input_panels()];
-            workers.chunks([(&mut *transposed, self.transposed_panel())], |index, [to], _| {
-                self.transpose(parameters, index, to)
-            });
-            for sweep in &self.backward {
-                let operands = Operands { source: dy, weights: transposed, bias: &[], zeros };
-                sweep.run(workers, self.panel, operands, dx.values, dx.is_begun);
+        let (transposed, spare) = spare.split_at_mut(self.transposed_floats());
+        workers.chunks([(&mut *transposed, self.transposed_panel())], |index, [to], _| {
+            self.transpose(parameters, index, to)
+        });
+        let operands = Operands { source: dy, weights: transposed, bias: &[], zeros };
+        match &self.algorithm {
+            Algorithm::Direct { backward, .. } => {
+                if !dx.is_begun && backward.iter().map(Sweep::area).sum::<usize>() < self.patches.input.shape.area() {
+                    workers.chunks([(&mut *dx.values, STREAMED_FLOATS)], |_, [chunk], _| chunk.fill(0.0));
+                }
+                backward.iter().for_each(|sweep| sweep.run(workers, self.panel, operands, dx.values, dx.is_begun));
             }
+            Algorithm::Winograd { backward, .. } => backward.run(workers, operands, spare, dx.values, dx.is_begun),
         }
     }
 
@@ -101,8 +151,8 @@ impl Conv {
         }
     }
 
-    fn input_panels(&self) -> usize {
-        self.patches.input.depth / self.panel
+    fn transposed_floats(&self) -> usize {
+        if self.needs_input_gradient { self.patches.input.depth / self.panel * self.transposed_panel() } else { 0 }
     }
 
     fn transposed_panel(&self) -> usize {

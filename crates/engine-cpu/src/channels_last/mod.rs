@@ -20,6 +20,7 @@ mod sums;
 mod sweep;
 mod trainer;
 mod weight_gradient;
+mod winograd;
 mod workers;
 
 pub(crate) use net::Net;

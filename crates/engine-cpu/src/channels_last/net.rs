@@ -35,6 +35,8 @@ pub(super) struct Model {
     pub statistics: Vec<Statistics>,
     pub arena: Arena,
     pub zeros: Vec<f32>,
+    /// For one convolution at a time.
+    pub spare: Buffer,
 }
 
 impl Net {
@@ -58,6 +60,7 @@ impl Net {
                 statistics,
                 arena: Arena::new(program.sample_floats(), capacity)?,
                 zeros: vec![0.0; program.largest_depth()],
+                spare: Buffer::new(program.spare_floats() as u64)?,
                 program,
             },
         })
@@ -154,7 +157,7 @@ impl Model {
         let ([y, winners], [x, addend]) =
             self.arena.lend(samples, [values[stage.output], winners[index]], [values[stage.input], addend]);
         match &stage.kernel {
-            Kernel::Conv(conv) => conv.forward(workers, parameters, &self.zeros, x, y),
+            Kernel::Conv(conv) => conv.forward(workers, [parameters, &self.zeros, x], &mut self.spare, y),
             Kernel::Norm(norm) => {
                 let (statistics, running) = (&mut self.statistics[index], &mut self.running[stage.running.clone()]);
                 match training {

@@ -73,7 +73,7 @@ impl Program {
         trained.map(|stage| self.layouts[stage.output].depth).max().unwrap_or(0)
     }
 
-    /// Returns the floats that one convolution's backward pass needs at most.
+    /// Returns the floats that one convolution needs at most.
     pub(super) fn spare_floats(&self) -> usize {
         self.convs().map(|conv| conv.spare_floats()).max().unwrap_or(0)
     }

@@ -30,7 +30,6 @@ pub(crate) struct Trainer {
 struct Backward {
     /// Laid out like the parameters.
     gradient: Buffer,
-    spare: Buffer,
     sums: ChannelSums,
     /// By each value's number: whether a reader has left its part of the gradient.
     is_begun: Vec<bool>,
@@ -44,7 +43,6 @@ impl Trainer {
         let mut trainer = Self {
             backward: Backward {
                 gradient: Buffer::new(parameters)?,
-                spare: Buffer::new(program.spare_floats() as u64)?,
                 sums: ChannelSums::new(program.summed_depth()),
                 is_begun: vec![false; program.layouts.len()],
             },
@@ -130,7 +128,7 @@ fn loss(model: &mut Model, batch: Batch, smoothing: f64) -> f32 {
 impl Backward {
     /// Takes one stage backward.
     fn run(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize, step: usize) {
-        let Model { program, arena, parameters, statistics, zeros, .. } = model;
+        let Model { program, arena, parameters, statistics, zeros, spare, .. } = model;
         let stage = &program.stages[index];
         if !program.needs_gradient[stage.output] {
             return;
@@ -146,10 +144,10 @@ impl Backward {
             Kernel::Conv(conv) => {
                 let ([dx], [x, dy]) = arena.lend(samples, [dx], [x, dy]);
                 let (weights, biases) = gradient.split_at_mut(conv.weight_floats());
-                conv.weight_gradient.run(workers, [x, dy], &mut self.spare, weights);
+                conv.weight_gradient(workers, [x, dy, zeros], spare, weights);
                 bias_gradient(workers, &mut self.sums, dy, biases);
                 let operands = [&parameters[stage.parameters.clone()], zeros, dy];
-                conv.input_gradient(workers, operands, &mut self.spare, Gradient { values: dx, is_begun });
+                conv.input_gradient(workers, operands, spare, Gradient { values: dx, is_begun });
             }
             Kernel::Norm(norm) => {
                 let ([dx, d_addend], saved) = arena.lend(samples, [dx, d_addend], [x, y, dy]);

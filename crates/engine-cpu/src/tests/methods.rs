@@ -45,6 +45,7 @@ fn both_methods_agree_on_wide_and_odd_convolutions_and_threads_change_no_bit() {
     for spec in [
         spec([3, 37, 50], 5, json!([conv(64, 7, 2, 3), norm, tanh, conv(70, 3, 1, 1), tanh, conv(8, 3, 2, 1)])),
         spec([2, 9, 7], 4, json!([conv(300, 1, 1, 0), tanh, conv(530, 1, 2, 0), tanh, conv(40, 3, 1, 1)])),
+        spec([1, 14, 11], 13, json!([conv(33, 1, 1, 0), tanh, conv(130, 3, 1, 1), tanh, conv(50, 3, 1, 1)])),
         spec([4, 20, 23], 3, json!([norm, conv(5, 2, 3, 4), tanh, conv(17, 5, 2, 1), tanh, conv(33, 1, 3, 2)])),
     ] {
         let (tiled, channels_last) = (changes(&spec, Method::Tiled, 1), changes(&spec, Method::ChannelsLast, 1));
