@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import statistics
+import time
 
 import pytest
 from hosts import PATIENCE, SPECS, mpirun, read_until, wait_until
@@ -38,6 +39,27 @@ def test_a_dead_rank_fails_the_run_and_leaves_no_process(host):
         os.kill(host.interpreters()[-1], signal.SIGKILL)
         run = host.finish(process)
     assert run.status == 1 and "SIGKILL" in run.one("failed")["message"], run
+
+
+@pytest.mark.thorough
+def test_a_step_may_outlast_a_hosts_longest_silence_and_need_not_end_for_a_stop(host):
+    arguments = ["train", host.endless_spec(), "--device", "torch-cpu", "--json"]
+    with host.start(*arguments, under=mpirun(2)) as process:
+        read_until(process, "progress")
+        # To the other processes, an interpreter that is stopped is one in the middle of a long step.
+        slow = host.interpreters()[-1]
+        os.kill(slow, signal.SIGSTOP)
+        time.sleep(35)
+        os.kill(slow, signal.SIGCONT)
+        while read_until(process, "progress")["train_seconds"] < 35:
+            pass
+        os.kill(slow, signal.SIGSTOP)
+        began = time.monotonic()
+        for pid in set(host.processes()) - {process.pid}:
+            os.kill(pid, signal.SIGTERM)
+        read_until(process, "cancelled")
+        assert time.monotonic() - began < 10
+        host.finish(process)
 
 
 def test_ranks_under_mpirun_join_an_agent_as_one_device(host):

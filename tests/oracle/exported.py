@@ -46,7 +46,7 @@ def with_oracles_dropout(model: nn.Module, oracle: nn.Module) -> nn.Module:
 
     for path, dropout in oracle.named_modules():
         if isinstance(dropout, reference.Dropout):
-            own = model.get_submodule(path)
+            own: Any = model.get_submodule(path)
             assert (type(own), own.p) == (nn.Dropout2d if dropout.whole_channels else nn.Dropout, dropout.p)
             dropout.register_forward_hook(count_step)
             model.set_submodule(path, dropout)

@@ -74,8 +74,8 @@ class RandomNet:
 
     def flat_layers(self, classes: int) -> list[Json]:
         rng, units = self.rng, self.rng.randint(1, 40)
-        linear = {"type": "linear", "units": units}
-        block = {"type": "residual", "layers": [random_elementwise(rng), linear]}
+        linear: Json = {"type": "linear", "units": units}
+        block: Json = {"type": "residual", "layers": [random_elementwise(rng), linear]}
         layers = [*rng.choice([[], [], [linear, block]]), *random_flat_layers(rng, classes)]
         return [layer | {"bias": rng.random() < 0.6} if layer["type"] == "linear" else layer for layer in layers]
 

@@ -37,7 +37,7 @@ impl MemoryPlan {
         rank_devices: &[RankDevice],
         rooms: &[Room],
     ) -> Result<Self, EngineError> {
-        let need = Need::of(graph, batches, rank_devices.len());
+        let need = Need::of(graph, batches, rank_devices);
         let mut pools = pools(rank_devices, rooms);
         // The fullest comes first, since it is the one that limits the batch.
         let fullness = |pool: &Pool| need.within(pool, batch_size) as f64 / pool.room as f64;
@@ -118,16 +118,19 @@ struct Need {
 }
 
 impl Need {
-    fn of(graph: &Graph, batches: Batches, ranks: usize) -> Self {
+    fn of(graph: &Graph, batches: Batches, rank_devices: &[RankDevice]) -> Self {
         let weights = 4 * graph.weight_count() as u64;
         let view = batches.view();
         // Drawing an image, cutting its window and looking its bytes up each hold a few numbers for a pixel.
         let preparation = 12 * view.image.size().max(view.window.size()) as u64;
+        let pass = pass_bytes(graph);
+        // An allocator leaves gaps between tensors of many sizes. The CPU's, which is told to keep its pages, leaves more.
+        let gaps = if rank_devices[0].kind == Kind::Cpu { pass / 2 } else { pass / 8 };
         Self {
-            ranks,
+            ranks: rank_devices.len(),
             // The weights, their gradients apart and gathered, the optimizer's state, and the update's intermediates.
             fixed: RESERVE_BYTES + weights * (5 + graph.optimizer().slots() as u64),
-            per_sample: preparation + pass_bytes(graph),
+            per_sample: preparation + pass + gaps,
             transfers: 3 * weights + 2 * PIECE_BYTES as u64,
         }
     }
@@ -173,9 +176,7 @@ fn pass_bytes(graph: &Graph) -> u64 {
         kept[value.number] = value.shape.size() as u64;
     }
     // An operation's two gradients and a kernel's scratch copy come and go.
-    let values = kept.iter().sum::<u64>() + other + 3 * largest as u64;
-    // An allocator leaves gaps between tensors of many sizes.
-    4 * values * 5 / 4
+    4 * (kept.iter().sum::<u64>() + other + 3 * largest as u64)
 }
 
 #[cfg(test)]
