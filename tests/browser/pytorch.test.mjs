@@ -71,6 +71,8 @@ test("the saved script learns with every kind of layer", async (t) => {
   spec.layers[0].channels = 16;
   // Straight after a pool of small values, the sigmoid would learn very slowly.
   spec.layers.splice(8, 0, { type: "linear", units: 32 }, { type: "batch_norm" });
+  // This covers the last 3×3 image, so that a global pool after it forgets nothing.
+  spec.layers.splice(7, 0, { type: "conv2d", channels: 32, kernel: 3 });
   const derby = await openBuild(t, { ...spec, data: { train_limit: 3200, test_limit: 200 }, optimizer: { type: "adam", lr: 0.02 } });
   const kinds = await derby.field("New layer").locator("option").evaluateAll((all) => all.map(({ value }) => value));
   // The sample is frozen, so layers that are newer than it come from the editor's menu.

@@ -38,17 +38,27 @@ impl Palette {
 impl Sheet {
     /// Takes channels that lie end to end, each with the rows and columns of `shape`.
     pub fn new(title: String, palette: Palette, shape: Shape, channels: &[u8]) -> Self {
-        let step = shape.rows.max(shape.columns).div_ceil(LONGEST_SIDE);
-        let lines = channels.chunks(shape.area()).flat_map(|channel| channel.chunks(shape.columns).step_by(step));
-        let shades = lines.flat_map(|line| line.iter().step_by(step)).copied().collect();
-        Self { title, rows: shape.rows.div_ceil(step), columns: shape.columns.div_ceil(step), shades, palette }
+        Self { title, ..Self::thinned(palette, shape, channels, LONGEST_SIDE) }
     }
 
     /// Takes images that lie end to end. Of three or four channels the first three are colours, and of fewer the first is grey.
     pub fn of_images(shape: Shape, images: &[u8]) -> Self {
+        Self::of_images_within(shape, images, LONGEST_SIDE)
+    }
+
+    /// Does the same for tiles that are drawn larger.
+    pub fn of_images_within(shape: Shape, images: &[u8], longest_side: usize) -> Self {
         let palette = if shape.channels >= 3 { Palette::Colour } else { Palette::Grey };
         let shown = images.chunks(shape.size()).map(|image| &image[..palette.channels() * shape.area()]);
-        Self::new(String::new(), palette, shape, &shown.collect::<Vec<_>>().concat())
+        Self::thinned(palette, shape, &shown.collect::<Vec<_>>().concat(), longest_side)
+    }
+
+    fn thinned(palette: Palette, shape: Shape, channels: &[u8], longest_side: usize) -> Self {
+        let step = shape.rows.max(shape.columns).div_ceil(longest_side);
+        let lines = channels.chunks(shape.area()).flat_map(|channel| channel.chunks(shape.columns).step_by(step));
+        let shades = lines.flat_map(|line| line.iter().step_by(step)).copied().collect();
+        let [rows, columns] = [shape.rows, shape.columns].map(|side| side.div_ceil(step));
+        Self { title: String::new(), rows, columns, shades, palette }
     }
 
     /// Returns each tile's shades.

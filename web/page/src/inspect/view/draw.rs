@@ -20,6 +20,9 @@ use crate::ui::tiles::Tiles;
 /// The most classes that get a bar. Of a set with more, these are the likeliest, in that order.
 const MOST_BARS: usize = 10;
 
+/// The most rows or columns of the picture that are drawn.
+const PICTURE_SIDE: usize = 256;
+
 /// `pick` takes the change of the file input for a picture.
 pub(crate) fn view(
     inspect: &InspectState,
@@ -29,7 +32,7 @@ pub(crate) fn view(
 ) -> Html {
     let Some(model) = inspect.model().filter(|_| context.can_look()) else { return model::placeholder(context) };
     let shape = model.spec.image_shape();
-    let input = Sheet::of_images(shape, &inspect.image().unwrap_or_else(|| vec![0; shape.size()]));
+    let input = Sheet::of_images_within(shape, &inspect.image().unwrap_or_else(|| vec![0; shape.size()]), PICTURE_SIDE);
     let input = html! { <Tiles sheet={input} label="The net's input" /> };
     let given = if model.reads_drawings() { "drawing" } else { "picture" };
     html! {
