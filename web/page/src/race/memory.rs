@@ -20,6 +20,9 @@ const CPU_BYTES: u64 = WASM_BYTES / 2;
 /// A worker holds so many copies of the weights at once while it hands them over.
 const WEIGHT_COPIES: u64 = 3;
 
+/// The CPU engine transposes and transforms one convolution's weights at a time, into about so many times their size.
+const TRANSFORMED_COPIES: u64 = 6;
+
 /// The CPU engine takes a whole batch through at once if a convolution reads so many channels, or a sample has so many values.
 const WIDE_CHANNELS: usize = 64;
 const MANY_VALUES: u64 = 1 << 21;
@@ -34,8 +37,11 @@ pub(super) struct Need {
 impl Need {
     /// Counts what an engine keeps where it computes: weights, gradients, the optimizer's state and activations.
     pub(super) fn of(engine: BrowserEngine, spec: &Spec) -> Self {
-        let copies = if engine == BrowserEngine::Cpu { WEIGHT_COPIES } else { 0 };
-        let fixed = FLOAT_BYTES * spec.parameters() * (2 + spec.graph().optimizer().slots() as u64 + copies);
+        let convolutions = spec.net().iter().filter(|layer| matches!(layer.kind, LayerKind::Conv2d { .. }));
+        let largest = convolutions.map(Layer::parameters).max().unwrap_or(0);
+        let copies = WEIGHT_COPIES * spec.parameters() + TRANSFORMED_COPIES * largest;
+        let state = spec.parameters() * (2 + spec.graph().optimizer().slots() as u64);
+        let fixed = FLOAT_BYTES * (state + if engine == BrowserEngine::Cpu { copies } else { 0 });
         let per_sample = match engine {
             _ if !holds_whole_batch(engine, spec) => 0,
             // Burn keeps each operation's output, and a copy of what it pads.
