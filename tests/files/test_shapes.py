@@ -127,6 +127,17 @@ def test_a_spec_in_a_file_is_not_adapted(user):
     assert one(user.train(softmax(), *data), "started")["spec"]["data"]["mean"] == 0.1307
 
 
+def test_a_spec_in_a_file_is_checked_on_the_images_of_its_set(user):
+    files = user.write(CIFAR)
+    colour = {"mean": [0.4, 0.5, 0.6]}
+    spec = softmax(data=colour) | {"augment": {"crop": 30}}
+    assert one(user.train(spec, "--data", files), "started")["parameters"] == 10 * (3 * 30 * 30 + 1)
+    user.output("data", "add", "colour", files)
+    assert one(user.train(softmax(data=colour | {"dataset": "Colour"})), "started")["spec"]["data"]["source"]
+    misspelt = user.spec(spec | {"epoch": 1})
+    assert "did you mean `epochs`" in user.refusal("train", misspelt, "--data", "no-such-file")
+
+
 def test_a_preset_of_release_1_stays_as_it_is_on_a_set_like_mnist(user):
     done = user.run("spec", "lenet", "--data", user.write(idx_files(mnist("train", 28))))
     spec, plain = json.loads(done.stdout), json.loads(user.output("spec", "lenet"))

@@ -9,6 +9,7 @@ use derby_spec::{Normalisation, Source, Spec, SpecError};
 use tempfile::NamedTempFile;
 
 use super::library::Library;
+use super::specs::SpecFile;
 use super::text::printable;
 use super::{blob, import};
 
@@ -73,15 +74,8 @@ impl GivenSet {
     }
 
     /// Puts a user's spec on the set, and changes nothing else in it.
-    pub(super) fn attach(&self, spec: Spec) -> Result<Spec, SpecError> {
-        if let Some(source) = &self.source {
-            return spec.on_source(&self.name, source.clone());
-        }
-        let mut json = spec.to_value();
-        json["data"]["dataset"] = self.name.as_str().into();
-        json["data"]["source"].take();
-        json["data"]["synthetic"].take();
-        Spec::read(json.to_string())
+    pub(super) fn attach(&self, file: &SpecFile) -> Result<Spec, SpecError> {
+        file.on_set(&self.name, self.source.as_ref())
     }
 
     /// Adapts a preset to the set, and says so. `init` is the file of the weights that the run starts from.

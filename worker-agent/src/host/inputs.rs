@@ -17,6 +17,7 @@ use tempfile::NamedTempFile;
 use super::error::BadInput;
 use super::given_set::{GivenSet, SetBlob};
 use super::library::Library;
+use super::specs::SpecFile;
 use super::{sets, specs};
 
 /// Where a run's spec, data and first weights are to be found.
@@ -67,32 +68,40 @@ impl Inputs {
 
     /// Reads the files that the settings name. `notify` gets the remarks on a data set.
     pub(crate) fn read(settings: &InputSettings, notify: fn(&str)) -> Result<Self> {
-        let mut spec = specs::read(&settings.spec)?;
         let library = settings.library.clone();
-        let in_spec = |error: &dyn Display| BadInput(format!("{}: {error}", settings.spec.display()));
-        let init = settings.init.as_ref().map(|path| {
-            read_within(path, weights::most_bytes(&spec))
-                .map(|bytes| (path, bytes))
-                .map_err(|error| cannot_start(path, &error))
-        });
-        let init = init.transpose()?;
+        let in_spec = |error: &dyn Display| specs::in_file(&settings.spec, error);
+        let find_set = || GivenSet::find(&settings.data, &settings.import, &library, notify);
+        let read_init = |spec: &Spec| {
+            let read = |path| read_within(path, weights::most_bytes(spec)).map_err(|error| cannot_start(path, &error));
+            settings.init.as_deref().map(|path| read(path).map(|bytes| (path, bytes))).transpose()
+        };
+        let (mut spec, set, init) = if let Some(preset) = specs::preset(&settings.spec).map(|preset| preset.spec()) {
+            let init = read_init(&preset)?;
+            let set = find_set()?;
+            let adapted =
+                set.as_ref().map(|set| set.adapt(&preset, init.as_ref().map(|(_, bytes)| &bytes[..]), notify));
+            (adapted.unwrap_or(Ok(preset)).map_err(|error| in_spec(&error))?, set, init)
+        } else {
+            let file = SpecFile::read(&settings.spec)?;
+            if let Some(error) = file.mistake_on_any_set().filter(|_| !settings.data.is_empty()) {
+                return Err(in_spec(&error).into());
+            }
+            let set = find_set()?;
+            let spec = set.as_ref().map_or_else(|| file.on_own_set(&library), |set| set.attach(&file));
+            let spec = spec.map_err(|error| in_spec(&error))?;
+            let init = read_init(&spec)?;
+            (spec, set, init)
+        };
         let mut given = Vec::new();
         let mut large_set = None;
         let mut hint = String::new();
-        if let Some(set) = GivenSet::find(&settings.data, &settings.import, &library, notify)? {
-            let on_set = match specs::preset(&settings.spec) {
-                Some(_) => set.adapt(&spec, init.as_ref().map(|(_, bytes)| &bytes[..]), notify),
-                None => set.attach(spec),
-            };
-            spec = on_set.map_err(|error| in_spec(&error))?;
-            if let Some(source) = spec.source() {
-                let fits_the_classes = spec.graph().output().shape.size() == source.classes;
-                hint.extend(set.highest_label.filter(|_| !fits_the_classes).map(|place| format!(" ({place})")));
-                match set.blob {
-                    SetBlob::Known => {}
-                    SetBlob::Memory(bytes) => given.push((source.digest.clone(), bytes)),
-                    SetBlob::Draft(draft) => large_set = Some(LargeSet::Own(draft)),
-                }
+        if let Some((set, source)) = set.zip(spec.source()) {
+            let fits_the_classes = spec.graph().output().shape.size() == source.classes;
+            hint.extend(set.highest_label.filter(|_| !fits_the_classes).map(|place| format!(" ({place})")));
+            match set.blob {
+                SetBlob::Known => {}
+                SetBlob::Memory(bytes) => given.push((source.digest.clone(), bytes)),
+                SetBlob::Draft(draft) => large_set = Some(LargeSet::Own(draft)),
             }
         }
         if let Some((path, bytes)) = init {

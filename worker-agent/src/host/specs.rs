@@ -1,12 +1,14 @@
 //! Reads a spec from a file or a preset, and plans it on this machine's data sets.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use derby_dataset::BUILT_IN;
 use derby_spec::presets::{self, Preset};
-use derby_spec::{Plan, Spec, limits};
+use derby_spec::{DataSize, Plan, Source, Spec, SpecError, limits};
+use serde_json::{Value, json};
 
 use super::error::BadInput;
 use super::library::Library;
@@ -17,26 +19,72 @@ pub(crate) fn preset_names() -> String {
 }
 
 /// Returns the preset of this name, unless a file has it.
-pub(crate) fn preset(source: &Path) -> Option<Preset> {
+pub(super) fn preset(source: &Path) -> Option<Preset> {
     source.to_str().and_then(presets::named).filter(|_| !source.is_file())
 }
 
 /// Reads the spec in a file, or else the preset of that name.
 pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
-    if let Some(preset) = preset(source) {
-        return Ok(preset.spec());
+    match preset(source) {
+        Some(preset) => Ok(preset.spec()),
+        None => Spec::read(SpecFile::read(source)?.0.to_string()).map_err(|error| in_file(source, &error)),
     }
-    // One byte past the limit is enough for the parser to refuse a huge file.
-    let mut text = Vec::new();
-    File::open(source).and_then(|file| file.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut text)).map_err(
-        |error| {
-            BadInput(format!(
-                "cannot read {source:?}: {error}; give a spec's JSON file, or a preset: {}",
-                preset_names()
-            ))
-        },
-    )?;
-    Spec::read(text).map_err(|error| BadInput(format!("{}: {error}", source.display())))
+}
+
+pub(super) fn in_file(path: &Path, error: &dyn Display) -> BadInput {
+    BadInput(format!("{}: {error}", path.display()))
+}
+
+/// A spec's JSON before it is checked. Whether its net fits depends on its set's images, so the set is put in first.
+pub(super) struct SpecFile(Value);
+
+impl SpecFile {
+    pub(super) fn read(path: &Path) -> Result<Self, BadInput> {
+        // One byte past the limit is enough for the parser to refuse a huge file.
+        let mut text = Vec::new();
+        File::open(path).and_then(|file| file.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut text)).map_err(
+            |error| {
+                BadInput(format!(
+                    "cannot read {path:?}: {error}; give a spec's JSON file, or a preset: {}",
+                    preset_names()
+                ))
+            },
+        )?;
+        Spec::read_json(text).map(Self).map_err(|error| in_file(path, &error))
+    }
+
+    /// Checks it on the set that it names, which may be one that was added to `library`.
+    pub(super) fn on_own_set(&self, library: &Library) -> Result<Spec, SpecError> {
+        let data = &self.0["data"];
+        let name = data["dataset"].as_str().filter(|_| data["source"].is_null() && data["synthetic"].is_null());
+        let name = name.map(|name| name.trim().to_lowercase());
+        match library.named().into_iter().find(|(added, _)| Some(added) == name.as_ref()) {
+            Some((name, source)) => self.on_set(&name, Some(&source)),
+            None => Spec::read(self.0.to_string()),
+        }
+    }
+
+    /// Checks it on another set, and changes nothing else in it. MNIST has no `source`.
+    pub(super) fn on_set(&self, name: &str, source: Option<&Source>) -> Result<Spec, SpecError> {
+        let mut json = self.0.clone();
+        if json.is_object() && (json["data"].is_object() || json["data"].is_null()) {
+            json["data"]["dataset"] = name.into();
+            json["data"]["source"] = json!(source);
+            json["data"]["synthetic"].take();
+        }
+        Spec::read(json.to_string())
+    }
+
+    /// Finds a mistake that no set would cure, so that it shows before a large set is read.
+    pub(super) fn mistake_on_any_set(&self) -> Option<SpecError> {
+        let [small, large] = [[1, 28, 28], [3, 64, 48]].map(|shape| {
+            let mut source = Source::new("0".repeat(64), DataSize::new(1, 1, 1));
+            source.shape = shape;
+            self.on_set("any", Some(&source)).err()
+        });
+        // A message that depends on the images names a shape, and so differs.
+        small.filter(|small| Some(small) == large.as_ref())
+    }
 }
 
 /// Plans a spec. A set that the spec names, and that was added to `library`, becomes its `source`.
