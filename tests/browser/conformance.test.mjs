@@ -9,7 +9,7 @@ const SPECS = "tests/conformance/specs";
 
 const CASES = (await readdir(SPECS)).map((name) => basename(name, ".json"));
 // On a software GPU, all the cases take many minutes.
-const GPU_CASES = IS_THOROUGH ? CASES : ["adadelta-overlapping-pool", "batch-norm-stride-padding", "crop-pad-flip", "nested-residual-dropout"];
+const GPU_CASES = IS_THOROUGH ? CASES : ["batch-norm-stride-padding", "crop-pad-flip", "nested-residual-dropout"];
 
 /** Trains the cases in one lane, holds its events to the oracle, and returns the devices that the runs named. */
 async function conform(t, lane, tolerance, prepare) {

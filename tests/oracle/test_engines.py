@@ -41,11 +41,36 @@ CPU, REAL_GPU, SOFTWARE_GPU = ("cpu", "", 5e-5), ("gpu", "shared", 2e-4), ("gpu"
 ENGINE = ("device", "style", "tolerance")
 
 
-@pytest.mark.parametrize(ENGINE, [CPU, REAL_GPU, SOFTWARE_GPU])
-def test_the_conformance_cases(monkeypatch, device, style, tolerance):
+CASES = sorted(path.stem for path in (TESTS / "conformance/specs").iterdir())
+# A software GPU takes minutes over these.
+SLOW_CASES = ["resnet18-short"]
+QUICK_CASES = [case for case in CASES if case not in SLOW_CASES]
+FEW_CASES = ["batch-norm-stride-padding", "colour-oblong", "lenet", "nested-residual-dropout", "residual-blocks"]
+
+
+@pytest.mark.parametrize(
+    (*ENGINE, "cases"),
+    [
+        (*CPU, CASES),
+        (*SOFTWARE_GPU, QUICK_CASES),
+        (*REAL_GPU, FEW_CASES),
+        pytest.param(*SOFTWARE_GPU, SLOW_CASES, marks=pytest.mark.thorough),
+        pytest.param(*REAL_GPU, [case for case in CASES if case not in FEW_CASES], marks=pytest.mark.thorough),
+    ],
+)
+def test_the_conformance_cases(monkeypatch, device, style, tolerance, cases):
     monkeypatch.setenv("DERBY_GPU_STYLE", style)
     checker = [sys.executable, TESTS / "conformance/conform.py", f"--tolerance={tolerance}"]
-    command = [*checker, "--", BINARY, "train", "{}", f"--device={device}", "--json"]
+    command = [
+        *checker,
+        *(f"--only={case}" for case in cases),
+        "--",
+        BINARY,
+        "train",
+        "{}",
+        f"--device={device}",
+        "--json",
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
 
