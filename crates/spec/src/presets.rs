@@ -76,6 +76,10 @@ const COLOUR: &[Preset] = &[
         "cifar-sprint",
         "A small residual net that passes 80% on CIFAR-10. Until it gets that set, its images are made up."
     ),
+    preset!(
+        "cifar",
+        "A wider residual net that passes 90% on CIFAR-10. Until it gets that set, its images are made up."
+    ),
     preset!("resnet18", "ResNet-18, as torchvision has it, on made-up images of ImageNet's shape."),
     preset!("resnet50", "ResNet-50, the benchmark of computing centres: 25.6 million parameters."),
 ];

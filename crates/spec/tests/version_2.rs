@@ -105,6 +105,14 @@ fn the_resnets_have_torchvisions_sizes_and_the_limits_admit_the_largest_runs() {
 }
 
 #[test]
+fn the_cifar_presets_keep_within_their_work() {
+    for (name, most) in [("cifar-sprint", 25e12), ("cifar", 250e12)] {
+        let spec = presets::named(name).unwrap().spec();
+        assert!((3 * spec.flops() * 50_000 * spec.epochs() as u64) as f64 <= most, "{name}");
+    }
+}
+
+#[test]
 fn residuals_are_refused_with_their_path_both_shapes_and_the_cure() {
     let conv = |kernel: u32, stride: u32| json!({"type": "conv2d", "channels": 4, "kernel": kernel, "stride": stride});
     let block = |layers: Value| json!({"type": "residual", "layers": layers});
