@@ -64,10 +64,14 @@ class ChannelsLastBatchNorm(BatchNorm):
     """Takes its statistics with `mean`, which sums in a tree.
 
     With channels last, PyTorch's kernel for the CPU keeps one float32 sum for a channel. On a ResNet's images its
-    outputs can then be wrong in the third decimal.
+    outputs can then be wrong in the third decimal. A short sum is left to that kernel, which is quicker.
     """
 
+    LONGEST_PLAIN_SUM = 2**15
+
     def in_training(self, x: Tensor) -> Tensor:
+        if x.numel() <= self.LONGEST_PLAIN_SUM * x.shape[1]:
+            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, MOMENTUM, EPSILON)
         with torch.no_grad():
             mean = x.mean([0, 2, 3])
             variance = F.mse_loss(x, mean.view(-1, 1, 1).expand_as(x), reduction="none").mean([0, 2, 3])
