@@ -13,10 +13,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut table = String::new();
-    if env::var_os("CARGO_FEATURE_PAGE").is_some() && env::var("PROFILE")? == "release" {
-        println!("cargo::rerun-if-env-changed=DERBY_EMBED_SITE");
-        // `./dev dist` names a finished site, since its compiler and linker must not reach the bundler's builds.
-        let site = if let Some(site) = env::var_os("DERBY_EMBED_SITE") {
+    println!("cargo::rerun-if-env-changed=DERBY_EMBED_SITE");
+    // `./dev dist` names a finished site, since its compiler and linker must not reach the bundler's builds.
+    // It is also how a debug build gets a page.
+    let finished_site = env::var_os("DERBY_EMBED_SITE");
+    if env::var_os("CARGO_FEATURE_PAGE").is_some() && (finished_site.is_some() || env::var("PROFILE")? == "release") {
+        let site = if let Some(site) = finished_site {
             println!("cargo::rerun-if-changed={}", site.display());
             PathBuf::from(site)
         } else if has_wasm_target()? {
