@@ -8,8 +8,8 @@
 //! io                       carries out effects, and turns what the browser reports into actions
 //! app                      holds every feature's state, routes actions, and lays the page out
 //! room
-//! lessons
-//! history, lab, inspect
+//! lessons, sweep
+//! history, lab, inspect, advice
 //! race, data
 //! build, agents
 //! shell                    effects, the notice, tabs and locks
@@ -18,6 +18,7 @@
 //!
 //! A feature's `Context` lists all that `app` hands it from the features below.
 
+mod advice;
 mod agents;
 mod app;
 mod build;
@@ -31,6 +32,7 @@ mod race;
 mod room;
 mod root;
 mod shell;
+mod sweep;
 mod ui;
 
 use wasm_bindgen::prelude::*;
@@ -39,6 +41,7 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen]
 pub fn start(element: web_sys::Element, platform: io::Platform) -> Result<(), JsError> {
     let runtime = io::Runtime::start(platform)?;
+    ui::tooltip::install();
     yew::Renderer::<root::Root>::with_root_and_props(element, root::RootProps { runtime }).render();
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::action::AgentAction;
 use super::agent::{Agent, Cause, Connection, HOME};
 use super::run_state::RunState;
 use super::state::AgentsState;
-use crate::ui::format;
+use crate::ui::{format, term, with_terms};
 
 /// The user's wish to see one of an agent's stored runs as a race.
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub(crate) fn card(
 ) -> Html {
     html! {
         <section class="card agents" aria-labelledby="agents">
-            <h2 id="agents">{ "Agents" }</h2>
+            <h2 id="agents">{ term("Agents") }</h2>
             <div class="agent-list">
                 for agent in &agents.known {
                     { entry(agent, &agents.browser.origin(), is_racing, send, open) }
@@ -71,7 +71,7 @@ fn entry(agent: &Agent, origin: &str, is_racing: bool, send: &Callback<AgentActi
                     </small>
                 }
             } else {
-                <small>{ summary(agent) }</small>
+                <small>{ with_terms(&summary(agent)) }</small>
                 if !agent.runs.is_empty() {
                     <details ontoggle={list}>
                         <summary>{ "Latest runs" }</summary>
@@ -89,7 +89,7 @@ fn entry(agent: &Agent, origin: &str, is_racing: bool, send: &Callback<AgentActi
 
 fn summary(agent: &Agent) -> String {
     let devices = match agent.devices().len() {
-        0 => "No devices until a node joins".into(),
+        0 => "No devices until a [node] joins".into(),
         1 => "1 device".into(),
         count => format!("{count} devices"),
     };

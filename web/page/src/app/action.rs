@@ -14,6 +14,7 @@ use crate::lessons::LessonAction;
 use crate::race::RaceAction;
 use crate::room::RoomAction;
 use crate::shell::{Snapshot, StorageArea, Tab};
+use crate::sweep::SweepAction;
 
 pub(crate) enum Action {
     Agent(AgentAction),
@@ -25,6 +26,7 @@ pub(crate) enum Action {
     Lesson(LessonAction),
     Race(RaceAction),
     Room(RoomAction),
+    Sweep(SweepAction),
     /// Follows the link in the address bar. When the page has just loaded, what the storage held comes with it.
     OpenLink(Box<Link>, Option<Snapshot>),
     CopyLink(LinkTarget),

@@ -8,8 +8,9 @@ use super::state::State;
 use super::work::{self, Arrival};
 use crate::lessons::{self, LessonAction};
 use crate::race::Speeds;
-use crate::room;
 use crate::shell::{Effect, Locks, Snapshot};
+use crate::sweep::SweepState;
+use crate::{lab, room};
 
 /// The part of the state that the address bar shows.
 #[derive(PartialEq)]
@@ -37,6 +38,8 @@ pub(super) fn open(state: &mut State, link: Link, snapshot: Option<Snapshot>) {
     if let Some(snapshot) = snapshot {
         state.agents.restore(snapshot.agents.as_deref(), &mut state.shell.effects);
         state.race.speeds = Speeds::read(snapshot.speeds.as_deref());
+        state.lab = lab::restore(&snapshot.lab);
+        state.sweep = SweepState::read(snapshot.sweep.as_deref());
         arrival = work::restore(state, &link, &snapshot);
     }
     if arrival == Arrival::NewLink {

@@ -10,7 +10,7 @@ use crate::data::DataAction;
 use crate::history::HistoryAction;
 use crate::lessons::LessonAction;
 use crate::shell::{Effect, Loadable, Undo};
-use crate::{agents, build, data, history, inspect, lab, lessons, race, room};
+use crate::{agents, build, data, history, inspect, lab, lessons, race, room, sweep};
 
 /// Applies an action, and returns the effects to carry out, in their order.
 pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
@@ -111,6 +111,9 @@ fn route(state: &mut State, action: Action) {
             race::reduce(&mut state.race, action, &mut context, &mut state.shell);
         }
         Action::Room(action) => state.with_room(|room, context, shell| room::reduce(room, action, context, shell)),
+        Action::Sweep(action) => {
+            state.with_sweep(|sweeps, context, shell| sweep::reduce(sweeps, action, context, shell))
+        }
         Action::OpenLink(link, snapshot) => links::open(state, *link, snapshot),
         Action::CopyLink(target) => links::copy(state, target),
         Action::SwitchScheme => links::switch_scheme(state, ""),
@@ -193,7 +196,9 @@ fn catch_up(state: &mut State) {
     if let Some(race) = &mut state.race.current {
         race.store_if_over(&mut state.shell.effects);
     }
-    state.with_history(|history, context, shell| history::continue_sweep(history, &mut context.races, shell));
+    lab::store_news(&mut state.lab, &mut state.shell.effects);
+    sweep::follow(&mut state.sweep, &state.race, &mut state.shell);
+    state.with_history(|history, context, shell| history::continue_series(history, &mut context.races, shell));
 }
 
 /// Looks inside the trained nets, and previews augmentation. That takes the processor, so it waits until no lane is timed.

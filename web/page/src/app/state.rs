@@ -12,6 +12,7 @@ use crate::lessons::{self, LessonsState};
 use crate::race::{self, Overview, RaceState, Scheduler};
 use crate::room::{self, RoomState};
 use crate::shell::{Shell, StorageArea};
+use crate::sweep::{self, SweepState};
 
 pub(crate) struct State {
     pub agents: AgentsState,
@@ -24,6 +25,7 @@ pub(crate) struct State {
     pub race: RaceState,
     pub room: RoomState,
     pub shell: Shell,
+    pub sweep: SweepState,
     /// The site's lessons and recordings.
     pub catalogue: Catalogue,
     /// The fragment in the address bar.
@@ -47,6 +49,7 @@ impl State {
             race: RaceState::new(session),
             room: RoomState::default(),
             shell: Shell::default(),
+            sweep: SweepState::default(),
             catalogue,
             address: String::new(),
             refusing: Vec::new(),
@@ -97,8 +100,17 @@ impl State {
     pub(super) fn with_history(&mut self, change: impl FnOnce(&mut HistoryState, &mut history::Context, &mut Shell)) {
         let races =
             Scheduler { race: &mut self.race, agents: &mut self.agents, experiments: &mut self.lab.experiments };
-        let mut context = history::Context { build: &mut self.build, races, locks: self.lessons.locks() };
+        let mut context = history::Context { build: &mut self.build, races };
         change(&mut self.history, &mut context, &mut self.shell)
+    }
+
+    /// Lends out the sweep with its context.
+    pub(super) fn with_sweep(&mut self, change: impl FnOnce(&mut SweepState, &mut sweep::Context, &mut Shell)) {
+        let races =
+            Scheduler { race: &mut self.race, agents: &mut self.agents, experiments: &mut self.lab.experiments };
+        let locks = self.lessons.locks();
+        let mut context = sweep::Context { build: &mut self.build, history: &mut self.history, races, locks };
+        change(&mut self.sweep, &mut context, &mut self.shell)
     }
 
     /// Lends out the lessons with their context.

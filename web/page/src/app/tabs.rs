@@ -6,15 +6,16 @@ use yew::prelude::*;
 use super::action::{Action, FileKind, LinkTarget};
 use super::state::State;
 use crate::shell::Tab;
-use crate::{build, data, history, inspect, lab, lessons};
+use crate::{build, data, history, inspect, lab, lessons, sweep};
 
 /// The tabs in their order, each with its label and the part that hides it.
-const TABS: [(Tab, &str, Option<Part>); 7] = [
+const TABS: [(Tab, &str, Option<Part>); 8] = [
     (Tab::Draw, "Draw", None),
     (Tab::Mistakes, "Mistakes", None),
     (Tab::Build, "Build", None),
     (Tab::Data, "Data", Some(Part::Data)),
     (Tab::History, "History", Some(Part::History)),
+    (Tab::Sweep, "Sweep", Some(Part::History)),
     (Tab::Lab, "Lab", Some(Part::Lab)),
     (Tab::Lessons, "Lessons", None),
 ];
@@ -92,13 +93,13 @@ fn panel(state: &State, tab: Tab, send: &Callback<Action>, pick: &Callback<(Even
             let send = send.reform(Action::History);
             locks.guard(
                 Part::History,
-                history::view::tab(&state.history, races, &state.build, &send, &pick(FileKind::Json)),
+                history::view::tab(&state.history, &state.race_view(), &send, &pick(FileKind::Json)),
             )
         }
-        Tab::Lab => {
-            let can_start = races.can_start() && state.build.plan.is_ok();
-            locks.guard(Part::Lab, lab::view::tab(&state.lab, can_start, &send.reform(Action::Lab)))
+        Tab::Sweep => {
+            locks.guard(Part::History, sweep::view::tab(&state.sweep, races, &state.build, &send.reform(Action::Sweep)))
         }
+        Tab::Lab => locks.guard(Part::Lab, lab::view::tab(races, &state.build, &send.reform(Action::Lab))),
         Tab::Lessons => lessons::view::list::view(&state.catalogue, races.is_racing(), &send.reform(Action::Lesson)),
     }
 }

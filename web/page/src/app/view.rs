@@ -9,7 +9,7 @@ use super::tabs;
 use crate::agents::view::OpenRun;
 use crate::history::HistoryAction;
 use crate::shell::Tab;
-use crate::{agents, build, lessons, race, room};
+use crate::{advice, agents, build, lessons, race, room};
 
 /// Draws the whole page. `pick` takes a file input's change, with what its files are meant as.
 pub(crate) fn view(state: &State, send: &Callback<Action>, pick: &Callback<(Event, FileKind)>) -> Html {
@@ -55,10 +55,11 @@ fn playground(state: &State, send: &Callback<Action>, pick: &Callback<(Event, Fi
                 { room::view::participant::view(&state.room, &state.room_view(), &send.reform(Action::Room), &send.reform(|()| Action::SwitchScheme)) }
                 { lessons::view::card::view(&state.lessons, races, state.room.is_in_race(&state.race), &send.reform(Action::Lesson)) }
                 { race::view::status::view(&race_view, &to_race, &send.reform(Action::Build), &send.reform(Action::OpenTab), lesson_link) }
+                { advice::view(races, &state.build, &state.lessons.locks(), &send.reform(Action::Build)) }
                 // A lesson in the lab has no use for empty charts between itself and its measurements.
                 if state.race.current.is_some() || state.lessons.lesson.as_ref().is_none_or(|lesson| lesson.lab.is_none()) {
                     { race::view::results::view(races, &to_race) }
-                    { race::view::charts::view(&race_view, &to_race, &send.reform(|()| Action::CopyLink(LinkTarget::Race))) }
+                    { race::view::charts::view(&race_view, None, &to_race, &send.reform(|()| Action::CopyLink(LinkTarget::Race))) }
                 }
             </div>
             <div class="side">

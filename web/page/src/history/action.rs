@@ -2,7 +2,6 @@
 
 use derby_protocol::race::RaceFile;
 
-use super::sweep::SweptSetting;
 use crate::shell::Purpose;
 
 pub(crate) enum HistoryAction {
@@ -25,6 +24,4 @@ pub(crate) enum HistoryAction {
         again: bool,
     },
     ClearOverlays,
-    /// Races each of a setting's values, which are as the user typed them.
-    Sweep(SweptSetting, String),
 }

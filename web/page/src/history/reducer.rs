@@ -1,17 +1,16 @@
-//! Opens, renames, deletes and restores earlier races, and runs sweeps.
+//! Opens, renames, deletes and restores earlier races, and lays them over the charts.
 
 use derby_protocol::EventKind;
 use derby_protocol::race::RaceFile;
 use serde_json::Value;
 
 use super::action::HistoryAction;
+use super::agent_runs;
 use super::entry::Entry;
 use super::state::HistoryState;
-use super::sweep::SweptSetting;
-use super::{agent_runs, sweep};
 use crate::build::{BuildState, draft};
 use crate::race::{Lane, Launch, REPLAYED, Race, RaceState, Scheduler};
-use crate::shell::{Effect, Locks, ObjectStore, Purpose, Shell, Undo};
+use crate::shell::{Effect, ObjectStore, Purpose, Shell, Undo};
 
 const LONGEST_NAME: usize = 80;
 
@@ -19,7 +18,6 @@ const LONGEST_NAME: usize = 80;
 pub(crate) struct Context<'a> {
     pub build: &'a mut BuildState,
     pub races: Scheduler<'a>,
-    pub locks: Locks,
 }
 
 pub(crate) fn reduce(history: &mut HistoryState, action: HistoryAction, context: &mut Context, shell: &mut Shell) {
@@ -67,7 +65,6 @@ pub(crate) fn reduce(history: &mut HistoryState, action: HistoryAction, context:
             agent_runs::open(history, &agent, &run, again, &mut context.races, shell)
         }
         HistoryAction::ClearOverlays => history.clear_overlays(),
-        HistoryAction::Sweep(setting, values) => start_sweep(history, setting, &values, context, shell),
     }
 }
 
@@ -83,7 +80,7 @@ pub(crate) fn receive_entries(history: &mut HistoryState, mut entries: Vec<Entry
 }
 
 /// Starts the next race of a sweep or a lesson once the last is over. That one stays on the charts.
-pub(crate) fn continue_sweep(history: &mut HistoryState, races: &mut Scheduler, shell: &mut Shell) {
+pub(crate) fn continue_series(history: &mut HistoryState, races: &mut Scheduler, shell: &mut Shell) {
     if !races.race.upcoming.is_empty()
         && !races.overview().is_racing()
         && races.agents.is_settled()
@@ -91,27 +88,6 @@ pub(crate) fn continue_sweep(history: &mut HistoryState, races: &mut Scheduler, 
     {
         history.overlay(race, None);
         races.start_next(shell);
-    }
-}
-
-fn start_sweep(
-    history: &mut HistoryState,
-    setting: SweptSetting,
-    values: &str,
-    context: &mut Context,
-    shell: &mut Shell,
-) {
-    if !context.races.overview().can_start() || context.build.plan.is_err() {
-        return;
-    }
-    match sweep::plan(setting, values, context.build, &context.locks) {
-        Ok(races) => {
-            history.clear_overlays();
-            context.races.race.begin_series();
-            context.races.race.upcoming = races;
-            context.races.start_next(shell);
-        }
-        Err(problem) => shell.complain(format!("The sweep cannot run: {problem}.")),
     }
 }
 

@@ -4,7 +4,7 @@ use super::entry::Entry;
 use crate::race::Race;
 
 /// The most races that can lie over the charts, which is as many as `assets/style/race.css` has colours for.
-pub(super) const MOST_OVERLAID: usize = 6;
+pub(crate) const MOST_OVERLAID: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct HistoryState {

@@ -1,4 +1,4 @@
-//! Sweeps, and races that are stored, opened, renamed and deleted.
+//! Races that are stored, opened, renamed and deleted.
 
 use derby_protocol::race::{LaneLog, RaceFile};
 use derby_spec::presets;
@@ -6,24 +6,9 @@ use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
-use crate::build::text;
-use crate::history::{Entry, HistoryAction, SweptSetting};
+use crate::history::{Entry, HistoryAction};
 use crate::race::{Export, RaceAction};
 use crate::shell::{Effect, ObjectStore};
-
-#[test]
-fn a_sweep_runs_each_value_in_turn_and_only_that_setting_differs() {
-    let mut page = Page::open("#lanes=agent/cpu", false, true);
-    page.act(Action::History(HistoryAction::Sweep(SweptSetting::LearningRate, "0,1 0.01, 1e-3".into())));
-    for name in ["quick lr 0,1", "quick lr 0.01", "quick lr 1e-3"] {
-        page.train(0, "a", 1.0, 1.0);
-        page.finish(0);
-        assert_eq!(page.stored_race().unwrap().1.name.unwrap(), name);
-    }
-    let races = page.state.history.overlaid.iter().map(|(_, race)| race).chain(&page.state.race.current);
-    let rows = text::differences(&races.map(|race| race.plan.spec()).collect::<Vec<_>>());
-    assert_eq!(json!(rows), json!([["optimizer.lr", ["0.1", "0.01", "0.001"]]]));
-}
 
 #[test]
 fn a_run_that_is_opened_from_an_agents_list_only_adds_to_its_race_in_the_history() {

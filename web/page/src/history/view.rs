@@ -1,4 +1,4 @@
-//! The History tab: earlier races, what differs between those on the charts, and the sweep.
+//! The History view: earlier races, and what differs between those on the charts.
 
 use wasm_bindgen::JsValue;
 use yew::prelude::*;
@@ -6,53 +6,50 @@ use yew::prelude::*;
 use super::action::HistoryAction;
 use super::entry::Entry;
 use super::state::HistoryState;
-use super::sweep::SweptSetting;
 use crate::agents::RunState;
-use crate::build::{BuildState, text};
-use crate::race::{Overview, Race};
+use crate::build::text;
+use crate::race::{ChartKind, Race, view as race_view};
 use crate::shell::Purpose;
 use crate::ui::chart::{self, LineStyle};
-use crate::ui::controls::button;
-use crate::ui::fields::{self, Field, FieldKind, Files, Menu, TextBox};
+use crate::ui::controls::{bar, button};
+use crate::ui::fields::{self, Files, TextBox};
 use crate::ui::legend::swatch;
-use crate::ui::{deleted, format};
+use crate::ui::{deleted, format, term_for, with_terms};
 
 const ENTRIES_AT_ONCE: usize = 20;
 
-/// The settings that can be swept, each with its name and the values that it starts with.
-const SWEEPS: [(SweptSetting, &str, &str); 3] = [
-    (SweptSetting::LearningRate, "Learning rate", "0.0003 0.003 0.03"),
-    (SweptSetting::BatchSize, "Batch size", "16 64 256"),
-    (SweptSetting::Optimizer, "Optimizer", "sgd adam adadelta"),
-];
-
 pub(crate) fn tab(
     history: &HistoryState,
-    races: Overview,
-    build: &BuildState,
+    charts: &race_view::Context,
     send: &Callback<HistoryAction>,
     pick_race: &Callback<Event>,
 ) -> Html {
+    let races = charts.races;
     let overlaid: Vec<_> = history.overlaid.iter().map(|(number, race)| (race.id(), *number)).collect();
     let entries: Vec<_> = history.entries.iter().filter(|entry| !entry.is_deleted).cloned().collect();
     let deleted = history.entries.iter().filter(|entry| entry.is_deleted).map(|entry| (&*entry.id, &*entry.name));
     html! {
-        <>
-            <h3>{ "Sweep" }</h3>
-            <small>{ "Races the ticked lanes once for each value, and lays the races over each other." }</small>
-            <Sweep send={send.clone()} can_start={races.can_start() && build.plan.is_ok()} />
-            { differences(history, races.race.current.as_ref(), send) }
-            <div class="row heading">
-                <h3>{ "Earlier races" }</h3>
-                { fields::file_button("Import a race", Files::One, pick_race) }
-            </div>
-            <Entries {entries} {overlaid} can_open={!races.can_stop()} send={send.clone()} />
-            { deleted::view("Deleted races", deleted, &send.reform(HistoryAction::Restore), &send.reform(HistoryAction::Erase)) }
-        </>
+        <div class="view history">
+            { differences(history, races.race.current.as_ref(), charts, send) }
+            <section class="card" aria-labelledby="history-title">
+                <div class="title">
+                    <h2 id="history-title">{ "Earlier races" }</h2>
+                    { fields::file_button("Import a race", Files::One, pick_race) }
+                </div>
+                <p class="lead">{ with_terms("Open a race to see it again, or tick [Overlay] to compare its curves and settings with the present one.") }</p>
+                <Entries {entries} {overlaid} can_open={!races.can_stop()} send={send.clone()} />
+                { deleted::view("Deleted races", deleted, &send.reform(HistoryAction::Restore), &send.reform(HistoryAction::Erase)) }
+            </section>
+        </div>
     }
 }
 
-fn differences(history: &HistoryState, present: Option<&Race>, send: &Callback<HistoryAction>) -> Html {
+fn differences(
+    history: &HistoryState,
+    present: Option<&Race>,
+    charts: &race_view::Context,
+    send: &Callback<HistoryAction>,
+) -> Html {
     let earlier = history.overlaid.iter().filter(|(_, race)| present.is_none_or(|present| present.id() != race.id()));
     let races: Vec<_> =
         earlier.map(|(number, race)| (Some(*number), race)).chain(present.map(|race| (None, race))).collect();
@@ -78,13 +75,14 @@ fn differences(history: &HistoryState, present: Option<&Race>, send: &Callback<H
         let best = race.lanes.iter().filter_map(|lane| lane.record.images_per_second()).reduce(f64::max);
         best.map(|speed| format::count(speed.round() as u64))
     };
-    let results = [("Best accuracy", result(accuracy)), ("Best time", result(time)), ("Best images/s", result(speed))];
+    let results =
+        [("Best [accuracy]", result(accuracy)), ("Best time", result(time)), ("Best [images/s]", result(speed))];
     let settings = rows.len();
     rows.extend(results.map(|(name, values)| (name.to_owned(), values)));
     html! {
-        <>
-            <div class="row heading">
-                <h3>{ if is_same { "These races have the same settings" } else { "What differs" } }</h3>
+        <section class="card" aria-label="Comparison">
+            <div class="title">
+                <h2>{ if is_same { "These races have the same settings" } else { "What differs" } }</h2>
                 { button("Clear the overlays", send, || HistoryAction::ClearOverlays) }
             </div>
             <div class="scroller" tabindex="0" role="region" aria-label="What differs">
@@ -97,43 +95,23 @@ fn differences(history: &HistoryState, present: Option<&Race>, send: &Callback<H
                     </tr>
                     for (index, (name, values)) in rows.into_iter().enumerate() {
                         <tr class={if index < settings { "setting" } else { "result" }}>
-                            <th scope="row">{ name }</th>
+                            <th scope="row">{ if index < settings { setting_name(&name) } else { with_terms(&name) } }</th>
                             { for values.into_iter().map(|value| html! { <td>{ value }</td> }) }
                         </tr>
                     }
                 </table>
             </div>
-        </>
+            <div class="charts">
+                { for [ChartKind::Accuracy, ChartKind::Loss].map(|kind| race_view::charts::single(charts, kind, None)) }
+            </div>
+        </section>
     }
 }
 
-#[derive(PartialEq, Properties)]
-struct SweepProps {
-    send: Callback<HistoryAction>,
-    can_start: bool,
-}
-
-#[component]
-fn Sweep(SweepProps { send, can_start }: &SweepProps) -> Html {
-    let form = use_state(|| (0, SWEEPS[0].2.to_owned()));
-    let (index, values) = (*form).clone();
-    let choosing = form.setter();
-    let typing = form.setter();
-    let options: Vec<_> =
-        SWEEPS.iter().enumerate().map(|(index, (_, name, _))| (index.to_string(), (*name).to_owned())).collect();
-    let choose = Callback::from(move |index: String| {
-        index.parse().into_iter().for_each(|index: usize| choosing.set((index, SWEEPS[index].2.into())))
-    });
-    let set = Callback::from(move |values: serde_json::Value| {
-        typing.set((index, values.as_str().unwrap_or_default().into()))
-    });
-    html! {
-        <div class="row">
-            <Menu label="Setting" {options} value={index.to_string()} {choose} />
-            <Field label="Values" kind={FieldKind::Text} value={serde_json::Value::from(values.clone())} {set} />
-            <button class="small" disabled={!can_start} onclick={send.reform(move |_| HistoryAction::Sweep(SWEEPS[index].0, values.clone()))}>{ "Run the sweep" }</button>
-        </div>
-    }
+/// Draws a place in the spec, such as `optimizer.lr`, with its last word explained.
+fn setting_name(place: &str) -> Html {
+    let key = place.rsplit('.').next().unwrap_or_default();
+    term_for(place, &key.replace('_', " "))
 }
 
 #[derive(PartialEq, Properties)]
@@ -157,11 +135,15 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
         let rename = send.reform(move |name| HistoryAction::Rename(id.clone(), name));
         let number = overlaid.iter().find(|(id, _)| *id == entry.id).map(|&(_, number)| number);
         let time = String::from(js_sys::Date::new(&entry.time.into()).to_locale_string("default", &JsValue::UNDEFINED));
-        let facts = [Some(time), entry.accuracy.map(format::percent), Some(entry.lanes.join(", "))];
+        let facts = format!("{time} · {}", entry.lanes.join(", "));
         html! {
             <li key={entry.id.clone()} data-race={entry.name.clone()}>
                 <TextBox name="The race's name" placeholder="A name" text={entry.name.clone()} set={rename} />
-                <small>{ facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") }</small>
+                <div class="score">
+                    <span>{ entry.accuracy.map_or("Not tested".into(), format::percent) }</span>
+                    { bar(entry.accuracy.unwrap_or_default()) }
+                </div>
+                <small>{ facts }</small>
                 <div class="row">
                     <label class="check">
                         <input type="checkbox" checked={number.is_some()} onchange={act(|id| HistoryAction::Fetch(id, Purpose::Overlay)).reform(drop)} />
@@ -179,7 +161,7 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
         <>
             <ul class="entries">{ for entries.iter().take(count).map(row) }</ul>
             if entries.is_empty() {
-                <p class="empty">{ "Each race is kept here, in this browser, when it ends." }</p>
+                <p class="empty">{ "No race yet. Press Start, and the race is kept here, in this browser, when it ends." }</p>
             }
             if entries.len() > count {
                 <button class="small" data-repeats="" onclick={move |_| more.set(count + ENTRIES_AT_ONCE)}>{ "Show older races" }</button>

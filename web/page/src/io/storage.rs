@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use derby_protocol::lab::Topic;
 use web_sys::Storage;
 
 use super::js::{field, page_address, random_id, window};
@@ -34,11 +35,21 @@ pub(super) fn read(key: StorageKey) -> Option<String> {
 /// Reads all that the page starts from. What this tab wrote before a reload comes before what others wrote since.
 pub(super) fn snapshot() -> Snapshot {
     let mut own = Vec::new();
-    let [race, work] = [StorageKey::Race, StorageKey::Work].map(|key| {
+    let [race, work, sweep] = [StorageKey::Race, StorageKey::Work, StorageKey::Sweep].map(|key| {
         let in_tab = session().and_then(|storage| storage.get_item(&scoped(key.name())).ok()?);
         in_tab.inspect(|_| own.push(key)).or_else(|| read(key))
     });
-    Snapshot { agents: read(StorageKey::Agents), race, work, speeds: read(StorageKey::Speeds), own }
+    let lab =
+        [Topic::Matmul, Topic::Transfer, Topic::Batch].into_iter().filter_map(|topic| read(StorageKey::Lab(topic)));
+    Snapshot {
+        agents: read(StorageKey::Agents),
+        race,
+        work,
+        speeds: read(StorageKey::Speeds),
+        sweep,
+        lab: lab.collect(),
+        own,
+    }
 }
 
 /// Stores the first of these values that fits. Returns whether the browser took one.

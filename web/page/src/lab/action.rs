@@ -6,4 +6,8 @@ pub(crate) enum LabAction {
     /// Runs an experiment on the ticked lanes.
     Measure(Topic),
     Stop,
+    /// Gives the user the latest experiment of a topic as a table.
+    SaveCsv(Topic),
+    /// Gives the user a picture of the chart with this ID.
+    SaveChart(&'static str),
 }

@@ -1,13 +1,14 @@
-//! Starts and stops experiments.
+//! Starts, stops and saves experiments.
 
 use derby_protocol::lab::{Experiment, Topic};
 
 use super::action::LabAction;
+use super::csv;
 use super::state::LabState;
 use crate::agents::AgentsState;
 use crate::build::BuildState;
 use crate::race::{RaceState, Scheduler};
-use crate::shell::Shell;
+use crate::shell::{Effect, Shell};
 
 /// What this reducer may read and use of the rest of the page.
 pub(crate) struct Context<'a> {
@@ -28,5 +29,10 @@ pub(crate) fn reduce(lab: &mut LabState, action: LabAction, context: &mut Contex
             lab.experiments.insert(0, race);
         }
         LabAction::Stop => races.stop_series(&mut shell.effects),
+        LabAction::SaveCsv(topic) => {
+            let file = lab.latest(topic).map(|race| csv::file(race, topic));
+            shell.effects.extend(file.map(|(name, text)| Effect::SaveText { name, text }));
+        }
+        LabAction::SaveChart(id) => shell.effects.push(Effect::SaveChart(id)),
     }
 }

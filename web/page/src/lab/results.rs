@@ -28,5 +28,6 @@ pub(crate) fn chart(race: &Race, ticks: &[f64], point: impl Fn(&Measured) -> Opt
     let curves: Vec<_> = race.lanes.iter().map(curve).collect();
     let values = |axis: usize| curves.iter().flat_map(|curve| &curve.points).map(move |point| point[axis]);
     let y = Axis::logarithmic(values(1).reduce(f64::min).unwrap_or(1.0), values(1).reduce(f64::max).unwrap_or(100.0));
-    Chart { x: Axis::through(ticks, values(0).fold(0.0, f64::max)), y, curves, target: None }
+    let x = Axis::through(ticks, values(0).fold(0.0, f64::max));
+    Chart::new(curves, x, y)
 }

@@ -8,6 +8,8 @@ use crate::race::Race;
 pub(crate) struct LabState {
     /// The latest experiment of each topic, newest first.
     pub experiments: Vec<Race>,
+    /// The newest one's number, measurements and ended lanes when it was last stored.
+    pub(super) stored: Option<[usize; 3]>,
 }
 
 impl LabState {

@@ -3,6 +3,7 @@
 use derby_protocol::lab::Topic;
 use derby_protocol::wire::Request;
 use derby_spec::presets;
+use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
@@ -10,6 +11,7 @@ use crate::build::BuildAction;
 use crate::lab::LabAction;
 use crate::lab::view::measured_net;
 use crate::race::RaceAction;
+use crate::shell::Effect;
 
 #[test]
 fn the_lab_names_the_net_that_it_measured() {
@@ -30,4 +32,29 @@ fn an_experiment_holds_the_devices_until_it_is_stopped() {
     assert_eq!(page.sent(), [Request::cancel("s-1-3")]);
     page.lose(HOME);
     assert!(page.can_start());
+}
+
+/// Has the agent's lane report a product of this side.
+fn measure(page: &mut Page, seq: usize, size: usize) {
+    let event = json!({"seq": seq, "type": "measured", "size": size, "gflops": 1.5});
+    page.hear(HOME, json!({"type": "event", "run": page.state.lab.experiments[0].lanes[0].run, "event": event}));
+}
+
+#[test]
+fn results_outlast_a_reload_as_far_as_they_got_and_can_be_saved() {
+    let mut page = Page::open("#lanes=agent/cpu", true, true);
+    page.act(Action::Lab(LabAction::Measure(Topic::Matmul)));
+    measure(&mut page, 0, 16);
+    measure(&mut page, 1, 32);
+    let mut page = page.reload();
+    page.welcome(true);
+    assert!(page.can_start());
+    page.act(Action::Lab(LabAction::SaveCsv(Topic::Matmul)));
+    let text = "\u{FEFF}lane,device,side,gflops,gflops_with_copies\r\n\"agent/cpu\",\"\",16,1.5,\r\n\"agent/cpu\",\"\",32,1.5,\r\n";
+    assert_eq!(page.effects, [Effect::SaveText { name: "lab-matmul.csv".into(), text: text.into() }]);
+
+    page.act(Action::Lab(LabAction::Measure(Topic::Matmul)));
+    page.act(Action::Lab(LabAction::Stop));
+    let lanes = &page.reload().state.lab.experiments[0].lanes;
+    assert_eq!(lanes[0].record.measurements.len(), 2, "an attempt that measured nothing has cost no results");
 }

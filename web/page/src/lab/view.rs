@@ -1,4 +1,4 @@
-//! The Lab tab: matrix products, copies, and speed against batch size, on the ticked lanes.
+//! The Lab view: matrix products, copies, and speed against batch size, on the ticked lanes.
 
 use std::rc::Rc;
 
@@ -7,54 +7,88 @@ use yew::prelude::*;
 
 use super::action::LabAction;
 use super::results;
-use super::state::LabState;
 use crate::agents::RunState;
-use crate::race::{Lane, Race};
+use crate::build::BuildState;
+use crate::race::{Lane, Overview, REPLAYED, Race};
 use crate::ui::chart::LineStyle;
 use crate::ui::chart_view::ChartView;
 use crate::ui::controls::button;
-use crate::ui::format;
 use crate::ui::legend::{legend, swatch};
+use crate::ui::{format, with_terms};
 
-/// The topics, each with its button's text and with what it shows.
-const TOPICS: [(Topic, &str, &str); 3] = [
-    (Topic::Matmul, "Matrix products", "Two square matrices, ever larger. Every product is checked."),
-    (Topic::Transfer, "Copies", "Numbers to the device and back. On a CPU that is a copy within main memory."),
-    (Topic::Batch, "Batch size", "Trained on made-up images in batches of 1 to 4,096."),
+/// The topics, each with its name, the question that it answers, and what it does.
+const TOPICS: [(Topic, &str, &str, &str); 3] = [
+    (
+        Topic::Matmul,
+        "Matrix products",
+        "How fast does it compute?",
+        "Times ever larger [matrix products] in [GFLOP/s], and finds where a [GPU] overtakes the [CPU]. Every product is checked.",
+    ),
+    (
+        Topic::Transfer,
+        "Copies",
+        "What does moving data cost?",
+        "Sends numbers to the device and back, in [GB/s]. On a [CPU] that is a copy within main memory.",
+    ),
+    (
+        Topic::Batch,
+        "Batch size",
+        "Are larger batches faster?",
+        "Trains your net on made-up images in [batches] of 1 to 4,096, and counts the [images/s].",
+    ),
 ];
 
-pub(crate) fn tab(lab: &LabState, can_start: bool, send: &Callback<LabAction>) -> Html {
+pub(crate) fn tab(races: Overview, build: &BuildState, send: &Callback<LabAction>) -> Html {
+    let can_start = races.can_start() && build.plan.is_ok();
+    let lanes: Vec<_> = races.ticked_offers().filter(|offer| !offer.is_recording()).map(|offer| offer.lane).collect();
     html! {
-        <>
-            <p>{ "Measure the ticked lanes themselves. Each takes up to about 20 s, and those on one processor take turns." }</p>
-            <div class="row">
-                for (topic, name, _) in TOPICS {
-                    <button class="small" disabled={!can_start} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
-                }
-                if lab.experiments.iter().any(Race::is_live) {
-                    { button("Stop measuring", send, || LabAction::Stop) }
-                }
-            </div>
-            <div>{ for lab.experiments.iter().filter_map(experiment) }</div>
-        </>
+        <div class="view lab">
+            <section class="card" aria-labelledby="lab-title">
+                <div class="title">
+                    <h2 id="lab-title">{ "Measure the devices" }</h2>
+                    if races.experiments.iter().any(Race::is_live) {
+                        { button("Stop measuring", send, || LabAction::Stop) }
+                    }
+                </div>
+                <p class="lead">
+                    { with_terms("Why is one [lane] faster than another? Each takes up to about 20 s, and those on one processor take turns. ") }
+                    { if lanes.is_empty() { "Tick at least one lane under Race.".into() } else { format!("Ticked: {}.", lanes.join(", ")) } }
+                </p>
+                <ul class="topics">
+                    for (topic, name, question, about) in TOPICS {
+                        <li>
+                            <h3>{ question }</h3>
+                            <p>{ with_terms(about) }</p>
+                            <button class="primary" disabled={!can_start} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
+                        </li>
+                    }
+                </ul>
+            </section>
+            <>{ for races.experiments.iter().filter_map(|race| experiment(race, send)) }</>
+        </div>
     }
 }
 
-fn experiment(race: &Race) -> Option<Html> {
-    let (topic, name, about) = TOPICS.into_iter().find(|(topic, ..)| race.topic() == Some(*topic))?;
+fn experiment(race: &Race, send: &Callback<LabAction>) -> Option<Html> {
+    let (topic, name, question, _) = TOPICS.into_iter().find(|(topic, ..)| race.topic() == Some(*topic))?;
     let crossovers = results::crossovers(race).into_iter().filter(|_| topic == Topic::Matmul && !race.is_live());
     let mut sizes: Vec<_> =
         race.lanes.iter().flat_map(|lane| &lane.record.measurements).map(|point| point.size).collect();
     sizes.sort_unstable();
     sizes.dedup();
     Some(html! {
-        <section class="experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
-            <h3>{ name }</h3>
-            <small>{ measured_net(race) }{ about }</small>
+        <section class="card experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
+            <div class="title">
+                <h2>{ name }</h2>
+                if !race.is_live() && !sizes.is_empty() {
+                    <button class="small" aria-label={format!("Save as CSV: {name}")} onclick={send.reform(move |_| LabAction::SaveCsv(topic))}>{ "Save as CSV" }</button>
+                }
+            </div>
+            <p class="lead">{ question }{ " " }{ measured_net(race) }{ (race.number == REPLAYED).then_some("Kept from earlier.") }</p>
             for (lane, cpu, crossover) in crossovers {
                 <p class="finding">{ crossover.in_words(&lane.name, &cpu.name) }</p>
             }
-            <div class="charts">{ charts(topic, race) }</div>
+            <div class="charts">{ charts(topic, race, send) }</div>
             { legend(&results::chart(race, &[1.0], |_| None).curves) }
             <div class="scroller" tabindex="0" role="group" aria-label={format!("{name} as a table")}>
                 <table class="differences">
@@ -95,7 +129,7 @@ fn heading(lane: &Lane) -> Html {
         <th scope="col" data-measuring={lane.name.clone()} data-state={lane.state().name()}>
             { swatch(LineStyle::Lane(lane.index)) }{ &lane.name }
             if let Some(device) = lane.device() {
-                <small>{ &device.name }{ device.software.then_some(" (software GPU)") }</small>
+                <small>{ &device.name }{ device.software.then(|| with_terms(" ([software GPU])")) }</small>
                 <small class="caution">{ &device.caution }{ lane.shared.then_some(" Shared its processor.") }</small>
             }
             <small class="state">{ state }</small>
@@ -103,9 +137,17 @@ fn heading(lane: &Lane) -> Html {
     }
 }
 
-fn charts(topic: Topic, race: &Race) -> Html {
-    let chart = |id, title, note: &'static str, unit, ticks: &[f64], point: fn(&Measured) -> Option<[f64; 2]>| {
-        html! { <ChartView {id} {title} {note} {unit} chart={Rc::new(results::chart(race, ticks, point))} /> }
+fn charts(topic: Topic, race: &Race, send: &Callback<LabAction>) -> Html {
+    let chart = |id: &'static str,
+                 title: &'static str,
+                 note: &'static str,
+                 unit,
+                 ticks: &[f64],
+                 point: fn(&Measured) -> Option<[f64; 2]>| {
+        let chart = Rc::new(results::chart(race, ticks, point));
+        let save = (!race.is_live() && !chart.is_empty())
+            .then(|| (format!("Save chart: {title}").into(), send.reform(move |()| LabAction::SaveChart(id))));
+        html! { <ChartView {id} {title} {note} {unit} {chart} {save} /> }
     };
     let sides = [16.0, 64.0, 256.0, 1024.0, 4500.0];
     let kibibytes = [1.0, 16.0, 256.0, 4096.0, 65536.0];
@@ -115,21 +157,21 @@ fn charts(topic: Topic, race: &Race) -> Html {
     match topic {
         Topic::Matmul => html! {
             <>
-                { chart("product-chart", "Without the copies", "GFLOP/s by side", "a side", &sides, |at| Some([at.size as f64, at.gflops?])) }
-                { chart("trip-chart", "With the copies", "GFLOP/s by side", "a side", &sides, |at| Some([at.size as f64, at.gflops_with_copies?])) }
+                { chart("product-chart", "Without the copies", "GFLOP/s", "rows", &sides, |at| Some([at.size as f64, at.gflops?])) }
+                { chart("trip-chart", "With the copies", "GFLOP/s", "rows", &sides, |at| Some([at.size as f64, at.gflops_with_copies?])) }
             </>
         },
         Topic::Transfer => html! {
             <>
-                { chart("send-chart", "To the device", "GB/s by KiB", "KiB", &kibibytes, |at| rate(at, at.send_seconds)) }
-                { chart("fetch-chart", "From the device", "GB/s by KiB", "KiB", &kibibytes, |at| rate(at, at.fetch_seconds)) }
+                { chart("send-chart", "To the device", "GB/s", "KiB", &kibibytes, |at| rate(at, at.send_seconds)) }
+                { chart("fetch-chart", "From the device", "GB/s", "KiB", &kibibytes, |at| rate(at, at.fetch_seconds)) }
             </>
         },
         _ => chart(
             "batch-chart",
             "Training speed",
-            "images/s by batch size",
-            "a batch",
+            "images/s",
+            "images a batch",
             &[1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0],
             |at| Some([at.size as f64, at.images_per_second?]),
         ),

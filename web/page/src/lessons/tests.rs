@@ -8,11 +8,11 @@ use crate::app::tests::{HOME, Page, catalogue};
 use crate::build::BuildAction;
 use crate::build::draft::Edit;
 use crate::build::text;
-use crate::history::{HistoryAction, SweptSetting};
 use crate::lessons::LessonAction;
 use crate::race::RaceAction;
 use crate::race::view::wording;
 use crate::shell::{Effect, Snapshot};
+use crate::sweep::SweepAction;
 
 fn hint(page: &Page) -> &'static str {
     super::view::card::hint(&page.state.lessons, page.state.races(), false)
@@ -92,7 +92,7 @@ fn a_changed_run_loses_the_lessons_name_for_it() {
             Action::Build(BuildAction::TypeJson(typed(&page, "\"lr\": 0.12"))),
         ],
         vec![Action::Build(BuildAction::ChooseSubset(Some((100, 100))))],
-        vec![Action::History(HistoryAction::Sweep(SweptSetting::LearningRate, "0.001 0.01".into()))],
+        vec![Action::Sweep(SweepAction::Type("0.001 0.01".into())), Action::Sweep(SweepAction::Run)],
     ];
     for actions in ways {
         let mut page = page.new_tab("");

@@ -1,82 +1,161 @@
-//! The two charts, as points and axes: the present race, and the earlier ones that lie over it.
+//! The charts, as points and axes: the present race, and the earlier ones that lie over it.
 
+use derby_spec::Plan;
+
+use super::lane::Lane;
 use super::model::Race;
 use super::plot::{self, XAxis};
 use crate::ui::axis::Axis;
 use crate::ui::chart::{Chart, Curve, LineStyle, letter};
 
+/// The ratio between the fastest lane and the slowest from which a linear axis would flatten the slowest.
+const WIDE_SPEEDS: f64 = 30.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ChartKind {
+    /// The training loss.
+    Loss,
+    Accuracy,
+    /// The test loss, with the training loss behind it.
+    TestLoss,
+    Speed,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ChartOptions {
-    pub along: XAxis,
+    /// What the user has chosen for the horizontal axis, if anything.
+    pub along: Option<XAxis>,
     /// How much of each point of a loss curve comes from those before it, from 0 to 0.95.
     pub smoothing: f64,
     pub logarithmic: bool,
+    /// Whether the accuracy's axis leaves out the climb from chance, to tell close results apart.
+    pub is_zoomed: bool,
 }
 
 impl Default for ChartOptions {
     fn default() -> Self {
-        Self { along: XAxis::Steps, smoothing: 0.0, logarithmic: true }
+        Self { along: None, smoothing: 0.0, logarithmic: true, is_zoomed: false }
     }
 }
 
-/// Makes the loss chart and the accuracy chart. `plan` sizes the axes while there is no race.
-pub(crate) fn charts(
-    race: Option<&Race>,
-    overlaid: &[(usize, Race)],
-    plan: Option<&derby_spec::Plan>,
+/// All that the charts are drawn from.
+pub(crate) struct Charts<'a> {
+    /// The overlaid races with their numbers, and last the present one with none.
+    races: Vec<(Option<usize>, &'a Race)>,
+    /// The present race's plan, or else the next one's.
+    pub(super) plan: Option<&'a Plan>,
+    pub(super) along: XAxis,
     options: ChartOptions,
-) -> [Chart; 2] {
-    let earlier = overlaid.iter().filter(|(_, earlier)| race.is_none_or(|race| race.id() != earlier.id()));
-    let races: Vec<_> =
-        earlier.map(|(number, race)| (Some(*number), race)).chain(race.map(|race| (None, race))).collect();
-    let mut losses = Vec::new();
-    let mut accuracies = Vec::new();
-    for &(number, race) in &races {
-        for (place, lane) in race.lanes.iter().enumerate() {
-            let (label, style) = match number {
-                Some(number) => {
-                    (format!("{}: {} · {}", letter(number), race.name, lane.name), LineStyle::Earlier(number, place))
+}
+
+impl<'a> Charts<'a> {
+    /// `next` sizes the axes while there is no race.
+    pub(crate) fn new(
+        race: Option<&'a Race>,
+        overlaid: &'a [(usize, Race)],
+        next: Option<&'a Plan>,
+        options: ChartOptions,
+    ) -> Self {
+        let earlier = overlaid.iter().filter(|(_, earlier)| race.is_none_or(|race| race.id() != earlier.id()));
+        let races: Vec<_> =
+            earlier.map(|(number, race)| (Some(*number), race)).chain(race.map(|race| (None, race))).collect();
+        // By step, lanes that agree draw one curve. On their own clocks they race side by side, even if they took turns.
+        let compares_lanes = matches!(races[..], [(_, race)] if race.lanes.len() > 1);
+        let along = options.along.unwrap_or(if compares_lanes { XAxis::Seconds } else { XAxis::Steps });
+        Self { races, plan: race.map(|race| &race.plan).or(next), along, options }
+    }
+
+    /// Makes one chart, with a mark where each lane of the present race was at the step `cursor`.
+    pub(crate) fn chart(&self, kind: ChartKind, cursor: Option<usize>) -> Chart {
+        let losses = |lane: &Lane, plan: &Plan| {
+            smoothed(plot::loss_points(&lane.record, plan, self.along), self.options.smoothing)
+        };
+        let accuracies = |lane: &Lane, plan: &Plan| plot::accuracy_points(&lane.record, plan, self.along);
+        let (curves, faint) = match kind {
+            ChartKind::Loss => (self.curves(losses), Vec::new()),
+            ChartKind::Accuracy if self.options.is_zoomed => (self.curves(accuracies), Vec::new()),
+            ChartKind::Accuracy => {
+                (self.curves(accuracies), self.curves(|lane, plan| plot::climb(&accuracies(lane, plan), plan)))
+            }
+            ChartKind::TestLoss => {
+                (self.curves(|lane, plan| plot::test_loss_points(&lane.record, plan, self.along)), self.curves(losses))
+            }
+            ChartKind::Speed => (self.curves(|lane, plan| plot::speed_points(lane, plan, self.along)), Vec::new()),
+        };
+        let levels = if kind == ChartKind::Accuracy { self.accuracy_levels() } else { Vec::new() };
+        let y = self.vertical_axis(kind, &curves, &faint, &levels);
+        let marks = cursor.map(|step| self.marks(step)).unwrap_or_default();
+        Chart { faint, levels, marks, ..Chart::new(curves, Axis::linear(0.0, self.end()), y) }
+    }
+
+    fn curves(&self, points: impl Fn(&Lane, &Plan) -> Vec<[f64; 2]>) -> Vec<Curve> {
+        let mut curves = Vec::new();
+        for &(number, race) in &self.races {
+            for (place, lane) in race.lanes.iter().enumerate() {
+                let label = match number {
+                    Some(number) => format!("{}: {} · {}", letter(number), race.name, lane.name),
+                    None if self.races.len() > 1 => format!("{} · {}", race.name, lane.name),
+                    None => lane.name.clone(),
+                };
+                let style = number.map_or(LineStyle::Lane(lane.index), |number| LineStyle::Earlier(number, place));
+                curves.push(Curve { label, style, points: points(lane, &race.plan) });
+            }
+        }
+        curves
+    }
+
+    fn accuracy_levels(&self) -> Vec<(&'static str, f64)> {
+        let Some(plan) = self.plan else { return Vec::new() };
+        let chance = (!self.options.is_zoomed).then(|| ("chance", plot::chance(plan)));
+        chance.into_iter().chain(plan.spec().target_accuracy().map(|target| ("target", 100.0 * target))).collect()
+    }
+
+    fn vertical_axis(&self, kind: ChartKind, curves: &[Curve], faint: &[Curve], levels: &[(&str, f64)]) -> Axis {
+        let values = || curves.iter().chain(faint).flat_map(Curve::values);
+        match kind {
+            ChartKind::Loss | ChartKind::TestLoss => {
+                let highest = values().reduce(f64::max).unwrap_or(3.0);
+                match self.options.logarithmic {
+                    true => Axis::logarithmic(values().reduce(f64::min).unwrap_or(0.03), highest),
+                    false => Axis::linear(0.0, highest),
                 }
-                None if races.len() > 1 => (format!("{} · {}", race.name, lane.name), LineStyle::Lane(lane.index)),
-                None => (lane.name.clone(), LineStyle::Lane(lane.index)),
-            };
-            let points = smoothed(plot::loss_points(&lane.record, &race.plan, options.along), options.smoothing);
-            losses.push(Curve { label: label.clone(), style, points });
-            accuracies.push(Curve {
-                label,
-                style,
-                points: plot::accuracy_points(&lane.record, &race.plan, options.along),
-            });
+            }
+            ChartKind::Accuracy if self.options.is_zoomed => {
+                Axis::percent(values().chain(levels.iter().map(|&(_, level)| level)).reduce(f64::min).unwrap_or(91.0))
+            }
+            ChartKind::Accuracy => Axis::linear(0.0, 100.0),
+            ChartKind::Speed => {
+                let fastest = values().fold(1.0, f64::max);
+                let slowest = curves.iter().filter_map(|curve| curve.values().reduce(f64::max)).fold(fastest, f64::min);
+                match fastest > WIDE_SPEEDS * slowest {
+                    true => Axis::logarithmic(values().fold(slowest, f64::min), fastest),
+                    false => Axis::up_to(fastest),
+                }
+            }
         }
     }
-    let plan = race.map(|race| &race.plan).or(plan);
-    let ends = races
-        .iter()
-        .map(|(_, race)| &race.plan)
-        .chain(plan)
-        .map(|plan| options.along.place(&Default::default(), plan, plan.total_steps()));
-    let seconds = races
-        .iter()
-        .flat_map(|(_, race)| &race.lanes)
-        .map(|lane| lane.record.seconds())
-        .filter(|_| options.along == XAxis::Seconds);
-    let end = ends.chain(seconds).fold(0.0, f64::max);
 
-    let extreme = |curves: &[Curve], pick: fn(f64, f64) -> f64| {
-        curves.iter().flat_map(|curve| &curve.points).map(|[_, value]| *value).reduce(pick)
-    };
-    let lowest = extreme(&losses, f64::min).unwrap_or(0.03);
-    let highest = extreme(&losses, f64::max).unwrap_or(3.0);
-    let loss_axis = if options.logarithmic { Axis::logarithmic(lowest, highest) } else { Axis::linear(0.0, highest) };
-    let target = plan.and_then(|plan| plan.spec().target_accuracy()).map(|target| 100.0 * target);
-    let accuracy_axis =
-        Axis::percent(extreme(&accuracies, f64::min).into_iter().chain(target).reduce(f64::min).unwrap_or(91.0));
-    [(losses, loss_axis, None), (accuracies, accuracy_axis, target)].map(|(curves, y, target)| Chart {
-        curves,
-        x: Axis::linear(0.0, end),
-        y,
-        target,
-    })
+    /// Returns where the horizontal axis ends.
+    fn end(&self) -> f64 {
+        let races = self.races.iter().map(|&(_, race)| race);
+        if self.along == XAxis::Seconds {
+            // A round end grows in a few jumps, where an exact one would move every curve in every frame.
+            let longest = races.flat_map(|race| &race.lanes).map(|lane| lane.record.seconds()).fold(0.0, f64::max);
+            return Axis::up_to(longest).value(100.0);
+        }
+        let plans = races.map(|race| &race.plan).chain(self.plan);
+        plans.map(|plan| self.along.place(&Default::default(), plan, plan.total_steps())).fold(0.0, f64::max)
+    }
+
+    /// Returns a step's places. On their own clocks, lanes reach it at different times.
+    fn marks(&self, step: usize) -> Vec<(Option<LineStyle>, f64)> {
+        let Some(&(None, race)) = self.races.last() else { return Vec::new() };
+        if self.along != XAxis::Seconds {
+            return vec![(None, self.along.place(&Default::default(), &race.plan, step.min(race.plan.total_steps())))];
+        }
+        let lanes = race.lanes.iter().filter(|lane| lane.record.losses.len() >= step);
+        lanes.map(|lane| (Some(LineStyle::Lane(lane.index)), plot::seconds_at(&lane.record, step))).collect()
+    }
 }
 
 /// Returns a running mean that is corrected for its start, so that the first points are not pulled toward zero.

@@ -34,7 +34,7 @@ fn some_rows(start: &str, record: &Record, done: usize) -> String {
 }
 
 /// Quotes a text, drops its control characters, and puts an apostrophe before what would be taken as a formula.
-fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
     let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))

@@ -9,7 +9,7 @@ mod model;
 mod offer;
 mod overview;
 mod placement;
-mod plot;
+pub(crate) mod plot;
 mod reducer;
 pub(crate) mod remote;
 mod replay;
@@ -24,6 +24,7 @@ pub(crate) mod view;
 #[cfg(test)]
 pub(crate) use action::Export;
 pub(crate) use action::RaceAction;
+pub(crate) use charts::ChartKind;
 pub(crate) use lane::{Lane, Launch};
 pub(crate) use model::{REPLAYED, Race};
 pub(crate) use overview::Overview;

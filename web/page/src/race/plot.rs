@@ -1,10 +1,16 @@
 //! The points of a run's curves.
 
-use derby_protocol::Record;
+use derby_protocol::event::Evaluated;
+use derby_protocol::{EventKind, Record};
 use derby_spec::Plan;
+
+use super::lane::Lane;
 
 /// About how many points a loss curve has, however long the run.
 const POINTS: usize = 240;
+
+/// The most points of a speed curve. Each then spans enough steps to even out the clock's noise.
+const SPEED_POINTS: usize = 60;
 
 /// The smallest loss that is drawn, since a logarithmic axis has no zero.
 const SMALLEST_LOSS: f64 = 1e-6;
@@ -19,6 +25,14 @@ pub(crate) enum XAxis {
 }
 
 impl XAxis {
+    pub(crate) fn unit(self) -> &'static str {
+        match self {
+            Self::Steps => "steps",
+            Self::Samples => "samples",
+            Self::Seconds => "seconds",
+        }
+    }
+
     /// Returns where a run is on this axis after so many steps.
     pub(crate) fn place(self, record: &Record, plan: &Plan, steps: usize) -> f64 {
         let epochs = steps / plan.epoch_steps();
@@ -49,17 +63,55 @@ pub(crate) fn loss_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f6
     (1..=steps).step_by(width).chain(last).map(point).collect()
 }
 
-/// Returns the accuracies in percent. Of very many evaluations it takes evenly spaced ones and the latest.
+/// Returns the accuracies in percent.
 pub(crate) fn accuracy_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f64; 2]> {
+    evaluation_points(record, plan, along, |at| 100.0 * at.accuracy())
+}
+
+pub(super) fn test_loss_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f64; 2]> {
+    evaluation_points(record, plan, along, |at| at.loss.max(SMALLEST_LOSS))
+}
+
+/// Of very many evaluations it takes evenly spaced ones and the latest.
+fn evaluation_points(record: &Record, plan: &Plan, along: XAxis, value: fn(&Evaluated) -> f64) -> Vec<[f64; 2]> {
     let evaluations = record.evaluations.iter().rev().step_by(steps_per_point(record.evaluations.len())).rev();
-    evaluations
-        .map(|at| {
-            [
-                if along == XAxis::Seconds { at.seconds() } else { along.place(record, plan, at.step) },
-                100.0 * at.accuracy(),
-            ]
-        })
-        .collect()
+    let place =
+        |at: &Evaluated| if along == XAxis::Seconds { at.seconds() } else { along.place(record, plan, at.step) };
+    evaluations.map(|at| [place(at), value(at)]).collect()
+}
+
+/// Returns the accuracy of blind guesses, in percent.
+pub(crate) fn chance(plan: &Plan) -> f64 {
+    100.0 / plan.data().classes as f64
+}
+
+/// Returns the line from chance to the first of these accuracies. Loaded weights do not start from chance, and get none.
+pub(crate) fn climb(accuracies: &[[f64; 2]], plan: &Plan) -> Vec<[f64; 2]> {
+    let first = accuracies.first().filter(|[place, _]| *place > 0.0 && plan.spec().init().is_none());
+    first.map_or_else(Vec::new, |&first| vec![[0.0, chance(plan)], first])
+}
+
+/// Returns the images a second between the lane's reports, by training time alone.
+pub(super) fn speed_points(lane: &Lane, plan: &Plan, along: XAxis) -> Vec<[f64; 2]> {
+    let reports = lane.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Progress(progress) => Some(progress),
+        _ => None,
+    });
+    let width = lane.record.train_seconds / SPEED_POINTS as f64;
+    let mut points = Vec::new();
+    let mut steps = 0;
+    let mut samples = 0;
+    let mut seconds = 0.0;
+    for report in reports {
+        steps += report.losses.len();
+        if report.train_seconds > seconds + width && report.samples > samples {
+            let speed = (report.samples - samples) as f64 / (report.train_seconds - seconds);
+            points.push([along.place(&lane.record, plan, steps), speed]);
+            samples = report.samples;
+            seconds = report.train_seconds;
+        }
+    }
+    points
 }
 
 /// Returns the race clock after so many steps. It is read once a chunk, and within one, steps count as evenly spaced.

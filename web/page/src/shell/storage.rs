@@ -1,5 +1,7 @@
 //! The places where the browser stores what outlasts the page.
 
+use derby_protocol::lab::Topic;
+
 /// A value in the browser's local and session storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StorageKey {
@@ -11,6 +13,10 @@ pub(crate) enum StorageKey {
     Client,
     /// How fast each lane has trained.
     Speeds,
+    /// The latest sweep, with its results.
+    Sweep,
+    /// The lab's latest experiment of a topic.
+    Lab(Topic),
 }
 
 impl StorageKey {
@@ -22,6 +28,10 @@ impl StorageKey {
             Self::Work => "derby.v2.work",
             Self::Client => "derby.v1.client",
             Self::Speeds => "derby.v1.speeds",
+            Self::Sweep => "derby.v1.sweep",
+            Self::Lab(Topic::Matmul) => "derby.v1.lab.matmul",
+            Self::Lab(Topic::Transfer) => "derby.v1.lab.transfer",
+            Self::Lab(_) => "derby.v1.lab.batch",
         }
     }
 
@@ -32,7 +42,7 @@ impl StorageKey {
 
     /// Returns whether each tab has its own value. A new tab starts from the one that any tab wrote last.
     pub(crate) fn is_per_tab(self) -> bool {
-        matches!(self, Self::Race | Self::Work)
+        matches!(self, Self::Race | Self::Work | Self::Sweep)
     }
 }
 
@@ -43,6 +53,9 @@ pub(crate) struct Snapshot {
     pub race: Option<String>,
     pub work: Option<String>,
     pub speeds: Option<String>,
+    pub sweep: Option<String>,
+    /// The lab's experiments, one for each topic that has been measured.
+    pub lab: Vec<String>,
     /// The keys that this very tab wrote, before a reload.
     pub own: Vec<StorageKey>,
 }

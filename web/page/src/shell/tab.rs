@@ -12,6 +12,7 @@ pub(crate) enum Tab {
     Build,
     Data,
     History,
+    Sweep,
     Lab,
     Lessons,
 }

@@ -17,6 +17,12 @@ impl Axis {
         Self { low, high, logarithmic: false, ticks: ticks.take(8).collect() }
     }
 
+    /// Makes an axis from 0 to the first round number that is at least `highest`.
+    pub(crate) fn up_to(highest: f64) -> Self {
+        let step = round_step(highest.max(1e-3));
+        Self::linear(0.0, (highest / step).ceil() * step)
+    }
+
     /// Makes an axis from a round percentage below `lowest` up to 100.
     pub(crate) fn percent(lowest: f64) -> Self {
         let step = round_step((100.0 - lowest).max(2.0));
@@ -48,6 +54,10 @@ impl Axis {
         }
     }
 
+    pub(crate) fn is_logarithmic(&self) -> bool {
+        self.logarithmic
+    }
+
     /// Returns the value at a place from 0 to 100.
     pub(crate) fn value(&self, place: f64) -> f64 {
         if self.logarithmic {
@@ -76,6 +86,8 @@ mod tests {
     #[test]
     fn axes_have_a_few_round_ticks_that_cover_the_data() {
         assert_eq!(Axis::linear(0.0, 1876.0).ticks, [0.0, 500.0, 1000.0, 1500.0]);
+        assert_eq!(Axis::up_to(1876.0).ticks, [0.0, 500.0, 1000.0, 1500.0, 2000.0]);
+        assert_eq!(Axis::up_to(0.0), Axis::linear(0.0, 1.0));
         assert_eq!(Axis::percent(95.3).ticks, [95.0, 96.0, 97.0, 98.0, 99.0, 100.0]);
         for (lowest, highest) in [(0.04, 2.3), (1.0, 1.0), (1e-6, 1e6)] {
             let axis = Axis::logarithmic(lowest, highest);

@@ -39,7 +39,22 @@ pub(crate) struct Chart {
     pub curves: Vec<Curve>,
     pub x: Axis,
     pub y: Axis,
-    pub target: Option<f64>,
+    /// Curves that are drawn faintly behind the others, for comparison.
+    pub faint: Vec<Curve>,
+    /// Named heights, such as a target.
+    pub levels: Vec<(&'static str, f64)>,
+    /// Places on the horizontal axis to point out, each for one curve or for all.
+    pub marks: Vec<(Option<LineStyle>, f64)>,
+}
+
+impl Chart {
+    pub(crate) fn new(curves: Vec<Curve>, x: Axis, y: Axis) -> Self {
+        Self { curves, x, y, faint: Vec::new(), levels: Vec::new(), marks: Vec::new() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.curves.iter().chain(&self.faint).all(|curve| curve.points.is_empty())
+    }
 }
 
 /// Returns the letter by which an overlaid race is known.
@@ -48,6 +63,10 @@ pub(crate) fn letter(number: usize) -> char {
 }
 
 impl Curve {
+    pub(crate) fn values(&self) -> impl Iterator<Item = f64> {
+        self.points.iter().map(|&[_, value]| value)
+    }
+
     /// Returns the point nearest to `x`, unless the curve is nowhere near it.
     pub(crate) fn near(&self, x: f64, within: f64) -> Option<[f64; 2]> {
         let nearest = self.points.iter().copied().min_by(|a, b| (a[0] - x).abs().total_cmp(&(b[0] - x).abs()));

@@ -9,6 +9,7 @@ use yew::prelude::*;
 use super::chart::{self, Chart, Curve, LineStyle};
 use super::format;
 use super::legend::{line_class, swatch};
+use super::term::term;
 
 /// The most points of a curve that shows each as a dot.
 const MOST_DOTS: usize = 40;
@@ -16,20 +17,60 @@ const MOST_DOTS: usize = 40;
 /// How far an arrow key moves the crosshair, in percent of the chart's width.
 const KEY_STEP: f64 = 2.0;
 
+/// What a chart shows until it has a point: the usual shape of its curve, and how to read it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Sketch {
+    path: &'static str,
+    text: &'static str,
+}
+
+impl Sketch {
+    pub(crate) fn falling(text: &'static str) -> Self {
+        Self { path: "M0 6C10 74 24 88 100 93", text }
+    }
+
+    pub(crate) fn rising(text: &'static str) -> Self {
+        Self { path: "M0 90C10 22 24 9 100 6", text }
+    }
+
+    pub(crate) fn dipping(text: &'static str) -> Self {
+        Self { path: "M0 6C8 70 20 88 52 88S88 82 100 76", text }
+    }
+
+    pub(crate) fn level(text: &'static str) -> Self {
+        Self { path: "M0 30C3 16 8 14 100 14M0 90C3 84 8 83 100 83", text }
+    }
+
+    fn view(self) -> Html {
+        html! {
+            <div class="frame sketch">
+                <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true"><path d={self.path} /></svg>
+                <p>{ self.text }</p>
+            </div>
+        }
+    }
+}
+
 #[derive(PartialEq, Properties)]
 pub(crate) struct ChartProps {
-    pub id: &'static str,
+    #[prop_or_default]
+    pub id: Option<&'static str>,
     pub title: &'static str,
     pub note: AttrValue,
     /// What the horizontal axis counts.
     pub unit: &'static str,
     pub chart: Rc<Chart>,
+    #[prop_or_default]
+    pub sketch: Option<Sketch>,
+    /// The name of a button that saves it as a picture, and what that does.
+    #[prop_or_default]
+    pub save: Option<(AttrValue, Callback<()>)>,
 }
 
 /// Draws a chart. Text and dots are placed in percent and lines are stretched, so it fits any box unmeasured.
 #[component]
-pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps) -> Html {
-    let Chart { curves, x, y, target } = &**chart;
+pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save }: &ChartProps) -> Html {
+    let Chart { curves, x, y, faint, levels, marks } = &**chart;
     let frame = use_node_ref();
     let cursor = use_state_eq(|| None::<f64>);
     let setter = cursor.setter();
@@ -76,9 +117,18 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps
             Some((curve, curve.near(x.value(place), x.value(place) - x.value(place - KEY_STEP))?))
         })
     };
+    if let Some(sketch) = sketch.filter(|_| chart.is_empty()) {
+        return html! { <figure id={*id} data-chart={*title}><figcaption>{ term(title) }</figcaption>{ sketch.view() }</figure> };
+    }
     html! {
-        <figure id={*id}>
-            <figcaption>{ *title }<small>{ note }</small></figcaption>
+        <figure id={*id} data-chart={*title}>
+            <figcaption>
+                { term(title) }
+                <small>{ term(note) }</small>
+                if let Some((name, save)) = save {
+                    <button class="small quiet" aria-label={name} onclick={save.reform(drop)}>{ "Save" }</button>
+                }
+            </figcaption>
             <div
                 class="frame" ref={frame} tabindex="0" role="group" aria-label={format!("{title}: the arrow keys read its values")}
                 onpointermove={point.clone()} onpointerdown={point} {onkeydown}
@@ -89,15 +139,21 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps
                     for &tick in &y.ticks {
                         <g>
                             <line class="grid" x1="0" x2="100%" y1={top(tick)} y2={top(tick)} />
-                            <text class="y" x="-8" y={top(tick)}>{ format::tick(tick) }</text>
+                            <text class="y" x="-8" y={top(tick)}>{ format::short_tick(tick) }</text>
                         </g>
                     }
                     for &tick in &x.ticks {
-                        <text class="x" x={left(tick)} y="100%" dy="18">{ format::tick(tick) }</text>
+                        <text class="x" x={left(tick)} y="100%" dy="18">{ format::short_tick(tick) }</text>
                     }
-                    if let Some(target) = *target {
-                        <line class="target" x1="0" x2="100%" y1={top(target)} y2={top(target)} />
-                        <text class="tag" x="4" y={top(target)} dy="14">{ "target" }</text>
+                    <text class="x" x="50%" y="100%" dy="34">{ *unit }</text>
+                    for &(name, level) in levels {
+                        <g data-level={name}>
+                            <line class="target" x1="0" x2="100%" y1={top(level)} y2={top(level)} />
+                            <text class="tag level" x={if level < 50.0 { "100%" } else { "4" }} y={top(level)} dy={if level < 50.0 { "-5" } else { "14" }} text-anchor={(level < 50.0).then_some("end")}>{ name }</text>
+                        </g>
+                    }
+                    for curve in faint {
+                        <svg class={classes!("faint", line_class(curve.style))} viewBox="0 0 1000 1000" preserveAspectRatio="none"><path d={path(curve)} /></svg>
                     }
                     for curve in curves {
                         <g class={line_class(curve.style)} data-curve={curve.label.clone()}>
@@ -109,6 +165,9 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart }: &ChartProps
                                 <text class="tag" x={left(along)} y={top(value)} dx="5" dy="4">{ chart::letter(race) }</text>
                             }
                         </g>
+                    }
+                    for &(style, along) in marks {
+                        <line class={classes!("mark", style.map(line_class))} x1={left(along)} x2={left(along)} y1="0" y2="100%" />
                     }
                     if let Some(place) = *cursor {
                         <line class="crosshair" x1={format!("{place}%")} x2={format!("{place}%")} y1="0" y2="100%" />

@@ -5,6 +5,7 @@ use web_sys::{HtmlInputElement, HtmlSelectElement, HtmlTextAreaElement};
 use yew::prelude::*;
 
 use super::numbers;
+use super::term::{label_for_term, label_term};
 
 #[derive(PartialEq, Properties)]
 pub(crate) struct MenuProps {
@@ -34,7 +35,7 @@ pub(crate) fn Menu(MenuProps { label, options, value, choose, hint }: &MenuProps
     let id = id_of(label);
     html! {
         <div class="field">
-            <label for={id.clone()}>{ label }</label>
+            <label for={id.clone()}>{ label_term(label) }</label>
             <select id={id.clone()} ref={select} {onchange} aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}>
                 for (value, text) in options {
                     <option key={value.clone()} value={value.clone()}>{ text }</option>
@@ -99,10 +100,13 @@ pub(crate) struct FieldProps {
     pub hint: Option<AttrValue>,
     #[prop_or_default]
     pub placeholder: Option<AttrValue>,
+    /// The term of art that explains it, where the label is not one.
+    #[prop_or_default]
+    pub term: Option<&'static str>,
 }
 
 #[component]
-pub(crate) fn Field(FieldProps { label, value, set, kind, name, hint, placeholder }: &FieldProps) -> Html {
+pub(crate) fn Field(FieldProps { label, value, set, kind, name, hint, placeholder, term }: &FieldProps) -> Html {
     let input = use_node_ref();
     let kind = *kind;
     let is_flag = kind == FieldKind::Flag;
@@ -122,7 +126,7 @@ pub(crate) fn Field(FieldProps { label, value, set, kind, name, hint, placeholde
     let id = id_of(name.as_ref().unwrap_or(label));
     html! {
         <div class={classes!("field", is_flag.then_some("flag"), matches!(kind, FieldKind::Text | FieldKind::Numbers).then_some("long"))}>
-            <label for={id.clone()}>{ label }</label>
+            <label for={id.clone()}>{ label_for_term(label, term.unwrap_or(label)) }</label>
             <input
                 type={is_flag.then_some("checkbox")} checked={is_flag && *value == true}
                 id={id.clone()} ref={input} {oninput} {placeholder} aria-label={name} autocomplete="off" spellcheck="false"
@@ -182,7 +186,7 @@ pub(crate) fn Code(CodeProps { text, set }: &CodeProps) -> Html {
 }
 
 pub(crate) fn checkbox(text: &'static str, checked: bool, toggle: Callback<Event>) -> Html {
-    html! { <label class="check"><input type="checkbox" {checked} onchange={toggle} />{ text }</label> }
+    html! { <label class="check"><input type="checkbox" {checked} onchange={toggle} />{ label_term(text) }</label> }
 }
 
 /// What a file input lets the user choose.

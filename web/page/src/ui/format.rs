@@ -75,6 +75,26 @@ pub(crate) fn tick(value: f64) -> String {
     format!("{value:.7}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+/// Writes a loss, which can be of any size.
+pub(crate) fn loss(loss: f64) -> String {
+    if loss < 1e5 { figure(loss) } else { format!("{loss:.1e}") }
+}
+
+/// Writes a setting such as a learning rate as one would type it, to three digits.
+pub(crate) fn setting(value: f64) -> String {
+    let rounded = format!("{value:.2e}").parse().unwrap_or(value);
+    if (1e-6..1e6).contains(&rounded) || rounded == 0.0 { rounded.to_string() } else { format!("{rounded:e}") }
+}
+
+/// Writes a round number briefly enough for a chart's margin.
+pub(crate) fn short_tick(value: f64) -> String {
+    match value {
+        1e6.. => format!("{}M", tick(value / 1e6)),
+        1e4.. => format!("{}k", tick(value / 1e3)),
+        _ => tick(value),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,6 +103,8 @@ mod tests {
     fn numbers_read_well() {
         assert_eq!([count(0), count(999), count(1_002_003)], ["0", "999", "1,002,003"]);
         assert_eq!([seconds(0.456), seconds(12.34), seconds(456.7)], ["0.46 s", "12.3 s", "457 s"]);
+        assert_eq!([5000.0, 150_000.0, 1.5e6].map(short_tick), ["5,000", "150k", "1.5M"]);
+        assert_eq!([0.1 * 0.006, 0.5 * (1.0 - 0.9), 1e30, 0.0].map(setting), ["0.0006", "0.05", "1e30", "0"]);
         assert_eq!([tick(0.0), tick(0.1 + 0.2), tick(100.0), tick(2000.0)], ["0", "0.3", "100", "2,000"]);
     }
 }

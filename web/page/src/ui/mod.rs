@@ -1,4 +1,4 @@
-//! Charts, form fields and formats. Nothing here knows a feature.
+//! Charts, form fields, formats and terms of art. Nothing here knows a feature.
 
 pub(crate) mod axis;
 pub(crate) mod chart;
@@ -8,6 +8,11 @@ pub(crate) mod deleted;
 pub(crate) mod fields;
 pub(crate) mod focus;
 pub(crate) mod format;
+mod glossary;
 pub(crate) mod legend;
 pub(crate) mod numbers;
+mod term;
 pub(crate) mod tiles;
+pub(crate) mod tooltip;
+
+pub(crate) use term::{label_term, term, term_for, with_terms};

@@ -5,7 +5,6 @@ use derby_spec::presets::{self, SUBSETS};
 use crate::app::tests::Page;
 use crate::app::{Action, Link, LinkTarget, fragment};
 use crate::build::BuildAction;
-use crate::history::{HistoryAction, SweptSetting};
 use crate::race::RaceAction;
 use crate::race::view::wording;
 use crate::shell::Effect;
@@ -71,7 +70,7 @@ fn a_broken_link_leaves_the_net_one_undo_away() {
 #[test]
 fn the_link_beside_a_race_is_that_races() {
     let mut page = Page::open("#lanes=agent/cpu", true, true);
-    page.act(Action::History(HistoryAction::Sweep(SweptSetting::LearningRate, "0.1 0.2".into())));
+    page.sweep();
     for _ in 0..2 {
         page.complete();
     }

@@ -11,11 +11,12 @@ use crate::app::{Action, Link, State, reduce};
 use crate::build::BuildAction;
 use crate::build::draft::{self, Edit};
 use crate::data::DataAction;
-use crate::history::{Entry, HistoryAction, SweptSetting};
+use crate::history::Entry;
 use crate::race::view::wording;
 use crate::race::{Lane, RaceAction};
 use crate::room::RoomAction;
 use crate::shell::{Effect, Snapshot, StorageKey};
+use crate::sweep::SweepAction;
 
 /// The address of the page, and of the agent that served it.
 pub(crate) const HOME: &str = "http://127.0.0.1:8728/";
@@ -89,6 +90,8 @@ impl Page {
                     self.storage.agents = Some(StoredAgent::remove(self.storage.agents.as_deref(), &address))
                 }
                 Effect::StoreText(StorageKey::Speeds, values) => self.storage.speeds = values.into_iter().next(),
+                Effect::StoreText(StorageKey::Sweep, values) => self.storage.sweep = values.into_iter().next(),
+                Effect::StoreText(StorageKey::Lab(_), values) => self.storage.lab = values,
                 Effect::StoreText(key, values) => {
                     let place = if key == StorageKey::Race { &mut self.storage.race } else { &mut self.storage.work };
                     *place = values.into_iter().next();
@@ -246,7 +249,8 @@ impl Page {
 
     /// Starts a sweep over three learning rates.
     pub(crate) fn sweep(&mut self) {
-        self.act(Action::History(HistoryAction::Sweep(SweptSetting::LearningRate, "0.1 0.2 0.3".into())));
+        self.act(Action::Sweep(SweepAction::Type("0.1 0.2 0.3".into())));
+        self.act(Action::Sweep(SweepAction::Run));
     }
 
     pub(crate) fn race_name(&self) -> &str {

@@ -125,6 +125,8 @@ fn version_1_storage_opens_whole_and_damaged_storage_is_ignored() {
         race: Some("7".into()),
         work: Some("[7]".into()),
         speeds: Some("[7]".into()),
+        sweep: Some("[7]".into()),
+        lab: vec!["[7]".into()],
         own: Vec::new(),
     };
     assert!(Page::load("", damaged, true).can_start());
@@ -136,7 +138,7 @@ fn version_2_storage_opens_whole() {
         serde_json::from_str(include_str!("../../../../../tests/formats/page-storage-v2.json")).unwrap();
     let [agents, race, work] =
         [StorageKey::Agents, StorageKey::Race, StorageKey::Work].map(|key| Some(sample[key.name()].to_string()));
-    let storage = Snapshot { agents, race, work, speeds: None, own: vec![StorageKey::Race, StorageKey::Work] };
+    let storage = Snapshot { agents, race, work, own: vec![StorageKey::Race, StorageKey::Work], ..Snapshot::default() };
     let address = sample["derby.v2.work"]["address"].as_str().unwrap();
     let mut page = Page::load_with(catalogue(), address, storage, true);
     assert_eq!((page.race_name(), page.states()), ("Your experiment lr 0.2", vec!["disconnected"]));

@@ -6,6 +6,7 @@ use crate::build::augmentation::is_augmented;
 use crate::build::state::BuildState;
 use crate::shell::Loadable;
 use crate::ui::tiles::Tiles;
+use crate::ui::with_terms;
 
 pub(super) fn view(build: &BuildState) -> Html {
     match &build.augmentation.pictures {
@@ -17,7 +18,7 @@ pub(super) fn view(build: &BuildState) -> Html {
         }
         Loadable::Loaded(pictures) => html! {
             <div class="augmented">
-                <small>{ "The first training images, each with what the net sees of it in five epochs." }</small>
+                <small>{ with_terms("The first [training images], each with what the net sees of it in five [epochs].") }</small>
                 for (index, picture) in pictures.iter().enumerate() {
                     <div>
                         <Tiles sheet={picture.image.clone()} label={format!("Training image {index}")} />

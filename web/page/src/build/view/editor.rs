@@ -12,17 +12,17 @@ use crate::build::text;
 use crate::shell::Locks;
 use crate::ui::controls::button;
 use crate::ui::fields::{self, Code, Field, FieldKind, Files, Menu};
-use crate::ui::format;
+use crate::ui::{format, with_terms};
 
 /// A setting's place in the spec, its label, and what it does.
 type Setting = (&'static str, &'static str, &'static str);
 
 /// The settings that are shown only for the optimizers or schedules that have them.
 const OF_A_KIND: [Setting; 8] = [
-    ("/optimizer/lr", "Learning rate", "How far each step moves the weights. Too high, and the loss explodes."),
-    ("/optimizer/momentum", "Momentum", "How much of the last step's direction carries on."),
-    ("/optimizer/rho", "Rho", "How slowly its memory of past steps fades."),
-    ("/optimizer/weight_decay", "Weight decay", "Pulls weights toward zero, against overfitting."),
+    ("/optimizer/lr", "Learning rate", "Too high, and the loss explodes."),
+    ("/optimizer/momentum", "Momentum", "From 0 to below 1, often 0.9."),
+    ("/optimizer/rho", "Rho", "From 0 to 1, often 0.9."),
+    ("/optimizer/weight_decay", "Weight decay", "A little helps against overfitting."),
     ("/schedule/every", "Every", "Epochs between two cuts of the learning rate."),
     ("/schedule/epochs", "At epochs", "The epochs, from 0, at which the rate is cut."),
     ("/schedule/gamma", "Factor", "What each cut multiplies the rate by."),
@@ -31,9 +31,9 @@ const OF_A_KIND: [Setting; 8] = [
 
 /// The settings that every spec has, each with what an empty box means.
 const OF_THE_RUN: [(Setting, &str); 9] = [
-    (("/batch_size", "Batch size", "Images in each step. More is steadier, and suits a GPU."), ""),
-    (("/epochs", "Epochs", "Passes through the training images."), ""),
-    (("/seed", "Seed", "Fixes the first weights, the order and the dropout."), "0"),
+    (("/batch_size", "Batch size", "More is steadier, and suits a GPU."), ""),
+    (("/epochs", "Epochs", "More take longer, and learn more."), ""),
+    (("/seed", "Seed", "Change it to see what is luck."), "0"),
     (("/data/train_limit", "Training subset", "Train on only the first so many images."), "all"),
     (("/data/test_limit", "Test subset", "Score on only the first so many images."), "all"),
     (("/target_accuracy", "Target accuracy", "A fraction, such as 0.98. Each lane is timed to it."), "none"),
@@ -123,7 +123,7 @@ pub(crate) fn view(
                     { locks.guard(Part::Schedule, section("schedule", "Schedule", "How the learning rate changes over the run.", &SCHEDULES)) }
                     <div class="grid">{ for OF_THE_RUN.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
                     if !locks.hides(Part::Data) {
-                        <h3>{ "Images" }</h3>
+                        <h3>{ with_terms("Images and [augmentation]") }</h3>
                         <div class="grid images">{ for OF_THE_IMAGES.into_iter().map(|(setting, empty)| field(setting, empty)) }</div>
                         { augmentation::view(build) }
                     }
@@ -131,7 +131,7 @@ pub(crate) fn view(
                     if locks.locks_some_of_the_spec() {
                         <small>{ "The lesson or its link has locked or hidden some of the spec." }</small>
                     } else {
-                        <h3>{ "As JSON" }</h3>
+                        <h3>{ with_terms("The [spec] as JSON") }</h3>
                         <Code text={build.typed.clone().unwrap_or_else(|| text::pretty(&build.draft))} set={send.reform(BuildAction::TypeJson)} />
                     }
                 </div>

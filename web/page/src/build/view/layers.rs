@@ -11,18 +11,18 @@ use crate::build::layers::{self, BRANCHES, Outline};
 use crate::build::state::BuildState;
 use crate::build::text;
 use crate::ui::fields::{self, Field, FieldKind, Menu};
-use crate::ui::{focus, format};
+use crate::ui::{focus, format, term, with_terms};
 
 pub(super) fn view(build: &BuildState, send: &Callback<BuildAction>) -> Html {
     let editor = Editor { build, outline: Outline::of(&build.draft), send, edit: send.reform(BuildAction::Edit) };
     let [parameters, flops] = totals(editor.outline.layers.iter()).map(format::count);
     html! {
         <>
-            <h3>{ "Layers" }</h3>
+            <h3>{ term("Layers") }</h3>
             <small>{ format!("Each image, of {} values, goes through them from the top.", editor.outline.input) }</small>
             <ol class="editor">{ editor.rows(layers::list(&build.draft, "layers"), "") }</ol>
             if editor.outline.is_complete {
-                <p data-totals="">{ format!("{parameters} parameters, and {flops} FLOPs to read one image.") }</p>
+                <p data-totals="">{ with_terms(&format!("{parameters} [parameters], and {flops} [FLOPs] to read one image.")) }</p>
             }
             <Adder edit={editor.edit.clone()} />
             { fields::checkbox("Name the layers, for saved weights", build.edits_names, send.reform(|_| BuildAction::ToggleNames)) }
@@ -93,7 +93,12 @@ impl Editor<'_> {
             };
             // Of the settings that are on or off, `bias` is the only one, and is on unless the spec says otherwise.
             let value = if kind == FieldKind::Flag { (layer[key] != false).into() } else { layer[key].clone() };
-            html! { <Field {key} label={key.to_owned()} {name} {kind} {value} {set} {placeholder} /> }
+            let term = match key {
+                "p" => Some("dropout"),
+                "size" => Some("pool"),
+                _ => None,
+            };
+            html! { <Field {key} label={key.to_owned()} {name} {kind} {value} {set} {placeholder} {term} /> }
         };
         text::in_order(&fields)
             .into_iter()

@@ -10,7 +10,7 @@ use crate::build::action::BuildAction;
 use crate::build::state::BuildState;
 use crate::shell::Locks;
 use crate::ui::fields::Menu;
-use crate::ui::format;
+use crate::ui::{format, term};
 
 /// Draws the card, with `buttons` at its foot.
 pub(crate) fn view(
@@ -92,7 +92,7 @@ fn summary(plan: &Plan, build: &BuildState) -> Html {
             </ol>
             <dl class="facts">
                 for (name, value) in facts {
-                    <div><dt>{ name }</dt><dd>{ value }</dd></div>
+                    <div><dt>{ term(name) }</dt><dd>{ value }</dd></div>
                 }
             </dl>
         </>

@@ -1,3 +1,4 @@
+mod charts;
 mod controls;
 mod forecast;
 mod remote;

@@ -1,4 +1,4 @@
-//! The charts' card: the legend, the options, loss and accuracy, and the ways to take a race away.
+//! The charts: their card with its options and the ways to take a race away, and each chart alone.
 
 use std::rc::Rc;
 
@@ -7,33 +7,100 @@ use yew::prelude::*;
 
 use super::context::Context;
 use crate::race::action::{Export, RaceAction};
-use crate::race::charts::{self, ChartOptions};
+use crate::race::charts::{ChartKind, ChartOptions, Charts};
 use crate::race::plot::{self, XAxis};
-use crate::ui::chart_view::ChartView;
+use crate::ui::chart::Chart;
+use crate::ui::chart_view::{ChartView, Sketch};
 use crate::ui::controls::button;
 use crate::ui::legend::legend;
-use crate::ui::{fields, format};
+use crate::ui::{fields, format, label_term};
 
-const LOSS: &str = "loss-chart";
-const ACCURACY: &str = "accuracy-chart";
+/// The card's charts in their order, each with its ID and the name of the button that saves it.
+const CARD: [(ChartKind, &str, &str); 4] = [
+    (ChartKind::Loss, "loss-chart", "Save loss chart"),
+    (ChartKind::Accuracy, "accuracy-chart", "Save accuracy chart"),
+    (ChartKind::TestLoss, "test-loss-chart", "Save test loss chart"),
+    (ChartKind::Speed, "speed-chart", "Save speed chart"),
+];
 
-pub(crate) fn view(context: &Context, send: &Callback<RaceAction>, copy_link: &Callback<()>) -> Html {
-    let options = context.races.race.chart;
-    let plan = context.race().map(|race| &race.plan).or(context.build.plan.as_ref().ok());
-    let [loss, accuracy] = charts::charts(context.race(), context.overlaid, plan, options).map(Rc::new);
-    let mean = plan.map(|plan| plot::steps_per_point(plan.total_steps())).filter(|&steps| steps > 1);
-    let notes = [
-        options.logarithmic.then(|| "log scale".into()),
-        mean.map(|steps| format!("mean of {} steps", format::count(steps as u64))),
-        (options.smoothing > 0.0).then(|| "smoothed".into()),
-    ];
-    let unit = match options.along {
-        XAxis::Steps => "steps",
-        XAxis::Samples => "samples",
-        XAxis::Seconds => "seconds",
+/// Draws the card with all four charts. `cursor` is the step that the scrubber is at.
+pub(crate) fn view(
+    context: &Context,
+    cursor: Option<usize>,
+    send: &Callback<RaceAction>,
+    copy_link: &Callback<()>,
+) -> Html {
+    let charts = charts_of(context);
+    let drawn = CARD.map(|(kind, id, name)| (kind, id, name, Rc::new(charts.chart(kind, cursor))));
+    let legend = legend(&drawn[0].3.curves);
+    let is_over = context.race().is_some_and(|race| !race.is_live());
+    let figures = drawn.map(|(kind, id, name, chart)| {
+        let save = (is_over && !chart.is_empty())
+            .then(|| (name.into(), send.reform(move |()| RaceAction::Export(Export::Chart(id)))));
+        figure(context, &charts, kind, chart, Some(id), save)
+    });
+    html! {
+        <section class="card chart-card" aria-label="Charts">
+            { options(context.races.race.chart, charts.along, send) }
+            <div class="charts four">{ for figures }</div>
+            { legend }
+            { exports(context, send, copy_link) }
+        </section>
+    }
+}
+
+/// Draws one chart alone, with its legend, as wide as the box around it.
+pub(crate) fn single(context: &Context, kind: ChartKind, cursor: Option<usize>) -> Html {
+    let charts = charts_of(context);
+    let chart = Rc::new(charts.chart(kind, cursor));
+    html! {
+        <div class="charts single">
+            { figure(context, &charts, kind, Rc::clone(&chart), None, None) }
+            { legend(&chart.curves) }
+        </div>
+    }
+}
+
+fn charts_of<'a>(context: &'a Context) -> Charts<'a> {
+    Charts::new(context.race(), context.overlaid, context.build.plan.as_ref().ok(), context.races.race.chart)
+}
+
+fn figure(
+    context: &Context,
+    charts: &Charts,
+    kind: ChartKind,
+    chart: Rc<Chart>,
+    id: Option<&'static str>,
+    save: Option<(AttrValue, Callback<()>)>,
+) -> Html {
+    let (title, sketch) = match kind {
+        ChartKind::Loss => ("Training loss", Sketch::falling("How wrong the net is. It falls as the net learns.")),
+        ChartKind::Accuracy => {
+            ("Test accuracy", Sketch::rising("How many new images it gets right. It climbs from chance."))
+        }
+        ChartKind::TestLoss => {
+            ("Test loss", Sketch::dipping("How wrong it is on new images. A rise means learning by heart."))
+        }
+        ChartKind::Speed => ("Speed", Sketch::level("How many images each lane learns from in a second.")),
     };
-    let choice = |along: XAxis, text: &'static str| {
-        html! { <label><input type="radio" name="along" checked={options.along == along} onchange={send.reform(move |_| RaceAction::Plot(ChartOptions { along, ..options }))} />{ text }</label> }
+    let mean = charts.plan.map(|plan| plot::steps_per_point(plan.total_steps())).filter(|&steps| steps > 1);
+    let is_loss = kind == ChartKind::Loss;
+    let notes = [
+        (kind == ChartKind::Accuracy).then(|| "percent".into()),
+        (kind == ChartKind::Speed).then(|| "images/s".into()),
+        (kind == ChartKind::TestLoss).then(|| "faint: training loss".into()),
+        chart.y.is_logarithmic().then(|| "log scale".into()),
+        mean.filter(|_| is_loss).map(|steps| format!("mean of {} steps", format::count(steps as u64))),
+        (is_loss && context.races.race.chart.smoothing > 0.0).then(|| "smoothed".into()),
+    ];
+    let note = notes.into_iter().flatten().collect::<Vec<String>>().join(", ");
+    html! { <ChartView {id} {title} {note} unit={charts.along.unit()} {chart} {sketch} {save} /> }
+}
+
+fn options(options: ChartOptions, along: XAxis, send: &Callback<RaceAction>) -> Html {
+    let set = |options: ChartOptions| send.reform(move |_| RaceAction::Plot(options));
+    let choice = |axis: XAxis, text: &'static str| {
+        html! { <label><input type="radio" name="along" checked={along == axis} onchange={set(ChartOptions { along: Some(axis), ..options })} />{ text }</label> }
     };
     let smooth = send.reform(move |event: InputEvent| {
         RaceAction::Plot(ChartOptions {
@@ -42,23 +109,16 @@ pub(crate) fn view(context: &Context, send: &Callback<RaceAction>, copy_link: &C
         })
     });
     html! {
-        <section class="card" aria-label="Charts">
-            <div class="chart-bar">
-                <div class="segments" role="radiogroup" aria-label="Horizontal axis">
-                    { choice(XAxis::Steps, "By step") }
-                    { choice(XAxis::Samples, "By samples") }
-                    { choice(XAxis::Seconds, "By seconds") }
-                </div>
-                <label class="check">{ "Smoothing" }<input type="range" min="0" max="0.95" step="0.05" value={options.smoothing.to_string()} oninput={smooth} /></label>
-                { fields::checkbox("Log scale", options.logarithmic, send.reform(move |_| RaceAction::Plot(ChartOptions { logarithmic: !options.logarithmic, ..options }))) }
+        <div class="chart-bar">
+            <div class="segments" role="radiogroup" aria-label="Horizontal axis">
+                { choice(XAxis::Steps, "By step") }
+                { choice(XAxis::Samples, "By samples") }
+                { choice(XAxis::Seconds, "By seconds") }
             </div>
-            <div class="charts">
-                <ChartView id={LOSS} title="Training loss" note={notes.into_iter().flatten().collect::<Vec<String>>().join(", ")} {unit} chart={Rc::clone(&loss)} />
-                <ChartView id={ACCURACY} title="Test accuracy" note="percent" {unit} chart={accuracy} />
-            </div>
-            { legend(&loss.curves) }
-            { exports(context, send, copy_link) }
-        </section>
+            <label class="check">{ label_term("Smoothing") }<input type="range" min="0" max="0.95" step="0.05" value={options.smoothing.to_string()} oninput={smooth} /></label>
+            { fields::checkbox("Log scale", options.logarithmic, set(ChartOptions { logarithmic: !options.logarithmic, ..options })) }
+            { fields::checkbox("Zoom in on accuracy", options.is_zoomed, set(ChartOptions { is_zoomed: !options.is_zoomed, ..options })) }
+        </div>
     }
 }
 
@@ -75,8 +135,6 @@ fn exports(context: &Context, send: &Callback<RaceAction>, copy_link: &Callback<
                 }
                 { export("Save race", Export::Race) }
                 { export("Save CSV", Export::Csv) }
-                { export("Save loss chart", Export::Chart(LOSS)) }
-                { export("Save accuracy chart", Export::Chart(ACCURACY)) }
             }
         </div>
     }
