@@ -49,8 +49,7 @@ try {
     init({ module_or_path: "./page.wasm" }),
   ]);
   root.replaceChildren();
-  // Reading a large data set must not hold up the drawing pad.
-  const [inspector, importer] = [0, 1].map(() => new Studio(JSON.parse(manifest).studio));
+  const [inspector, fileWorker] = ["studio", "files"].map((name) => new Studio(JSON.parse(manifest)[name]));
   start(root, {
     manifest,
     catalogue,
@@ -67,7 +66,7 @@ try {
     splitRace,
     database,
     inspector,
-    importer,
+    fileWorker,
     nextTask,
   });
 } catch (error) {

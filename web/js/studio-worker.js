@@ -1,4 +1,4 @@
-// The studio's shell. It gets one question at a time, and answers each with `{json, blob}` or `{failure}`.
+// The shell of the studio and of the file worker. It gets one question at a time, and answers each with `{json, blob}` or `{failure}`.
 
 /** @type {Promise<{ask: Function}> | undefined} */
 let studio;
@@ -7,7 +7,8 @@ let studio;
 async function load({ glue, wasm }) {
   const module = await import(new URL(glue, location.href));
   await module.default({ module_or_path: wasm });
-  return new module.Studio();
+  // The file worker has no state, and so no class.
+  return module.Studio ? new module.Studio() : module;
 }
 
 /** @param {{name: string, blob: Blob}} file */

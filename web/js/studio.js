@@ -1,4 +1,4 @@
-// The page's handle on a studio worker, which starts at the first question and again after it has died.
+// The page's handle on the studio or the file worker, which starts at the first question and again after it has died.
 
 export class Studio {
   /** @type {Worker | undefined} */

@@ -25,6 +25,7 @@ fn main() -> Result<()> {
     let cpu = wasm::build(&target, "derby-worker-cpu", true)?;
     let gpu = wasm::build(&target, "derby-worker-gpu", true)?;
     let studio = wasm::build(&target, "derby-worker-studio", true)?;
+    let files = wasm::build(&target, "derby-worker-files", true)?;
     let burn = wasm::build(&target, "derby-worker-burn", false)?;
 
     site.add("page.js", &page.glue)?;
@@ -36,6 +37,7 @@ fn main() -> Result<()> {
     for script in ["diagnose", "database", "files", "studio", "webgpu"] {
         site.add_source(&format!("web/js/{script}.js"))?;
     }
+    let shell = site.add_source("web/js/studio-worker.js")?;
     let manifest = json!({
         "worker": site.add_source("web/js/worker.js")?["url"],
         "player": site.add_source("web/js/player.js")?["url"],
@@ -43,9 +45,14 @@ fn main() -> Result<()> {
         "gpu": {"glue": site.add("gpu.js", &gpu.glue)?["url"], "wasm": site.add("gpu.wasm", &gpu.wasm)?},
         "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},
         "studio": {
-            "worker": site.add_source("web/js/studio-worker.js")?["url"],
+            "worker": shell["url"],
             "glue": site.add("inspect.js", &studio.glue)?["url"],
             "wasm": site.add("inspect.wasm", &studio.wasm)?["url"],
+        },
+        "files": {
+            "worker": shell["url"],
+            "glue": site.add("readers.js", &files.glue)?["url"],
+            "wasm": site.add("readers.wasm", &files.wasm)?["url"],
         },
         "piece_samples": mnist::PIECE_SAMPLES,
         "train": mnist::add_pieces(&target, &mut site, "train")?,

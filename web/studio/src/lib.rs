@@ -1,14 +1,15 @@
-//! What the page asks of its *studio*, the worker that looks inside models and reads users' files. Data only.
+//! What the page asks of its *studio*, the worker that looks inside models, and of its file worker.
 //!
 //! A question can come with files, and an answer with bytes. A model is named by the digest of its weights.
 
+pub mod file;
+mod import;
 mod sheet;
 
-use derby_dataset::blob::Details;
-use derby_spec::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use import::{FileQuestion, Preview, Switches};
 pub use sheet::{Palette, Sheet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,10 +24,8 @@ pub enum Question {
     Show { cell: Option<[usize; 2]> },
     /// For safetensors.
     Save { model: String },
-    /// With a user's safetensors, for `spec` if they fit it, and otherwise for their own. For plain floats.
-    ImportWeights { spec: Value },
-    /// With a user's files. For their pack.
-    ImportData(Switches),
+    /// For the file worker, and not the studio.
+    File(FileQuestion),
     /// With the images of a run that has one step in each epoch. For what each step sees.
     Augment { spec: Value },
 }
@@ -43,14 +42,6 @@ pub enum Answer {
     Weights(Value, Option<String>),
     Data(Preview),
     Augmented(Vec<Augmented>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Switches {
-    pub transpose: bool,
-    pub labels_from_one: bool,
-    /// Empty to find it by its heading.
-    pub label_column: String,
 }
 
 /// How often a model took each label for each class.
@@ -95,15 +86,4 @@ pub struct Specimen {
     pub predicted: usize,
     pub confidence: f32,
     pub image: Sheet,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Preview {
-    pub source: Source,
-    pub details: Details,
-    /// For each class, or for the first of very many: its training and test samples, and some of its images.
-    pub classes: Vec<([usize; 2], Sheet)>,
-    /// The file and row of the highest label.
-    pub highest_label: String,
-    pub notes: Vec<String>,
 }

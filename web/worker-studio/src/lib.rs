@@ -1,15 +1,12 @@
-//! The Web Worker that looks inside models and reads users' files. `web/js/studio-worker.js` is its other half.
+//! The Web Worker that looks inside models. `web/js/studio-worker.js` is its other half.
 
 mod examination;
-mod file;
-mod import;
 mod sheets;
 mod studio;
 
+use derby_studio::file::{File, Reader};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
-
-use crate::file::{File, Reader};
 
 #[wasm_bindgen]
 #[derive(Default)]

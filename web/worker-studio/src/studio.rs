@@ -1,18 +1,19 @@
 //! Answers the page's questions. Nothing here touches the browser.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 
 use derby_dataset::blob::SetReader;
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_engine_cpu::Predictor;
-use derby_files::weights::{self, OtherHead};
+use derby_files::weights;
 use derby_spec::{Plan, Spec, Weights};
+use derby_studio::file::contents;
 use derby_studio::{Answer, Augmented, Confusion, Question, Reading, Sheet};
 use derby_training::{Batches, Step, View};
 
 use crate::examination::{Examination, pixels, softmax};
-use crate::{import, sheets};
+use crate::sheets;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -56,13 +57,7 @@ impl Studio {
                 let model = self.model(&model)?;
                 return Ok((Answer::Saved, weights::encode(&model.plan, &model.weights)));
             }
-            Question::ImportWeights { spec } => {
-                return import_weights(&spec, &contents(files, weights::MOST_BYTES)?.concat());
-            }
-            Question::ImportData(switches) => {
-                let (preview, blob) = import::read(switches, files)?;
-                return Ok((Answer::Data(preview), blob));
-            }
+            Question::File(_) => return Err("that is a question for the file worker".into()),
             Question::Augment { spec } => Answer::Augmented(augment(&plan(&spec)?, files)?),
         };
         Ok((answer, Vec::new()))
@@ -143,33 +138,4 @@ fn augment(plan: &Plan, mut files: impl Iterator<Item = (String, impl Read + See
         Augmented { image: Sheet::of_images(image, &original), windows: Sheet::of_images(window, &windows) }
     };
     Ok((0..plan.data().train).map(augmented).collect())
-}
-
-fn contents(files: impl Iterator<Item = (String, impl Read + Seek)>, most_bytes: u64) -> Result<Vec<Vec<u8>>> {
-    let read = |(_, mut file): (String, _)| -> Result<Vec<u8>> {
-        let size = Seek::seek(&mut file, SeekFrom::End(0))?;
-        if size > most_bytes {
-            return Err(format!("it is over the limit of {} MiB", most_bytes >> 20).into());
-        }
-        let mut bytes = vec![0; size as usize];
-        Seek::rewind(&mut file).and_then(|()| Read::read_exact(&mut file, &mut bytes))?;
-        Ok(bytes)
-    };
-    files.map(read).collect()
-}
-
-fn import_weights(chosen: &serde_json::Value, bytes: &[u8]) -> Result<(Answer, Vec<u8>)> {
-    let own = weights::spec_of(bytes);
-    // The same shapes under other activations or another scale of pixels are another net.
-    let is_alike = |spec: &Spec| {
-        own.as_ref()
-            .is_none_or(|own| own.net() == spec.net() && own.graph().pixel_values() == spec.graph().pixel_values())
-    };
-    let spec = Spec::read(chosen.to_string())
-        .ok()
-        .filter(is_alike)
-        .or(own)
-        .ok_or("it names no spec; choose or mend the net that it belongs to first")?;
-    let (weights, note) = weights::decode_with(&spec, bytes, OtherHead::Replace)?;
-    Ok((Answer::Weights(spec.with_init(&weights).to_value(), note), weights.to_bytes()))
 }

@@ -1,6 +1,6 @@
 //! Routes an action to its feature, and then lets the other features catch up with what it has changed.
 
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, FileQuestion, Question};
 
 use super::action::Action;
 use super::links::{self, Linked};
@@ -154,8 +154,8 @@ fn route(state: &mut State, action: Action) {
 /// Gives the studio's answer to the feature that asked.
 fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, String>) {
     match question {
-        Question::ImportData(_) => data::receive_preview(&mut state.data, answer, &mut state.shell),
-        Question::ImportWeights { .. } => {
+        Question::File(FileQuestion::ImportData(_)) => data::receive_preview(&mut state.data, answer, &mut state.shell),
+        Question::File(FileQuestion::ImportWeights { .. }) => {
             build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
         }
         Question::Augment { .. } => state.build.augmentation.receive(answer),

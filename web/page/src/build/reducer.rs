@@ -1,7 +1,7 @@
 //! Applies the user's changes to the net, and says what becomes of loaded weights.
 
 use derby_spec::Spec;
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, FileQuestion, Question};
 use serde_json::Value;
 
 use super::action::BuildAction;
@@ -39,7 +39,8 @@ pub(crate) fn reduce(
         }
         BuildAction::WeightsPicked(saved_with) => {
             let published = saved_with.is_none().then(|| build.with_presets_normalisation()).flatten();
-            let question = Question::ImportWeights { spec: published.unwrap_or_else(|| build.draft.clone()) };
+            let question =
+                Question::File(FileQuestion::ImportWeights { spec: published.unwrap_or_else(|| build.draft.clone()) });
             build.weights_saved_with = saved_with;
             shell.effects.push(Effect::Ask(question, Attachment::Picked));
         }

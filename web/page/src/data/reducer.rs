@@ -1,7 +1,7 @@
 //! Previews, stores, renames and removes data sets.
 
 use derby_protocol::catalogue::Part;
-use derby_studio::{Answer, Preview, Question};
+use derby_studio::{Answer, FileQuestion, Preview, Question};
 
 use super::action::DataAction;
 use super::state::{DataState, StoredSet};
@@ -110,7 +110,9 @@ pub(crate) fn receive_preview(data: &mut DataState, answer: Result<Answer, Strin
 fn read_files(data: &mut DataState, shell: &mut Shell) {
     data.preview = Loadable::Loading;
     data.questions += 1;
-    shell.effects.push(Effect::Ask(Question::ImportData(data.switches.clone()), Attachment::Picked));
+    shell
+        .effects
+        .push(Effect::Ask(Question::File(FileQuestion::ImportData(data.switches.clone())), Attachment::Picked));
 }
 
 fn withdraw_undo(set: &str, shell: &mut Shell) {

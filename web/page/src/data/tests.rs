@@ -1,7 +1,7 @@
 //! Users' data sets.
 
 use derby_spec::presets;
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, FileQuestion, Question};
 
 use crate::app::Action;
 use crate::app::tests::Page;
@@ -102,10 +102,10 @@ fn published_weights_bring_back_the_presets_normalisation_and_may_get_a_new_head
     page.act(Action::Data(DataAction::Use(Some(pets))));
     choose(&mut page, "resnet18");
     page.act(Action::Build(BuildAction::WeightsPicked(None)));
-    let Some(Effect::Ask(Question::ImportWeights { mut spec }, _)) = page.effects.pop() else {
+    let Some(Effect::Ask(Question::File(FileQuestion::ImportWeights { mut spec }), _)) = page.effects.pop() else {
         panic!("nothing was asked")
     };
-    let question = Question::ImportWeights { spec: spec.clone() };
+    let question = Question::File(FileQuestion::ImportWeights { spec: spec.clone() });
     spec["init"] = "f".repeat(64).into();
     page.act(Action::Answered(question, Ok(Answer::Weights(spec, Some("A new head.".into())))));
     let spec = page.state.build.spec().unwrap();

@@ -2,7 +2,7 @@
 
 use derby_spec::net::Shape;
 
-use super::drawing::Point;
+use crate::ui::drawing::Point;
 
 pub(crate) enum InspectAction {
     /// Adds a point to the drawing. The first of a stroke begins a new one.

@@ -1,7 +1,6 @@
 //! Looking inside trained nets: drawing digits or choosing pictures for them, and seeing their mistakes.
 
 mod action;
-mod drawing;
 mod picture;
 mod reducer;
 mod state;

@@ -4,9 +4,9 @@ use derby_spec::Spec;
 use derby_spec::net::Shape;
 use derby_studio::{Confusion, Reading, Sheet, Specimen};
 
-use super::drawing::Drawing;
 use super::picture::Picture;
 use crate::shell::Loadable;
+use crate::ui::drawing::Drawing;
 
 /// A net with its weights.
 pub(crate) struct Model {

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
-use crate::inspect::drawing::{Drawing, centre_of_mass};
 use crate::inspect::view::mistakes::count_in_words;
 use crate::inspect::{InspectAction, picture};
 use crate::shell::Effect;
+use crate::ui::drawing::{Drawing, centre_of_mass};
 
 fn drawn(points: &[[f64; 2]]) -> Drawing {
     let mut drawing = Drawing::default();

@@ -45,12 +45,12 @@ extern "C" {
     pub(super) fn database(this: &Platform) -> Database;
     #[wasm_bindgen(method, getter)]
     pub(super) fn inspector(this: &Platform) -> StudioWorker;
-    #[wasm_bindgen(method, getter)]
-    pub(super) fn importer(this: &Platform) -> StudioWorker;
+    #[wasm_bindgen(method, getter, js_name = fileWorker)]
+    pub(super) fn file_worker(this: &Platform) -> StudioWorker;
     #[wasm_bindgen(method, js_name = keepAwake)]
     pub(super) fn keep_awake(this: &Platform, wanted: bool);
 
-    /// A studio's worker, as `web/js/studio.js` drives it.
+    /// The studio or the file worker, as `web/js/studio.js` drives it.
     pub(super) type StudioWorker;
     #[wasm_bindgen(method, catch)]
     pub(super) async fn ask(this: &StudioWorker, question: &str, files: &js_sys::Array) -> Result<JsValue, JsValue>;

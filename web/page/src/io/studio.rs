@@ -1,10 +1,10 @@
-//! Puts questions to the studio workers, with the files that they need. `web/js/studio.js` is the other side.
+//! Puts questions to the studio and the file worker, with the files that they need. `web/js/studio.js` is the other side.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use derby_spec::Plan;
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, FileQuestion, Question};
 use js_sys::{Array, Object, Reflect};
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
@@ -38,13 +38,15 @@ impl Studio {
         if !self.platform.has_simd() {
             return Err("this browser is too old for WebAssembly SIMD; update it".into());
         }
-        let is_import = attachment == Attachment::Picked;
         let files = self.files(question, attachment).await?;
-        let worker = if is_import { self.platform.importer() } else { self.platform.inspector() };
-        let reply = worker.ask(&serde_json::to_string(question).unwrap_or_default(), &files).await;
-        if is_import {
+        let reply = if let Question::File(question) = question {
+            let worker = self.platform.file_worker();
+            let reply = worker.ask(&serde_json::to_string(question).unwrap_or_default(), &files).await;
             worker.rest();
-        }
+            reply
+        } else {
+            self.platform.inspector().ask(&serde_json::to_string(question).unwrap_or_default(), &files).await
+        };
         let reply: Array = reply.map_err(|error| describe(&error))?.unchecked_into();
         let answer =
             serde_json::from_str(&reply.get(0).as_string().unwrap_or_default()).map_err(|error| error.to_string())?;
@@ -66,7 +68,7 @@ impl Studio {
     async fn files(&self, question: &Question, attachment: Attachment) -> Result<Array, String> {
         Ok(match attachment {
             Attachment::None => Array::new(),
-            Attachment::Picked if matches!(question, Question::ImportData(_)) => self.picker.data(),
+            Attachment::Picked if matches!(question, Question::File(FileQuestion::ImportData(_))) => self.picker.data(),
             Attachment::Picked => self.picker.take_weights(),
             Attachment::Blob { digest, agent } => {
                 let weights = self.blobs.get(&digest, agent.and_then(|agent| self.sockets.get(&agent))).await;

@@ -5,6 +5,7 @@ pub(crate) mod chart;
 pub(crate) mod chart_view;
 pub(crate) mod controls;
 pub(crate) mod deleted;
+pub(crate) mod drawing;
 pub(crate) mod fields;
 pub(crate) mod focus;
 pub(crate) mod format;
@@ -12,6 +13,7 @@ mod glossary;
 pub(crate) mod legend;
 pub(crate) mod numbers;
 mod term;
+pub(crate) mod pad;
 pub(crate) mod tiles;
 pub(crate) mod tooltip;
 

@@ -3,7 +3,7 @@
 use derby_protocol::catalogue::Catalogue;
 use derby_protocol::race::RaceFile;
 use derby_protocol::wire::Request;
-use derby_studio::{Answer, Preview, Question};
+use derby_studio::{Answer, FileQuestion, Preview, Question};
 use serde_json::{Value, json};
 
 use crate::agents::{Browser, GpuLimits, StoredAgent, WebGpu};
@@ -236,7 +236,10 @@ impl Page {
             details: Default::default(),
         };
         self.act(Action::Data(DataAction::Picked(file.into())));
-        self.act(Action::Answered(Question::ImportData(Default::default()), Ok(Answer::Data(preview))));
+        self.act(Action::Answered(
+            Question::File(FileQuestion::ImportData(Default::default())),
+            Ok(Answer::Data(preview)),
+        ));
         assert_eq!(self.effects, [Effect::ScrollTo("preview")]);
         self.act(Action::Data(DataAction::Keep));
         digest

@@ -1,7 +1,7 @@
 //! Loaded weights, and what the user is told about them.
 
 use derby_spec::{Spec, presets};
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, FileQuestion, Question};
 use serde_json::{Value, json};
 
 use crate::app::Action;
@@ -14,7 +14,10 @@ fn load(page: &mut Page, spec: &Spec, saved_with: Option<&Spec>) {
     let mut spec = spec.to_value();
     spec["init"] = "f".repeat(64).into();
     page.act(Action::Build(BuildAction::WeightsPicked(saved_with.cloned().map(Box::new))));
-    page.act(Action::Answered(Question::ImportWeights { spec: Value::Null }, Ok(Answer::Weights(spec, None))));
+    page.act(Action::Answered(
+        Question::File(FileQuestion::ImportWeights { spec: Value::Null }),
+        Ok(Answer::Weights(spec, None)),
+    ));
 }
 
 #[test]

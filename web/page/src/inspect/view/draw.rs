@@ -4,7 +4,6 @@ use derby_studio::Sheet;
 use yew::prelude::*;
 
 use super::model::{self, Context};
-use super::pad::Pad;
 use crate::data::ClassNames;
 use crate::inspect::action::InspectAction;
 use crate::inspect::picture::Picture;
@@ -15,6 +14,7 @@ use crate::ui::controls::{bar, button};
 use crate::ui::fields::{self, Files};
 use crate::ui::format;
 use crate::ui::legend::{line_class, swatch};
+use crate::ui::pad::Pad;
 use crate::ui::tiles::Tiles;
 
 /// The most classes that get a bar. Of a set with more, these are the likeliest, in that order.
@@ -40,7 +40,7 @@ pub(crate) fn view(
             <div class="drawing">
                 if model.reads_drawings() {
                     <div>
-                        <Pad strokes={inspect.drawing.strokes.clone()} send={send.clone()} />
+                        <Pad strokes={inspect.drawing.strokes.clone()} draw={send.reform(|(point, is_first)| InspectAction::Pen { point, is_first })} />
                         <small id="pad-keys">{ "By keyboard: the arrows move the pen, and Space lowers or lifts it." }</small>
                     </div>
                     <div class="input">

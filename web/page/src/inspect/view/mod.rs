@@ -4,6 +4,5 @@ mod confusion;
 pub(crate) mod draw;
 pub(crate) mod mistakes;
 mod model;
-mod pad;
 
 pub(crate) use model::Context;

@@ -79,7 +79,7 @@ impl Drawing {
 /// The middle of pixel 14, where MNIST's images have their centre of mass.
 const MNIST_CENTRE: f64 = 14.5;
 
-pub(super) fn centre_of_mass(image: &[u8; PIXELS]) -> Point {
+pub(crate) fn centre_of_mass(image: &[u8; PIXELS]) -> Point {
     let moment =
         |place: fn(usize) -> usize| (0..PIXELS).map(|at| f64::from(image[at]) * (place(at) as f64 + 0.5)).sum::<f64>();
     let mass: f64 = image.iter().copied().map(f64::from).sum();

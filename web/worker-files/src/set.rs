@@ -7,8 +7,6 @@ use derby_dataset::blob::SetReader;
 use derby_files::{ImportOptions, Imported, SetImporter, Summary};
 use derby_studio::{Preview, Sheet, Switches};
 
-use crate::examination::pixels;
-
 const MOST_CLASSES: usize = 256;
 const MOST_EXAMPLES: usize = 6;
 
@@ -40,7 +38,9 @@ pub(crate) fn read(
     let of_class = |(class, counts): (usize, [usize; 2])| {
         let own: Vec<_> =
             (0..test.len()).filter(|&sample| test.label(sample) as usize == class).take(examples).collect();
-        (counts, Sheet::of_images(shape, &pixels(&test, &own)))
+        let mut pixels = vec![0; own.len() * shape.size()];
+        pixels.chunks_mut(shape.size()).zip(own).for_each(|(image, sample)| test.read(sample, 0, image));
+        (counts, Sheet::of_images(shape, &pixels))
     };
     let classes = class_counts.into_iter().take(shown).enumerate().map(of_class).collect();
     Ok((Preview { source, details, classes, highest_label, notes }, pack))

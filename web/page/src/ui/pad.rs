@@ -3,20 +3,24 @@
 use web_sys::Element;
 use yew::prelude::*;
 
-use crate::inspect::action::InspectAction;
-use crate::inspect::drawing::Point;
+use super::drawing::Point;
 
 const SIDE: f64 = 28.0;
 const KEY_STEP: f64 = 2.0;
 
 #[derive(PartialEq, Properties)]
-pub(super) struct PadProps {
+pub(crate) struct PadProps {
     pub strokes: Vec<Vec<Point>>,
-    pub send: Callback<InspectAction>,
+    /// It gets each point, and whether that begins a stroke.
+    pub draw: Callback<(Point, bool)>,
+    /// What a blank pad says.
+    #[prop_or(AttrValue::Static("Draw a digit here"))]
+    pub prompt: AttrValue,
 }
 
+/// Draws the pad. Its user provides an element with the ID `pad-keys`, which says how to draw by keyboard.
 #[component]
-pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
+pub(crate) fn Pad(PadProps { strokes, draw, prompt }: &PadProps) -> Html {
     // The pointer that is drawing, so that a resting palm is not; and the keyboard's pen, with whether it is down.
     let pad = use_node_ref();
     let pointer = use_mut_ref(|| None::<i32>);
@@ -24,7 +28,7 @@ pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
     let on_pointer = |is_first: bool| {
         let pad = pad.clone();
         let pointer = pointer.clone();
-        let send = send.clone();
+        let draw = draw.clone();
         Callback::from(move |event: PointerEvent| {
             let Some(pad) = pad.cast::<Element>() else { return };
             if is_first && event.button() == 0 && (pointer.borrow().is_none() || event.pointer_type() == "pen") {
@@ -37,7 +41,7 @@ pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
                     (f64::from(event.client_x()) - bounds.left()) / bounds.width(),
                     (f64::from(event.client_y()) - bounds.top()) / bounds.height(),
                 ];
-                send.emit(InspectAction::Pen { point: point.map(|place| SIDE * place), is_first });
+                draw.emit((point.map(|place| SIDE * place), is_first));
             }
         })
     };
@@ -48,7 +52,7 @@ pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
     });
     let ([x, y], is_down) = *pen;
     let setter = pen.setter();
-    let send = send.clone();
+    let draw = draw.clone();
     let onkeydown = Callback::from(move |event: KeyboardEvent| {
         let (point, will_be_down) = match event.key().as_str() {
             "ArrowLeft" => ([x - KEY_STEP, y], is_down),
@@ -62,7 +66,7 @@ pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
         let point = point.map(|place| place.clamp(0.0, SIDE));
         setter.set((point, will_be_down));
         if will_be_down {
-            send.emit(InspectAction::Pen { point, is_first: !is_down });
+            draw.emit((point, !is_down));
         }
     });
     let path = |stroke: &Vec<Point>| {
@@ -80,7 +84,7 @@ pub(super) fn Pad(PadProps { strokes, send }: &PadProps) -> Html {
         >
             <svg viewBox="0 0 28 28" aria-hidden="true">
                 if strokes.is_empty() {
-                    <text x="14" y="14.5">{ "Draw a digit here" }</text>
+                    <text x="14" y="14.5">{ prompt }</text>
                 }
                 <path d={strokes.iter().map(path).collect::<String>()} />
                 <circle class={classes!(is_down.then_some("down"))} cx={x.to_string()} cy={y.to_string()} r="1" />

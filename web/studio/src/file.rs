@@ -1,5 +1,6 @@
 //! A browser's file as a stream, so that a table of a gigabyte never has to fit in memory.
 
+use std::error::Error;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use js_sys::Uint8Array;
@@ -12,20 +13,21 @@ const BUFFER_BYTES: usize = 4 << 20;
 extern "C" {
     pub type File;
     #[wasm_bindgen(method, getter)]
-    pub(crate) fn name(this: &File) -> String;
+    pub fn name(this: &File) -> String;
     #[wasm_bindgen(method, getter)]
     fn size(this: &File) -> f64;
     #[wasm_bindgen(method, catch)]
     fn read(this: &File, start: f64, end: f64) -> Result<Uint8Array, JsValue>;
 }
 
-pub(crate) struct Reader {
+/// Reads a file of the browser, from a worker.
+pub struct Reader {
     file: File,
     position: u64,
 }
 
 impl Reader {
-    pub(crate) fn buffered(file: File) -> BufReader<Self> {
+    pub fn buffered(file: File) -> BufReader<Self> {
         BufReader::with_capacity(BUFFER_BYTES.min(file.size() as usize).max(1), Self { file, position: 0 })
     }
 }
@@ -54,4 +56,21 @@ impl Seek for Reader {
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)
     }
+}
+
+/// Reads whole files, each of at most this size.
+pub fn contents(
+    files: impl Iterator<Item = (String, impl Read + Seek)>,
+    most_bytes: u64,
+) -> Result<Vec<Vec<u8>>, Box<dyn Error>> {
+    let read = |(_, mut file): (String, _)| -> Result<Vec<u8>, Box<dyn Error>> {
+        let size = Seek::seek(&mut file, SeekFrom::End(0))?;
+        if size > most_bytes {
+            return Err(format!("it is over the limit of {} MiB", most_bytes >> 20).into());
+        }
+        let mut bytes = vec![0; size as usize];
+        Seek::rewind(&mut file).and_then(|()| Read::read_exact(&mut file, &mut bytes))?;
+        Ok(bytes)
+    };
+    files.map(read).collect()
 }

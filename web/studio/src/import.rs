@@ -1,0 +1,35 @@
+//! What the page asks of its *file worker*, which reads and writes users' files. It is fetched at its first question.
+
+use derby_dataset::blob::Details;
+use derby_spec::Source;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::sheet::Sheet;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FileQuestion {
+    /// With a user's safetensors, for `spec` if they fit it, and otherwise for their own. For plain floats.
+    ImportWeights { spec: Value },
+    /// With a user's files. For their pack.
+    ImportData(Switches),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Switches {
+    pub transpose: bool,
+    pub labels_from_one: bool,
+    /// Empty to find it by its heading.
+    pub label_column: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preview {
+    pub source: Source,
+    pub details: Details,
+    /// For each class, or for the first of very many: its training and test samples, and some of its images.
+    pub classes: Vec<([usize; 2], Sheet)>,
+    /// The file and row of the highest label.
+    pub highest_label: String,
+    pub notes: Vec<String>,
+}
