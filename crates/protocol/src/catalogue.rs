@@ -22,6 +22,10 @@ pub struct Catalogue {
     /// These say why some lessons' files cannot be used.
     pub problems: Vec<String>,
     pub recordings: Vec<Recording>,
+    /// A static site has these data sets. An agent lists its own only to those who have a token.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sets: Vec<crate::OfferedSet>,
 }
 
 /// Describes a real run that was recorded, for a visitor who has nothing to race against.

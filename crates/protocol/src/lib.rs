@@ -13,6 +13,7 @@ pub mod race;
 mod record;
 mod refusal;
 pub mod room;
+mod sets;
 pub mod wire;
 
 pub use confusion::{ConfusionError, ConfusionMatrix};
@@ -20,3 +21,5 @@ pub use device::{Device, DeviceId, SelectError};
 pub use event::{Event, EventKind};
 pub use link::{AgentLink, LinkError};
 pub use record::Record;
+#[doc(hidden)]
+pub use sets::OfferedSet;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::lab::Experiment;
 pub use crate::refusal::{Reason, Refusal};
-use crate::{Device, Event, room};
+use crate::{Device, Event, OfferedSet, room};
 
 /// This is the protocol's version. It rises only when an old client could no longer talk to a new agent.
 pub const VERSION: u32 = 1;
@@ -87,6 +87,15 @@ pub enum Request {
     /// A node that is about to exit takes its devices off offer.
     Retire,
     Heartbeat,
+    /// Asks for the library's sets, now and whenever they change. A guest gets only the shared ones.
+    #[doc(hidden)]
+    Sets,
+    /// The owner shares a set of the library with guests and a workshop, or stops sharing it.
+    #[doc(hidden)]
+    Share {
+        name: String,
+        shared: bool,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -246,6 +255,11 @@ pub enum Reply {
     Release {
         run: String,
     },
+    /// Lists the library's sets that this client may have.
+    #[doc(hidden)]
+    Sets {
+        sets: Vec<OfferedSet>,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -317,6 +331,9 @@ pub struct Welcome {
     pub same_machine: bool,
     /// The agent takes the order [`Control::Stop`].
     pub takes_stop: bool,
+    /// The agent takes the request `sets`.
+    #[doc(hidden)]
+    pub lists_sets: bool,
     /// This is the newest version of the spec that the agent reads. An agent that does not say reads version 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_version: Option<u32>,

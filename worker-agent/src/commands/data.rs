@@ -1,5 +1,6 @@
 //! `digit-derby data`: inspects data sets, and keeps them under names.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -8,10 +9,13 @@ use clap::{Args, Subcommand};
 use derby_dataset::BUILT_IN;
 use derby_dataset::blob::Details;
 use derby_files::Summary;
+use derby_spec::Source;
 use indicatif::HumanCount;
+use serde::Serialize;
 
 use super::exit::Exit;
 use super::flags::ImportFlags;
+use super::get::{self, GetFlags};
 use super::terminal;
 use crate::host::error::BadInput;
 use crate::host::library::Library;
@@ -52,10 +56,25 @@ enum DataCommand {
         #[command(flatten)]
         switches: ImportFlags,
     },
+    /// Download a well-known set, and keep it under its name
+    Get(GetFlags),
+    /// Let the agent's guests and its workshop see a set, fetch it and train on it
+    Share { name: String },
+    /// Keep a set from guests and a workshop again
+    Unshare { name: String },
     /// List the sets that specs can name
     List,
     /// Delete a set that was added
     Remove { name: String },
+}
+
+/// A set in the JSON of `data list`.
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    source: Source,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shared: bool,
 }
 
 pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
@@ -86,30 +105,28 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
                 "Added. To use it, give `train` --data {name}, or a spec \"data\": {{\"dataset\": \"{name}\"}}."
             ));
         }
+        DataCommand::Get(asked) => get::run(asked, &library)?.iter().try_for_each(|summary| show(summary, flags.json))?,
+        DataCommand::Share { name } => library.share(&name.to_lowercase(), true)?,
+        DataCommand::Unshare { name } => library.share(&name.to_lowercase(), false)?,
         DataCommand::List if flags.json => {
-            writeln!(
-                out,
-                "{}",
-                serde_json::to_string(&library.named().into_iter().collect::<std::collections::BTreeMap<_, _>>())?
-            )?;
+            let listed = |(name, source): (String, Source)| {
+                let shared = library.is_shared(&name, &source);
+                (name, Listed { source, shared })
+            };
+            let sets: BTreeMap<_, _> = library.named().into_iter().map(listed).collect();
+            writeln!(out, "{}", serde_json::to_string(&sets)?)?;
         }
         DataCommand::List => {
-            let added = library.named().into_iter().map(|(name, source)| (name, source.size(), source.shape));
-            let sets = BUILT_IN.iter().map(|&(name, size)| (name.to_owned(), size, [1, 28, 28])).chain(added);
-            let rows = sets.map(|(name, size, sides)| {
-                vec![name, count(size.train), count(size.test), count(size.classes), shape(sides)]
+            let added = library.named().into_iter();
+            let added = added.map(|(name, source)| (library.is_shared(&name, &source), name, source.size(), source.shape));
+            let sets = BUILT_IN.iter().map(|&(name, size)| (true, name.to_owned(), size, [1, 28, 28])).chain(added);
+            let rows = sets.map(|(is_shared, name, size, sides)| {
+                let shared = if is_shared { "yes" } else { "no" };
+                vec![name, count(size.train), count(size.test), count(size.classes), shape(sides), shared.into()]
             });
-            writeln!(out, "{}", terminal::table(&["NAME", "TRAIN", "TEST", "CLASSES", "SHAPE"], rows))?;
+            writeln!(out, "{}", terminal::table(&["NAME", "TRAIN", "TEST", "CLASSES", "SHAPE", "SHARED"], rows))?;
         }
-        DataCommand::Remove { name } => match library.source(&name.to_lowercase())? {
-            Some(_) => library.forget(&name.to_lowercase())?,
-            None => {
-                return Err(BadInput(format!(
-                    "no set {name:?} was added; `digit-derby data list` has those that were"
-                ))
-                .into());
-            }
-        },
+        DataCommand::Remove { name } => library.forget(&name.to_lowercase())?,
     }
     Ok(Exit::Finished)
 }

@@ -10,6 +10,7 @@ mod devices;
 mod doctor;
 mod exit;
 mod flags;
+mod get;
 mod join;
 mod link;
 mod merge;
@@ -19,6 +20,7 @@ mod runs;
 mod runtime;
 mod serve;
 mod site;
+mod site_sets;
 mod spec;
 mod terminal;
 mod train;
@@ -73,7 +75,7 @@ enum Command {
     Link(LinkFlags),
     /// List what can train on this machine
     Devices(DevicesFlags),
-    /// Inspect data sets, and keep them for specs to name
+    /// Inspect and fetch data sets, and keep them for specs to name
     Data(DataFlags),
     /// Print a preset or a spec, to edit, or a summary of its net
     Spec(SpecFlags),

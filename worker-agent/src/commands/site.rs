@@ -8,13 +8,13 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use derby_protocol::catalogue::{self, Recording};
+use derby_protocol::catalogue::{self, Catalogue, Recording};
 use derby_protocol::{Event, EventKind};
-use derby_spec::{Spec, presets};
+use derby_spec::{Source, Spec, presets};
 
 use super::exit::Exit;
 use super::flags::ProbeFlags;
-use super::terminal;
+use super::{site_sets, terminal};
 use crate::agent::{embedded, lessons};
 use crate::host::devices::{self, Choice};
 use crate::host::engines::Setup;
@@ -40,6 +40,12 @@ pub(super) struct SiteFlags {
     /// Record this spec or preset, and the page's first race, in place of all short presets; may be repeated
     #[arg(long, value_name = "SPEC")]
     record: Vec<PathBuf>,
+    /// Offer visitors this added set; may be repeated
+    #[arg(long, value_name = "NAME")]
+    data: Vec<String>,
+    /// Where added sets are kept [default: the platform's data folder]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// The device to record on
     #[arg(long, value_name = "ID", default_value = "auto")]
     device: String,
@@ -53,7 +59,9 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
     }
     let folder = &flags.folder;
     let mut catalogue = lessons::checked(flags.lessons.as_deref())?;
-    let runs = to_record(flags)?;
+    let library = Library::locate(flags.state_dir.clone());
+    let sets = site_sets::find(&flags.data, &library)?;
+    let runs = to_record(flags, &sets, &library)?;
     let stop = signals::stop_flag()?;
     let device = devices::choose(&flags.device, false, &flags.probe.settings())?.candidates.remove(0);
     prepare(folder)?;
@@ -61,7 +69,8 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         files::replace(&folder.join(name), Readers::Anyone, bytes)
             .with_context(|| format!("cannot write {name} in {folder:?}"))
     };
-    write(catalogue::FILE, &fs::read(folder.join(catalogue::FILE)).unwrap_or_else(|_| b"{}".into()))?;
+    let earlier = fs::read(folder.join(catalogue::FILE)).unwrap_or_else(|_| b"{}".into());
+    write(catalogue::FILE, &earlier)?;
     for (index, inputs) in runs.iter().enumerate() {
         let spec = inputs.plan.spec();
         let mut events = Vec::new();
@@ -85,18 +94,21 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         write(&recording.url, &json)?;
         catalogue.recordings.push(recording);
     }
+    catalogue.sets = sets.iter().map(|set| site_sets::write(set, &library, write)).collect::<Result<_>>()?;
     // A visitor who comes during an update gets the new front page only once all that it names is there.
     for (name, bytes) in embedded::PAGE.all().filter(|(name, _)| name != embedded::INDEX) {
         write(&name, &bytes)?;
     }
     write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
     write(embedded::INDEX, &embedded::PAGE.read(embedded::INDEX).unwrap_or_default())?;
+    let earlier: Catalogue = serde_json::from_slice(&earlier).unwrap_or_default();
+    site_sets::withdraw(&earlier.sets, &catalogue.sets, folder)?;
     writeln!(io::stdout(), "{}", folder.join(embedded::INDEX).display())?;
     Ok(Exit::Finished)
 }
 
-fn to_record(flags: &SiteFlags) -> Result<Vec<Inputs>> {
-    let inputs = |spec| Inputs::of(spec, Library::locate(None));
+fn to_record(flags: &SiteFlags, sets: &[(String, Source)], library: &Library) -> Result<Vec<Inputs>> {
+    let inputs = |spec| Inputs::of(spec, library.clone());
     let is_short = |Inputs { plan, .. }: &Inputs| {
         plan.spec().flops() * (plan.data().train * plan.spec().epochs()) as u64 <= MOST_FLOPS
     };
@@ -106,10 +118,12 @@ fn to_record(flags: &SiteFlags) -> Result<Vec<Inputs>> {
     }
     let mut runs = vec![inputs(presets::first_visit())?];
     for source in &flags.record {
-        let spec = specs::read(source)?;
-        if spec.dataset() != "mnist" && spec.synthetic().is_none() || spec.blobs().next().is_some() {
+        let spec = specs::read_on_own_set(source, library)?;
+        let is_offered = |digest: &str| sets.iter().any(|(_, set)| set.digest == digest);
+        let is_unknown = spec.dataset() != "mnist" && spec.synthetic().is_none() && spec.source().is_none();
+        if is_unknown || !spec.blobs().all(is_offered) {
             bail!(BadInput(format!(
-                "{source:?} needs data or weights that visitors lack; record a spec on MNIST or on a synthetic set"
+                "{source:?} needs data or weights that visitors lack; record a spec on MNIST, on a synthetic set or on one of --data"
             )));
         }
         runs.push(inputs(spec)?);

@@ -31,6 +31,14 @@ pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
     }
 }
 
+/// Does the same for a spec that may name a set which was added to `library`.
+pub(crate) fn read_on_own_set(source: &Path, library: &Library) -> Result<Spec, BadInput> {
+    match preset(source) {
+        Some(preset) => Ok(preset.spec()),
+        None => SpecFile::read(source)?.on_own_set(library).map_err(|error| in_file(source, &error)),
+    }
+}
+
 pub(super) fn in_file(path: &Path, error: &dyn Display) -> BadInput {
     BadInput(format!("{}: {error}", path.display()))
 }
@@ -88,8 +96,12 @@ impl SpecFile {
 }
 
 /// Plans a spec. A set that the spec names, and that was added to `library`, becomes its `source`.
-pub(crate) fn plan(mut spec: Spec, library: &Library) -> Result<Plan, BadInput> {
-    let added = library.named();
+pub(crate) fn plan(spec: Spec, library: &Library) -> Result<Plan, BadInput> {
+    plan_among(spec, &library.named())
+}
+
+/// Does the same for someone who knows only these added sets.
+pub(crate) fn plan_among(mut spec: Spec, added: &[(String, Source)]) -> Result<Plan, BadInput> {
     if let Some((name, source)) =
         added.iter().find(|(name, _)| name == spec.dataset() && spec.source().is_none() && spec.synthetic().is_none())
     {

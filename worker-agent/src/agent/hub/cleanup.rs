@@ -71,15 +71,7 @@ impl HubHandle {
     async fn prune_library(&self) -> Result<(), StoreError> {
         let library = self.library.clone();
         let keep = self.limits.keep;
-        let mut gone = self.call(|hub| hub.store.uploads()).await?;
-        let gone = unblock(move || {
-            library.prune(keep);
-            gone.retain(|digest| library.size(digest).is_none());
-            gone
-        });
-        for digest in gone.await {
-            self.call(move |hub| hub.store.forget_upload(&digest)).await?;
-        }
-        Ok(())
+        unblock(move || library.prune(keep)).await;
+        self.forget_if_gone(self.call(|hub| hub.store.uploads()).await?).await
     }
 }

@@ -22,6 +22,7 @@ mod record;
 mod reports;
 mod requests;
 mod schedule;
+mod sets;
 mod start;
 mod state;
 mod tail;

@@ -56,6 +56,15 @@ impl Hub {
         Ok(reservation)
     }
 
+    /// Counts the file of an upload that can be resumed at its full size. Unlike a reservation, that outlasts the connection.
+    pub(super) fn reserve_partial(&mut self, client: &str, file: &str, bytes: u64) -> Result<(), Refusal> {
+        if !self.store.uploads()?.iter().any(|counted| counted == file) {
+            self.reserve_upload(client.into(), bytes)?;
+            self.store.note_upload(client, file, bytes)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn check_run_quota(&self, caller: &Caller, bytes: u64) -> Result<(), Refusal> {
         if !caller.is_guest() {
             return Ok(());

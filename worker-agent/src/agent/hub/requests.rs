@@ -24,14 +24,15 @@ const MOST_EVALUATIONS: usize = 100_000;
 impl Hub {
     /// Queues a training run. The same submission a second time is accepted, and starts nothing.
     pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
-        let plan = &specs::plan(spec, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
+        let sets = self.library.named_for(caller.is_guest());
+        let plan = &specs::plan_among(spec, &sets).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         let bytes = quota::estimate(plan);
         self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub, device| {
             hub.check_version(plan.spec(), device)?;
             hub.check_size(plan)?;
             hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
             hub.check_run_quota(caller, bytes)?;
-            hub.check_blobs(plan.spec())
+            hub.check_blobs(plan.spec(), Some(caller))
         })
     }
 
@@ -175,11 +176,15 @@ impl Hub {
         }
     }
 
-    pub(super) fn check_blobs(&self, spec: &Spec) -> Result<(), Refusal> {
+    /// Asks for the first blob that the library lacks. To a guest, it also lacks the sets that the owner keeps private.
+    pub(super) fn check_blobs(&self, spec: &Spec, caller: Option<&Caller>) -> Result<(), Refusal> {
         let message = "The agent lacks the spec's data set or first weights. Load them here, so that they can be sent.";
-        self.library
-            .lacks(spec)
-            .map_or(Ok(()), |digest| Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest)))
+        let hidden = |guest: &Caller| {
+            let has_copy = |digest: &str| self.own_copies.contains(&(guest.client.clone(), digest.into()));
+            spec.blobs().find(|digest| !has_copy(digest) && self.library.private_name(digest).is_some())
+        };
+        let lacking = caller.filter(|caller| caller.is_guest()).and_then(hidden).or_else(|| self.library.lacks(spec));
+        lacking.map_or(Ok(()), |digest| Err(Refusal::new(Reason::MissingBlob, message).for_blob(digest)))
     }
 
     /// Refuses a spec that the device's node is too old to read.

@@ -1,6 +1,6 @@
 //! Starts the hub's thread, with the runs that the last agent left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use derby_protocol::EventKind;
@@ -41,6 +41,7 @@ impl Hub {
             nodes: BTreeMap::new(),
             status,
             uploads: Vec::new(),
+            own_copies: BTreeSet::new(),
             room,
             room_view,
             room_shown: Instant::now(),

@@ -1,6 +1,6 @@
 //! The hub's state, and the small questions and messages that all its parts need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,8 @@ pub(crate) struct Hub {
     pub(super) status: watch::Sender<Status>,
     /// The guests' uploads that are under way.
     pub(super) uploads: Vec<Weak<Reservation>>,
+    /// Each guest who has uploaded a set that the owner keeps private, with its digest. That guest may use it.
+    pub(super) own_copies: BTreeSet<(String, String)>,
     pub(super) room: Option<Room>,
     pub(super) room_view: watch::Sender<Arc<derby_protocol::room::Room>>,
     pub(super) room_shown: Instant,

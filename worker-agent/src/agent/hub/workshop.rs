@@ -99,7 +99,11 @@ impl Hub {
     /// Participants fetch its blobs from here.
     fn shareable(&self, spec: &Value) -> Result<Plan, Refusal> {
         let plan = specs::plan(parsed(spec)?, &self.library).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
-        self.check_blobs(plan.spec())?;
+        self.check_blobs(plan.spec(), None)?;
+        if let Some(name) = plan.spec().blobs().find_map(|digest| self.library.private_name(digest)) {
+            let message = format!("The room cannot have the set {name}, since it is not shared. Share it under Data.");
+            return Err(Refusal::new(Reason::Forbidden, message));
+        }
         Ok(plan)
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use derby_protocol::OfferedSet;
 use derby_protocol::room::Order;
 use derby_protocol::wire::{Reason, Refusal, Reply, Request, Role, Welcome};
 use derby_spec::Spec;
@@ -48,6 +49,7 @@ pub(super) async fn converse(
         judge: &server.judge,
         tasks: JoinSet::new(),
         following: HashMap::new(),
+        following_sets: None,
         upload: Upload::default(),
     };
     let mut heartbeat = socket::heartbeat();
@@ -87,6 +89,7 @@ struct Client<'a> {
     /// The task of each subscription. They end with the client.
     tasks: JoinSet<()>,
     following: HashMap<String, AbortHandle>,
+    following_sets: Option<AbortHandle>,
     upload: Upload,
 }
 
@@ -134,13 +137,18 @@ impl Client<'_> {
                 return Ok(Some(Reply::runs(vec![summary])));
             }
             Request::Fetch { digest, part, .. } => {
-                return Ok(Some(Reply::Blob(hub.fetch(digest, part).await?)));
+                return Ok(Some(Reply::Blob(hub.fetch_for(&caller, digest, part).await?)));
+            }
+            Request::Sets => return Ok(Some(self.follow_sets().await)),
+            Request::Share { name, shared } => {
+                hub.share(&caller, name, shared).await?;
+                return Ok(Some(self.follow_sets().await));
             }
             Request::Heartbeat => return Ok(None),
             _ => {
                 return Err(Refusal::new(
                     Reason::Malformed,
-                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `fetch` or `upload`.",
+                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `sets`, `share`, `fetch` or `upload`.",
                 ));
             }
         };
@@ -176,6 +184,15 @@ impl Client<'_> {
         None
     }
 
+    /// Lists the library's sets, and sends them again whenever they change.
+    async fn follow_sets(&mut self) -> Reply {
+        self.following_sets.take().inspect(AbortHandle::abort);
+        let sets = self.hub.sets(&self.caller).await;
+        let follow = forward_sets(self.hub.clone(), self.caller.clone(), sets.clone(), self.outbox.clone());
+        self.following_sets = Some(self.tasks.spawn(follow));
+        Reply::Sets { sets }
+    }
+
     /// Replaces an earlier subscription to the same run.
     async fn subscribe(&mut self, run: &str, from: usize) -> Result<(), Refusal> {
         self.following.remove(run).inspect(AbortHandle::abort);
@@ -200,6 +217,15 @@ async fn forward(run: Arc<str>, mut feed: Feed, outbox: mpsc::Sender<Outgoing>) 
             Ok(events) if events.is_empty() => return,
             Ok(events) => place.send(Outgoing::Events(Arc::clone(&run), events)),
             Err(refusal) => return place.send(Outgoing::Reply(Box::new(Reply::Refused(refusal.about(&*run))))),
+        }
+    }
+}
+
+async fn forward_sets(hub: HubHandle, caller: Caller, mut sets: Vec<OfferedSet>, outbox: mpsc::Sender<Outgoing>) {
+    loop {
+        sets = hub.other_sets(&caller, &sets).await;
+        if outbox.send(Outgoing::Reply(Box::new(Reply::Sets { sets: sets.clone() }))).await.is_err() {
+            return;
         }
     }
 }

@@ -72,6 +72,7 @@ async fn converse(
     welcome.role = role;
     welcome.same_machine = same_machine;
     welcome.takes_stop = true;
+    welcome.lists_sets = true;
     welcome.spec_version = Some(Limits::LATEST.version);
     welcome.name = server.name.clone();
     welcome.host = server.host.clone();

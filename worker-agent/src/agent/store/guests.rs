@@ -20,7 +20,7 @@ impl Store {
         Ok(self.db.execute(sql, params![digest, client, bytes.max(LEAST_BYTES)]).map(drop)?)
     }
 
-    /// Returns the digests of the blobs that count for some guest.
+    /// Returns the library's files that count for some guest: blobs, which go by their digests, and partial ones.
     pub(crate) fn uploads(&self) -> Result<Vec<String>> {
         self.column("SELECT digest FROM uploads", [])
     }

@@ -12,7 +12,7 @@ use crate::client::submit::blobs_of;
 use crate::host::blob::Assembly;
 use crate::host::library::{Allowance, Library};
 
-const ALLOWANCE: Allowance = Allowance { library_bytes: u64::MAX, may_resume: true };
+const ALLOWANCE: &Allowance = &Allowance { library_bytes: u64::MAX, guest: None, must_send_all: false };
 
 /// A run that a node was assigned.
 pub(super) struct Assignment {

@@ -4,6 +4,7 @@
 
 mod drafts;
 mod partials;
+mod sharing;
 mod uploads;
 mod verified;
 
@@ -22,6 +23,7 @@ use tempfile::NamedTempFile;
 
 pub(crate) use self::uploads::Allowance;
 use crate::host::blob::{self, Assembly};
+use crate::host::error::BadInput;
 use crate::host::json_file::JsonFile;
 use crate::host::{files, machine, platform};
 
@@ -36,7 +38,7 @@ const NAME_VERSION: u32 = 2;
 struct Named {
     #[serde(flatten)]
     source: Source,
-    /// A version 1 blob has no room for these.
+    /// A version 1 blob has no room for these. Beside a later one, they count instead of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     details: Option<Details>,
 }
@@ -129,9 +131,30 @@ impl Library {
         &self,
         upload: &mut Assembly<NamedTempFile>,
         part: &BlobPart,
-        allowance: Allowance,
+        allowance: &Allowance,
     ) -> Result<usize, Refusal> {
         uploads::receive(&self.0, upload, part, allowance)
+    }
+
+    /// Deletes what has come of this guest's other uploads than `part`'s, and of anyone's that have stalled.
+    pub(crate) fn clear_partials(&self, guest: &str, part: &BlobPart) {
+        partials::clear(&self.0, Some(guest), partials::name_of(part, Some(guest)).as_deref());
+    }
+
+    /// Returns the name of the file that holds what has come of a guest's upload, if that is one that can be resumed.
+    pub(crate) fn partial_name(guest: &str, part: &BlobPart) -> Option<String> {
+        partials::name_of(part, Some(guest))
+    }
+
+    /// Says whether a blob, or the partial one of this name, is here. This does not count as a use of it.
+    pub(crate) fn holds(&self, file: &str) -> bool {
+        (is_digest(file) || partials::is_partial(file)) && self.0.join(file).exists()
+    }
+
+    /// Makes the folder in which a published set's files wait. Like other temporary files, it goes after a day.
+    pub(crate) fn download_folder(&self, set: &str) -> Result<PathBuf> {
+        let folder = self.0.join(format!(".tmp-download-{set}"));
+        files::create_private_folder(&folder).map(|()| folder)
     }
 
     /// Stores a set under a name, and returns whether the name is now its own. Only with `replace` does it take the
@@ -145,9 +168,8 @@ impl Library {
         replace: bool,
     ) -> Result<bool> {
         draft.as_file().sync_all().map_err(|error| files::cannot_write(&self.0, error))?;
-        let is_version_1 = source.shape == [1, 28, 28] && Limits::VERSION_1.admit(source.size());
-        let file = self.name_file(name, if is_version_1 { 1 } else { NAME_VERSION });
-        let named = Named { source: source.clone(), details: is_version_1.then(|| details.clone()) };
+        let file = self.name_file(name, version_of(source));
+        let named = Named { source: source.clone(), details: (version_of(source) == 1).then(|| details.clone()) };
         let is_own = || anyhow::Ok(self.source(name)?.as_ref() == Some(source));
         // The name comes first, so that whoever forgets another name of the same set leaves its blob.
         if replace || is_own()? { file.replace(&named) } else { file.create_if_missing(&named) }?;
@@ -168,9 +190,15 @@ impl Library {
         details.map_or_else(from_blob, Ok)
     }
 
+    /// Gives an added set other details than its blob has, such as plainer names for its classes.
+    pub(crate) fn describe(&self, name: &str, source: &Source, details: &Details) -> Result<()> {
+        self.name_file(name, version_of(source)).replace(&Named { source: source.clone(), details: Some(details.clone()) })
+    }
+
     /// Deletes a set's name, and its blob unless another name has it too.
     pub(crate) fn forget(&self, name: &str) -> Result<()> {
-        let source = self.source(name)?.with_context(|| format!("there is no data set {name:?}"))?;
+        let source = self.added(name)?;
+        self.share(name, false)?;
         fs::remove_file(self.0.join(format!("{name}.json")))?;
         let is_named = || self.named().iter().any(|(_, other)| other.digest == source.digest);
         if !is_named() && self.has(&source.digest) {
@@ -190,6 +218,12 @@ impl Library {
         (machine::is_identifier(name) && self.0.join(&file).is_file())
             .then(|| self.name_file(name, NAME_VERSION).read())
             .transpose()
+    }
+
+    /// Returns the set that has this name, or says that none has.
+    pub(crate) fn added(&self, name: &str) -> Result<Source> {
+        let unknown = || BadInput(format!("no set {name:?} was added; `digit-derby data list` has those that were"));
+        Ok(self.source(name)?.ok_or_else(unknown)?)
     }
 
     /// Returns all named sets, sorted by name.
@@ -221,7 +255,7 @@ impl Library {
                 || name.starts_with(".tmp") && idle > DAY
                 || is_orphan
             {
-                let _ = fs::remove_file(path);
+                let _ = if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
             }
         }
     }
@@ -244,6 +278,11 @@ impl Library {
     fn name_file(&self, name: &str, version: u32) -> JsonFile {
         JsonFile::new(self.0.join(format!("{name}.json")), version)
     }
+}
+
+/// Returns the version of a set's blob.
+fn version_of(source: &Source) -> u32 {
+    if source.shape == [1, 28, 28] && Limits::VERSION_1.admit(source.size()) { 1 } else { NAME_VERSION }
 }
 
 fn lacking(digest: &str) -> String {

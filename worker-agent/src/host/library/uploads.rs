@@ -1,8 +1,6 @@
 //! Takes blobs into the library, a part at a time.
 
-use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use derby_protocol::wire::{BlobPart, Reason, Refusal};
 use derby_spec::is_digest;
@@ -12,16 +10,14 @@ use super::{drafts, partials};
 use crate::host::blob::{self, Assembly};
 use crate::host::files;
 
-/// A partial blob that has not grown for this long gives way to one that needs its room.
-const STALE_AFTER: Duration = Duration::from_mins(10);
-
 /// What one sender may put into a library.
-#[derive(Clone, Copy)]
 pub(crate) struct Allowance {
     /// The library stays within this many bytes.
     pub library_bytes: u64,
-    /// Whether what has come of a large blob is kept when the sender is cut off.
-    pub may_resume: bool,
+    /// The sender's identity, if it is a guest.
+    pub guest: Option<String>,
+    /// Whether the sender has to show that it has the blob, by sending all of it even if it is here.
+    pub must_send_all: bool,
 }
 
 /// Takes one part of a blob, and returns the first part that is lacking. With none lacking, the blob is stored.
@@ -29,18 +25,18 @@ pub(super) fn receive(
     folder: &Path,
     upload: &mut Assembly<NamedTempFile>,
     part: &BlobPart,
-    allowance: Allowance,
+    allowance: &Allowance,
 ) -> Result<usize, Refusal> {
     if part.part == 0 {
         // What an earlier try has left must not take the room of this one.
         *upload = Assembly::default();
         drafts::clear_abandoned(folder);
     }
-    let partial = partials::name_of(part).filter(|_| allowance.may_resume);
+    let partial = partials::name_of(part, allowance.guest.as_deref());
     // Other uploads grow too, so the room is checked at every part.
-    let has_room = || has_room(folder, part, partial.as_deref(), allowance.library_bytes);
+    let has_room = || has_room(folder, part, partial.as_deref(), allowance);
     if !has_room() {
-        clear_stale(folder, partial.as_deref());
+        partials::clear(folder, None, partial.as_deref());
         if !has_room() {
             let message = format!(
                 "The agent's store of data sets and weights has no room for {} MB more. Its owner can raise --max-library.",
@@ -55,7 +51,7 @@ pub(super) fn receive(
     };
     if let Some(name) = partial {
         create_folder()?;
-        return partials::add(&folder.join(name), &folder.join(&part.digest), part);
+        return partials::add(&folder.join(name), &folder.join(&part.digest), part, allowance.must_send_all);
     }
     let open = || create_folder().and_then(|()| drafts::create(folder).map_err(blob::cannot_store));
     if let Some(draft) = upload.add_to(part, open)? {
@@ -64,11 +60,11 @@ pub(super) fn receive(
     Ok(part.part + 1)
 }
 
-fn has_room(folder: &Path, part: &BlobPart, partial: Option<&str>, most_bytes: u64) -> bool {
+fn has_room(folder: &Path, part: &BlobPart, partial: Option<&str>, allowance: &Allowance) -> bool {
     let mut used = 0;
     let mut come = blob::bytes_of(part.part.saturating_add(1));
     for (name, metadata) in files::list(folder) {
-        if partial.is_some() && name == part.digest {
+        if partial.is_some() && !allowance.must_send_all && name == part.digest {
             return true;
         } else if Some(&*name) == partial {
             come = come.max(metadata.len());
@@ -77,13 +73,5 @@ fn has_room(folder: &Path, part: &BlobPart, partial: Option<&str>, most_bytes: u
             used += metadata.len();
         }
     }
-    blob::bytes_of(part.parts).saturating_sub(come).saturating_add(used) <= most_bytes
-}
-
-fn clear_stale(folder: &Path, own: Option<&str>) {
-    for (name, metadata) in files::list(folder) {
-        if partials::is_partial(&name) && Some(&*name) != own && files::idle_time(&metadata) > STALE_AFTER {
-            let _ = fs::remove_file(folder.join(name));
-        }
-    }
+    blob::bytes_of(part.parts).saturating_sub(come).saturating_add(used) <= allowance.library_bytes
 }
