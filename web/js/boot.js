@@ -1,5 +1,6 @@
 // Starts the page, and gives it the few browser features that Rust has no stable bindings for.
 import init, { start } from "./page.js";
+import { camera } from "./camera.js";
 import { diagnose } from "./diagnose.js";
 import { copyText, filesOf, pixelsOf, saveChart, saveFile, splitRace } from "./files.js";
 import { database } from "./database.js";
@@ -64,6 +65,7 @@ try {
     filesOf,
     pixelsOf,
     splitRace,
+    camera,
     database,
     inspector,
     fileWorker,

@@ -107,7 +107,8 @@ export const database = {
     const value = await transact("readonly", (transaction) => transaction.objectStore(store).get(key));
     return value instanceof ArrayBuffer ? new Blob([value]) : value;
   },
-  all: (store) => transact("readonly", (transaction) => transaction.objectStore(store).getAll()),
+  /** A store's values, or only those whose keys start with `prefix`. */
+  all: (store, prefix) => transact("readonly", (transaction) => transaction.objectStore(store).getAll(prefix && IDBKeyRange.bound(prefix, `${prefix}\uffff`))),
   /**
    * Makes all the changes, or none.
    * @param {Change[]} changes

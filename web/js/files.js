@@ -52,7 +52,7 @@ export async function filesOf({ dataTransfer, target }) {
 
 /**
  * The largest part of a picture's middle that has these proportions, scaled to them.
- * @param {Blob} blob
+ * @param {Blob | HTMLVideoElement} blob
  * @param {number} rows
  * @param {number} columns
  * @returns {Promise<Uint8ClampedArray>} Red, green, blue and alpha.

@@ -31,10 +31,10 @@ fn main() -> Result<()> {
     site.add("page.js", &page.glue)?;
     site.add("page.wasm", &page.wasm)?;
     site.add_source("assets/icon.svg")?;
-    for sheet in ["base", "race", "tabs", "teaching"] {
+    for sheet in ["base", "race", "tabs", "data", "teaching"] {
         site.add_source(&format!("assets/style/{sheet}.css"))?;
     }
-    for script in ["diagnose", "database", "files", "studio", "webgpu"] {
+    for script in ["diagnose", "database", "files", "camera", "studio", "webgpu"] {
         site.add_source(&format!("web/js/{script}.js"))?;
     }
     let shell = site.add_source("web/js/studio-worker.js")?;

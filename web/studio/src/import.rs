@@ -5,7 +5,7 @@ use derby_spec::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::sheet::Sheet;
+use crate::examples::Examples;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FileQuestion {
@@ -27,8 +27,7 @@ pub struct Switches {
 pub struct Preview {
     pub source: Source,
     pub details: Details,
-    /// For each class, or for the first of very many: its training and test samples, and some of its images.
-    pub classes: Vec<([usize; 2], Sheet)>,
+    pub classes: Examples,
     /// The file and row of the highest label.
     pub highest_label: String,
     pub notes: Vec<String>,

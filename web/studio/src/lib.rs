@@ -2,6 +2,7 @@
 //!
 //! A question can come with files, and an answer with bytes. A model is named by the digest of its weights.
 
+mod examples;
 pub mod file;
 mod import;
 mod sheet;
@@ -9,6 +10,7 @@ mod sheet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use examples::{Examples, examples_of_mnist, examples_of_set};
 pub use import::{FileQuestion, Preview, Switches};
 pub use sheet::{Palette, Sheet};
 
@@ -24,6 +26,8 @@ pub enum Question {
     Show { cell: Option<[usize; 2]> },
     /// For safetensors.
     Save { model: String },
+    /// With a set's pack, or else MNIST's first test piece. For some images of each class.
+    Browse { is_mnist: bool },
     /// For the file worker, and not the studio.
     File(FileQuestion),
     /// With the images of a run that has one step in each epoch. For what each step sees.
@@ -41,6 +45,7 @@ pub enum Answer {
     /// The spec that starts from them, and a note if they were for other classes, so that the last layer starts afresh.
     Weights(Value, Option<String>),
     Data(Preview),
+    Browsed(Examples),
     Augmented(Vec<Augmented>),
 }
 

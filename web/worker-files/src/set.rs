@@ -1,20 +1,10 @@
 //! Reads a user's files into a set's blob, and picks some images of each class to show.
 
 use std::error::Error;
-use std::io::{Read, Seek};
+use std::io::{Cursor, Read, Seek};
 
-use derby_dataset::blob::SetReader;
 use derby_files::{ImportOptions, Imported, SetImporter, Summary};
-use derby_studio::{Preview, Sheet, Switches};
-
-const MOST_CLASSES: usize = 256;
-const MOST_EXAMPLES: usize = 6;
-
-/// The examples come from the first so many bytes of the test images.
-const SEARCHED_BYTES: usize = 64 << 20;
-
-/// Where the examples would have more bytes than this, each class gets fewer.
-const SHOWN_BYTES: usize = 4 << 20;
+use derby_studio::{Preview, Switches, examples_of_set};
 
 pub(crate) fn read(
     switches: Switches,
@@ -28,20 +18,7 @@ pub(crate) fn read(
         importer.add(&name, file)?;
     }
     let Imported { summary, pack, .. } = importer.finish()?;
-    let Summary { source, details, class_counts, highest_label, notes, .. } = summary;
-
-    let mut set = SetReader::of(&pack)?;
-    let shape = set.header().shape;
-    let test = set.test(SEARCHED_BYTES.div_ceil(shape.size()))?;
-    let shown = class_counts.len().min(MOST_CLASSES);
-    let examples = (SHOWN_BYTES / shown / shape.size()).clamp(1, MOST_EXAMPLES);
-    let of_class = |(class, counts): (usize, [usize; 2])| {
-        let own: Vec<_> =
-            (0..test.len()).filter(|&sample| test.label(sample) as usize == class).take(examples).collect();
-        let mut pixels = vec![0; own.len() * shape.size()];
-        pixels.chunks_mut(shape.size()).zip(own).for_each(|(image, sample)| test.read(sample, 0, image));
-        (counts, Sheet::of_images(shape, &pixels))
-    };
-    let classes = class_counts.into_iter().take(shown).enumerate().map(of_class).collect();
+    let Summary { source, details, highest_label, notes, .. } = summary;
+    let classes = examples_of_set(Cursor::new(&pack))?;
     Ok((Preview { source, details, classes, highest_label, notes }, pack))
 }

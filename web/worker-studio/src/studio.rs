@@ -57,6 +57,10 @@ impl Studio {
                 let model = self.model(&model)?;
                 return Ok((Answer::Saved, weights::encode(&model.plan, &model.weights)));
             }
+            Question::Browse { is_mnist: true } => {
+                Answer::Browsed(derby_studio::examples_of_mnist(&Samples::from_pieces(contents(files, u64::MAX)?)?))
+            }
+            Question::Browse { .. } => Answer::Browsed(derby_studio::examples_of_set(files.last().ok_or(NO_SET)?.1)?),
             Question::File(_) => return Err("that is a question for the file worker".into()),
             Question::Augment { spec } => Answer::Augmented(augment(&plan(&spec)?, files)?),
         };

@@ -105,7 +105,9 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
                 "Added. To use it, give `train` --data {name}, or a spec \"data\": {{\"dataset\": \"{name}\"}}."
             ));
         }
-        DataCommand::Get(asked) => get::run(asked, &library)?.iter().try_for_each(|summary| show(summary, flags.json))?,
+        DataCommand::Get(asked) => {
+            get::run(asked, &library)?.iter().try_for_each(|summary| show(summary, flags.json))?
+        }
         DataCommand::Share { name } => library.share(&name.to_lowercase(), true)?,
         DataCommand::Unshare { name } => library.share(&name.to_lowercase(), false)?,
         DataCommand::List if flags.json => {
@@ -118,7 +120,8 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
         }
         DataCommand::List => {
             let added = library.named().into_iter();
-            let added = added.map(|(name, source)| (library.is_shared(&name, &source), name, source.size(), source.shape));
+            let added =
+                added.map(|(name, source)| (library.is_shared(&name, &source), name, source.size(), source.shape));
             let sets = BUILT_IN.iter().map(|&(name, size)| (true, name.to_owned(), size, [1, 28, 28])).chain(added);
             let rows = sets.map(|(is_shared, name, size, sides)| {
                 let shared = if is_shared { "yes" } else { "no" };

@@ -23,7 +23,9 @@ pub(super) fn find(names: &[String], library: &Library) -> Result<Vec<(String, S
     for name in names.iter().map(|name| name.to_lowercase()).filter(|name| name != "mnist") {
         let source = library.added(&name)?;
         if library.offer(&name, &source)?.bytes > MOST_BYTES {
-            bail!(BadInput(format!("{name} is over a browser's limit of 1 GB; add a part of it, or use a smaller --size")));
+            bail!(BadInput(format!(
+                "{name} is over a browser's limit of 1 GB; add a part of it, or use a smaller --size"
+            )));
         }
         if sets.iter().all(|(known, _)| *known != name) {
             sets.push((name, source));

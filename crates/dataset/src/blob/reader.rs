@@ -18,6 +18,9 @@ const PARTS: [&str; 2] = ["training", "test"];
 /// This is room for the longest name of each of the most classes.
 const MOST_DETAILS_BYTES: u64 = 32 << 20;
 
+/// A class's numbers of training and test samples, and some of its images.
+type ClassExamples = ([usize; 2], Vec<u8>);
+
 /// A `SetReader` reads a data set's blob. Whoever opens it has checked it against its digest.
 pub struct SetReader<R> {
     header: Header,
@@ -75,6 +78,31 @@ impl<R: Read + Seek> SetReader<R> {
     /// Returns the first `limit` test samples.
     pub fn test(&mut self, limit: usize) -> Result<Images, DataError> {
         self.images(1, limit, self.header.size.classes)
+    }
+
+    /// Counts the training and the test samples of each of the first `classes` classes, and returns with those counts
+    /// its first `most` training images, end to end.
+    #[doc(hidden)]
+    pub fn examples(&mut self, classes: usize, most: usize) -> Result<Vec<ClassExamples>, DataError> {
+        let Header { size, shape, .. } = self.header;
+        let mut found = vec![([0; 2], Vec::new()); classes.min(size.classes)];
+        for label in self.labels(1, size.test, size.classes)? {
+            found.get_mut(label as usize).into_iter().for_each(|(counts, _)| counts[1] += 1);
+        }
+        let mut image = vec![0; shape.size()];
+        let mut next = 0;
+        // The images follow the labels. Short steps forward keep what a buffer holds.
+        for (sample, label) in self.labels(0, size.train, size.classes)?.into_iter().enumerate() {
+            let Some(([count, _], images)) = found.get_mut(label as usize) else { continue };
+            *count += 1;
+            if *count <= most {
+                let skipped = (sample - next) as i64 * shape.size() as i64;
+                self.blob.seek_relative(skipped).and_then(|()| self.blob.read_exact(&mut image)).map_err(damaged)?;
+                images.extend(&image);
+                next = sample + 1;
+            }
+        }
+        Ok(found)
     }
 
     /// Reads the samples that a plan uses into memory.

@@ -87,12 +87,14 @@ pub(crate) enum FileKind {
 impl Action {
     /// Returns whether the user makes a new attempt at something, which outdates the last complaint.
     pub(super) fn is_attempt(&self) -> bool {
+        if let Self::Data(action) = self {
+            return !action.is_progress();
+        }
         matches!(
             self,
             Self::OpenLink(..)
                 | Self::CopyLink(_)
                 | Self::Build(_)
-                | Self::Data(_)
                 | Self::Lesson(_)
                 | Self::Race(RaceAction::Export(_))
                 | Self::Inspect(InspectAction::SaveWeights | InspectAction::PicturePicked)

@@ -7,9 +7,11 @@ use super::links::{self, Linked};
 use super::state::State;
 use super::{replies, work};
 use crate::data::DataAction;
+use crate::data::collection::CollectAction;
 use crate::history::HistoryAction;
 use crate::lessons::LessonAction;
-use crate::shell::{Effect, Loadable, Undo};
+use crate::race::RaceAction;
+use crate::shell::{Effect, Loadable, Tab, Undo};
 use crate::{agents, build, data, history, inspect, lab, lessons, race, room, sweep};
 
 /// Applies an action, and returns the effects to carry out, in their order.
@@ -50,6 +52,7 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
     if state.races().is_racing() != was_racing {
         state.shell.effects.push(Effect::KeepAwake(!was_racing));
     }
+    data::refresh(&mut state.data, &state.build, &state.agents, &mut state.shell);
     inspect_when_idle(state);
     std::mem::take(&mut state.shell.effects)
 }
@@ -85,12 +88,7 @@ fn route(state: &mut State, action: Action) {
         Action::Build(action) => {
             build::reduce(&mut state.build, action, |draft| state.data.set_of(draft), &mut state.shell)
         }
-        Action::Data(action) => {
-            if matches!((&action, &state.data.preview), (DataAction::Keep, Loadable::Loaded(_))) {
-                state.inspect.retry_failures();
-            }
-            state.with_data(|data, context, shell| data::reduce(data, action, context, shell));
-        }
+        Action::Data(action) => route_data(state, action),
         Action::History(action) => {
             state.with_history(|history, context, shell| history::reduce(history, action, context, shell))
         }
@@ -151,6 +149,24 @@ fn route(state: &mut State, action: Action) {
     }
 }
 
+/// Routes an action on data sets, and tells the features that wait for a set.
+fn route_data(state: &mut State, action: DataAction) {
+    let is_collected = matches!(action, DataAction::Packed(Ok(_)));
+    if is_collected || matches!((&action, &state.data.preview), (DataAction::Keep, Loadable::Loaded(_))) {
+        state.inspect.retry_failures();
+    }
+    if let (DataAction::Fetching(digest, Some(fraction)), Some(race)) = (&action, &state.race.current)
+        && race.plan.spec().blobs().any(|named| named == digest)
+    {
+        route(state, Action::Race(RaceAction::Downloading { race: race.number, fraction: *fraction }));
+    }
+    state.with_data(|data, context, shell| data::reduce(data, action, context, shell));
+    if is_collected && !state.lessons.locks().locks_some_of_the_spec() {
+        route(state, Action::Race(RaceAction::Start));
+        state.shell.show_tab(Tab::default());
+    }
+}
+
 /// Gives the studio's answer to the feature that asked.
 fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, String>) {
     match question {
@@ -158,6 +174,7 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
         Question::File(FileQuestion::ImportWeights { .. }) => {
             build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
         }
+        Question::Browse { .. } => state.data.gallery.receive(answer),
         Question::Augment { .. } => state.build.augmentation.receive(answer),
         Question::Load { .. }
         | Question::Read { .. }
@@ -179,6 +196,7 @@ fn take_back(state: &mut State) {
                 route(state, Action::Data(DataAction::Use(Some(digest))));
             }
         }
+        Undo::Pictures => route(state, Action::Data(DataAction::Collect(CollectAction::Restore))),
         Undo::Agent(link, name) => state.agents.connect(link, name, &mut state.shell.effects),
         Undo::Lesson => route(state, Action::Lesson(LessonAction::UndoStartOver)),
     }

@@ -1,10 +1,11 @@
 //! Routes what an agent says to the features that it concerns.
 
 use derby_protocol::EventKind;
-use derby_protocol::wire::{Refusal, Reply, Welcome};
+use derby_protocol::wire::{Refusal, Reply, Request, Welcome};
 
 use super::state::State;
 use crate::race::remote;
+use crate::shell::Effect;
 use crate::{agents, room};
 
 /// Routes a message from the agent at this address. Only the page's own agent can speak for the room.
@@ -26,6 +27,10 @@ pub(super) fn route(state: &mut State, address: &str, reply: Reply) {
                 agents::list_runs(address, &mut state.shell);
             }
         }
+        Reply::Sets { sets } => {
+            state.agents.find(address).into_iter().for_each(|agent| state.data.offers.receive(agent, sets.clone()));
+            state.inspect.retry_failures();
+        }
         Reply::Room(view) if is_home => state.room.show(*view),
         Reply::RoomAnswer(answer) if is_home => {
             room::receive_answer(&mut state.room, answer, &state.agents, &mut state.shell)
@@ -43,6 +48,9 @@ pub(super) fn route_upload(state: &mut State, address: &str, digest: &str, outco
 }
 
 fn route_welcome(state: &mut State, address: &str, is_home: bool, welcome: Welcome) {
+    if welcome.lists_sets {
+        state.shell.effects.push(Effect::Send(address.into(), Request::Sets));
+    }
     agents::receive_welcome(&mut state.agents, address, welcome, &mut state.shell);
     state.with_races(|races, shell| remote::reconnect(races, address, &mut shell.effects));
     state.inspect.retry_failures();

@@ -38,10 +38,11 @@ impl State {
     /// Makes the state of a page that has not opened its link yet. `session` is random, and goes into its runs' IDs.
     pub(crate) fn new(browser: Browser, catalogue: Catalogue, session: String) -> Self {
         let lesson_runs = catalogue.lessons.iter().flat_map(|lesson| &lesson.runs).map(|(_, spec)| spec.clone());
+        let data = DataState::new(&catalogue.sets, &session, browser.is_secure);
         Self {
             agents: AgentsState::new(Browser { host: Host::of(&catalogue), ..browser }),
             build: BuildState::new(lesson_runs.collect()),
-            data: DataState::default(),
+            data,
             history: HistoryState::default(),
             inspect: InspectState::default(),
             lab: LabState::default(),

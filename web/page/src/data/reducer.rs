@@ -1,10 +1,16 @@
 //! Previews, stores, renames and removes data sets.
 
+use derby_dataset::blob::Details;
 use derby_protocol::catalogue::Part;
+use derby_protocol::wire::Request;
+use derby_spec::Source;
 use derby_studio::{Answer, FileQuestion, Preview, Question};
 
 use super::action::DataAction;
-use super::state::{DataState, StoredSet};
+use super::collection::{self, Medium};
+use super::state::DataState;
+use super::stored::StoredSet;
+use crate::agents::AgentsState;
 use crate::build::draft::{self, Edit};
 use crate::build::{BuildState, ChosenSet};
 use crate::shell::{Attachment, Effect, Loadable, Locks, ObjectStore, Shell, Tab, Undo};
@@ -27,6 +33,7 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
         DataAction::Picked(file) => {
             data.name = name_for(&file);
             data.is_new = true;
+            data.collection.open = None;
             read_files(data, shell);
             shell.show_tab(Tab::Data);
         }
@@ -36,18 +43,17 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
                 read_files(data, shell);
             }
         }
+        DataAction::Reading(fraction) => data.progress = fraction,
+        DataAction::Discard => {
+            data.preview = Loadable::Idle;
+            shell.effects.push(Effect::StopReading);
+        }
         DataAction::Name(name) | DataAction::Rename(_, name) if name.trim().is_empty() => {}
         DataAction::Name(name) => data.name = data.free_name(&name, data.previewed()),
         DataAction::Keep => {
             let Loadable::Loaded(Preview { source, details, .. }) = std::mem::take(&mut data.preview) else { return };
-            let digest = source.digest.clone();
-            let set = StoredSet { name: data.free_name(&data.name, Some(&digest)), source, details, is_deleted: false };
-            let record = serde_json::to_string(&set).unwrap_or_default();
-            shell.effects.push(Effect::StoreSet { digest: digest.clone(), record });
-            data.sets.retain(|known| known.source != set.source);
-            data.sets.push(set);
-            data.unstored.push(digest.clone());
-            reduce(data, DataAction::Use(Some(digest)), context, shell);
+            let set = keep(data, &data.name.clone(), source, details, shell);
+            reduce(data, DataAction::Use(Some(set.source.digest)), context, shell);
         }
         DataAction::Use(digest) => {
             let set = digest.and_then(|digest| data.find(&digest));
@@ -82,21 +88,75 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
             withdraw_undo(&digest, shell);
             shell.effects.push(update(digest, "is_deleted", false.into()));
         }
-        DataAction::Erase(digest) if data.find(&digest).is_some_and(|set| set.is_deleted) => {
+        DataAction::Erase(digest) if data.find_mut(&digest).is_some_and(|set| set.is_deleted) => {
             data.sets.retain(|set| set.source.digest != digest);
             withdraw_undo(&digest, shell);
             let records = vec![(ObjectStore::Sets, digest.clone()), (ObjectStore::Blobs, digest)];
             shell.effects.push(Effect::DeleteRecords(records));
         }
         DataAction::Erase(_) => {}
+        DataAction::Share { agent, name, is_shared } => {
+            let own = data.offers.all.iter_mut().filter(|offer| offer.origin.agent.as_ref() == Some(&agent));
+            own.filter(|offer| offer.set.name == name).for_each(|offer| offer.is_shared = Some(is_shared));
+            shell.effects.push(Effect::Send(agent.clone(), Request::Share { name, shared: is_shared }));
+            // If the agent refuses, its list puts the box right again.
+            shell.effects.push(Effect::Send(agent, Request::Sets));
+        }
+        DataAction::Fetching(digest, fraction) => data.fetching = fraction.map(|fraction| (digest, fraction)),
+        DataAction::Retry => data.gallery.retry(),
+        DataAction::Collect(action) => collection::reduce(&mut data.collection, action, shell),
+        DataAction::Packed(outcome) => {
+            data.collection.is_packing = false;
+            match outcome {
+                Ok((source, details)) => use_collection(data, source, details, context, shell),
+                Err(problem) => shell.complain(format!("The pictures did not become a set: {problem}.")),
+            }
+        }
     }
 }
 
-/// Takes the studio's answer about the picked files.
+/// Catches up with the rest of the page, after every action.
+pub(crate) fn refresh(data: &mut DataState, build: &BuildState, agents: &AgentsState, shell: &mut Shell) {
+    let is_in_view = shell.tab == Tab::Data;
+    if data.offers.locate(agents, &mut shell.effects) || !is_in_view {
+        data.gallery.retry();
+    }
+    if is_in_view {
+        data.gallery.refresh(&build.draft, shell);
+    }
+    collection::refresh(&mut data.collection, is_in_view, shell);
+}
+
+/// Adds a set to the list, and stores it with the pack that was made last.
+fn keep(data: &mut DataState, name: &str, source: Source, details: Details, shell: &mut Shell) -> StoredSet {
+    let digest = source.digest.clone();
+    let set = StoredSet { name: data.free_name(name, Some(&digest)), source, details, is_deleted: false };
+    let record = serde_json::to_string(&set).unwrap_or_default();
+    shell.effects.push(Effect::StoreSet { digest: digest.clone(), record });
+    data.sets.retain(|known| known.source != set.source);
+    data.sets.push(set.clone());
+    data.unstored.push(digest);
+    data.gallery.retry();
+    set
+}
+
+/// Keeps the collected pictures as a set, and puts a net for them into the editor, unless a lesson has locked that.
+fn use_collection(data: &mut DataState, source: Source, details: Details, context: &mut Context, shell: &mut Shell) {
+    let own = if source.shape[0] == Medium::Pad.shape().channels { "my drawings" } else { "my pictures" };
+    let name = data.find(&source.digest).map_or(own, |known| &known.name).to_owned();
+    let set = keep(data, &name, source, details, shell);
+    let Some(spec) = collection::spec_for(&set).filter(|_| !context.locks.locks_some_of_the_spec()) else {
+        return reduce(data, DataAction::Use(Some(set.source.digest)), context, shell);
+    };
+    let undo = context.build.displace(spec, None);
+    shell.inform_with_undo(format!("Kept the set “{}”, and chose a small net for it.", set.name), undo);
+}
+
+/// Takes the file worker's answer about the picked files.
 pub(crate) fn receive_preview(data: &mut DataState, answer: Result<Answer, String>, shell: &mut Shell) {
     data.questions = data.questions.saturating_sub(1);
     data.preview = match answer {
-        _ if data.questions > 0 => return,
+        _ if data.questions > 0 || data.preview == Loadable::Idle => return,
         Ok(Answer::Data(preview)) => Loadable::Loaded(preview),
         other => Loadable::Failed(other.err().unwrap_or_default()),
     };
@@ -108,7 +168,11 @@ pub(crate) fn receive_preview(data: &mut DataState, answer: Result<Answer, Strin
 }
 
 fn read_files(data: &mut DataState, shell: &mut Shell) {
+    if data.questions > 0 {
+        shell.effects.push(Effect::StopReading);
+    }
     data.preview = Loadable::Loading;
+    data.progress = 0.0;
     data.questions += 1;
     shell
         .effects

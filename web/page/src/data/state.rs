@@ -1,34 +1,19 @@
-//! The data set that is being looked at, and those that the browser stores.
+//! The data set that is being looked at, those that the browser stores, and those that are on offer.
 
-use derby_dataset::blob::Details;
-use derby_spec::{Source, Spec};
+use derby_protocol::OfferedSet;
+use derby_spec::Spec;
 use derby_studio::{Preview, Switches};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::collection::Collection;
+use super::gallery::Gallery;
+use super::offers::Offers;
+use super::stored::StoredSet;
 use crate::build::ChosenSet;
 use crate::build::draft::{self, LONGEST_SET_NAME};
 use crate::shell::Loadable;
 
 const LONGEST_CLASS_NAME: usize = 60;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StoredSet {
-    pub name: String,
-    pub source: Source,
-    /// A record of version 1 lacks them.
-    #[serde(default)]
-    pub details: Details,
-    /// Whether the user has removed it. It can still be restored.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_deleted: bool,
-}
-
-impl StoredSet {
-    pub(super) fn chosen(&self) -> ChosenSet {
-        ChosenSet { name: self.name.clone(), source: Some(self.source.clone()), details: self.details.clone() }
-    }
-}
 
 /// What a set calls its classes.
 #[derive(Clone, Copy, Default)]
@@ -50,11 +35,18 @@ impl ClassNames<'_> {
 pub(crate) struct DataState {
     /// The stored sets, with the removed ones.
     pub sets: Vec<StoredSet>,
+    pub offers: Offers,
+    pub gallery: Gallery,
+    pub collection: Collection,
+    /// The digest of the set that is on its way to this browser, and the fraction that has come.
+    pub(super) fetching: Option<(String, f64)>,
     pub switches: Switches,
     /// The name that the picked files' set will get.
     pub name: String,
     pub preview: Loadable<Preview>,
-    /// The number of questions that the studio has yet to answer. Only the last answer counts.
+    /// The fraction of the picked files that has been read.
+    pub(super) progress: f64,
+    /// The number of questions that the file worker has yet to answer. Only the last answer counts.
     pub(super) questions: usize,
     /// Whether the files have just been picked, and were not yet shown.
     pub(super) is_new: bool,
@@ -63,6 +55,11 @@ pub(crate) struct DataState {
 }
 
 impl DataState {
+    /// `session` is random. Browsers give a webcam only to a page that `is_secure`.
+    pub(crate) fn new(on_site: &[OfferedSet], session: &str, is_secure: bool) -> Self {
+        Self { offers: Offers::of_site(on_site), collection: Collection::new(session, is_secure), ..Self::default() }
+    }
+
     /// Takes the list as it is stored, which this tab or another has changed.
     pub(crate) fn list(&mut self, stored: Vec<StoredSet>) {
         self.unstored.retain(|digest| stored.iter().all(|set| set.source.digest != *digest));
@@ -71,8 +68,10 @@ impl DataState {
         self.sets.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
+    /// Finds a set in this browser or on offer, or else among the removed ones.
     pub(crate) fn find(&self, digest: &str) -> Option<&StoredSet> {
-        self.sets.iter().find(|set| set.source.digest == digest)
+        let stored = self.sets.iter().find(|set| set.source.digest == digest);
+        stored.filter(|set| !set.is_deleted).or_else(|| Some(&self.offers.of(digest).next()?.set)).or(stored)
     }
 
     /// Returns the user's set that a draft names, with its details if this browser has them.
@@ -86,7 +85,7 @@ impl DataState {
         set.map(|set| ClassNames(&set.details.class_names)).unwrap_or_default()
     }
 
-    /// Returns whether a draft names a set that is not in this browser's list.
+    /// Returns whether a draft names a set that is neither in this browser's list nor on offer.
     pub(crate) fn lacks(&self, draft: &Value) -> bool {
         draft::set_digest(draft).is_some_and(|digest| self.find(digest).is_none_or(|set| set.is_deleted))
     }

@@ -1,39 +1,50 @@
-//! Weights and data sets by digest: in memory, in IndexedDB, and on their way to and from agents.
+//! Weights and data sets by digest: in memory, in IndexedDB, and at the agents and the site that have them.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use derby_protocol::wire::{BlobPart, Reply, Request};
-use js_sys::{Array, Uint8Array};
+use futures_channel::oneshot;
+use js_sys::Array;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::Blob;
 use yew::Callback;
 
 use super::database::Database;
-use super::digest;
-use super::js::{blob_of, describe, read_slice};
-use super::socket::Socket;
+use super::js::blob_of;
+use super::socket::{Socket, Sockets};
+use super::{digest, transfers};
 use crate::app::Action;
-use crate::shell::{ObjectStore, StorageArea};
+use crate::data::DataAction;
+use crate::shell::{ObjectStore, Origin, StorageArea};
 
-/// The parts of an upload that are sent before the first is answered, which hides the network's delay.
-const PARTS_AT_ONCE: usize = 4;
-
-/// The most parts of a blob, which is as many as an agent takes.
-const MOST_PARTS: usize = 3072;
+type Outcome = Result<Blob, String>;
 
 pub(super) struct Blobs {
     database: Database,
+    sockets: Rc<Sockets>,
     dispatch: Callback<Action>,
     /// The blobs in memory, each with whether it is a lane's result. They are all there is if IndexedDB is blocked.
     held: RefCell<BTreeMap<String, (Blob, bool)>>,
+    origins: RefCell<Vec<Origin>>,
+    /// Who waits for each blob that is being fetched.
+    waiting: RefCell<BTreeMap<String, Vec<oneshot::Sender<Outcome>>>>,
+    /// The parts that had come of each blob when its fetch failed.
+    partial: RefCell<BTreeMap<String, Array>>,
 }
 
 impl Blobs {
-    pub(super) fn new(database: Database, dispatch: Callback<Action>) -> Self {
-        Self { database, dispatch, held: RefCell::default() }
+    pub(super) fn new(database: Database, sockets: Rc<Sockets>, dispatch: Callback<Action>) -> Self {
+        Self {
+            database,
+            sockets,
+            dispatch,
+            held: RefCell::default(),
+            origins: RefCell::default(),
+            waiting: RefCell::default(),
+            partial: RefCell::default(),
+        }
     }
 
     pub(super) fn held(&self, digest: &str) -> Option<Blob> {
@@ -63,8 +74,14 @@ impl Blobs {
         self.dispatch.emit(Action::Stored(StorageArea::Database(ObjectStore::Blobs), is_taken));
     }
 
-    /// Gets a blob from this browser, or else from `agent`. It is [`held`](Self::held) afterwards.
-    pub(super) async fn get(self: &Rc<Self>, digest: &str, agent: Option<Rc<Socket>>) -> Result<Blob, String> {
+    /// Takes the list of the sets that agents and the site offer.
+    pub(super) fn locate(&self, origins: Vec<Origin>) {
+        self.origins.replace(origins);
+    }
+
+    /// Gets a blob from this browser, or else from where it is on offer, or from `agent`. It is [`held`](Self::held)
+    /// afterwards.
+    pub(super) async fn get(self: &Rc<Self>, digest: &str, agent: Option<Rc<Socket>>) -> Outcome {
         if let Some(blob) = self.held(digest) {
             return Ok(blob);
         }
@@ -76,43 +93,52 @@ impl Blobs {
             }
             problem = "this browser's copy is damaged; load the files here again";
         }
-        let socket = agent.ok_or(problem)?;
-        let parts = Array::new();
-        for index in 0..MOST_PARTS {
-            let Reply::Blob(part) = socket.exchange(&Request::fetch(digest, index)).await? else { break };
-            parts.push(&Uint8Array::from(&part.bytes().unwrap_or_default()[..]));
-            if index + 1 >= part.parts {
-                let blob = blob_of(&parts);
-                if has_digest(&blob, digest).await {
-                    self.keep_trained(digest.into(), blob);
-                }
-                break;
-            }
+        let origin = self.origins.borrow().iter().find(|origin| origin.digest == digest).cloned();
+        if origin.is_none() && agent.is_none() {
+            return Err(problem.into());
         }
-        self.held(digest).ok_or_else(|| "the agent sent something else".into())
+        let (tell, told) = oneshot::channel();
+        let is_first = {
+            let mut waiting = self.waiting.borrow_mut();
+            let others = waiting.entry(digest.into()).or_default();
+            others.push(tell);
+            others.len() == 1
+        };
+        if is_first {
+            let outcome = self.fetch(digest, origin, agent).await;
+            let waiting = self.waiting.borrow_mut().remove(digest);
+            waiting.into_iter().flatten().for_each(|tell| drop(tell.send(outcome.clone())));
+        }
+        told.await.unwrap_or_else(|_| Err(problem.into()))
     }
 
-    pub(super) async fn upload(
-        self: &Rc<Self>,
-        digest: &str,
-        socket: &Socket,
-        report: impl Fn(f64),
-    ) -> Result<(), String> {
-        let blob = self.get(digest, None).await?;
-        let parts = (blob.size() / BlobPart::BYTES as f64).ceil() as usize;
-        let mut answers = std::collections::VecDeque::new();
-        for part in 0..parts {
-            let bytes =
-                read_slice(&blob, part * BlobPart::BYTES, BlobPart::BYTES).await.map_err(|error| describe(&error))?;
-            answers.push_back(socket.exchange(&Request::Upload(BlobPart::new(digest, part, parts, &bytes))));
-            while let Some(answer) =
-                (answers.len() >= PARTS_AT_ONCE || part + 1 == parts).then(|| answers.pop_front()).flatten()
-            {
-                answer.await?;
-            }
-            report(part as f64 / parts as f64);
+    async fn fetch(self: &Rc<Self>, digest: &str, origin: Option<Origin>, agent: Option<Rc<Socket>>) -> Outcome {
+        if let Some(blob) = self.held(digest) {
+            return Ok(blob);
         }
-        Ok(())
+        let arrived = self.partial.borrow_mut().remove(digest).unwrap_or_default();
+        let show = |fraction| self.dispatch.emit(Action::Data(DataAction::Fetching(digest.into(), fraction)));
+        let report = |fraction| origin.iter().for_each(|_| show(Some(fraction)));
+        let socket = origin.as_ref().and_then(|origin| self.sockets.get(origin.agent.as_ref()?)).or(agent);
+        let outcome = match (&origin, socket) {
+            (Some(origin), _) if origin.bytes > transfers::MOST_BYTES => Err(transfers::TOO_LARGE.into()),
+            (Some(Origin { agent: None, pieces, .. }), _) => transfers::download(pieces, &arrived, report).await,
+            (_, Some(socket)) => transfers::fetch(digest, &socket, &arrived, report).await,
+            (_, None) => Err("the agent is out of reach".into()),
+        };
+        origin.iter().for_each(|_| show(None));
+        if let Err(problem) = outcome {
+            self.partial.borrow_mut().insert(digest.into(), arrived);
+            return Err(problem);
+        }
+        let blob = blob_of(&arrived);
+        if !has_digest(&blob, digest).await {
+            return Err("something else arrived in its place".into());
+        }
+        // A set is too large to fetch again for each race, even where the browser will not store it.
+        origin.iter().for_each(|_| self.hold(digest, &blob));
+        self.keep_trained(digest.into(), blob.clone());
+        Ok(blob)
     }
 }
 

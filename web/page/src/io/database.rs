@@ -12,7 +12,7 @@ extern "C" {
     #[wasm_bindgen(method, catch, js_name = get)]
     async fn get_by_name(this: &Database, store: &str, key: &str) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch, js_name = all)]
-    async fn all_by_name(this: &Database, store: &str) -> Result<JsValue, JsValue>;
+    async fn all_by_name(this: &Database, store: &str, prefix: Option<&str>) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch, js_name = change)]
     async fn change_by_name(this: &Database, changes: Array, condition: Option<Array>) -> Result<JsValue, JsValue>;
     /// Calls the listener whenever another tab has changed the races or the sets.
@@ -39,8 +39,14 @@ impl Database {
 
     /// Reads all of a store whose values are JSON. Returns `None` if the browser refuses.
     pub(super) async fn all<T: DeserializeOwned>(&self, store: ObjectStore) -> Option<Vec<T>> {
-        let values: Array = self.all_by_name(name(store)).await.ok()?.unchecked_into();
+        let values: Array = self.all_by_name(name(store), None).await.ok()?.unchecked_into();
         Some(values.iter().filter_map(|value| serde_json::from_str(&value.as_string()?).ok()).collect())
+    }
+
+    /// Reads the values whose keys start with `prefix`, in the keys' order. There are none if the browser refuses.
+    pub(super) async fn under(&self, store: ObjectStore, prefix: &str) -> Vec<JsValue> {
+        let values = self.all_by_name(name(store), Some(prefix)).await;
+        values.map(|values| values.unchecked_into::<Array>().to_vec()).unwrap_or_default()
     }
 
     /// Makes all the changes or none, and returns whether it has made them.

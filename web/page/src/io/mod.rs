@@ -3,6 +3,7 @@
 mod address;
 mod blobs;
 mod clicks;
+mod collector;
 mod database;
 mod digest;
 mod downloads;
@@ -16,6 +17,7 @@ mod runtime;
 mod socket;
 mod storage;
 mod studio;
+mod transfers;
 mod workers;
 
 pub(crate) use platform::Platform;

@@ -9,9 +9,10 @@ use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
-use web_sys::{Blob, DragEvent, Event};
+use web_sys::{Blob, DragEvent, Element, Event};
 use yew::Callback;
 
+use super::collector::Collector;
 use super::js::{failure, field, read_slice, window};
 use super::platform::Platform;
 use super::race_file;
@@ -28,6 +29,7 @@ const LONGEST_HEADER: u64 = 1 << 20;
 /// Holds the files that were last picked, until the reducer has the studio read them.
 pub(super) struct Picker {
     platform: Platform,
+    collector: Collector,
     dispatch: Callback<Action>,
     data: RefCell<Array>,
     weights: RefCell<Array>,
@@ -35,8 +37,15 @@ pub(super) struct Picker {
 }
 
 impl Picker {
-    pub(super) fn new(platform: Platform, dispatch: Callback<Action>) -> Self {
-        Self { platform, dispatch, data: RefCell::default(), weights: RefCell::default(), picture: RefCell::default() }
+    pub(super) fn new(platform: Platform, collector: Collector, dispatch: Callback<Action>) -> Self {
+        Self {
+            platform,
+            collector,
+            dispatch,
+            data: RefCell::default(),
+            weights: RefCell::default(),
+            picture: RefCell::default(),
+        }
     }
 
     /// Returns the files of a data set. They stay, since the user can have them read in another way.
@@ -59,9 +68,15 @@ impl Picker {
     /// Takes the files of a drop or of an input's change. Without a `kind`, the name or the type of a lone file decides.
     pub(super) fn pick(self: &Rc<Self>, event: &Event, kind: Option<FileKind>) {
         let picker = Rc::clone(self);
+        // The input of a collection's class says which class it fills.
+        let input = event.target().and_then(|target| target.dyn_into::<Element>().ok()).filter(|_| kind.is_some());
+        let class = input.and_then(|input| input.get_attribute("data-class")?.parse().ok());
         let files = JsFuture::from(self.platform.files_of(event));
         spawn_local(async move {
             let action = match files.await {
+                Ok(files) if let Some(class) = class => {
+                    return picker.collector.add_photos(class, files.unchecked_ref()).await;
+                }
                 Ok(files) => picker.action_for(files.unchecked_into(), kind).await,
                 Err(error) => Some(Action::Notify(Err(failure("The files cannot be read", &error)))),
             };

@@ -47,13 +47,35 @@ extern "C" {
     pub(super) fn inspector(this: &Platform) -> StudioWorker;
     #[wasm_bindgen(method, getter, js_name = fileWorker)]
     pub(super) fn file_worker(this: &Platform) -> StudioWorker;
+    #[wasm_bindgen(method, getter)]
+    pub(super) fn camera(this: &Platform) -> Camera;
     #[wasm_bindgen(method, js_name = keepAwake)]
     pub(super) fn keep_awake(this: &Platform, wanted: bool);
+
+    /// The webcam, as `web/js/camera.js` drives it. Its errors are sentences for the user.
+    pub(super) type Camera;
+    #[wasm_bindgen(method, catch)]
+    pub(super) async fn start(this: &Camera) -> Result<(), JsValue>;
+    #[wasm_bindgen(method)]
+    pub(super) fn stop(this: &Camera);
+    #[wasm_bindgen(method, catch)]
+    pub(super) async fn frame(this: &Camera, side: usize) -> Result<JsValue, JsValue>;
 
     /// The studio or the file worker, as `web/js/studio.js` drives it.
     pub(super) type StudioWorker;
     #[wasm_bindgen(method, catch)]
     pub(super) async fn ask(this: &StudioWorker, question: &str, files: &js_sys::Array) -> Result<JsValue, JsValue>;
+    /// Asks a question that can be cancelled. `on_progress` gets the fraction of the files that has been read.
+    #[wasm_bindgen(method, catch, js_name = ask)]
+    pub(super) async fn read(
+        this: &StudioWorker,
+        question: &str,
+        files: &js_sys::Array,
+        on_progress: &JsValue,
+    ) -> Result<JsValue, JsValue>;
+    /// Has all such questions fail that have no answer yet.
+    #[wasm_bindgen(method)]
+    pub(super) fn cancel(this: &StudioWorker);
     /// Ends the worker once it has answered, which gives its memory back.
     #[wasm_bindgen(method)]
     pub(super) fn rest(this: &StudioWorker);

@@ -67,9 +67,9 @@ impl Records {
         self.dispatch.emit(Action::History(HistoryAction::Read(Some(id), purpose, race)));
     }
 
-    /// Stores a set's record with the pack that the studio made last.
+    /// Stores a set's record with its pack, which the file worker made last or which is held.
     pub(super) async fn store_set(self, digest: String, record: String, studio: Rc<Studio>) {
-        let Some(pack) = studio.take_pack() else { return };
+        let Some(pack) = studio.take_pack(&digest).or_else(|| self.blobs.held(&digest)) else { return };
         self.blobs.hold(&digest, &pack);
         let changes = [(ObjectStore::Sets, digest.clone(), record.into()), (ObjectStore::Blobs, digest, pack.into())];
         self.report(&[ObjectStore::Sets], self.platform.database().change(changes).await).await;

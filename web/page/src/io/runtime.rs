@@ -14,6 +14,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::Callback;
 
 use super::blobs::Blobs;
+use super::collector::Collector;
 use super::downloads::Downloads;
 use super::exports::Exports;
 use super::js::{page_address, random_id, window};
@@ -23,7 +24,7 @@ use super::records::Records;
 use super::socket::{Socket, Sockets};
 use super::studio::Studio;
 use super::workers::Workers;
-use super::{address, clicks, storage};
+use super::{address, clicks, storage, transfers};
 use crate::agents::{AgentAction, Browser, StoredAgent, WebGpu};
 use crate::app::{self, Action, FileKind, State};
 use crate::build::draft;
@@ -51,6 +52,7 @@ pub(crate) struct Runtime {
     dispatch: Callback<Action>,
     platform: Platform,
     blobs: Rc<Blobs>,
+    collector: Collector,
     downloads: Rc<Downloads>,
     exports: Exports,
     picker: Rc<Picker>,
@@ -100,15 +102,17 @@ impl Runtime {
         };
         // Without its catalogue the page still races.
         let catalogue = serde_json::from_str(&platform.catalogue()).unwrap_or_default();
-        let blobs = Rc::new(Blobs::new(platform.database(), dispatch.clone()));
-        let picker = Rc::new(Picker::new(platform.clone(), dispatch.clone()));
         let sockets = Rc::new(Sockets::default());
+        let blobs = Rc::new(Blobs::new(platform.database(), Rc::clone(&sockets), dispatch.clone()));
+        let collector = Collector { platform: platform.clone(), blobs: Rc::clone(&blobs), dispatch: dispatch.clone() };
+        let picker = Rc::new(Picker::new(platform.clone(), collector.clone(), dispatch.clone()));
         let studio = Studio {
             platform: platform.clone(),
             blobs: Rc::clone(&blobs),
             downloads: Rc::clone(&downloads),
             sockets: Rc::clone(&sockets),
             picker: Rc::clone(&picker),
+            dispatch: dispatch.clone(),
             pack: RefCell::default(),
         };
         Self {
@@ -124,6 +128,7 @@ impl Runtime {
             dispatch,
             platform,
             blobs,
+            collector,
             downloads,
             picker,
             sockets,
@@ -180,6 +185,7 @@ impl Runtime {
             // A lane's first loss is what its user is waiting for.
             Action::Race(RaceAction::WorkerEvent { event, .. }) => event.seq >= 2,
             Action::Race(RaceAction::Downloading { .. }) | Action::Agent(AgentAction::Uploading { .. }) => true,
+            Action::Data(action) => action.is_progress(),
             _ => false,
         }
     }
@@ -243,6 +249,9 @@ impl Runtime {
             Effect::StoreSet { digest, record } => {
                 spawn_local(self.records.clone().store_set(digest, record, Rc::clone(&self.studio)))
             }
+            Effect::StopReading => self.platform.file_worker().cancel(),
+            Effect::Locate(origins) => self.blobs.locate(origins),
+            Effect::Collect(effect) => self.collector.perform(effect),
             Effect::UpdateRecord { store, key, field, value } => {
                 spawn_local(self.records.clone().update(store, key, field, value))
             }
@@ -299,7 +308,10 @@ impl Runtime {
     async fn upload(self: Rc<Self>, agent: String, digest: String) {
         let report = |fraction| self.dispatch(Action::Agent(AgentAction::Uploading { agent: agent.clone(), fraction }));
         let Some(socket) = self.sockets.get(&agent) else { return };
-        let outcome = self.blobs.upload(&digest, &socket, report).await;
+        let outcome = match self.blobs.get(&digest, None).await {
+            Ok(blob) => transfers::upload(&digest, &blob, &socket, report).await,
+            Err(problem) => Err(problem),
+        };
         self.dispatch(Action::Uploaded { agent, digest, outcome });
     }
 

@@ -8,6 +8,7 @@ use derby_studio::{Answer, FileQuestion, Question};
 use js_sys::{Array, Object, Reflect};
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
+use yew::Callback;
 
 use super::blobs::Blobs;
 use super::downloads::{Downloads, File};
@@ -15,7 +16,9 @@ use super::js::{blob_of, describe};
 use super::picker::Picker;
 use super::platform::Platform;
 use super::socket::Sockets;
+use crate::app::Action;
 use crate::build::draft;
+use crate::data::DataAction;
 use crate::shell::Attachment;
 
 pub(super) struct Studio {
@@ -24,13 +27,14 @@ pub(super) struct Studio {
     pub downloads: Rc<Downloads>,
     pub sockets: Rc<Sockets>,
     pub picker: Rc<Picker>,
-    /// The pack of the latest data set that was read. It is stored only if the user takes it.
-    pub pack: RefCell<Option<Blob>>,
+    pub dispatch: Callback<Action>,
+    /// The digest and the pack of the latest data set that was read. It is stored only if the user takes it.
+    pub pack: RefCell<Option<(String, Blob)>>,
 }
 
 impl Studio {
-    pub(super) fn take_pack(&self) -> Option<Blob> {
-        self.pack.take()
+    pub(super) fn take_pack(&self, digest: &str) -> Option<Blob> {
+        self.pack.borrow_mut().take_if(|(own, _)| own == digest).map(|(_, pack)| pack)
     }
 
     /// Returns the answer to a question, and saves or holds any bytes that come with it.
@@ -41,7 +45,14 @@ impl Studio {
         let files = self.files(question, attachment).await?;
         let reply = if let Question::File(question) = question {
             let worker = self.platform.file_worker();
-            let reply = worker.ask(&serde_json::to_string(question).unwrap_or_default(), &files).await;
+            let json = serde_json::to_string(question).unwrap_or_default();
+            let reply = if let FileQuestion::ImportData(_) = question {
+                let report = self.dispatch.reform(|fraction| Action::Data(DataAction::Reading(fraction)));
+                let report = Closure::<dyn Fn(f64)>::new(move |fraction| report.emit(fraction));
+                worker.read(&json, &files, report.as_ref()).await
+            } else {
+                worker.ask(&json, &files).await
+            };
             worker.rest();
             reply
         } else {
@@ -53,7 +64,8 @@ impl Studio {
         let bytes: Blob = reply.get(1).unchecked_into();
         match &answer {
             Answer::Saved => self.platform.save_file("weights.safetensors", &bytes),
-            Answer::Data(_) => drop(self.pack.replace(Some(bytes))),
+            Answer::Data(preview) => drop(self.pack.replace(Some((preview.source.digest.clone(), bytes)))),
+            Answer::Browsed(_) => {}
             Answer::Weights(spec, _) => {
                 let digest = spec["init"].as_str().unwrap_or_default();
                 self.blobs.hold(digest, &bytes);

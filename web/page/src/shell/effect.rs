@@ -10,20 +10,39 @@ use derby_studio::Question;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::sets::{Collecting, Origin};
 use super::storage::{ObjectStore, StorageKey};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Effect {
     /// Opens a worker for each run, and fetches what they need. An experiment needs no plan's data.
-    Prepare { race: usize, plan: Option<Box<Plan>>, runs: Vec<(String, BrowserEngine)> },
+    Prepare {
+        race: usize,
+        plan: Option<Box<Plan>>,
+        runs: Vec<(String, BrowserEngine)>,
+    },
     /// Starts a run in the worker that was prepared for it.
-    Launch { run: String, engine: BrowserEngine, plan: Box<Plan>, experiment: Option<Experiment>, device: Device },
+    Launch {
+        run: String,
+        engine: BrowserEngine,
+        plan: Box<Plan>,
+        experiment: Option<Experiment>,
+        device: Device,
+    },
     /// Opens a worker that plays a recorded run.
-    Play { run: String, url: String },
+    Play {
+        run: String,
+        url: String,
+    },
     /// Asks a worker to stop, and ends its run if it does not.
-    StopWorker { run: String },
+    StopWorker {
+        run: String,
+    },
     /// Pauses, steps or resumes a worker's run.
-    ControlWorker { run: String, control: Control },
+    ControlWorker {
+        run: String,
+        control: Control,
+    },
     /// Terminates every worker but those of these runs.
     KeepWorkers(Vec<String>),
     /// Opens a socket to an agent, in place of any earlier one.
@@ -33,11 +52,19 @@ pub(crate) enum Effect {
     /// Sends an agent a request, which is lost if its socket is down.
     Send(String, Request),
     /// Cancels an agent's run in a few seconds, in case it has not stopped by then.
-    CancelLater { agent: String, run: String },
+    CancelLater {
+        agent: String,
+        run: String,
+    },
     /// Sends an agent a blob.
-    Upload { agent: String, digest: String },
+    Upload {
+        agent: String,
+        digest: String,
+    },
     /// Asks the studio a question.
     Ask(Question, Attachment),
+    /// Ends the reading of the picked files, whose question then gets a failure for its answer.
+    StopReading,
     /// Scales the picture that the user last picked to these rows and columns.
     ScalePicture(Shape),
     /// Changes the fragment in the address bar.
@@ -54,24 +81,48 @@ pub(crate) enum Effect {
     DeleteAgent(String),
     /// Adds a race to the history under this ID, or adds to what is there.
     StoreRace(String, Box<RaceFile>),
-    /// Stores a data set's record, which is JSON, with the pack of the studio's latest answer.
-    StoreSet { digest: String, record: String },
+    /// Stores a data set's record, which is JSON, with its pack, which was made last.
+    StoreSet {
+        digest: String,
+        record: String,
+    },
+    /// Says where all the sets are that agents and the site offer.
+    Locate(Vec<Origin>),
+    Collect(Collecting),
     /// Sets one field of a race's or a set's record, if that is still there.
-    UpdateRecord { store: ObjectStore, key: String, field: &'static str, value: Value },
+    UpdateRecord {
+        store: ObjectStore,
+        key: String,
+        field: &'static str,
+        value: Value,
+    },
     /// Deletes all of these records, or none.
     DeleteRecords(Vec<(ObjectStore, String)>),
     /// Reads the race with this ID from the history.
     FetchRace(String, Purpose),
     /// Gives the user a text file.
-    SaveText { name: String, text: String },
+    SaveText {
+        name: String,
+        text: String,
+    },
     /// Gives the user a race file.
-    SaveRace { name: String, race: Box<RaceFile> },
+    SaveRace {
+        name: String,
+        race: Box<RaceFile>,
+    },
     /// Gives the user a race as a table. `race` is the race's own name, and each lane comes with its name.
-    SaveCsv { name: String, race: String, lanes: Vec<(String, Record)> },
+    SaveCsv {
+        name: String,
+        race: String,
+        lanes: Vec<(String, Record)>,
+    },
     /// Gives the user a picture of the chart with this ID.
     SaveChart(&'static str),
     /// Copies text to the clipboard, and says `done` when that has worked.
-    Copy { text: String, done: String },
+    Copy {
+        text: String,
+        done: String,
+    },
     /// Advances the replay in a moment.
     Tick,
     /// Keeps the screen on, or lets it sleep again.

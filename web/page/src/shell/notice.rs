@@ -24,6 +24,8 @@ pub(crate) enum Undo {
     Race(String),
     /// A removed data set, and whether the net in the editor used it.
     Set { digest: String, was_used: bool },
+    /// The picture or the class that was last removed from a collection.
+    Pictures,
     /// A forgotten agent, with its name.
     Agent(AgentLink, String),
     /// The guess and the result that were last cleared from a lesson.

@@ -69,7 +69,7 @@ pub(crate) enum ObjectStore {
     Events,
     /// The names and sizes of users' data sets, as JSON.
     Sets,
-    /// Weights and users' data by digest, and MNIST's pieces by file name.
+    /// Weights and users' data by digest, MNIST's pieces by file name, and collected pictures.
     Blobs,
 }
 

@@ -12,8 +12,8 @@ pub(crate) mod format;
 mod glossary;
 pub(crate) mod legend;
 pub(crate) mod numbers;
-mod term;
 pub(crate) mod pad;
+mod term;
 pub(crate) mod tiles;
 pub(crate) mod tooltip;
 

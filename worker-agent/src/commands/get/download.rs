@@ -31,7 +31,8 @@ pub(super) fn complete(url: &Uri, mut file: &File, path: &Path, on_progress: &dy
     let unwritable = |error| files::cannot_write(path, error);
     let proxy = Matcher::from_env().intercept(url).and_then(|_| Proxy::try_from_env());
     let route = proxy.as_ref().map(|proxy| format!(", through the proxy {}:{}", proxy.host(), proxy.port()));
-    let unreachable = |cause: String| Unreachable(format!("cannot fetch {url}{}: {cause}", route.as_deref().unwrap_or("")));
+    let unreachable =
+        |cause: String| Unreachable(format!("cannot fetch {url}{}: {cause}", route.as_deref().unwrap_or("")));
     let agent = agent(proxy);
     let get = |from: u64| {
         let request = if from > 0 { agent.get(url).header("range", format!("bytes={from}-")) } else { agent.get(url) };

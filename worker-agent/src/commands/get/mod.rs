@@ -43,7 +43,8 @@ pub(super) fn run(flags: &GetFlags, library: &Library) -> Result<Option<Summary>
         let names = published::names();
         bail!(BadInput(match flags.name.eq_ignore_ascii_case("mnist") {
             true => format!("mnist is built in, and needs no download; `data get` fetches {names}"),
-            false => format!("`data get` does not know {:?}; choose one of {names}, or `data add` its files", flags.name),
+            false =>
+                format!("`data get` does not know {:?}; choose one of {names}, or `data add` its files", flags.name),
         }));
     };
     get(set, flags, library)
@@ -71,7 +72,8 @@ fn get(set: &PublishedSet, flags: &GetFlags, library: &Library) -> Result<Option
         if error.is::<Unreachable>() { anyhow!("{error}. {}", by_hand(set, &name)) } else { error }
     })?;
 
-    let (mut summary, draft) = import::write(import::read(&paths, &ImportOptions::default(), library, terminal::note)?, library)?;
+    let (mut summary, draft) =
+        import::write(import::read(&paths, &ImportOptions::default(), library, terminal::note)?, library)?;
     if !library.add(&name, &summary.source, &summary.details, draft, flags.replace)? {
         bail!(taken());
     }
@@ -101,7 +103,8 @@ fn fetch(url: &Uri, path: PathBuf, sum: &str) -> Result<PathBuf> {
     let length = || file.metadata().map_or(0, |metadata| metadata.len());
     let complete = || {
         terminal::note(&format!("Fetching {url}"));
-        let display = TransferDisplay::new(&MultiProgress::new(), &path.file_name().unwrap_or_default().to_string_lossy());
+        let display =
+            TransferDisplay::new(&MultiProgress::new(), &path.file_name().unwrap_or_default().to_string_lossy());
         let outcome = download::complete(url, &file, &path, &|transfer| display.show(Some(transfer)));
         display.show(None);
         if outcome.is_err() && length() == 0 {

@@ -34,7 +34,16 @@ pub(super) const ALL: [PublishedSet; 4] = [
         counts: [60_000, 10_000, 10],
         size: None,
         class_names: &[
-            "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
+            "T-shirt/top",
+            "Trouser",
+            "Pullover",
+            "Dress",
+            "Coat",
+            "Sandal",
+            "Shirt",
+            "Sneaker",
+            "Bag",
+            "Ankle boot",
         ],
     },
     PublishedSet {
@@ -64,8 +73,16 @@ pub(super) const ALL: [PublishedSet; 4] = [
         // At its full 160 pixels it would not fit a browser.
         size: Some(128),
         class_names: &[
-            "tench", "English springer", "cassette player", "chain saw", "church", "French horn", "garbage truck",
-            "gas pump", "golf ball", "parachute",
+            "tench",
+            "English springer",
+            "cassette player",
+            "chain saw",
+            "church",
+            "French horn",
+            "garbage truck",
+            "gas pump",
+            "golf ball",
+            "parachute",
         ],
     },
 ];

@@ -95,6 +95,7 @@ fn files_that_were_brought_by_hand_are_checked_and_left_where_they_are() {
 
 #[test]
 fn a_name_may_be_spelt_in_the_usual_ways() {
-    let found = ["CIFAR10", "cifar_100", "FashionMNIST", "fashion", "cifar", ""].map(|name| Some(published::find(name)?.name));
+    let found =
+        ["CIFAR10", "cifar_100", "FashionMNIST", "fashion", "cifar", ""].map(|name| Some(published::find(name)?.name));
     assert_eq!(found, [Some("cifar-10"), Some("cifar-100"), Some("fashion-mnist"), Some("fashion-mnist"), None, None]);
 }

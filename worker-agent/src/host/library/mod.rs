@@ -192,7 +192,8 @@ impl Library {
 
     /// Gives an added set other details than its blob has, such as plainer names for its classes.
     pub(crate) fn describe(&self, name: &str, source: &Source, details: &Details) -> Result<()> {
-        self.name_file(name, version_of(source)).replace(&Named { source: source.clone(), details: Some(details.clone()) })
+        self.name_file(name, version_of(source))
+            .replace(&Named { source: source.clone(), details: Some(details.clone()) })
     }
 
     /// Deletes a set's name, and its blob unless another name has it too.

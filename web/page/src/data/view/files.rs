@@ -1,0 +1,104 @@
+//! Choosing files, the switches for reading them, and a look at what they hold.
+
+use derby_studio::{Preview, Switches};
+use serde_json::Value;
+use yew::prelude::*;
+
+use super::classes;
+use crate::build::draft;
+use crate::data::action::DataAction;
+use crate::data::state::{ClassNames, DataState};
+use crate::shell::Loadable;
+use crate::ui::controls::button;
+use crate::ui::fields::{self, Files, TextBox};
+
+pub(super) fn chooser(data: &DataState, send: &Callback<DataAction>, pick: &Callback<Event>) -> Html {
+    html! {
+        <div class="drop">
+            <p><b>{ "Or drop your files anywhere on this page." }</b></p>
+            <small>{ "A folder of pictures for each class, or a set as it is downloaded: IDX, CSV, NumPy, parquet, ARFF or CIFAR's files, loose or in an archive. They go only to the agents that you race." }</small>
+            <div class="row">
+                { fields::file_button("Choose files", Files::Several, pick) }
+                { fields::file_button("Choose a folder", Files::Folder, pick) }
+            </div>
+            if data.preview == Loadable::Idle {
+                <details><summary>{ "How to read them" }</summary>{ switches(&data.switches, send) }</details>
+            }
+        </div>
+    }
+}
+
+fn switches(now: &Switches, send: &Callback<DataAction>) -> Html {
+    let flip = |change: fn(&mut Switches) -> &mut bool| {
+        let mut switches = now.clone();
+        *change(&mut switches) ^= true;
+        send.reform(move |_| DataAction::Switch(switches.clone()))
+    };
+    let typed = |change: fn(&mut Switches) -> &mut String| {
+        let now = now.clone();
+        send.reform(move |text| {
+            let mut switches = now.clone();
+            *change(&mut switches) = text;
+            DataAction::Switch(switches)
+        })
+    };
+    html! {
+        <div class="row switches" role="group" aria-label="How to read the files">
+            { fields::checkbox("Transpose, as EMNIST needs", now.transpose, flip(|switches| &mut switches.transpose)) }
+            { fields::checkbox("Labels count from 1", now.labels_from_one, flip(|switches| &mut switches.labels_from_one)) }
+            <label class="check">
+                { "Label column" }
+                <TextBox name="Label column" placeholder="automatic" text={now.label_column.clone()} set={typed(|switches| &mut switches.label_column)} />
+            </label>
+        </div>
+    }
+}
+
+/// Draws how far the picked files have been read, and then what they hold or what is wrong with them.
+pub(super) fn preview(data: &DataState, net: &Value, send: &Callback<DataAction>) -> Html {
+    let is_reading = data.preview == Loadable::Loading;
+    html! {
+        <section aria-label="Your files">
+            <div class="row heading">
+                <h3>{ "Your files" }</h3>
+                { button(if is_reading { "Cancel" } else { "Discard" }, send, || DataAction::Discard) }
+            </div>
+            { switches(&data.switches, send) }
+            <div aria-live="polite">
+                { match &data.preview {
+                    Loadable::Idle | Loadable::Loading => html! {
+                        <div class="empty">{ "Reading the files…" }<progress aria-label="Reading the files" value={format!("{:.3}", data.progress)} /></div>
+                    },
+                    Loadable::Failed(problem) => html! { <p class="problem" data-problem="">{ format!("{}. Nothing was kept.", problem.trim_end_matches('.')) }</p> },
+                    Loadable::Loaded(found) => contents(data, net, found, send),
+                } }
+            </div>
+        </section>
+    }
+}
+
+fn contents(data: &DataState, net: &Value, preview: &Preview, send: &Callback<DataAction>) -> Html {
+    let classes = preview.source.classes;
+    let outputs = draft::output_units(net);
+    html! {
+        <div data-preview="">
+            <div class="row heading">
+                <h3>{ format!("{}: {}", data.name, classes::sizes(preview.source.size(), preview.source.shape)) }</h3>
+                <label class="check">
+                    { "Name" }
+                    <TextBox name="The set's name" placeholder="A name" text={data.name.clone()} set={send.reform(DataAction::Name)} />
+                </label>
+                { button("Use this set", send, || DataAction::Keep) }
+            </div>
+            if let Some(outputs) = outputs.filter(|&outputs| outputs != classes as u64) {
+                <p class="caution">
+                    { format!("{} has label {}, so there are {classes} classes, and the net's last layer has {outputs} outputs. Using the set gives that layer {classes} units.", preview.highest_label, classes - 1) }
+                </p>
+            }
+            for note in &preview.notes {
+                <small>{ note }</small>
+            }
+            { classes::view(&preview.classes, ClassNames(&preview.details.class_names), classes) }
+        </div>
+    }
+}
