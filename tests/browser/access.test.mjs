@@ -31,7 +31,7 @@ test("the keyboard alone builds a net, races it, draws, looks at mistakes and ke
   await use(derby.button("Start"), "Enter");
   for (const lane of CPU_LANES) await derby.reaches(lane, "finished");
 
-  await use(page.getByRole("radio", { name: "By step" }), "ArrowRight");
+  await use(page.getByRole("radio", { name: "By seconds" }), "ArrowLeft");
   await use(page.locator("#loss-chart").getByRole("group"), "End");
   await shows(page.locator("#loss-chart .readout"), /at 6,400 samples/);
   await Promise.all([page.waitForEvent("download"), use(derby.button("Save race"), "Enter")]);
@@ -44,7 +44,7 @@ test("the keyboard alone builds a net, races it, draws, looks at mistakes and ke
   await use(tab, "ArrowRight");
   await use(page.getByRole("button", { name: "of 0 read as 0" }), "ArrowDown", "ArrowRight", "Enter");
   await shows(derby.panel, /Images of 1 that it read as 1/);
-  await use(tab, "End", "ArrowLeft", "ArrowLeft");
+  await use(tab, "End", "ArrowLeft", "ArrowLeft", "ArrowLeft");
   await Promise.all([page.waitForEvent("filechooser"), use(derby.field("Import a race"), "Space")]);
   await use(derby.field("The race's name"), "Control+a", "o", "k", "Enter");
   await derby.entry("ok").waitFor();
@@ -77,9 +77,12 @@ async function tour(derby, inspect) {
   const [{ page }, findings] = [derby, []];
   const look = async (screen) => findings.push(...(await inspect()).map((finding) => `${screen}: ${finding}`));
   await look("first screen");
-  await derby.openTab("History");
+  await derby.openTab("Sweep");
   await derby.field("Values").fill("0.001 0.01");
   await derby.press("Run the sweep");
+  await page.locator(".runs .best").waitFor();
+  await look("Sweep");
+  await derby.openTab("History");
   await page.locator("[data-race]").nth(1).waitFor();
   await page.locator("#loss-chart").getByRole("group").press("End");
   await look("History");

@@ -1,9 +1,9 @@
-// Charts, pausing, overlays and sweeps.
+// Charts, pausing and overlays.
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CPU_LANES, Derby, counts, endless, eventually, preset, sample, shows, startStaticHost } from "./harness.mjs";
+import { CPU_LANES, Derby, counts, endless, preset, sample, shows, startStaticHost } from "./harness.mjs";
 
 const settingsThatDiffer = (derby) =>
   derby.page.locator(".differences .setting").evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
@@ -15,6 +15,8 @@ test("the charts change axis, scale and smoothing, and a crosshair reads their v
   const [frame, readout] = [chart.getByRole("group"), chart.locator(".readout")];
   const losses = (await derby.runs())[0].flatMap((event) => event.losses ?? []);
 
+  await chart.getByRole("img", { name: "Training loss by seconds" }).waitFor();
+  await derby.page.getByText("By step").click();
   await frame.hover();
   await shows(readout, /browser\/cpu.*agent\/cpu/s);
   const [, loss, step] = (await readout.innerText()).match(/agent\/cpu\s+([\d.]+)\s+at (\d+) steps/);
@@ -42,6 +44,31 @@ test("the charts change axis, scale and smoothing, and a crosshair reads their v
   for (const place of ["#accuracy-chart [data-curve]", ".legend", "[data-lane]", "[data-model]"]) {
     assert.deepEqual((await looks(derby.page.locator(place))).map(([colour]) => colour), [first[0], second[0]], place);
   }
+});
+
+test("the charts are sketches before a race, and then show its test loss, its speed and the climb from chance", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 3200, { epochs: 2 }), ["agent/cpu"]);
+  const charts = derby.page.getByRole("region", { name: "Charts" });
+  await counts(charts.locator(".sketch"), 4);
+  await derby.race(["agent/cpu"]);
+  await counts(charts.locator(".sketch"), 0);
+  const [events] = await derby.runs();
+  const lastValue = async (id) => {
+    await charts.locator(id).getByRole("group").press("End");
+    await shows(charts.locator(`${id} .readout`), /at 100 steps/);
+    return Number((await charts.locator(`${id} .readout b`).innerText()).replaceAll(",", ""));
+  };
+  assert.ok(Math.abs((await lastValue("#test-loss-chart")) - events.findLast(({ type }) => type === "evaluated").loss) < 1e-4);
+  assert.ok((await lastValue("#speed-chart")) > 0);
+  await counts(charts.locator("#test-loss-chart .faint"), 1);
+  assert.equal((await derby.save("Save speed chart")).name, "speed-chart.png");
+
+  const [chance, lowestTick] = [charts.locator('[data-level="chance"] line'), charts.locator("#accuracy-chart text.y").first()];
+  assert.deepEqual([await chance.getAttribute("y1"), await lowestTick.textContent()], ["90.00%", "0"]);
+  assert.match(await charts.locator("#accuracy-chart .faint path").getAttribute("d"), /^M0 900L500 /);
+  await derby.checkbox("Zoom in on accuracy").check();
+  await counts(chance, 0);
+  assert.ok((await lowestTick.textContent()) >= 50);
 });
 
 for (const lane of [...CPU_LANES, "browser/gpu"]) {
@@ -96,46 +123,13 @@ test("an earlier race lies over the present one, with just the settings that dif
   await derby.race(["agent/cpu"]);
   await derby.openTab("History");
   await derby.entry("first").getByLabel("Overlay").click();
-  await shows(derby.page.locator(".legend"), /A: first · agent\/cpu\s+second · agent\/cpu/);
+  const comparison = derby.page.getByRole("region", { name: "Comparison" });
+  await shows(comparison.locator(".legend"), /A: first · agent\/cpu\s+second · agent\/cpu/);
   assert.deepEqual([(await derby.curve("A: first · agent/cpu")).length, (await derby.curve("second · agent/cpu")).length], [10, 20]);
   assert.deepEqual(await settingsThatDiffer(derby), [["optimizer.lr", "0.05", "0.01"], ["batch_size", "64", "32"]]);
   await derby.press("Clear the overlays");
-  await counts(derby.page.locator(".legend li"), 1);
+  await counts(comparison, 0);
   assert.equal(await derby.entry("first").getByLabel("Overlay").isChecked(), false);
-});
-
-test("a sweep races each value of a setting in one action, and refuses a wrong one", async (t) => {
-  const derby = await Derby.withAgent(t, await preset("softmax", 640), CPU_LANES);
-  await derby.openTab("History");
-  for (const [setting, values, row] of [
-    ["Learning rate", "0.001 0.01 0.1", "optimizer.lr"],
-    ["Batch size", "16 64", "batch_size"],
-    ["Optimizer", "sgd adam", "optimizer.type"],
-  ]) {
-    const races = (await derby.page.locator("[data-race]").count()) + values.split(" ").length;
-    await derby.field("Setting").selectOption(setting);
-    await derby.field("Values").fill(values);
-    await derby.press("Run the sweep");
-    await derby.page.locator("[data-race]").nth(races - 1).waitFor();
-    await eventually(async () => assert.deepEqual((await settingsThatDiffer(derby))[0], [row, ...values.split(" ")]));
-    await counts(derby.page.locator(".legend li"), CPU_LANES.length * values.split(" ").length);
-    await shows(derby.page.getByRole("row", { name: "Best images/s" }), /(\s+[\d,]+){2,3}$/);
-  }
-  await derby.field("Values").fill("sgd nonsense");
-  await derby.press("Run the sweep");
-  await shows(derby.page.getByRole("alert"), /The sweep cannot run.*nonsense/);
-  assert.deepEqual(derby.errors, []);
-});
-
-test("Stop ends a whole sweep", async (t) => {
-  const derby = await Derby.withAgent(t, await endless(), ["agent/cpu"]);
-  await derby.openTab("History");
-  await derby.press("Run the sweep");
-  await derby.advances("agent/cpu");
-  await shows(derby.status, /2 more races to go/);
-  await derby.press("Stop");
-  await shows(derby.status, /^Stopped/);
-  assert.equal((await derby.runs()).length, 1);
 });
 
 test("the verdict says when lanes disagree", async (t) => {

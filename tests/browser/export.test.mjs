@@ -102,7 +102,7 @@ test("a name that looks like markup or a formula stays text in the page and the 
   await derby.openTab("History");
   await counts(derby.entry(name), 2);
   await derby.entry(name).last().getByLabel("Overlay").click();
-  for (const place of [".hero", ".about", ".legend", ".differences", ".agents"]) await derby.page.locator(place, { hasText: "<script>alert(1)" }).waitFor();
+  for (const place of [".hero", ".about", ".legend", ".differences", ".agents"]) await derby.page.locator(place, { hasText: "<script>alert(1)" }).first().waitFor();
   assert.equal(await derby.page.locator("main script, img").count(), 0);
   const csv = await derby.save("Save CSV");
   assert.ok(csv.buffer.toString().split("\r\n")[1].startsWith(`"'=1+1,""<script>alert(1)</script><img src=x>","agent/cpu",1,`));

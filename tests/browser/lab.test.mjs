@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { ALL_LANES, Derby, THOROUGH, counts, eventually, preset } from "./harness.mjs";
+import { overflow, violations } from "./inspections.mjs";
 import { commonSides, measurements, overtakesAt } from "./measurements.mjs";
 
 const SECONDS = { µs: 1e-6, ms: 1e-3, s: 1 };
@@ -88,4 +89,32 @@ test("the lab measures the browser's three lanes and the agent's", THOROUGH, asy
     await derby.race(["browser/cpu", "agent/cpu"]);
     assert.deepEqual(derby.errors, []);
   });
+});
+
+test("the lab's results outlast a reload, reach another tab, and are saved as a table and a picture", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 640), ["agent/cpu"]);
+  const copies = (each) => each.page.getByRole("region", { name: "Copies" });
+  await derby.openTab("Lab");
+  await derby.press("Copies");
+  await copies(derby).locator("tbody tr").nth(1).waitFor();
+  // A fast machine may be through already.
+  await derby.button("Stop measuring").evaluateAll((buttons) => buttons[0]?.click());
+  await derby.button("Save as CSV: Copies").waitFor();
+  const [table, points] = [await copies(derby).locator("table").innerText(), measurements(await derby.runs(), "agent/cpu")];
+
+  await derby.reload();
+  for (const each of [await Derby.openIn(derby.page.context(), derby.page.url()), derby]) {
+    await each.page.bringToFront();
+    await each.openTab("Lab");
+    assert.equal(await copies(each).locator("table").innerText(), table);
+  }
+  const { name, buffer } = await derby.save("Save as CSV: Copies");
+  const [heading, ...rows] = buffer.toString().trim().split("\r\n");
+  assert.deepEqual([name, heading], ["lab-transfer.csv", "lane,device,bytes,send_seconds,fetch_seconds"]);
+  const saved = rows.map((row) => row.split(",").slice(-3).map(Number));
+  assert.equal(saved.length, points.length);
+  points.forEach(({ size, send_seconds, fetch_seconds }, row) => [size, send_seconds, fetch_seconds].forEach((figure, at) => assert.ok(Math.abs(saved[row][at] / figure - 1) < 1e-12)));
+  assert.equal((await derby.save("Save chart: To the device")).buffer.subarray(1, 4).toString(), "PNG");
+  await derby.page.setViewportSize({ width: 360, height: 740 });
+  assert.deepEqual([...(await overflow(derby.page)), ...(await violations(derby.page)), ...derby.errors], []);
 });

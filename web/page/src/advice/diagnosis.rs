@@ -11,6 +11,9 @@ use crate::ui::format;
 /// The share of the way from chance to all right, below which a result is poor.
 const POOR: f64 = 0.85;
 
+/// A result that is this far below the spec's own target is poor too.
+const CLEAR_MISS: f64 = 0.05;
+
 /// The multiples of an optimizer's usual rate from which a rate is far too high, and up to which it is far too low.
 const FAR_TOO_HIGH: f64 = 8.0;
 const FAR_TOO_LOW: f64 = 0.035;
@@ -19,7 +22,7 @@ const FAR_TOO_LOW: f64 = 0.035;
 const FEW_STEPS: usize = 60;
 const ENOUGH_STEPS: usize = 300;
 
-/// Fewer training images than this are too few, and the fix takes [`ENOUGH_IMAGES`].
+/// So many training images or fewer are too few, and the fix takes [`ENOUGH_IMAGES`].
 const FEW_IMAGES: usize = 1000;
 const ENOUGH_IMAGES: usize = 10_000;
 
@@ -72,12 +75,13 @@ pub(super) fn of_run(plan: &Plan, record: &Record) -> Option<Advice> {
     // Made-up images have nothing to learn, so no accuracy is poor there.
     let last = record.evaluations.last().filter(|_| plan.spec().synthetic().is_none())?;
     let chance = 1.0 / plan.data().classes as f64;
-    let run = Run { plan, record, last, is_poor: last.accuracy() - chance < POOR * (1.0 - chance) };
+    let misses_target = plan.spec().target_accuracy().is_some_and(|target| last.accuracy() < target - CLEAR_MISS);
+    let run = Run { plan, record, last, is_poor: misses_target || last.accuracy() - chance < POOR * (1.0 - chance) };
     run.rate_too_high(&rate)
         .or_else(|| run.rate_too_low(&rate))
+        .or_else(|| run.overfitting())
         .or_else(|| run.few_images())
         .or_else(|| run.few_steps())
-        .or_else(|| run.overfitting())
 }
 
 fn has_diverged(record: &Record) -> bool {
@@ -139,10 +143,14 @@ impl Run<'_> {
         late.iter().map(|&loss| f64::from(loss)).sum::<f64>() / late.len() as f64
     }
 
+    /// Returns whether the net is still wrong on its own training images. If it is not, the rate has done its job.
+    fn fits_badly(&self) -> bool {
+        self.late_loss() > 0.1 * self.chance_loss()
+    }
+
     fn rate_too_high(&self, rate: &Rate) -> Option<Advice> {
         // A net can be right on most images and yet wildly sure of its mistakes.
-        let is_unsettled =
-            (self.is_poor || self.last.loss > self.chance_loss()) && self.late_loss() > 0.2 * self.chance_loss();
+        let is_unsettled = (self.is_poor || self.last.loss > self.chance_loss()) && self.fits_badly();
         (is_unsettled && rate.highest >= FAR_TOO_HIGH * rate.usual).then(|| Advice {
             reason: Reason::RateTooHigh,
             text: format!(
@@ -155,7 +163,7 @@ impl Run<'_> {
 
     /// Loaded weights are tuned at low rates on purpose.
     fn rate_too_low(&self, rate: &Rate) -> Option<Advice> {
-        let is_slow = self.is_poor && self.late_loss() > 0.2 * self.chance_loss() && self.plan.spec().init().is_none();
+        let is_slow = self.is_poor && self.fits_badly() && self.plan.spec().init().is_none();
         (is_slow && rate.highest <= FAR_TOO_LOW * rate.usual).then(|| Advice {
             reason: Reason::RateTooLow,
             text: format!(
@@ -166,23 +174,26 @@ impl Run<'_> {
         })
     }
 
-    fn few_images(&self) -> Option<Advice> {
-        let spec = self.plan.spec();
+    /// Returns the fix for a run on few images, if its set has many more.
+    fn more_images(&self) -> Option<Fix> {
         let used = self.plan.data().train;
-        let more = spec.source().map_or(derby_dataset::BUILT_IN[0].1.train, |set| set.train).min(ENOUGH_IMAGES);
-        let steps = if self.plan.total_steps() < FEW_STEPS { format!(" in {}", self.steps()) } else { String::new() };
-        (self.is_poor && used < FEW_IMAGES && more >= 2 * used).then(|| Advice {
-            reason: Reason::FewImages,
-            text: format!(
-                "The net saw only {} [training images]{steps}, too few to learn from.",
-                format::count(used as u64)
-            ),
-            fix: Fix {
-                label: format!("Train on {} images", format::count(more as u64)),
-                pointer: "/data/train_limit",
-                value: more.into(),
-            },
+        let all = self.plan.spec().source().map_or(derby_dataset::BUILT_IN[0].1.train, |set| set.train);
+        let more = all.min(ENOUGH_IMAGES);
+        (used <= FEW_IMAGES && more >= 2 * used).then(|| Fix {
+            label: format!("Train on {} images", format::count(more as u64)),
+            pointer: "/data/train_limit",
+            value: more.into(),
         })
+    }
+
+    fn few_images(&self) -> Option<Advice> {
+        let fix = self.more_images().filter(|_| self.is_poor)?;
+        let images = format!("{} [training images]", format::count(self.plan.data().train as u64));
+        let text = match self.plan.total_steps() {
+            ..FEW_STEPS => format!("The net took only {} in all, on {images}: too few to learn much.", self.steps()),
+            _ => format!("The net saw only {images}, too few to learn much."),
+        };
+        Some(Advice { reason: Reason::FewImages, text, fix })
     }
 
     fn few_steps(&self) -> Option<Advice> {
@@ -208,8 +219,8 @@ impl Run<'_> {
     fn overfitting(&self) -> Option<Advice> {
         let evaluations = &self.record.evaluations;
         let lowest = evaluations.iter().min_by(|a, b| a.loss.total_cmp(&b.loss))?;
-        let is_high = |at: &Evaluated| at.step > lowest.step && at.loss > (1.25 * lowest.loss).max(lowest.loss + 0.1);
-        let has_risen = evaluations.iter().rev().take(2).all(is_high);
+        let is_high = |at: &Evaluated| at.step > lowest.step && at.loss > (1.1 * lowest.loss).max(lowest.loss + 0.05);
+        let has_risen = evaluations.iter().rev().take(3).all(is_high);
         let epochs = lowest.step.div_ceil(self.plan.epoch_steps()).max(1);
         (has_risen && self.late_loss() < 0.5 * lowest.loss && epochs < self.plan.spec().epochs()).then(|| Advice {
             reason: Reason::Overfitting,
@@ -218,7 +229,7 @@ impl Run<'_> {
                 format::loss(lowest.loss),
                 format::loss(self.last.loss)
             ),
-            fix: epochs_fix("Stop after", epochs),
+            fix: self.more_images().unwrap_or_else(|| epochs_fix("Stop after", epochs)),
         })
     }
 }

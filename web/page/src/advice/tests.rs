@@ -38,19 +38,27 @@ fn advise(changes: &Value, training_loss: f64, tests: &[(f64, f64)]) -> Option<A
 #[test]
 fn each_plain_reason_is_named_with_its_fix() {
     let sgd = |lr: f64| json!({"/optimizer": {"type": "sgd", "lr": lr, "momentum": 0.9}});
-    let rising = [(0.4, 0.88), (0.3, 0.9), (0.42, 0.9), (0.5, 0.9)];
+    let rising = [(0.63, 0.8), (0.39, 0.88), (0.45, 0.88), (0.45, 0.88), (0.46, 0.88)];
     let changed = json!({"/version": 2, "/rate_changes": [{"step": 100, "lr": 1}]});
     for (changes, training_loss, tests, reason, fix) in [
         (sgd(1e30), 1e9, &[][..], Reason::Diverged, "Use learning rate 0.05"),
         (sgd(0.01), 1e9, &[], Reason::Diverged, "Use learning rate 0.001"),
         (json!({"/optimizer/lr": 1}), 2.3, &[(2.3, 0.11)], Reason::RateTooHigh, "Use learning rate 0.003"),
+        (json!({"/optimizer/lr": 0.1}), 0.26, &[(0.37, 0.889)], Reason::RateTooHigh, "Use learning rate 0.003"),
         (sgd(10.0), 40.0, &[(50.0, 0.88)], Reason::RateTooHigh, "Use learning rate 0.05"),
         (changed, 2.3, &[(2.3, 0.11)], Reason::RateTooHigh, "Drop the changes of rate"),
         (json!({"/optimizer/lr": 1e-5}), 2.2, &[(2.2, 0.3)], Reason::RateTooLow, "Use learning rate 0.003"),
         (json!({"/batch_size": 2000}), 1.9, &[(1.8, 0.6)], Reason::FewSteps, "Use batches of 64"),
         (json!({"/data/train_limit": 1280}), 1.0, &[(1.0, 0.7)], Reason::FewSteps, "Train for 15 epochs"),
         (json!({"/data/train_limit": 320}), 2.0, &[(2.0, 0.5)], Reason::FewImages, "Train on 10,000 images"),
-        (json!({"/epochs": 40}), 0.001, &rising, Reason::Overfitting, "Stop after 20 epochs"),
+        (json!({"/epochs": 40}), 0.001, &rising, Reason::Overfitting, "Stop after 16 epochs"),
+        (
+            json!({"/epochs": 40, "/data/train_limit": 1000}),
+            0.001,
+            &rising,
+            Reason::Overfitting,
+            "Train on 10,000 images",
+        ),
     ] {
         let advice = advise(&changes, training_loss, tests).map(|advice| (advice.reason, advice.fix.label));
         assert_eq!(advice, Some((reason, fix.into())), "{changes}");
@@ -65,8 +73,8 @@ fn a_symptom_without_a_cause_gets_no_advice_nor_does_a_cause_without_a_symptom()
         (json!({"/optimizer/lr": 0.05}), 0.1, &[(0.12, 0.96)]),
         (json!({"/optimizer/lr": 0.0001}), 0.3, &[(0.3, 0.92)]),
         (json!({"/optimizer/lr": 1e-5, "/init": "a".repeat(64)}), 1.0, &[(1.0, 0.7)]),
-        (json!({"/batch_size": 2000}), 0.3, &[(0.3, 0.91)]),
-        (json!({"/epochs": 40}), 0.001, &[(0.05, 0.98), (0.03, 0.99), (0.06, 0.99), (0.07, 0.99)]),
+        (json!({"/batch_size": 2000}), 0.3, &[(0.3, 0.92)]),
+        (json!({"/epochs": 40}), 0.001, &[(0.03, 0.99), (0.05, 0.99), (0.06, 0.99), (0.07, 0.99)]),
         (json!({"/epochs": 40}), 0.001, &[(0.4, 0.9), (0.3, 0.9), (0.3, 0.9), (0.5, 0.9)]),
         (json!({"/version": 2, "/data": {"synthetic": synthetic}}), 2.3, &[(2.3, 0.1)]),
     ] {

@@ -1,7 +1,6 @@
 //! The agents that the page knows, their stored runs, and the form that adds one.
 
 use derby_protocol::wire::{Role, RunSummary};
-use wasm_bindgen::JsValue;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -9,6 +8,7 @@ use super::action::AgentAction;
 use super::agent::{Agent, Cause, Connection, HOME};
 use super::run_state::RunState;
 use super::state::AgentsState;
+use crate::ui::time::local_time;
 use crate::ui::{format, term, with_terms};
 
 /// The user's wish to see one of an agent's stored runs as a race.
@@ -121,13 +121,11 @@ fn run(
     let address = agent.link.address.clone();
     let id = stored.run.clone();
     let cancel = send.reform(move |_| AgentAction::CancelRun { agent: address.clone(), run: id.clone() });
-    let submitted =
-        js_sys::Date::new(&(1000.0 * stored.submitted as f64).into()).to_locale_string("default", &JsValue::UNDEFINED);
     html! {
         <li key={stored.run.clone()}>
             { format!("{:.40} on {}: {}", stored.spec["name"].as_str().unwrap_or("A spec"), stored.device, state_in_words(stored)) }
             { stored.accuracy.map(|accuracy| format!(", {}", format::percent(accuracy))) }
-            <small>{ String::from(submitted) }</small>
+            <small>{ local_time(1000.0 * stored.submitted as f64) }</small>
             { opener("Open", false) }
             if !stored.has_ended() {
                 { button("Cancel", false, cancel) }

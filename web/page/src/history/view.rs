@@ -1,6 +1,5 @@
 //! The History view: earlier races, and what differs between those on the charts.
 
-use wasm_bindgen::JsValue;
 use yew::prelude::*;
 
 use super::action::HistoryAction;
@@ -14,6 +13,7 @@ use crate::ui::chart::{self, LineStyle};
 use crate::ui::controls::{bar, button};
 use crate::ui::fields::{self, Files, TextBox};
 use crate::ui::legend::swatch;
+use crate::ui::time::local_time;
 use crate::ui::{deleted, format, term_for, with_terms};
 
 const ENTRIES_AT_ONCE: usize = 20;
@@ -101,9 +101,7 @@ fn differences(
                     }
                 </table>
             </div>
-            <div class="charts">
-                { for [ChartKind::Accuracy, ChartKind::Loss].map(|kind| race_view::charts::single(charts, kind, None)) }
-            </div>
+            { race_view::charts::several(charts, &[ChartKind::Accuracy, ChartKind::Loss], None) }
         </section>
     }
 }
@@ -134,8 +132,7 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
         let id = entry.id.clone();
         let rename = send.reform(move |name| HistoryAction::Rename(id.clone(), name));
         let number = overlaid.iter().find(|(id, _)| *id == entry.id).map(|&(_, number)| number);
-        let time = String::from(js_sys::Date::new(&entry.time.into()).to_locale_string("default", &JsValue::UNDEFINED));
-        let facts = format!("{time} · {}", entry.lanes.join(", "));
+        let facts = format!("{} · {}", local_time(entry.time), entry.lanes.join(", "));
         html! {
             <li key={entry.id.clone()} data-race={entry.name.clone()}>
                 <TextBox name="The race's name" placeholder="A name" text={entry.name.clone()} set={rename} />

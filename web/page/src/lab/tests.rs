@@ -58,3 +58,10 @@ fn results_outlast_a_reload_as_far_as_they_got_and_can_be_saved() {
     let lanes = &page.reload().state.lab.experiments[0].lanes;
     assert_eq!(lanes[0].record.measurements.len(), 2, "an attempt that measured nothing has cost no results");
 }
+
+#[test]
+fn a_stored_experiment_of_version_1_opens() {
+    let lab = super::restore(&[include_str!("../../../../tests/formats/page-lab-v1.json").into()]);
+    let lane = &lab.latest(Topic::Transfer).unwrap().lanes[0];
+    assert_eq!((&*lane.name, lane.record.measurements[0].size, lane.has_ended()), ("agent/cpu", 1024, true));
+}

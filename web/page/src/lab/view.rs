@@ -59,7 +59,7 @@ pub(crate) fn tab(races: Overview, build: &BuildState, send: &Callback<LabAction
                         <li>
                             <h3>{ question }</h3>
                             <p>{ with_terms(about) }</p>
-                            <button class="primary" disabled={!can_start} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
+                            <button class="primary" aria-disabled={(!can_start).to_string()} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
                         </li>
                     }
                 </ul>

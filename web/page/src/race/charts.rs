@@ -68,15 +68,16 @@ impl<'a> Charts<'a> {
     /// Makes one chart, with a mark where each lane of the present race was at the step `cursor`.
     pub(crate) fn chart(&self, kind: ChartKind, cursor: Option<usize>) -> Chart {
         let losses = |lane: &Lane, plan: &Plan| {
-            smoothed(plot::loss_points(&lane.record, plan, self.along), self.options.smoothing)
+            plot::smoothed(plot::loss_points(&lane.record, plan, self.along), self.options.smoothing)
         };
         let accuracies = |lane: &Lane, plan: &Plan| plot::accuracy_points(&lane.record, plan, self.along);
         let (curves, faint) = match kind {
             ChartKind::Loss => (self.curves(losses), Vec::new()),
             ChartKind::Accuracy if self.options.is_zoomed => (self.curves(accuracies), Vec::new()),
-            ChartKind::Accuracy => {
-                (self.curves(accuracies), self.curves(|lane, plan| plot::climb(&accuracies(lane, plan), plan)))
-            }
+            ChartKind::Accuracy => (
+                self.curves(accuracies),
+                self.curves(|lane, plan| plot::climb(plot::first_accuracy(plan), &accuracies(lane, plan))),
+            ),
             ChartKind::TestLoss => {
                 (self.curves(|lane, plan| plot::test_loss_points(&lane.record, plan, self.along)), self.curves(losses))
             }
@@ -156,16 +157,4 @@ impl<'a> Charts<'a> {
         let lanes = race.lanes.iter().filter(|lane| lane.record.losses.len() >= step);
         lanes.map(|lane| (Some(LineStyle::Lane(lane.index)), plot::seconds_at(&lane.record, step))).collect()
     }
-}
-
-/// Returns a running mean that is corrected for its start, so that the first points are not pulled toward zero.
-fn smoothed(mut points: Vec<[f64; 2]>, smoothing: f64) -> Vec<[f64; 2]> {
-    let mut sum = 0.0;
-    let mut weight = 0.0;
-    for [_, value] in &mut points {
-        sum = smoothing * sum + *value;
-        weight = smoothing * weight + 1.0;
-        *value = sum / weight;
-    }
-    points
 }

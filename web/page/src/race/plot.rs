@@ -9,8 +9,9 @@ use super::lane::Lane;
 /// About how many points a loss curve has, however long the run.
 const POINTS: usize = 240;
 
-/// The most points of a speed curve. Each then spans enough steps to even out the clock's noise.
+/// The most points of a speed curve, and the fewest seconds that one spans. Shorter spans would show the clock's noise.
 const SPEED_POINTS: usize = 60;
+const SHORTEST_SPAN: f64 = 0.05;
 
 /// The smallest loss that is drawn, since a logarithmic axis has no zero.
 const SMALLEST_LOSS: f64 = 1e-6;
@@ -85,10 +86,15 @@ pub(crate) fn chance(plan: &Plan) -> f64 {
     100.0 / plan.data().classes as f64
 }
 
-/// Returns the line from chance to the first of these accuracies. Loaded weights do not start from chance, and get none.
-pub(crate) fn climb(accuracies: &[[f64; 2]], plan: &Plan) -> Vec<[f64; 2]> {
-    let first = accuracies.first().filter(|[place, _]| *place > 0.0 && plan.spec().init().is_none());
-    first.map_or_else(Vec::new, |&first| vec![[0.0, chance(plan)], first])
+/// Returns the accuracy that a run starts from, unless it has loaded weights, of which nothing is known.
+pub(crate) fn first_accuracy(plan: &Plan) -> Option<f64> {
+    plan.spec().init().is_none().then(|| chance(plan))
+}
+
+/// Returns the line from the accuracy at the start to the first that was measured.
+pub(crate) fn climb(start: Option<f64>, accuracies: &[[f64; 2]]) -> Vec<[f64; 2]> {
+    let first = accuracies.first().filter(|[place, _]| *place > 0.0);
+    start.zip(first).map_or_else(Vec::new, |(start, &first)| vec![[0.0, start], first])
 }
 
 /// Returns the images a second between the lane's reports, by training time alone.
@@ -97,19 +103,44 @@ pub(super) fn speed_points(lane: &Lane, plan: &Plan, along: XAxis) -> Vec<[f64; 
         EventKind::Progress(progress) => Some(progress),
         _ => None,
     });
-    let width = lane.record.train_seconds / SPEED_POINTS as f64;
-    let mut points = Vec::new();
-    let mut steps = 0;
-    let mut samples = 0;
-    let mut seconds = 0.0;
+    let width = (lane.record.train_seconds / SPEED_POINTS as f64).max(SHORTEST_SPAN);
+    let mut ends = vec![Tally::default()];
+    let mut latest = Tally::default();
     for report in reports {
-        steps += report.losses.len();
-        if report.train_seconds > seconds + width && report.samples > samples {
-            let speed = (report.samples - samples) as f64 / (report.train_seconds - seconds);
-            points.push([along.place(&lane.record, plan, steps), speed]);
-            samples = report.samples;
-            seconds = report.train_seconds;
+        latest =
+            Tally { steps: latest.steps + report.losses.len(), samples: report.samples, seconds: report.train_seconds };
+        if ends.last().is_some_and(|last| latest.seconds >= last.seconds + width) {
+            ends.push(latest);
         }
+    }
+    // What is left over joins the last span.
+    ends.truncate((ends.len() - 1).max(1));
+    ends.push(latest);
+    let spans = ends.windows(2).filter(|span| span[1].seconds > span[0].seconds && span[1].samples > span[0].samples);
+    let speed = |from: Tally, to: Tally| (to.samples - from.samples) as f64 / (to.seconds - from.seconds);
+    let mut points =
+        spans.map(|span| [along.place(&lane.record, plan, span[1].steps), speed(span[0], span[1])]).peekable();
+    // The first span reaches back to the start, so even the shortest race has a line.
+    let start = points.peek().map(|&[_, first]| [0.0, first]);
+    start.into_iter().chain(points).collect()
+}
+
+/// How much training a lane has done.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    steps: usize,
+    samples: u64,
+    seconds: f64,
+}
+
+/// Returns a running mean that is corrected for its start, so that the first points are not pulled toward zero.
+pub(crate) fn smoothed(mut points: Vec<[f64; 2]>, smoothing: f64) -> Vec<[f64; 2]> {
+    let mut sum = 0.0;
+    let mut weight = 0.0;
+    for [_, value] in &mut points {
+        sum = smoothing * sum + *value;
+        weight = smoothing * weight + 1.0;
+        *value = sum / weight;
     }
     points
 }

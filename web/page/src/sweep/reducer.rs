@@ -43,7 +43,14 @@ fn start(sweeps: &mut SweepState, context: &mut Context, shell: &mut Shell) -> R
     let planned = plan::plan(sweeps.setting, &values, context.build, &context.locks)?;
     let (runs, plans): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
     let chance = plans[0].spec().synthetic().is_none().then(|| plot::chance(&plans[0]));
-    let sweep = Sweep { setting: sweeps.setting, net: Race::name_of(&plans[0]), chance, runs, is_running: true };
+    let sweep = Sweep {
+        setting: sweeps.setting,
+        net: Race::name_of(&plans[0]),
+        chance,
+        first_accuracy: plot::first_accuracy(&plans[0]),
+        runs,
+        is_running: true,
+    };
     context.history.clear_overlays();
     context.races.race.begin_series();
     context.races.race.upcoming = sweep.runs.iter().map(|run| run.name.clone()).zip(plans).collect();

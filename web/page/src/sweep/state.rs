@@ -13,6 +13,9 @@ use crate::shell::{Effect, StorageKey};
 /// The most races of a sweep: the one on the page, and those that lie over it.
 pub(super) const MOST_RACES: usize = MOST_OVERLAID + 1;
 
+/// How much its loss curves are smoothed, since several noisy ones would hide each other.
+const SMOOTHING: f64 = 0.8;
+
 #[derive(Default)]
 pub(crate) struct SweepState {
     pub(super) setting: SweptSetting,
@@ -44,6 +47,8 @@ pub(super) struct Sweep {
     pub net: String,
     /// The accuracy of blind guesses in percent, or `None` on a synthetic set, where only the speed means anything.
     pub chance: Option<f64>,
+    /// The accuracy that its runs start from, if that is known.
+    pub first_accuracy: Option<f64>,
     pub runs: Vec<Run>,
     pub is_running: bool,
 }
@@ -123,7 +128,7 @@ impl Outcome {
             test_loss: last.map(|last| last.loss),
             seconds: record.seconds(),
             images_per_second: record.images_per_second(),
-            losses: finite(plot::loss_points(record, &race.plan, along)),
+            losses: plot::smoothed(finite(plot::loss_points(record, &race.plan, along)), SMOOTHING),
             accuracies: plot::accuracy_points(record, &race.plan, along),
         })
     }

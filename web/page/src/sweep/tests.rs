@@ -127,3 +127,9 @@ fn a_sweep_on_an_agent_gathers_its_results_across_a_reload() {
     score(&mut page, Some(950));
     assert!(found(&page.state.sweep).starts_with("Batch size 64 did best"));
 }
+
+#[test]
+fn a_stored_sweep_of_version_1_opens() {
+    let sweeps = SweepState::read(Some(include_str!("../../../../tests/formats/page-sweep-v1.json")));
+    assert!(found(&sweeps).starts_with("Learning rate 0.5 did best: 80.00%"), "{}", found(&sweeps));
+}

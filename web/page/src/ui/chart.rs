@@ -5,6 +5,9 @@ use super::axis::Axis;
 /// The number of colours that `assets/style/race.css` has for lanes.
 pub(crate) const LANE_COLOURS: usize = 16;
 
+/// The room that a curve's letter takes, in percent of the smallest chart.
+const LETTER_SIZE: f64 = 6.5;
+
 /// Changes each lane's index that would give it an earlier lane's colour, for as long as a colour is free.
 pub(crate) fn spread_colours<'a>(indexes: impl Iterator<Item = &'a mut usize>) {
     let mut indexes: Vec<_> = indexes.collect();
@@ -50,6 +53,26 @@ pub(crate) struct Chart {
 impl Chart {
     pub(crate) fn new(curves: Vec<Curve>, x: Axis, y: Axis) -> Self {
         Self { curves, x, y, faint: Vec::new(), levels: Vec::new(), marks: Vec::new() }
+    }
+
+    /// Returns the overlaid races' letters, each with its place in percent from the top left.
+    ///
+    /// A letter stands at its curve's end, or just below another that is there already.
+    pub(super) fn letters(&self) -> Vec<(char, [f64; 2])> {
+        let end = |curve: &Curve| match (curve.style, curve.points.last()) {
+            (LineStyle::Earlier(race, 0), Some(&[x, y])) => {
+                Some((letter(race), [self.x.place(x), 100.0 - self.y.place(y)]))
+            }
+            _ => None,
+        };
+        let mut letters: Vec<_> = self.curves.iter().filter_map(end).collect();
+        letters.sort_by(|(_, a), (_, b)| a[1].total_cmp(&b[1]));
+        for index in 1..letters.len() {
+            let [across, down] = letters[index].1;
+            let above = letters[..index].iter().filter(|(_, other)| (other[0] - across).abs() < LETTER_SIZE);
+            letters[index].1[1] = above.map(|(_, other)| other[1] + LETTER_SIZE).fold(down, f64::max);
+        }
+        letters
     }
 
     pub(crate) fn is_empty(&self) -> bool {

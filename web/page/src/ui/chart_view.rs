@@ -6,7 +6,7 @@ use std::rc::Rc;
 use web_sys::Element;
 use yew::prelude::*;
 
-use super::chart::{self, Chart, Curve, LineStyle};
+use super::chart::{Chart, Curve};
 use super::format;
 use super::legend::{line_class, swatch};
 use super::term::term;
@@ -118,7 +118,7 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save 
         })
     };
     if let Some(sketch) = sketch.filter(|_| chart.is_empty()) {
-        return html! { <figure id={*id} data-chart={*title}><figcaption>{ term(title) }</figcaption>{ sketch.view() }</figure> };
+        return html! { <figure id={*id} data-chart={*title}><figcaption>{ term(title) }<small>{ "a sketch, for now" }</small></figcaption>{ sketch.view() }</figure> };
     }
     html! {
         <figure id={*id} data-chart={*title}>
@@ -149,7 +149,7 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save 
                     for &(name, level) in levels {
                         <g data-level={name}>
                             <line class="target" x1="0" x2="100%" y1={top(level)} y2={top(level)} />
-                            <text class="tag level" x={if level < 50.0 { "100%" } else { "4" }} y={top(level)} dy={if level < 50.0 { "-5" } else { "14" }} text-anchor={(level < 50.0).then_some("end")}>{ name }</text>
+                            <text class="tag level" x="100%" y={top(level)} dy={if y.place(level) < 50.0 { "-5" } else { "14" }}>{ name }</text>
                         </g>
                     }
                     for curve in faint {
@@ -161,10 +161,10 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save 
                             for &[along, value] in curve.points.iter().filter(|_| curve.points.len() <= MOST_DOTS) {
                                 <circle class="dot" cx={left(along)} cy={top(value)} r="3" />
                             }
-                            if let (LineStyle::Earlier(race, 0), Some(&[along, value])) = (curve.style, curve.points.last()) {
-                                <text class="tag" x={left(along)} y={top(value)} dx="5" dy="4">{ chart::letter(race) }</text>
-                            }
                         </g>
+                    }
+                    for (letter, [across, down]) in chart.letters() {
+                        <text class="tag" x={format!("{across:.2}%")} y={format!("{down:.2}%")} dx="6" dy="4">{ letter }</text>
                     }
                     for &(style, along) in marks {
                         <line class={classes!("mark", style.map(line_class))} x1={left(along)} x2={left(along)} y1="0" y2="100%" />

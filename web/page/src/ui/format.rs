@@ -89,6 +89,7 @@ pub(crate) fn setting(value: f64) -> String {
 /// Writes a round number briefly enough for a chart's margin.
 pub(crate) fn short_tick(value: f64) -> String {
     match value {
+        _ if value.round() % 1000.0 != 0.0 => tick(value),
         1e6.. => format!("{}M", tick(value / 1e6)),
         1e4.. => format!("{}k", tick(value / 1e3)),
         _ => tick(value),
@@ -103,7 +104,7 @@ mod tests {
     fn numbers_read_well() {
         assert_eq!([count(0), count(999), count(1_002_003)], ["0", "999", "1,002,003"]);
         assert_eq!([seconds(0.456), seconds(12.34), seconds(456.7)], ["0.46 s", "12.3 s", "457 s"]);
-        assert_eq!([5000.0, 150_000.0, 1.5e6].map(short_tick), ["5,000", "150k", "1.5M"]);
+        assert_eq!([5000.0, 65_536.0, 150_000.0, 1.5e6].map(short_tick), ["5,000", "65,536", "150k", "1.5M"]);
         assert_eq!([0.1 * 0.006, 0.5 * (1.0 - 0.9), 1e30, 0.0].map(setting), ["0.0006", "0.05", "1e30", "0"]);
         assert_eq!([tick(0.0), tick(0.1 + 0.2), tick(100.0), tick(2000.0)], ["0", "0.3", "100", "2,000"]);
     }

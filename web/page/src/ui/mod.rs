@@ -15,6 +15,7 @@ pub(crate) mod numbers;
 pub(crate) mod pad;
 mod term;
 pub(crate) mod tiles;
+pub(crate) mod time;
 pub(crate) mod tooltip;
 
 pub(crate) use term::{label_term, term, term_for, with_terms};

@@ -71,17 +71,17 @@ fn a_broken_link_leaves_the_net_one_undo_away() {
 fn the_link_beside_a_race_is_that_races() {
     let mut page = Page::open("#lanes=agent/cpu", true, true);
     page.sweep();
-    for _ in 0..2 {
+    for _ in 0..3 {
         page.complete();
     }
     page.act(Action::Race(RaceAction::ToggleLane("browser/cpu".into())));
     let usual = presets::first_visit().optimizer().lr();
-    for (export, lr, lanes) in [(LinkTarget::Race, 0.2, 1), (LinkTarget::Net, usual, 2)] {
+    for (export, lr, lanes) in [(LinkTarget::Race, 0.3, 1), (LinkTarget::Net, usual, 2)] {
         page.act(Action::CopyLink(export));
         let [Effect::Copy { text, .. }] = &page.effects[..] else { panic!("{:?}", page.effects) };
         let link = Link::parse(text.split_once('#').unwrap().1);
         assert_eq!((link.spec.unwrap().unwrap().optimizer().lr(), link.lanes.unwrap().len()), (lr, lanes));
     }
     let work = wording::work(&page.state.race_view());
-    assert!(work[0].starts_with("quick lr 0.2, 2 epochs") && work[1].starts_with("Next: quick, 2 epochs"), "{work:?}");
+    assert!(work[0].starts_with("quick lr 0.3, 2 epochs") && work[1].starts_with("Next: quick, 2 epochs"), "{work:?}");
 }

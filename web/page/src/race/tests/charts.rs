@@ -39,7 +39,7 @@ fn lanes_stand_side_by_side_on_their_own_clocks_and_the_cursor_marks_each() {
 #[test]
 fn the_speed_is_that_between_reports() {
     let speed = chart(&raced(), ChartKind::Speed, Some(XAxis::Steps), None);
-    assert_eq!(speed.curves[0].points, [[5.0, 320.0], [10.0, 80.0]]);
+    assert_eq!(speed.curves[0].points, [[0.0, 320.0], [5.0, 320.0], [10.0, 80.0]]);
 }
 
 #[test]

@@ -50,13 +50,19 @@ pub(crate) fn view(
 }
 
 /// Draws one chart alone, with its legend, as wide as the box around it.
+#[allow(dead_code, reason = "the lessons and the editor are about to use it")]
 pub(crate) fn single(context: &Context, kind: ChartKind, cursor: Option<usize>) -> Html {
+    several(context, &[kind], cursor)
+}
+
+/// Draws some charts with one legend, side by side where there is room.
+pub(crate) fn several(context: &Context, kinds: &[ChartKind], cursor: Option<usize>) -> Html {
     let charts = charts_of(context);
-    let chart = Rc::new(charts.chart(kind, cursor));
+    let drawn: Vec<_> = kinds.iter().map(|&kind| (kind, Rc::new(charts.chart(kind, cursor)))).collect();
     html! {
         <div class="charts single">
-            { figure(context, &charts, kind, Rc::clone(&chart), None, None) }
-            { legend(&chart.curves) }
+            { for drawn.iter().map(|(kind, chart)| figure(context, &charts, *kind, Rc::clone(chart), None, None)) }
+            { drawn.first().map(|(_, chart)| legend(&chart.curves)) }
         </div>
     }
 }

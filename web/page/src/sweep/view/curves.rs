@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use yew::prelude::*;
 
-use crate::race::plot::XAxis;
+use crate::race::plot::{self, XAxis};
 use crate::sweep::state::{Outcome, Sweep};
 use crate::ui::axis::Axis;
 use crate::ui::chart::{Chart, Curve, LineStyle};
@@ -27,17 +27,19 @@ pub(super) fn view(sweep: Option<&Sweep>, outcomes: &[Option<&Outcome>]) -> Html
     let losses = curves(&|outcome| outcome.losses.clone());
     let accuracies = curves(&|outcome| outcome.accuracies.clone());
     let end = losses.iter().chain(&accuracies).filter_map(|curve| Some(curve.points.last()?[0])).fold(0.0, f64::max);
-    let extreme = |curves: &[Curve], pick: fn(f64, f64) -> f64| curves.iter().flat_map(Curve::values).reduce(pick);
-    let loss_axis =
-        Axis::logarithmic(extreme(&losses, f64::min).unwrap_or(1.0), extreme(&losses, f64::max).unwrap_or(1.0));
-    let accuracy_axis = Axis::percent(extreme(&accuracies, f64::min).unwrap_or_default());
-    let [loss, accuracy] = [(losses, loss_axis), (accuracies, accuracy_axis)]
-        .map(|(curves, y)| Rc::new(Chart::new(curves, Axis::linear(0.0, end), y)));
+    let extreme = |pick: fn(f64, f64) -> f64| losses.iter().flat_map(Curve::values).reduce(pick).unwrap_or(1.0);
+    let loss_axis = Axis::logarithmic(extreme(f64::min), extreme(f64::max));
+    let loss = Rc::new(Chart::new(losses, Axis::linear(0.0, end), loss_axis));
+    let accuracy = Rc::new(Chart {
+        faint: curves(&|outcome| plot::climb(sweep.and_then(|sweep| sweep.first_accuracy), &outcome.accuracies)),
+        levels: sweep.and_then(|sweep| Some(("chance", sweep.chance?))).into_iter().collect(),
+        ..Chart::new(accuracies, Axis::linear(0.0, end), Axis::linear(0.0, 100.0))
+    });
     let unit = sweep.map_or(XAxis::Steps, Sweep::along).unit();
     html! {
         <div class="charts">
             <ChartView title="Test accuracy" note="percent" {unit} chart={accuracy} sketch={Sketch::rising("The best value ends highest.")} />
-            <ChartView title="Training loss" note="log scale" {unit} chart={loss} sketch={Sketch::falling("A good value falls quickly and steadily.")} />
+            <ChartView title="Training loss" note="log scale, smoothed" {unit} chart={loss} sketch={Sketch::falling("A good value falls quickly and steadily.")} />
         </div>
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn view(sweeps: &SweepState, races: Overview, build: &BuildState, sen
             if let Some(problem) = &sweeps.problem {
                 <p class="problem" role="alert">{ format!("The sweep cannot run: {problem}.") }</p>
             }
-            <button class="primary" disabled={!races.can_start() || build.plan.is_err()}>{ "Run the sweep" }</button>
+            <button class="primary" aria-disabled={(!races.can_start() || build.plan.is_err()).to_string()}>{ "Run the sweep" }</button>
             <small>{ outlook(&values, races, build) }</small>
         </form>
     }

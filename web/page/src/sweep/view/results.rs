@@ -108,7 +108,7 @@ impl Table<'_> {
         let accuracy = outcome.and_then(Outcome::accuracy);
         let figures = [
             outcome.and_then(|outcome| outcome.test_loss).map(format::loss),
-            outcome.map(|outcome| format::seconds(outcome.seconds)),
+            outcome.map(|outcome| format::brief(outcome.seconds)),
             outcome.and_then(|outcome| outcome.images_per_second).map(format::figure),
         ];
         html! {
