@@ -1,5 +1,6 @@
-// One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`
-// or `stop`. To the page go the run's events as JSON text, `{digest, weights}` before the last, or `{failure}` if the run cannot close itself.
+// One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend` or `stop`.
+// To the page go the run's events as JSON text, `{snapshots, weights}` before each that names snapshots, `{digest, weights}` before the last,
+// or `{failure}` if the run cannot close itself.
 import { probeWebGpu } from "./webgpu.js";
 
 /** @type {Promise<{default: Function, run: Function}>} */
@@ -7,6 +8,8 @@ let engine;
 let stopRequested = false;
 /** While paused, the single steps still to take. @type {number | undefined} */
 let steps;
+/** The latest amendment as JSON, until the loop takes it. @type {string | undefined} */
+let amendment;
 let wake = () => {};
 
 /** @param {string} message */
@@ -32,7 +35,7 @@ async function order(mayWait) {
     loopback.port1.onmessage = resolve;
     loopback.port2.postMessage(null);
   });
-  while (mayWait && steps === 0 && !stopRequested) await new Promise((resolve) => (wake = resolve));
+  while (mayWait && steps === 0 && !stopRequested && !amendment) await new Promise((resolve) => (wake = resolve));
   if (stopRequested) return "stop";
   if (steps === undefined) return "continue";
   return steps === 0 ? "pause" : "step";
@@ -51,7 +54,7 @@ async function unzipped(piece) {
 }
 
 /**
- * @param {{wasm: Uint8Array, spec: string, experiment?: string, device: string, gpu: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
+ * @param {{wasm: Uint8Array, spec: string, experiment?: string, device: string, gpu: boolean, snapshots?: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
  */
 async function run({ wasm, gpu, ...job }) {
   const module = await engine;
@@ -71,6 +74,12 @@ async function run({ wasm, gpu, ...job }) {
     order,
     tookStep: () => (steps &&= steps - 1),
     keep: (digest, weights) => postMessage({ digest, weights: new Blob([weights]) }),
+    keepSnapshots: (snapshots, weights) => postMessage({ snapshots, weights: new Blob([weights]) }),
+    takeAmendment() {
+      const taken = amendment;
+      amendment = undefined;
+      return taken;
+    },
     async unzip() {
       [this.train, this.test] = await Promise.all([this.train, this.test].map((pieces) => Promise.all(pieces.map(unzipped))));
     },
@@ -85,6 +94,7 @@ self.onmessage = ({ data }) => {
   if (data.type === "load") engine = import(new URL(data.glue, location.href));
   if (data.type === "run") run(data);
   if (data.type === "stop") stopRequested = true;
+  if (data.type === "amend") amendment = data.amendment;
   if (data.type === "resume") steps = undefined;
   if (data.type === "pause" || data.type === "step") steps = (steps ?? 0) + (data.type === "step");
   wake();

@@ -149,6 +149,15 @@ impl Engine for GpuEngine<'_> {
         self.executor.set_state(state).await
     }
 
+    fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
+        self.executor.copy_weights_after(steps)
+    }
+
+    async fn copied_weights(&mut self) -> Result<Vec<Weights>, EngineError> {
+        let copies = self.executor.copied_weights(self.graph.weight_count()).await?;
+        copies.iter().map(|values| weights_of(self.plan.spec(), values)).collect()
+    }
+
     fn is_warm_at_any_size(&self) -> bool {
         true
     }

@@ -11,7 +11,7 @@ use crate::bank::Bank;
 use crate::budget::{Budget, Dispatch, Piece};
 use crate::control::{self, Slice};
 use crate::kernels::{self, Phase};
-use crate::layout::{Layout, ORDER, PIXELS};
+use crate::layout::{DEFAULT_BINDING_BYTES, Layout, ORDER, PIXELS};
 use crate::program::{Compiled, Program};
 use crate::schedule::Tensor;
 
@@ -27,6 +27,15 @@ pub(crate) struct Executor {
     /// Reading it waits for the GPU.
     fence: Buffer,
     program: Program,
+    copies: Option<Copies>,
+}
+
+/// The parameters as they were after some steps, which stay on the device until the clock has stopped.
+struct Copies {
+    /// How many steps are done at each.
+    steps: Vec<usize>,
+    /// Each one's banks, end to end.
+    buffer: Buffer,
 }
 
 impl Executor {
@@ -53,6 +62,7 @@ impl Executor {
             readable: readable(gpu, 16),
             fence: readable(gpu, 16),
             program,
+            copies: None,
         })
     }
 
@@ -79,6 +89,52 @@ impl Executor {
     /// Reads the net's list of weights, which has this length.
     pub(crate) async fn weights(&self, length: usize) -> Result<Vec<f32>, EngineError> {
         self.gather(Bank::parameters, length).await
+    }
+
+    /// Has the parameters copied whenever one of these numbers of steps is done. It refuses more than fit a buffer.
+    pub(crate) fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
+        let bytes = steps.len() as u64 * self.parameters().map(Buffer::size).sum::<u64>();
+        self.copies = (1..=DEFAULT_BINDING_BYTES)
+            .contains(&bytes)
+            .then(|| Copies { steps: steps.to_vec(), buffer: readable(&self.gpu, bytes as usize) });
+        self.copies.is_some()
+    }
+
+    /// Reads those copies at once, each as a list of weights of this length.
+    pub(crate) async fn copied_weights(&mut self, length: usize) -> Result<Vec<Vec<f32>>, EngineError> {
+        let Some(Copies { steps, buffer }) = self.copies.take() else { return Ok(Vec::new()) };
+        let values = self.gpu.read(&buffer, buffer.size()).await?;
+        buffer.destroy();
+        let unpack = |mut packed: &[f32]| {
+            let mut list = vec![0.0; length];
+            for (bank, parameters) in self.layout.banks.iter().zip(self.parameters()) {
+                let (own, rest) = packed.split_at(parameters.size() as usize / size_of::<f32>());
+                bank.unpack(&self.layout.stages, own, &mut list);
+                packed = rest;
+            }
+            list
+        };
+        Ok(values.chunks(values.len() / steps.len()).map(unpack).collect())
+    }
+
+    /// Returns each bank's buffer of parameters.
+    fn parameters(&self) -> impl Iterator<Item = &Buffer> {
+        self.layout.banks.iter().map(|bank| &self.buffers[bank.parameters()])
+    }
+
+    /// Returns which of the copies is to be made after this slice, if any is.
+    fn copy_after(&self, slice: &Slice) -> Option<usize> {
+        let done = slice.step.filter(|_| slice.ends_a_step())?.index + 1;
+        self.copies.as_ref()?.steps.iter().position(|&steps| steps == done)
+    }
+
+    fn encode_copy(&self, after: &Slice, encoder: &mut wgpu::CommandEncoder) {
+        let Some((copies, index)) = self.copies.as_ref().zip(self.copy_after(after)) else { return };
+        let mut at = copies.buffer.size() / copies.steps.len() as u64 * index as u64;
+        for parameters in self.parameters() {
+            encoder.copy_buffer_to_buffer(parameters, 0, &copies.buffer, at, parameters.size());
+            at += parameters.size();
+        }
     }
 
     /// Reads one of the optimizer's slots, laid out like the weights.
@@ -147,7 +203,9 @@ impl Executor {
             (1, self.layout.logits())
         };
         let mut done = 0;
-        for slices in slices.chunks(together) {
+        let up_to_copies = slices.split_inclusive(|slice| self.copy_after(slice).is_some());
+        let groups: Vec<_> = up_to_copies.flat_map(|slices| slices.chunks(together)).collect();
+        for slices in groups {
             self.upload(batches, slices);
             let mut waiting = self.dispatches(slices);
             while !waiting.is_empty() {
@@ -168,6 +226,7 @@ impl Executor {
                         bytes,
                     );
                     done += bytes;
+                    self.encode_copy(&slices[slices.len() - 1], &mut encoder);
                 }
                 self.submit(encoder, &pieces[0]);
             }

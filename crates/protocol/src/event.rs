@@ -52,6 +52,12 @@ pub enum EventKind {
     Diverged(Notice),
     Cancelled(Notice),
     Failed(Notice),
+    /// The run has kept its weights as they were at some steps. Only a run that was asked to sends this.
+    #[doc(hidden)]
+    Snapshots(Snapshots),
+    /// The run has taken an [`Amendment`](crate::wire::Amendment), and is a run of another spec from its first step on.
+    #[doc(hidden)]
+    Amended(Amended),
     /// This stands for any type from a newer version.
     #[serde(other)]
     Unknown,
@@ -251,6 +257,55 @@ impl Evaluated {
     pub fn seconds(&self) -> f64 {
         self.train_seconds + self.eval_seconds
     }
+}
+
+/// Names the weights that a run has kept since the last such event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[doc(hidden)]
+pub struct Snapshots {
+    /// These are in the order of their steps. There are none if an agent had no room for them.
+    pub snapshots: Vec<Snapshot>,
+}
+
+/// Names a run's weights as they were after some steps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[doc(hidden)]
+pub struct Snapshot {
+    /// This many steps were done.
+    pub step: usize,
+    /// This is the run's total up to then.
+    pub train_seconds: f64,
+    /// This is the run's total up to then.
+    pub eval_seconds: f64,
+    /// This names the blob that holds the weights.
+    pub digest: String,
+}
+
+impl Snapshot {
+    /// Returns the race clock, which is training plus evaluation.
+    pub fn seconds(&self) -> f64 {
+        self.train_seconds + self.eval_seconds
+    }
+
+    /// Returns the name under which a static site has a recording's snapshot.
+    pub fn file_name(digest: &str) -> String {
+        format!("snapshot-{digest:.16}.bin")
+    }
+}
+
+/// Gives the spec that takes the place of the one in `started`. The two have the same rates for the steps done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[doc(hidden)]
+pub struct Amended {
+    /// This is the amendment's.
+    pub revision: usize,
+    /// This many steps were done.
+    pub step: usize,
+    pub spec_digest: String,
+    pub spec: Box<Value>,
 }
 
 /// Holds the totals of a run that took all its steps.

@@ -12,6 +12,7 @@ pub struct Record {
     pub next_seq: usize,
     /// This is the run's place in the queue, while it waits.
     pub position: Option<usize>,
+    /// Its spec and that spec's digest are those of the run's latest amendment, if it has one.
     pub started: Option<Started>,
     /// There is one loss for each step.
     pub losses: Vec<f32>,
@@ -53,6 +54,12 @@ impl Record {
             EventKind::Started(started) => {
                 self.started = Some(started);
                 self.position = None;
+            }
+            EventKind::Amended(amended) => {
+                if let Some(started) = &mut self.started {
+                    started.spec_digest = amended.spec_digest;
+                    started.spec = Some(amended.spec);
+                }
             }
             EventKind::Progress(progress) => {
                 self.losses.extend(progress.losses);

@@ -27,6 +27,9 @@ pub enum Request {
         run: String,
         device: String,
         spec: Value,
+        /// The run is to keep snapshots of its weights. An older agent ignores this.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        snapshots: bool,
     },
     /// Queues an experiment of the device lab, which is a run in all but that `list` leaves it out.
     #[non_exhaustive]
@@ -53,6 +56,13 @@ pub enum Request {
     Control {
         run: String,
         order: Control,
+    },
+    /// Changes the learning rates of a run's remaining steps.
+    #[doc(hidden)]
+    Amend {
+        run: String,
+        #[serde(flatten)]
+        amendment: Amendment,
     },
     /// Deletes a run that has ended.
     #[non_exhaustive]
@@ -102,7 +112,13 @@ pub enum Request {
 
 impl Request {
     pub fn submit(run: impl Into<String>, device: impl Into<String>, spec: Value) -> Self {
-        Self::Submit { run: run.into(), device: device.into(), spec }
+        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: false }
+    }
+
+    /// Makes a `submit` for a run that keeps snapshots of its weights.
+    #[doc(hidden)]
+    pub fn submit_with_snapshots(run: impl Into<String>, device: impl Into<String>, spec: Value) -> Self {
+        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: true }
     }
 
     pub fn measure(run: impl Into<String>, device: impl Into<String>, experiment: Experiment) -> Self {
@@ -155,6 +171,22 @@ pub enum Control {
     Stop,
 }
 
+/// Changes the `rate_changes` of a run's spec. A run that takes it says so with the event `amended`.
+///
+/// A run ignores an amendment that would change the rate of a step that it has done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct Amendment {
+    /// This counts from 1. A run ignores one that is not above its last, so sending it again does no harm.
+    pub revision: usize,
+    /// This list takes the place of the spec's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate_changes: Option<Value>,
+    /// The run then adds a change to this rate, at whatever step it has reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lr: Option<f64>,
+}
+
 /// Opens a conversation. It is a client's first message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -192,6 +224,9 @@ pub struct Join {
     /// This is the newest version of the spec that the node reads. A node that does not say reads version 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_version: Option<u32>,
+    /// The node takes the message `amend`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_amend: bool,
 }
 
 /// An agent sends these messages to its clients and nodes.
@@ -203,7 +238,7 @@ pub enum Reply {
     Welcome(Welcome),
     /// The status is sent whenever it changes.
     Status(Status),
-    /// A `submit`, `cancel`, `control` or `remove` has been carried out and stored.
+    /// A `submit`, `cancel`, `control`, `amend` or `remove` has been carried out and stored.
     #[non_exhaustive]
     Accepted {
         run: String,
@@ -243,12 +278,22 @@ pub enum Reply {
         /// The run takes no step before a `control` says so.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         paused: bool,
+        /// The run is to keep snapshots of its weights.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        snapshots: bool,
     },
     /// Passes a client's `control` on to a node.
     #[non_exhaustive]
     Control {
         run: String,
         order: Control,
+    },
+    /// Passes a client's `amend` on to a node.
+    #[doc(hidden)]
+    Amend {
+        run: String,
+        #[serde(flatten)]
+        amendment: Amendment,
     },
     /// Tells a node to stop this run if it is still going, and forget it.
     #[non_exhaustive]
@@ -274,11 +319,20 @@ impl Reply {
     }
 
     pub fn assign(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
-        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: false }
+        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: false, snapshots: false }
     }
 
     pub fn assign_paused(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
-        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: true }
+        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: true, snapshots: false }
+    }
+
+    /// Says of an `assign` whether its run is to keep snapshots. Any other message stays as it is.
+    #[doc(hidden)]
+    pub fn with_snapshots(mut self, is_wanted: bool) -> Self {
+        if let Self::Assign { snapshots, .. } = &mut self {
+            *snapshots = is_wanted;
+        }
+        self
     }
 
     pub fn received(digest: impl Into<String>, part: usize) -> Self {
@@ -334,6 +388,8 @@ pub struct Welcome {
     /// The agent takes the request `sets`.
     #[doc(hidden)]
     pub lists_sets: bool,
+    /// The agent takes the request `amend`.
+    pub takes_amend: bool,
     /// This is the newest version of the spec that the agent reads. An agent that does not say reads version 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_version: Option<u32>,

@@ -26,6 +26,7 @@ mod parse;
 mod plan;
 pub mod presets;
 pub mod random;
+mod rates;
 mod release_1;
 mod release_1_layers;
 mod spec;

@@ -119,8 +119,7 @@ impl Plan {
             Decay::Cosine => (1.0 + (PI * done).cos()) / 2.0,
             Decay::Linear => 1.0 - done,
         };
-        let changed = document.rate_changes.iter().rfind(|change| change.step <= step);
-        changed.map_or(document.optimizer.lr(), |change| change.lr) * (rise * decay)
+        self.spec.rate_at(step) * (rise * decay)
     }
 
     fn check_classes(&self) -> Result<(), SpecError> {

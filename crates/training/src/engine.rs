@@ -37,6 +37,19 @@ pub trait Engine {
         Err(EngineError::new("This engine cannot take a run's state. Use one of Digit Derby's own."))
     }
 
+    /// Asks the next [`train`](Self::train) to copy the weights aside on the device whenever one of these numbers of
+    /// steps is done. An engine that returns `false` has its chunks cut there, which costs a read-back each time.
+    #[doc(hidden)]
+    fn copy_weights_after(&mut self, _steps: &[usize]) -> bool {
+        false
+    }
+
+    /// Returns those copies, in order.
+    #[doc(hidden)]
+    async fn copied_weights(&mut self) -> Result<Vec<Weights>, EngineError> {
+        Ok(Vec::new())
+    }
+
     /// Says whether one small batch warms the engine up for all sizes, since it compiles and allocates nothing for each.
     fn is_warm_at_any_size(&self) -> bool {
         false

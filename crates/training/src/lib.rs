@@ -3,6 +3,7 @@
 //! The loop owns epochs, sample order, learning rates, evaluation, clocks and stopping, natively and
 //! on wasm alike. It does no I/O: events leave and orders arrive through a [`Host`].
 
+mod amend;
 mod augment;
 mod batches;
 mod engine;
@@ -12,10 +13,12 @@ mod memory;
 mod pace;
 mod run;
 mod score;
+mod snapshots;
 mod state;
 mod stopwatch;
 mod trial;
 
+pub use amend::amended;
 pub use augment::{Crop, View};
 pub use batches::{Batch, Batches, Epoch, Step};
 pub use engine::Engine;

@@ -1,13 +1,16 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
-use derby_protocol::event::{Finished, Notice, Progress, Started, Usage};
+use derby_protocol::event::{self, Amended, Finished, Notice, Progress, Snapshot, Started, Usage};
+use derby_protocol::wire::Amendment;
 use derby_protocol::{ConfusionMatrix, Event, EventKind};
-use derby_spec::Plan;
+use derby_spec::{Plan, Weights};
 
+use crate::amend::amended;
 use crate::feed::Feed;
 use crate::pace::Pace;
 use crate::score::Score;
+use crate::snapshots::Snapshots;
 use crate::stopwatch::{self, Lap, Stopwatch};
 use crate::{Engine, EngineError, Epoch, Step};
 
@@ -60,6 +63,25 @@ pub trait Host {
     fn frozen_seconds(&self) -> f64 {
         0.0
     }
+
+    /// Returns the least seconds between two calls of [`Host::store_snapshots`], or `None` if it wants no snapshots.
+    #[doc(hidden)]
+    fn snapshot_period(&self) -> Option<f64> {
+        None
+    }
+
+    /// Stores the weights of some snapshots, and fills in their digests. The event that names them comes next.
+    ///
+    /// `weights` has each one's [bytes](Weights::to_bytes), end to end.
+    #[doc(hidden)]
+    fn store_snapshots(&mut self, _snapshots: &mut [Snapshot], _weights: Vec<u8>) {}
+
+    /// Takes the amendment that has come since the last call, if one has. So that a paused run takes it too,
+    /// [`Host::next_order`] is to answer [`Order::Pause`] when one comes.
+    #[doc(hidden)]
+    fn amendment(&mut self) -> Option<Amendment> {
+        None
+    }
 }
 
 /// Trains `plan` on an engine that was built for it and for `data`.
@@ -73,7 +95,10 @@ pub async fn run(
     setup_seconds: f64,
 ) -> EventKind {
     let mut run = Run {
+        snapshots: Snapshots::new(plan, host.snapshot_period()),
         plan,
+        amended: None,
+        revision: 0,
         data,
         engine,
         host,
@@ -89,6 +114,7 @@ pub async fn run(
         Ok(()) => EventKind::Finished(run.totals.clone()),
         Err(Ended(closing)) => *closing,
     };
+    run.hand_over_snapshots();
     run.emit(closing.clone());
     closing
 }
@@ -104,6 +130,11 @@ impl From<EngineError> for Ended {
 
 struct Run<'a, E, H> {
     plan: &'a Plan,
+    /// The plan with the latest amendment's rates. In all else it is the same.
+    amended: Option<Plan>,
+    /// That amendment's revision.
+    revision: usize,
+    snapshots: Snapshots,
     data: &'a Dataset,
     engine: &'a mut E,
     host: &'a mut H,
@@ -123,6 +154,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
     async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
         self.read_first_tests_ahead();
         let call_seconds = self.start(setup_seconds).await?;
+        self.snapshots.begin();
         let (mut pace, mut usage_seconds) = (Pace::new(call_seconds), 0.0);
         for epoch in 0..self.plan.spec().epochs() {
             let shuffling = Stopwatch::start();
@@ -130,7 +162,8 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             self.totals.train_seconds += shuffling.lap().seconds;
             let mut steps = epoch.steps();
             while steps.len() > 0 {
-                let wanted = match self.order().await {
+                let order = self.order().await?;
+                let wanted = match order {
                     Order::Continue => pace.steps(),
                     Order::Step => 1,
                     Order::Pause => continue,
@@ -138,12 +171,20 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                 };
                 let evaluation = self.plan.next_evaluation(self.steps);
                 let held = self.train_feed.map_or(usize::MAX, |feed| feed.window() / self.plan.batch_size());
-                let chunk: Vec<_> = steps.by_ref().take(wanted.min(held).min(evaluation - self.steps)).collect();
+                let mut chunk: Vec<_> = steps.by_ref().take(wanted.min(held).min(evaluation - self.steps)).collect();
+                if let Some(amended) = &self.amended {
+                    chunk.iter_mut().for_each(|step| step.learning_rate = amended.learning_rate(step.index));
+                }
                 if let Some(feed) = self.train_feed {
                     let count = chunk.iter().map(|step| step.samples.len()).sum();
                     self.wait_for_data(feed, epoch.samples_from(self.steps), count).await?;
                 }
                 self.train(&chunk, &mut pace).await?;
+                if order == Order::Step {
+                    self.snapshot_while_paused().await?;
+                } else if self.snapshots.is_handover_due() {
+                    self.hand_over_snapshots();
+                }
                 // A run that is shorter than the period still reports once.
                 let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == 0.0;
                 if self.totals.train_seconds >= usage_seconds + USAGE_EVERY || is_last_chance {
@@ -159,9 +200,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         Ok(())
     }
 
-    async fn order(&mut self) -> Order {
+    async fn order(&mut self) -> Result<Order, EngineError> {
         let mut order = self.host.order().await;
         if order == Order::Pause {
+            self.snapshot_while_paused().await?;
             if !std::mem::replace(&mut self.is_paused, true) {
                 self.emit(EventKind::Paused);
             }
@@ -170,7 +212,50 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         if order == Order::Continue && std::mem::take(&mut self.is_paused) {
             self.emit(EventKind::Resumed);
         }
-        order
+        if let Some(amendment) = self.host.amendment() {
+            self.amend(&amendment);
+        }
+        Ok(order)
+    }
+
+    /// Takes an amendment, unless it is an old one, or changes the rate of a step that is done.
+    fn amend(&mut self, amendment: &Amendment) {
+        let before = self.amended.as_ref().unwrap_or(self.plan).spec();
+        let plan = amended(before, amendment, self.steps).and_then(|spec| Plan::new(spec, self.plan.data()));
+        let is_in_time = |plan: &Plan| plan.spec().first_step_at_other_rate(before).is_none_or(|at| at >= self.steps);
+        let Some(plan) = plan.ok().filter(|plan| amendment.revision > self.revision && is_in_time(plan)) else {
+            return;
+        };
+        self.revision = amendment.revision;
+        self.emit(EventKind::Amended(Amended {
+            revision: self.revision,
+            step: self.steps,
+            spec_digest: plan.spec().digest(),
+            spec: Box::new(plan.spec().to_value()),
+        }));
+        self.amended = Some(plan);
+    }
+
+    /// Hands over the net as it is now, and any earlier snapshots with it.
+    async fn snapshot_while_paused(&mut self) -> Result<(), EngineError> {
+        if self.steps < self.plan.total_steps() && self.snapshots.admit_paused(self.steps) {
+            let weights = self.engine.weights().await?;
+            self.snapshot(self.steps, self.totals.train_seconds, &weights);
+        }
+        self.hand_over_snapshots();
+        Ok(())
+    }
+
+    fn snapshot(&mut self, step: usize, train_seconds: f64, weights: &Weights) {
+        let eval_seconds = self.totals.eval_seconds;
+        self.snapshots.add(Snapshot { step, train_seconds, eval_seconds, digest: String::new() }, weights);
+    }
+
+    fn hand_over_snapshots(&mut self) {
+        if let Some((mut snapshots, weights)) = self.snapshots.take() {
+            self.host.store_snapshots(&mut snapshots, weights);
+            self.emit(EventKind::Snapshots(event::Snapshots { snapshots }));
+        }
     }
 
     /// Waits until the first `count` of the `upcoming` samples are in memory, with the other clocks stopped.
@@ -220,35 +305,72 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         Ok(call_seconds)
     }
 
+    /// Trains a chunk, and takes the snapshots that fall within it. Its losses are one event, however it is cut.
     async fn train(&mut self, chunk: &[Step<'_>], pace: &mut Pace) -> Result<(), Ended> {
-        let frozen_before = self.host.frozen_seconds();
-        let watch = Stopwatch::start();
-        let mut losses = self.engine.train(chunk).await?;
-        let lap = watch.lap();
-        expect_count(losses.len(), chunk.len())?;
-        self.train_feed.map(Feed::check).transpose()?;
-        self.report_sleep(&lap, pace.expected_seconds(chunk.len()), frozen_before);
+        let first_step = self.steps;
+        let seconds_before = self.totals.train_seconds;
+        let due = self.snapshots.due(first_step, chunk.len());
+        let is_copied = !due.is_empty() && self.engine.copy_weights_after(&due);
+        let mut losses = Vec::new();
+        let mut unsound = None;
+        for piece in chunk.split_inclusive(|step| !is_copied && due.contains(&(step.index + 1))) {
+            unsound = self.train_on_the_clock(piece, pace, &mut losses).await?;
+            if unsound.is_some() {
+                break;
+            }
+            if !is_copied && due.contains(&self.steps) {
+                let weights = self.engine.weights().await?;
+                self.snapshot(self.steps, self.totals.train_seconds, &weights);
+            }
+        }
+        let seconds = self.totals.train_seconds - seconds_before;
+        if is_copied {
+            let copies = due.into_iter().zip(self.engine.copied_weights().await?);
+            for (step, weights) in copies.filter(|&(step, _)| step <= first_step + losses.len()) {
+                self.snapshot(
+                    step,
+                    seconds_before + seconds * (step - first_step) as f64 / losses.len() as f64,
+                    &weights,
+                );
+            }
+        }
         // An epoch's last batch may be so short that the next full one would seem to stall.
         if chunk[0].samples.len() == self.plan.batch_size() {
-            pace.observe(chunk.len(), lap.seconds);
+            pace.observe(chunk.len(), seconds);
         }
-
-        let sound = losses.iter().take_while(|&&loss| is_sound(loss.into())).count();
-        let unsound = losses.get(sound).copied();
-        losses.truncate(sound);
-        // Steps after a divergence are thrown away, and their share of the time with them.
-        self.totals.train_seconds += lap.seconds * sound as f64 / chunk.len() as f64;
-        self.totals.samples += chunk[..sound].iter().map(|step| step.samples.len() as u64).sum::<u64>();
-        if sound > 0 {
+        if !losses.is_empty() {
             let mut progress = Progress::default();
-            (progress.first_step, progress.losses) = (self.steps, losses);
+            (progress.first_step, progress.losses) = (first_step, losses);
             (progress.samples, progress.train_seconds) = (self.totals.samples, self.totals.train_seconds);
             progress.data_wait_seconds = self.totals.data_wait_seconds;
             progress.time = stopwatch::calendar_now();
             self.emit(EventKind::Progress(progress));
         }
-        self.steps += sound;
         unsound.map_or(Ok(()), |loss| Err(self.diverged("training", loss.into())))
+    }
+
+    /// Takes some steps in one call to the engine, and adds their losses. Returns the loss that diverged, if one did.
+    async fn train_on_the_clock(
+        &mut self,
+        steps: &[Step<'_>],
+        pace: &Pace,
+        all_losses: &mut Vec<f32>,
+    ) -> Result<Option<f32>, Ended> {
+        let frozen_before = self.host.frozen_seconds();
+        let watch = Stopwatch::start();
+        let losses = self.engine.train(steps).await?;
+        let lap = watch.lap();
+        expect_count(losses.len(), steps.len())?;
+        self.train_feed.map(Feed::check).transpose()?;
+        self.report_sleep(&lap, pace.expected_seconds(steps.len()), frozen_before);
+
+        let sound = losses.iter().take_while(|&&loss| is_sound(loss.into())).count();
+        // Steps after a divergence are thrown away, and their share of the time with them.
+        self.totals.train_seconds += lap.seconds * sound as f64 / steps.len() as f64;
+        self.totals.samples += steps[..sound].iter().map(|step| step.samples.len() as u64).sum::<u64>();
+        self.steps += sound;
+        all_losses.extend(&losses[..sound]);
+        Ok(losses.get(sound).copied())
     }
 
     async fn evaluate(&mut self) -> Result<(), Ended> {
@@ -312,9 +434,12 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
     fn diverged(&self, which: &str, loss: f64) -> Ended {
         let value =
             if loss.is_finite() { format!("reached {loss:.1e}") } else { "is no longer a finite number".into() };
+        let spec = self.amended.as_ref().unwrap_or(self.plan).spec();
+        let rate = spec.rate_at(self.steps.saturating_sub(1));
         let hint = match self.steps {
             0 => "No weight has moved yet, so check `data.mean` and `data.std`.".into(),
-            _ => format!("Try a lower learning rate: `optimizer.lr` is {:?}.", self.plan.spec().optimizer().lr()),
+            _ if rate == spec.optimizer().lr() => format!("Try a lower learning rate: `optimizer.lr` is {rate:?}."),
+            _ => format!("Try a lower learning rate: `rate_changes` has set it to {rate:?}."),
         };
         let message = format!("The {which} loss {value} at step {}. {hint}", self.steps);
         Ended(Box::new(EventKind::Diverged(Notice::at(self.steps, message))))

@@ -4,11 +4,14 @@ mod advance;
 
 use derby_dataset::blob::SetReader;
 use derby_dataset::{Dataset, Samples};
+use derby_protocol::event::Snapshot;
 use derby_protocol::lab::Experiment;
+use derby_protocol::wire::Amendment;
 use derby_protocol::{Device, Event, EventKind};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, Host, Order};
 use js_sys::Uint8Array;
+use sha2::{Digest, Sha256};
 use wasm_bindgen::prelude::*;
 
 pub use advance::{advance, plan};
@@ -47,6 +50,14 @@ extern "C" {
     /// Hands the final weights to the page.
     #[wasm_bindgen(method)]
     fn keep(this: &Job, digest: &str, weights: &[u8]);
+    /// Whether the page wants snapshots.
+    #[wasm_bindgen(method, getter)]
+    fn snapshots(this: &Job) -> Option<bool>;
+    /// Hands some snapshots to the page, with their weights end to end.
+    #[wasm_bindgen(method, js_name = keepSnapshots)]
+    fn keep_snapshots(this: &Job, digests: Vec<String>, weights: &[u8]);
+    #[wasm_bindgen(method, js_name = takeAmendment)]
+    fn take_amendment(this: &Job) -> Option<String>;
 
     /// Ends the lane as failed. The page then terminates the worker.
     #[wasm_bindgen(js_name = reportFailure)]
@@ -153,5 +164,20 @@ impl Host for Page<'_> {
 
     async fn next_order(&mut self) -> Order {
         self.ask(true).await
+    }
+
+    fn snapshot_period(&self) -> Option<f64> {
+        self.job.snapshots().unwrap_or_default().then_some(0.0)
+    }
+
+    fn store_snapshots(&mut self, snapshots: &mut [Snapshot], weights: Vec<u8>) {
+        for (own, snapshot) in weights.chunks(weights.len() / snapshots.len()).zip(&mut *snapshots) {
+            snapshot.digest = hex::encode(Sha256::digest(own));
+        }
+        self.job.keep_snapshots(snapshots.iter().map(|snapshot| snapshot.digest.clone()).collect(), &weights);
+    }
+
+    fn amendment(&mut self) -> Option<Amendment> {
+        serde_json::from_str(&self.job.take_amendment()?).ok()
     }
 }

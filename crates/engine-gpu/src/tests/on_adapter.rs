@@ -79,6 +79,24 @@ fn kernels_that_are_cut_into_many_submissions_give_the_same_bits() {
 
 #[test]
 #[ignore = "needs a GPU, real or software"]
+fn weights_that_are_copied_within_a_chunk_are_those_of_a_chunk_that_ends_there() {
+    for (case, bytes) in [("batch-norm-stride-padding", DEFAULT_BINDING_BYTES), ("short-last-batch", TINY_BYTES)] {
+        let (plan, data) = conformance_case(case);
+        let (mut engine, batch) = (engine(&plan, &data, bytes), plan.sample_order(0));
+        let steps: Vec<_> = (0..4).map(|index| Step::new(index, &batch[..plan.batch_size()], 0.1)).collect();
+        let mut one_by_one = |step| (block_on(engine.train(&[step])).unwrap()[0], block_on(engine.weights()).unwrap());
+        let (losses, weights): (Vec<_>, Vec<_>) = steps.iter().copied().map(&mut one_by_one).unzip();
+
+        block_on(engine.reset(&Weights::initial(plan.spec()))).unwrap();
+        assert!(engine.copy_weights_after(&[1, 3, 4]));
+        assert_eq!(block_on(engine.train(&steps)).unwrap(), losses, "{case}");
+        let copies = block_on(engine.copied_weights()).unwrap();
+        assert!(copies.iter().eq([0, 2, 3].map(|step| &weights[step])) && copies[0] != copies[1], "{case}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU, real or software"]
 fn slices_streamed_images_and_many_buffers_give_the_oracles_losses() {
     for case in
         ["lenet", "short-last-batch", "residual-blocks", "nested-residual-dropout", "thousand-classes", "crop-pad-flip"]
