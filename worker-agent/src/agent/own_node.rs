@@ -10,13 +10,14 @@ use super::hub::{HubHandle, THIS_MACHINE};
 use super::settings::AgentSettings;
 use crate::host::devices;
 use crate::host::engines::Setup;
-use crate::host::runner::{Report, Runner};
+use crate::host::runner::{Report, RunOptions, Runner};
 
 /// Offers this machine's devices to the hub. The task ends once the hub has let go of the node, and its runs are gone.
 pub(super) async fn start(hub: &HubHandle, settings: &AgentSettings) -> Result<JoinHandle<()>> {
     let mut join = Join::default();
     join.name = THIS_MACHINE.into();
     join.spec_version = Some(Limits::LATEST.version);
+    join.takes_amend = true;
     if settings.offers_own_devices {
         join.devices = devices::all(&settings.probe);
     }
@@ -37,8 +38,11 @@ async fn train(
         tokio::select! {
             biased;
             order = orders.recv() => match order {
-                Some(Reply::Assign { run, device, spec, paused, .. }) => runner.start(run, &device, spec, paused),
+                Some(Reply::Assign { run, device, spec, paused, snapshots, .. }) => {
+                    runner.start(run, &device, spec, RunOptions { is_paused: paused, keeps_snapshots: snapshots })
+                }
                 Some(Reply::Control { run, order, .. }) => runner.control(&run, order),
+                Some(Reply::Amend { run, amendment }) => runner.amend(&run, amendment),
                 Some(Reply::Release { run, .. }) => runner.release(&run),
                 Some(_) => {}
                 None => return runner.shut_down().await,

@@ -4,10 +4,12 @@
 use std::sync::Arc;
 
 use derby_protocol::wire::{BlobPart, Reason, Refusal};
+use derby_protocol::EventKind;
 use tempfile::NamedTempFile;
 
 use super::caller::Caller;
 use super::handle::{HubHandle, unblock};
+use super::reports::Drafts;
 use super::state::Reservation;
 use crate::agent::store::{self, StoreError};
 use crate::host::blob::{self, Assembly};
@@ -132,10 +134,14 @@ impl HubHandle {
         let Report { run, events, blob } = report;
         let folder = self.blobs.clone();
         let node = node.to_owned();
-        let draft = match blob {
-            Some(bytes) => Some(unblock(move || folder.draft(&bytes)).await.map_err(StoreError::from)),
-            None => None,
+        let drafts = match (blob, events.last().map(|event| &event.kind)) {
+            (Some(bytes), Some(EventKind::Snapshots(named))) => {
+                let count = named.snapshots.len();
+                Drafts::Snapshots(unblock(move || folder.draft_snapshots(&bytes, count)).await.unwrap_or_default())
+            }
+            (Some(bytes), _) => Drafts::One(unblock(move || folder.draft(&bytes)).await.map_err(StoreError::from)),
+            (None, _) => Drafts::None,
         };
-        self.call(move |hub| hub.report(&node, &run, events, draft)).await;
+        self.call(move |hub| hub.report(&node, &run, events, drafts)).await;
     }
 }

@@ -5,8 +5,9 @@
 //! All clients wait for that thread, so slow work is done beside it (`blobs`) or in small steps (`cleanup`).
 //!
 //! `state` defines the `Hub`. On it build `record`, then `schedule`, `quota` and `guest_memory`, and then the parts that others call:
-//! `requests`, `nodes`, `reports`, `workshop` and `deadlines`. Other threads come in through `handle`.
+//! `requests`, `amendments`, `nodes`, `reports`, `workshop` and `deadlines`. Other threads come in through `handle`.
 
+mod amendments;
 mod blobs;
 mod caller;
 mod cleanup;

@@ -12,7 +12,7 @@ use super::state::{Hub, Node, THIS_MACHINE, split_device};
 impl Hub {
     /// Returns the node's orders, which end if a newer connection of the same process replaces this one.
     pub(crate) fn join(&mut self, instance: String, join: Join) -> Result<mpsc::UnboundedReceiver<Reply>, Refusal> {
-        let Join { name, mut devices, runs: held, spec_version, .. } = join;
+        let Join { name, mut devices, runs: held, spec_version, takes_amend, .. } = join;
         if self.nodes.get(&name).is_some_and(|node| node.instance != instance && !node.orders.is_closed()) {
             return Err(Refusal::new(
                 Reason::Conflict,
@@ -27,8 +27,10 @@ impl Hub {
         for run in held.iter().filter(|run| !running.contains(run)) {
             let _ = orders.send(Reply::release(run));
         }
-        self.nodes
-            .insert(name, Node { instance, devices, orders, spec_version: spec_version.unwrap_or(1), fetched: None });
+        self.nodes.insert(
+            name,
+            Node { instance, devices, orders, spec_version: spec_version.unwrap_or(1), takes_amend, fetched: None },
+        );
         for id in running {
             self.set_node_lost(&id, None);
             if held.contains(&id) || self.reported(&id) == Some(0) {

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use derby_protocol::EventKind;
+use derby_protocol::wire::Amendment;
 use tokio::sync::watch;
 
 use super::tail::Tail;
@@ -19,6 +20,9 @@ pub(super) struct OpenRun {
     pub(super) phase: Phase,
     /// Whether its owner has paused it. A node hears of that with each `assign`.
     pub(super) is_paused: bool,
+    pub(super) keeps_snapshots: bool,
+    /// Its owner's latest amendment, which a node gets with each `assign` too.
+    pub(super) amendment: Option<Amendment>,
     /// What the run takes of its guest's quota. The owner's runs have none.
     pub(super) usage: Option<Usage>,
 }

@@ -90,7 +90,17 @@ impl Hub {
         Ok(())
     }
 
-    fn check_quota(&self, client: &str, bytes: u64, what: &str, cure: &str) -> Result<(), Refusal> {
+    /// Says whether a run may store this much of snapshots. They take only from the first half of a quota, so that
+    /// they never cost a guest a run.
+    pub(super) fn has_room_for_snapshots(&self, id: &str, bytes: u64) -> bool {
+        let Some(run) = self.open.get(id).filter(|run| run.usage.is_some()) else { return true };
+        let quotas = [self.limits.max_guest_storage, self.limits.max_all_guests_storage];
+        let fits = |(used, quota): (u64, u32)| used + bytes <= u64::from(quota) * MEGABYTE / 2;
+        self.guests_use(&run.client).is_ok_and(|used| used.into_iter().zip(quotas).all(fits))
+    }
+
+    /// Returns the bytes that one guest has stored or reserved, and those of all guests.
+    fn guests_use(&self, client: &str) -> Result<[u64; 2], Refusal> {
         let [mut own, mut all] = self.store.guests_bytes(client)?;
         let runs = self.open.values().filter_map(|run| {
             let usage = run.usage.as_ref()?;
@@ -102,6 +112,11 @@ impl Hub {
             own += if is_own { reserved } else { 0 };
             all += reserved;
         }
+        Ok([own, all])
+    }
+
+    fn check_quota(&self, client: &str, bytes: u64, what: &str, cure: &str) -> Result<(), Refusal> {
+        let [own, all] = self.guests_use(client)?;
         for (used, quota, whose, flag) in [
             (own, self.limits.max_guest_storage, "a guest", "--max-guest-storage"),
             (all, self.limits.max_all_guests_storage, "all guests together", "--max-all-guests-storage"),

@@ -1,11 +1,20 @@
 //! Takes in what nodes report of their runs.
 
+use derby_protocol::event::Snapshot;
 use derby_protocol::wire::Refusal;
 use derby_protocol::{Event, EventKind};
 
 use super::state::{Hub, split_device};
 use crate::agent::store::{self, BlobDraft, StoreError};
 use crate::host::runner::confusion_digest;
+
+/// What has been written to the disk of a report's blob.
+pub(super) enum Drafts {
+    None,
+    One(Result<BlobDraft, StoreError>),
+    /// One for each snapshot of the report's last event, or none if the disk refused any.
+    Snapshots(Vec<BlobDraft>),
+}
 
 /// A blob that came with a report, by what it is to its run.
 enum ReportedBlob {
@@ -36,17 +45,22 @@ impl ReportedBlob {
 
 impl Hub {
     /// Records what is new in a node's report, so that sending it twice does no harm.
-    pub(super) fn report(
-        &mut self,
-        node: &str,
-        id: &str,
-        events: Vec<Event>,
-        draft: Option<Result<BlobDraft, StoreError>>,
-    ) {
+    pub(super) fn report(&mut self, node: &str, id: &str, events: Vec<Event>, drafts: Drafts) {
         let is_its_run = self.open.get(id).is_some_and(|run| split_device(&run.device).0 == node);
         let Some(reported) = self.reported(id).filter(|_| is_its_run) else { return };
-        let blob = draft.map(|draft| draft.map(|draft| ReportedBlob::of(draft, &events))).transpose();
-        let fresh = fresh_events(events, reported);
+        let (blob, mut snapshots) = match drafts {
+            Drafts::None => (Ok(None), Vec::new()),
+            Drafts::One(draft) => (draft.map(|draft| Some(ReportedBlob::of(draft, &events))), Vec::new()),
+            Drafts::Snapshots(drafts) => (Ok(None), drafts),
+        };
+        let last_seq = events.last().map(|event| event.seq);
+        let mut fresh = fresh_events(events, reported);
+        for (seq, kind) in (reported..).zip(&mut fresh) {
+            if let EventKind::Snapshots(event) = kind {
+                let drafts = if Some(seq) == last_seq { std::mem::take(&mut snapshots) } else { Vec::new() };
+                self.keep_snapshots(id, &mut event.snapshots, drafts);
+            }
+        }
         if !fresh.is_empty()
             && let Err(refusal) = blob.map_err(Refusal::from).and_then(|blob| self.store_report(id, fresh, blob))
         {
@@ -54,6 +68,19 @@ impl Hub {
         }
         if self.reported(id).is_none() {
             self.schedule();
+        }
+    }
+
+    /// Stores and names the snapshots of one event, or else leaves it with none. A run never fails for their sake.
+    fn keep_snapshots(&mut self, id: &str, snapshots: &mut Vec<Snapshot>, drafts: Vec<BlobDraft>) {
+        snapshots.truncate(drafts.len());
+        snapshots.iter_mut().zip(&drafts).for_each(|(snapshot, draft)| snapshot.digest.clone_from(&draft.digest));
+        let has_room = self.has_room_for_snapshots(id, drafts.iter().map(BlobDraft::counted_bytes).sum());
+        let Some(Ok(bytes)) = has_room.then(|| self.store.keep_blobs(id, drafts)) else { return snapshots.clear() };
+        if let Some(usage) = self.open.get_mut(id).and_then(|run| run.usage.as_mut()) {
+            // What the run has reserved stays for its events and its result.
+            usage.stored += bytes;
+            usage.reserved += bytes;
         }
     }
 
@@ -78,7 +105,7 @@ impl Hub {
         match blob {
             Some(ReportedBlob::Weights(draft)) => self.store.keep_weights(id, draft)?,
             Some(ReportedBlob::Confusion(draft)) => {
-                let bytes = self.store.keep_confusion(id, draft)?;
+                let bytes = self.store.keep_blobs(id, vec![draft])?;
                 if let Some(usage) = self.open.get_mut(id).and_then(|run| run.usage.as_mut()) {
                     usage.stored += bytes;
                 }

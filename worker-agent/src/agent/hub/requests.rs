@@ -21,13 +21,30 @@ const MOST_UNFINISHED: usize = 256;
 /// The most evaluations in a run, since each is an event to store.
 const MOST_EVALUATIONS: usize = 100_000;
 
+/// What a run of either kind is to do.
+struct Job<'a> {
+    /// Its spec or its experiment.
+    json: &'a str,
+    /// About how much it will store, without snapshots.
+    bytes: u64,
+    keeps_snapshots: bool,
+}
+
 impl Hub {
     /// Queues a training run. The same submission a second time is accepted, and starts nothing.
-    pub(crate) fn submit(&mut self, caller: &Caller, id: &str, device: &str, spec: Spec) -> Result<(), Refusal> {
+    pub(crate) fn submit(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        device: &str,
+        spec: Spec,
+        keeps_snapshots: bool,
+    ) -> Result<(), Refusal> {
         let sets = self.library.named_for(caller.is_guest());
         let plan = &specs::plan_among(spec, &sets).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         let bytes = quota::estimate(plan);
-        self.enqueue(caller, id, device, &plan.spec().to_json(), bytes, |hub, device| {
+        let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots };
+        self.enqueue(caller, id, device, job, |hub, device| {
             hub.check_version(plan.spec(), device)?;
             hub.check_size(plan)?;
             hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
@@ -52,7 +69,7 @@ impl Hub {
         }
         let job = experiment.to_job().to_string();
         let bytes = LEAST_BYTES + job.len() as u64;
-        self.enqueue(caller, id, device, &job, bytes, |hub, device| {
+        self.enqueue(caller, id, device, Job { json: &job, bytes, keeps_snapshots: false }, |hub, device| {
             if let Some(spec) = &spec {
                 hub.check_version(spec, device)?;
                 hub.check_run_memory(caller, spec, 1)?;
@@ -61,15 +78,13 @@ impl Hub {
         })
     }
 
-    /// Queues a run of either kind. `job` is JSON, and will store about `bytes`. `check` applies only to one that is
-    /// new, and gets the ID of its device.
+    /// Queues a run of either kind. `check` applies only to one that is new, and gets the ID of its device.
     fn enqueue(
         &mut self,
         caller: &Caller,
         id: &str,
         device: &str,
-        job: &str,
-        bytes: u64,
+        job: Job,
         check: impl FnOnce(&Self, &str) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
         if !machine::is_identifier(id) {
@@ -77,7 +92,7 @@ impl Hub {
         }
         if let Some(known) = self.store.find(id)? {
             let same_device = known.summary.device == device || device == "auto";
-            let same_job = serde_json::from_str(job).ok() == Some(known.summary.spec);
+            let same_job = serde_json::from_str(job.json).ok() == Some(known.summary.spec);
             return match known.client == caller.client && same_device && same_job {
                 true => Ok(()),
                 false => Err(Refusal::new(Reason::Conflict, "Another run has this ID. Choose a new one.")),
@@ -92,10 +107,11 @@ impl Hub {
             is_guest: caller.is_guest(),
             device: &device.id,
             processor: &device.processor(),
-            spec: job,
+            spec: job.json,
+            keeps_snapshots: job.keeps_snapshots,
         })?;
         info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");
-        self.admit(run, bytes);
+        self.admit(run, job.bytes);
         self.schedule();
         Ok(())
     }

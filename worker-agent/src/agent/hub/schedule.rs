@@ -20,7 +20,7 @@ const FETCH_SHOWN_FOR: Duration = Duration::from_secs(5);
 impl Hub {
     /// Puts a stored run in its processor's queue. `reserved` is the room that a guest's run may count on.
     pub(super) fn admit(&mut self, run: StoredRun, reserved: u64) {
-        let StoredRun { summary, client, is_guest, processor, first_seq, bytes } = run;
+        let StoredRun { summary, client, is_guest, processor, first_seq, bytes, keeps_snapshots } = run;
         let queue = self.queues.entry(processor.clone()).or_default();
         let phase = match first_seq {
             None => {
@@ -45,6 +45,8 @@ impl Hub {
                 tail,
                 phase,
                 is_paused: summary.paused,
+                keeps_snapshots,
+                amendment: None,
                 usage: is_guest.then_some(Usage { stored: bytes, reserved }),
             },
         );
@@ -103,12 +105,21 @@ impl Hub {
     pub(super) fn assign(&self, id: &str) {
         if let Some((run, from)) = self.open.get(id).zip(self.reported(id)) {
             let assign = if run.is_paused { Reply::assign_paused } else { Reply::assign };
-            self.tell_node(&run.device, assign(id, split_device(&run.device).1, run.spec.clone(), from));
+            let assign = assign(id, split_device(&run.device).1, run.spec.clone(), from);
+            self.tell_node(&run.device, assign.with_snapshots(run.keeps_snapshots));
+            self.pass_on_amendment(id);
             // For a node that holds the run already, and may have missed an order.
             self.tell_node(
                 &run.device,
                 Reply::control(id, if run.is_paused { Control::Pause } else { Control::Resume }),
             );
+        }
+    }
+
+    /// Sends a running run's latest amendment, if it has one, to its node.
+    pub(super) fn pass_on_amendment(&self, id: &str) {
+        if let Some(OpenRun { device, amendment: Some(amendment), .. }) = self.open.get(id) {
+            self.tell_node(device, Reply::Amend { run: id.into(), amendment: amendment.clone() });
         }
     }
 

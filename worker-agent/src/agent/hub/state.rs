@@ -48,9 +48,10 @@ pub(super) struct Node {
     pub(super) devices: Vec<Device>,
     /// The newest version of the spec that it reads.
     pub(super) spec_version: u32,
+    pub(super) takes_amend: bool,
     /// How far it had come in fetching a blob, and when.
     pub(super) fetched: Option<(Transfer, Instant)>,
-    /// The way to the node, for `assign`, `control` and `release`.
+    /// The way to the node, for `assign`, `control`, `amend` and `release`.
     pub(super) orders: mpsc::UnboundedSender<Reply>,
 }
 

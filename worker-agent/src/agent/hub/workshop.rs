@@ -128,7 +128,7 @@ impl Hub {
         self.room()?.call_race(&plan, lanes);
         let mut outcome = Ok(());
         for (run, device) in runs.iter().zip(ids) {
-            if let Err(refusal) = self.submit(teacher, run, device, plan.spec().clone()) {
+            if let Err(refusal) = self.submit(teacher, run, device, plan.spec().clone(), false) {
                 self.room()?.note_event(run, &EventKind::failed(&refusal.message));
                 outcome = Err(refusal);
             }

@@ -66,6 +66,11 @@ impl Room {
         race.runs.clone()
     }
 
+    /// Says whether one of the agent's runs is a lane of the latest race.
+    pub(crate) fn is_racing(&self, run: &str) -> bool {
+        self.saved.races.last().is_some_and(|race| race.runs.iter().any(|known| known == run))
+    }
+
     /// Applies an event of one of the agent's runs to its lane in the latest race.
     pub(crate) fn note_event(&mut self, run: &str, event: &EventKind) {
         let Some(race) = self.saved.races.last_mut() else { return };

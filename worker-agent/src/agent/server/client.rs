@@ -109,13 +109,18 @@ impl Client<'_> {
                 (run.clone(), hub.call(move |hub| hub.measure(&caller, &run, &device, &experiment)).await)
             }
             Request::Room(order) => return Ok(self.order(order).await),
-            Request::Submit { run, device, spec, .. } => match Spec::read(spec.to_string()) {
-                Ok(spec) => (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec)).await),
+            Request::Submit { run, device, spec, snapshots, .. } => match Spec::read(spec.to_string()) {
+                Ok(spec) => {
+                    (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec, snapshots)).await)
+                }
                 Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
             },
             Request::Cancel { run, .. } => (run.clone(), hub.call(move |hub| hub.cancel(&caller, &run)).await),
             Request::Control { run, order, .. } => {
                 (run.clone(), hub.call(move |hub| hub.control(&caller, &run, order)).await)
+            }
+            Request::Amend { run, amendment } => {
+                (run.clone(), hub.call(move |hub| hub.amend(&caller, &run, amendment)).await)
             }
             Request::Upload(part) => {
                 let digest = part.digest.clone();
@@ -148,7 +153,7 @@ impl Client<'_> {
             _ => {
                 return Err(Refusal::new(
                     Reason::Malformed,
-                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `remove`, `list`, `describe`, `sets`, `share`, `fetch` or `upload`.",
+                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `amend`, `remove`, `list`, `describe`, `sets`, `share`, `fetch` or `upload`.",
                 ));
             }
         };

@@ -73,6 +73,7 @@ async fn converse(
     welcome.same_machine = same_machine;
     welcome.takes_stop = true;
     welcome.lists_sets = true;
+    welcome.takes_amend = true;
     welcome.spec_version = Some(Limits::LATEST.version);
     welcome.name = server.name.clone();
     welcome.host = server.host.clone();

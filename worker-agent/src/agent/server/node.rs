@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use derby_protocol::Event;
 use derby_protocol::wire::{Join, Reason, Refusal, Reply, Request, Transfer, Welcome};
+use derby_protocol::{Event, EventKind};
 use tokio::sync::mpsc;
 use tracing::info;
 
@@ -78,7 +78,7 @@ pub(super) async fn converse(
 }
 
 fn takes_blob(event: &Event) -> bool {
-    event.kind.is_closing() || confusion_digest(&event.kind).is_some()
+    event.kind.is_closing() || confusion_digest(&event.kind).is_some() || matches!(event.kind, EventKind::Snapshots(_))
 }
 
 /// A node's place in the hub, which it leaves however the conversation ends.

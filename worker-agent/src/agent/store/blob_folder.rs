@@ -17,7 +17,7 @@ pub(crate) const LEAST_BYTES: u64 = 4096;
 #[derive(Clone)]
 pub(crate) struct BlobFolder(pub(super) PathBuf);
 
-/// A blob that is safely on the disk, but that no run has yet.
+/// A blob that is written, but that no run has yet.
 pub(crate) struct BlobDraft {
     pub(super) file: NamedTempFile,
     pub digest: String,
@@ -34,9 +34,23 @@ impl BlobDraft {
 impl BlobFolder {
     /// Writes and hashes a blob. That takes a second or more for a large net.
     pub(crate) fn draft(&self, bytes: &[u8]) -> io::Result<BlobDraft> {
+        let draft = self.draft_unsynced(bytes)?;
+        draft.file.as_file().sync_all()?;
+        Ok(draft)
+    }
+
+    /// Writes and hashes so many snapshots, which come end to end.
+    ///
+    /// It does not wait for the disk, which would hold up the run's events. So a power cut can damage the latest
+    /// snapshots, and whoever fetches one checks its digest.
+    pub(crate) fn draft_snapshots(&self, bytes: &[u8], count: usize) -> io::Result<Vec<BlobDraft>> {
+        let size = bytes.len().checked_div(count).filter(|&size| size > 0 && size * count == bytes.len());
+        bytes.chunks(size.ok_or(ErrorKind::InvalidData)?).map(|own| self.draft_unsynced(own)).collect()
+    }
+
+    fn draft_unsynced(&self, bytes: &[u8]) -> io::Result<BlobDraft> {
         let mut file = self.new_file()?;
         file.as_file_mut().write_all(bytes)?;
-        file.as_file().sync_all()?;
         Ok(BlobDraft { file, digest: blob::digest(bytes), bytes: bytes.len() as u64 })
     }
 
@@ -45,9 +59,12 @@ impl BlobFolder {
         NamedTempFile::new_in(&self.0)
     }
 
-    pub(super) fn keep(&self, file: NamedTempFile, digest: &str) -> io::Result<()> {
-        file.persist(self.0.join(digest)).map_err(|error| error.error)?;
-        // The name must be on the disk before the database relies on it. Not every system can open a folder.
+    /// Gives each file its digest as its name.
+    pub(super) fn keep(&self, files: impl IntoIterator<Item = (NamedTempFile, String)>) -> io::Result<()> {
+        for (file, digest) in files {
+            file.persist(self.0.join(digest)).map_err(|error| error.error)?;
+        }
+        // A name must be on the disk before the database relies on it. Not every system can open a folder.
         let _ = fs::File::open(&self.0).and_then(|folder| folder.sync_all());
         Ok(())
     }

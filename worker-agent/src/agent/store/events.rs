@@ -35,6 +35,9 @@ impl Store {
                         steps = Some((progress.first_step as u32).saturating_add(progress.losses.len() as u32))
                     }
                     EventKind::Evaluated(evaluated) => accuracy = Some(evaluated.accuracy()),
+                    EventKind::Amended(amended) => {
+                        db.execute("UPDATE runs SET spec = ? WHERE id = ?", params![amended.spec.to_string(), id])?;
+                    }
                     other => state = other.closing_type().or(state),
                 }
             }

@@ -51,7 +51,7 @@ impl Store {
                     file.as_file_mut().write_all(&part?)?;
                 }
                 file.as_file().sync_all()?;
-                self.blobs.keep(file, &digest)?;
+                self.blobs.keep([(file, digest)])?;
             }
             let sql = "DELETE FROM weights WHERE rowid IN (SELECT rowid FROM weights WHERE run = ? ORDER BY part DESC LIMIT 8)";
             while self.db.execute(sql, [&id])? > 0 {}

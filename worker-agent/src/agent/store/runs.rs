@@ -21,6 +21,7 @@ pub(crate) struct NewRun<'a> {
     pub processor: &'a str,
     /// The spec, as JSON.
     pub spec: &'a str,
+    pub keeps_snapshots: bool,
 }
 
 /// A run's row.
@@ -32,11 +33,12 @@ pub(crate) struct StoredRun {
     pub first_seq: Option<usize>,
     /// What it counts toward a guest's quota.
     pub bytes: u64,
+    pub keeps_snapshots: bool,
 }
 
 const SELECT_RUNS: &str =
     "SELECT id, device, iif(is_cancelled, 'cancelled', state) AS state, submitted, steps, accuracy,
-    spec, client, is_guest, processor, first_seq, bytes, is_paused,
+    spec, client, is_guest, processor, first_seq, bytes, is_paused, keeps_snapshots,
     (SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run = id) AS events
     FROM runs WHERE NOT is_removed";
 
@@ -59,6 +61,7 @@ impl StoredRun {
             processor: row.get("processor")?,
             first_seq: row.get("first_seq")?,
             bytes: row.get("bytes")?,
+            keeps_snapshots: row.get("keeps_snapshots")?,
         })
     }
 }
@@ -66,12 +69,23 @@ impl StoredRun {
 impl Store {
     /// Stores a new run as queued.
     pub(crate) fn insert(&mut self, run: &NewRun) -> Result<StoredRun> {
-        let sql = "INSERT INTO runs (id, client, is_guest, device, processor, spec, bytes, submitted, state)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
+        let sql =
+            "INSERT INTO runs (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, submitted, state)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
         let bytes = LEAST_BYTES + run.spec.len() as u64;
         self.db.execute(
             sql,
-            params![run.id, run.client, run.is_guest, run.device, run.processor, run.spec, bytes, now()],
+            params![
+                run.id,
+                run.client,
+                run.is_guest,
+                run.device,
+                run.processor,
+                run.spec,
+                run.keeps_snapshots,
+                bytes,
+                now()
+            ],
         )?;
         self.journal.reserve();
         self.get(run.id)

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use derby_protocol::wire::{BlobPart, Control, Refusal, Request, Transfer};
+use derby_protocol::wire::{Amendment, BlobPart, Control, Refusal, Request, Transfer};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -19,8 +19,11 @@ pub(super) struct Assignment {
     pub run: String,
     pub device: String,
     pub spec: Value,
+    pub keeps_snapshots: bool,
     /// The latest.
     pub control: Control,
+    /// The latest.
+    pub amendment: Option<Amendment>,
 }
 
 /// The runs that a node holds back until their blobs have come. It fetches one blob at a time.
@@ -58,9 +61,9 @@ impl Fetcher {
         self.waiting.push((assignment, blobs));
     }
 
-    pub(super) fn note(&mut self, run: &str, control: Control) {
-        let own = self.waiting.iter_mut().filter(|(waiting, _)| waiting.run == run);
-        own.for_each(|(waiting, _)| waiting.control = control);
+    /// Returns a run that is held back.
+    pub(super) fn held(&mut self, run: &str) -> Option<&mut Assignment> {
+        self.waiting.iter_mut().map(|(waiting, _)| waiting).find(|waiting| waiting.run == run)
     }
 
     pub(super) fn release(&mut self, run: &str) {

@@ -18,7 +18,7 @@ use crate::client::connection::Connection;
 use crate::client::link::read_link;
 use crate::client::retry::{BackOff, may_pass};
 use crate::host::library::Library;
-use crate::host::runner::Runner;
+use crate::host::runner::{RunOptions, Runner};
 use crate::host::text::printable;
 use crate::host::{blob, machine};
 
@@ -96,6 +96,7 @@ impl<'a> Node<'a> {
         join.devices = self.devices.clone();
         join.runs = self.holdings.borrow().keys().cloned().collect();
         join.spec_version = Some(Limits::LATEST.version);
+        join.takes_amend = true;
         hello.join = Some(join);
         let (mut connection, _) = Connection::open(&link, hello).await?;
         info!(agent = link.address, name = self.settings.name, "joined");
@@ -136,19 +137,30 @@ impl<'a> Node<'a> {
 
     fn obey(&mut self, order: Reply, sent: &mut BTreeMap<String, usize>) {
         match order {
-            Reply::Assign { run, device, spec, from, paused, .. } => {
+            Reply::Assign { run, device, spec, from, paused, snapshots, .. } => {
                 if !self.holdings.borrow().contains_key(&run) {
                     info!(run, device, "run started");
                     self.holdings.send_modify(|holdings| drop(holdings.insert(run.clone(), Held::default())));
                     let control = if paused { Control::Pause } else { Control::Resume };
-                    self.fetcher.hold(Assignment { run: run.clone(), device, spec, control });
+                    self.fetcher.hold(Assignment {
+                        run: run.clone(),
+                        device,
+                        spec,
+                        keeps_snapshots: snapshots,
+                        control,
+                        amendment: None,
+                    });
                 }
                 sent.insert(run, from);
             }
-            Reply::Control { run, order, .. } => {
-                self.fetcher.note(&run, order);
-                self.runner.control(&run, order);
-            }
+            Reply::Control { run, order, .. } => match self.fetcher.held(&run) {
+                Some(held) => held.control = order,
+                None => self.runner.control(&run, order),
+            },
+            Reply::Amend { run, amendment } => match self.fetcher.held(&run) {
+                Some(held) => held.amendment = Some(amendment),
+                None => self.runner.amend(&run, amendment),
+            },
             Reply::Blob(part) => return self.fetcher.receive(part),
             Reply::Release { run, .. } => {
                 info!(run, "run ended");
@@ -164,8 +176,16 @@ impl<'a> Node<'a> {
 
     /// Starts the runs whose blobs are all here.
     fn start_ready(&mut self) {
-        for Assignment { run, device, spec, control } in self.fetcher.ready(&self.runner.library) {
-            self.runner.start(run.clone(), &device, spec, control != Control::Resume);
+        for Assignment { run, device, spec, keeps_snapshots, control, amendment } in
+            self.fetcher.ready(&self.runner.library)
+        {
+            self.runner.start(
+                run.clone(),
+                &device,
+                spec,
+                RunOptions { is_paused: control != Control::Resume, keeps_snapshots },
+            );
+            amendment.into_iter().for_each(|amendment| self.runner.amend(&run, amendment));
             self.runner.control(&run, control);
         }
     }

@@ -112,7 +112,7 @@ impl Lane {
     ) -> Result<EventKind> {
         let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
         runner.discard_blobs();
-        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), false);
+        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), Default::default());
         loop {
             for event in reports.recv().await.context("the run vanished")?.events {
                 if event.kind.is_closing() {

@@ -120,6 +120,14 @@ impl Engine for NativeEngine<'_> {
         on_any!(self, engine => engine.set_state(state).await)
     }
 
+    fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
+        on_any!(self, engine => engine.copy_weights_after(steps))
+    }
+
+    async fn copied_weights(&mut self) -> Result<Vec<Weights>, EngineError> {
+        on_any!(self, engine => engine.copied_weights().await)
+    }
+
     fn is_warm_at_any_size(&self) -> bool {
         on_any!(self, engine => engine.is_warm_at_any_size())
     }

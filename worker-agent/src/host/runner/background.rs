@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
-use derby_protocol::wire::Control;
+use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, Event, EventKind};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use super::control::Instruction;
 use super::job::Job;
 use super::report::Report;
 use super::reporter::Reporter;
@@ -21,11 +22,19 @@ use crate::host::library::Library;
 /// The most controls that wait for a run. More are dropped.
 const MOST_CONTROLS: usize = 1024;
 
+/// How a run is to be carried out, beside what its spec says.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RunOptions {
+    /// Whether it starts paused.
+    pub is_paused: bool,
+    pub keeps_snapshots: bool,
+}
+
 /// The parent's hold on one run.
 struct RunHandle {
     /// The sender whose drop stops the run.
     _release: oneshot::Sender<()>,
-    controls: mpsc::Sender<Control>,
+    controls: mpsc::Sender<Instruction>,
 }
 
 /// The owner of some runs, which starts, controls and stops them. Their events come out of the receiver that
@@ -71,7 +80,7 @@ impl Runner {
     }
 
     /// Starts a run once its device is free. Unless it is released first, the run's reports end with a closing event.
-    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value, is_paused: bool) {
+    pub(crate) fn start(&mut self, run: String, device: &str, spec: Value, options: RunOptions) {
         while self.tasks.try_join_next().is_some() {}
         let device = match Device::select(&self.devices, device) {
             Ok(device) => device,
@@ -88,7 +97,8 @@ impl Runner {
             device,
             setup,
             library,
-            is_paused,
+            is_paused: options.is_paused,
+            keeps_snapshots: options.keeps_snapshots,
             choice: None,
             blobs: Vec::new(),
             large_set: None,
@@ -110,8 +120,17 @@ impl Runner {
 
     /// Passes a control on to a run.
     pub(crate) fn control(&self, run: &str, control: Control) {
+        self.instruct(run, Instruction::Control(control));
+    }
+
+    /// Passes an amendment on to a run.
+    pub(crate) fn amend(&self, run: &str, amendment: Amendment) {
+        self.instruct(run, Instruction::Amend(amendment));
+    }
+
+    fn instruct(&self, run: &str, instruction: Instruction) {
         if let Some(handle) = self.handles.get(run) {
-            let _ = handle.controls.try_send(control);
+            let _ = handle.controls.try_send(instruction);
         }
     }
 

@@ -7,14 +7,15 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use derby_process::{Frame, parent};
+use derby_protocol::event::Snapshot;
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
-use derby_spec::Spec;
+use derby_spec::{Plan, Spec};
 use serde_json::json;
 
 use super::control::RunControl;
-use super::in_process::{self, BlobSender, Supervision};
+use super::in_process::{self, BlobSender, SnapshotKeeper, Supervision};
 use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
@@ -35,6 +36,7 @@ pub(crate) fn run() -> Result<EventKind> {
         setup,
         library,
         is_paused,
+        keeps_snapshots,
         choice,
         blobs,
         large_set,
@@ -52,7 +54,7 @@ pub(crate) fn run() -> Result<EventKind> {
         run_control.apply(Control::Pause);
     }
     let held = Arc::clone(&run_control);
-    exit_with_parent(move |frame| frame.decode().into_iter().for_each(|control| held.apply(control)));
+    exit_with_parent(move |frame| frame.decode().into_iter().for_each(|instruction| held.obey(instruction)));
     if let Some(experiment) = Experiment::from_job(&spec) {
         return Ok(lab::measure(&experiment, &device, &setup, |event| drop(send_event(&event))));
     }
@@ -60,10 +62,17 @@ pub(crate) fn run() -> Result<EventKind> {
     let inputs = Inputs { given, large_set, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let mut closing = None;
+    let mut amended = None;
     let stop = AtomicBool::new(false);
     let send_confusion = (!discards_confusions).then_some(send_blob as BlobSender);
-    let supervision = Supervision { stop: &stop, control: &run_control, send_confusion };
+    // Whoever stores the snapshots names them, so this process need not hash them too.
+    let send_snapshots = |_: &mut [Snapshot], weights| drop(send_blob(weights));
+    let keep_snapshots = keeps_snapshots.then_some(&send_snapshots as SnapshotKeeper);
+    let supervision = Supervision { stop: &stop, control: &run_control, send_confusion, keep_snapshots };
     let outcome = in_process::run_supervised(&inputs, choice, &setup, supervision, |event| {
+        if let EventKind::Amended(latest) = &event.kind {
+            amended = Some(latest.spec.to_string());
+        }
         if event.kind.is_closing() {
             closing = Some(event);
         } else {
@@ -71,7 +80,8 @@ pub(crate) fn run() -> Result<EventKind> {
         }
     });
     if let Some(weights) = outcome.weights.as_ref().filter(|_| !discards_weights) {
-        send_blob(derby_files::weights::encode(&inputs.plan, weights))?;
+        let amended = amended.map(|spec| Plan::new(Spec::read(spec)?, inputs.plan.data())).transpose()?;
+        send_blob(derby_files::weights::encode(amended.as_ref().unwrap_or(&inputs.plan), weights))?;
     }
     closing.iter().try_for_each(send_event)?;
     Ok(outcome.closing)

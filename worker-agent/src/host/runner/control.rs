@@ -1,16 +1,27 @@
-//! A run's orders to pause, resume, step and stop, on their way from another thread to the training loop.
+//! A run's orders to pause, resume, step and stop, and its amendments, on their way from another thread to the
+//! training loop.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use derby_protocol::wire::Control;
+use derby_protocol::wire::{Amendment, Control};
 use derby_training::Order;
+use serde::{Deserialize, Serialize};
+
+/// What a run can be told once it has been started.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Instruction {
+    Control(Control),
+    Amend(Amendment),
+}
 
 /// The state that a run's controls have left it in.
 #[derive(Default)]
 pub(crate) struct RunControl {
     /// The single steps still to take, while the run is paused.
     steps: Mutex<Option<usize>>,
+    /// The latest amendment, until the loop takes it. It is set only while `steps` is locked, so that no wait misses it.
+    amendment: Mutex<Option<Amendment>>,
     changed: Condvar,
     is_stopped: AtomicBool,
 }
@@ -25,17 +36,34 @@ impl RunControl {
         self.changed.notify_all();
     }
 
+    /// Takes in either kind of instruction.
+    pub(super) fn obey(&self, instruction: Instruction) {
+        match instruction {
+            Instruction::Control(control) => self.apply(control),
+            Instruction::Amend(amendment) => {
+                let _steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+                *self.amendment() = Some(amendment);
+                self.changed.notify_all();
+            }
+        }
+    }
+
+    /// Returns the place of the amendment that the loop has yet to take.
+    pub(super) fn amendment(&self) -> MutexGuard<'_, Option<Amendment>> {
+        self.amendment.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Says whether a `stop` has come.
     pub(crate) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::Relaxed)
     }
 
-    /// Returns what the loop is to do next. With `wait`, it never gives [`Order::Pause`], but waits for what follows.
+    /// Returns what the loop is to do next. With `wait`, it gives [`Order::Pause`] only once an amendment has come.
     pub(crate) fn order(&self, wait: bool) -> Order {
         let steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut *self
             .changed
-            .wait_while(steps, |steps| wait && *steps == Some(0) && !self.is_stopped())
+            .wait_while(steps, |steps| wait && *steps == Some(0) && !self.is_stopped() && self.amendment().is_none())
             .unwrap_or_else(PoisonError::into_inner)
         {
             _ if self.is_stopped() => Order::Stop,

@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::control::Instruction;
 use super::job::Job;
 use super::report::Report;
 use super::reporter::Reporter;
@@ -27,7 +28,7 @@ pub(crate) struct ForegroundRun {
     /// What is left of the latest report.
     events: std::vec::IntoIter<Event>,
     weights: Option<Vec<u8>>,
-    controls: mpsc::Sender<Control>,
+    controls: mpsc::Sender<Instruction>,
     /// The sender whose drop kills the process.
     release: oneshot::Sender<()>,
     supervisor: JoinHandle<()>,
@@ -45,6 +46,7 @@ impl ForegroundRun {
             setup,
             library: inputs.library,
             is_paused: false,
+            keeps_snapshots: false,
             choice: Some(choice),
             blobs: inputs.given.iter().map(|(digest, _)| digest.clone()).collect(),
             large_set: inputs.large_set.as_ref().map(|set| set.path().into()),
@@ -98,7 +100,7 @@ impl ForegroundRun {
 
     /// Ends the run early, and discards its remaining events.
     pub(crate) async fn stop(mut self) {
-        let _ = self.controls.try_send(Control::Stop);
+        let _ = self.controls.try_send(Instruction::Control(Control::Stop));
         let _ = timeout(GRACE, async { while self.reports.recv().await.is_some() {} }).await;
         self.finish().await;
     }

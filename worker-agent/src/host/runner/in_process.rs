@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 use derby_dataset::Dataset;
+use derby_protocol::event::Snapshot;
+use derby_protocol::wire::Amendment;
 use derby_protocol::{ConfusionMatrix, Event, EventKind};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, EngineError, Host, Order};
@@ -17,6 +19,10 @@ use crate::host::devices::Choice;
 use crate::host::engines::{NativeEngine, Setup};
 use crate::host::inputs::Inputs;
 
+/// Snapshots leave a run in batches, this many seconds apart. Whoever stores them shares the lane's processor, and a
+/// run that is shorter has it to itself.
+const SNAPSHOT_PERIOD: f64 = 0.5;
+
 /// How a run ended.
 pub(crate) struct Outcome {
     pub closing: EventKind,
@@ -27,6 +33,9 @@ pub(crate) struct Outcome {
 /// A way to hand a blob on, ahead of the event that names it.
 pub(super) type BlobSender = fn(Vec<u8>) -> io::Result<()>;
 
+/// A way to keep snapshots, which does what [`Host::store_snapshots`] does.
+pub(crate) type SnapshotKeeper<'a> = &'a dyn Fn(&mut [Snapshot], Vec<u8>);
+
 /// A run's ties to whoever started it.
 pub(super) struct Supervision<'a> {
     /// A flag that ends the run as cancelled.
@@ -34,6 +43,8 @@ pub(super) struct Supervision<'a> {
     pub control: &'a RunControl,
     /// Where a confusion matrix goes that is too large for its event. With `None` it is dropped.
     pub send_confusion: Option<BlobSender>,
+    /// With `None`, the run takes no snapshots.
+    pub keep_snapshots: Option<SnapshotKeeper<'a>>,
 }
 
 /// Trains until the end, or until `stop` is set, and keeps no confusion matrix that is too large for its event.
@@ -45,7 +56,19 @@ pub(crate) fn run(
     stop: &AtomicBool,
     emit: impl FnMut(Event),
 ) -> Outcome {
-    let supervision = Supervision { stop, control: &RunControl::default(), send_confusion: None };
+    run_with_snapshots(inputs, choice, setup, stop, None, emit)
+}
+
+/// Does the same as [`run`], and takes snapshots if there is a way to keep them.
+pub(crate) fn run_with_snapshots(
+    inputs: &Inputs,
+    choice: Choice,
+    setup: &Setup,
+    stop: &AtomicBool,
+    keep_snapshots: Option<SnapshotKeeper>,
+    emit: impl FnMut(Event),
+) -> Outcome {
+    let supervision = Supervision { stop, control: &RunControl::default(), send_confusion: None, keep_snapshots };
     run_supervised(inputs, choice, setup, supervision, emit)
 }
 
@@ -155,6 +178,20 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
         self.watchdog.as_ref().map_or(0.0, Watchdog::frozen_seconds)
     }
 
+    fn snapshot_period(&self) -> Option<f64> {
+        self.supervision.keep_snapshots.map(|_| SNAPSHOT_PERIOD)
+    }
+
+    fn store_snapshots(&mut self, snapshots: &mut [Snapshot], weights: Vec<u8>) {
+        if let Some(keep) = self.supervision.keep_snapshots {
+            keep(snapshots, weights);
+        }
+    }
+
+    fn amendment(&mut self) -> Option<Amendment> {
+        self.supervision.control.amendment().take()
+    }
+
     fn store_confusion(&mut self, matrix: &ConfusionMatrix) -> Option<String> {
         let send = self.supervision.send_confusion?;
         let bytes = matrix.to_bytes();
@@ -175,8 +212,12 @@ mod tests {
         let mut matrix = ConfusionMatrix::new(1000);
         matrix.add(999, 7);
         let store = |send_confusion: Option<BlobSender>| {
-            let supervision =
-                Supervision { stop: &AtomicBool::new(false), control: &RunControl::default(), send_confusion };
+            let supervision = Supervision {
+                stop: &AtomicBool::new(false),
+                control: &RunControl::default(),
+                send_confusion,
+                keep_snapshots: None,
+            };
             LocalHost { supervision, emit: drop, choice: None, finished: None, watchdog: None }.store_confusion(&matrix)
         };
         let digest = store(Some(|bytes| io::Write::write_all(&mut *SENT.lock().unwrap(), &bytes)));

@@ -16,12 +16,12 @@ pub(super) mod op {
     pub(crate) const JOB: &str = "job";
     /// Then it sends the bytes of each of the job's `blobs`.
     pub(crate) const BLOB: &str = "blob";
-    /// From then on it sends each control as it comes.
+    /// From then on it sends each control and each amendment as it comes.
     pub(crate) const CONTROL: &str = "control";
     /// The process sends each of the run's events.
     pub(crate) const EVENT: &str = "event";
-    /// It sends the trained weights, as safetensors, just before the closing event, and a large confusion matrix just
-    /// before its `evaluated` event.
+    /// It sends the trained weights, as safetensors, just before the closing event, a large confusion matrix just
+    /// before its `evaluated` event, and the weights of some snapshots, end to end, just before their event.
     pub(crate) const EVENT_BLOB: &str = "event_blob";
 }
 
@@ -34,6 +34,8 @@ pub(super) struct Job {
     /// Whether the run starts paused. A `control` could come too late for the first step.
     #[serde(default)]
     pub is_paused: bool,
+    #[serde(default)]
+    pub keeps_snapshots: bool,
     /// The devices to try in place of `device`, where the run may fall back on others.
     #[serde(default)]
     pub choice: Option<Choice>,

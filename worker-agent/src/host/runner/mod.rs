@@ -12,7 +12,7 @@ mod supervisor;
 mod turns;
 mod watchdog;
 
-pub(crate) use self::background::Runner;
+pub(crate) use self::background::{RunOptions, Runner};
 pub(crate) use self::foreground::ForegroundRun;
 pub(crate) use self::report::{Report, confusion_digest};
 pub(crate) use self::turns::Turns;

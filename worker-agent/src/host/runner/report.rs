@@ -6,7 +6,8 @@ use derby_protocol::{Event, EventKind};
 pub(crate) struct Report {
     pub run: String,
     pub events: Vec<Event>,
-    /// The blob of the last event: a closing event's weights as safetensors, or an evaluation's confusion matrix.
+    /// The blob of the last event: a closing event's weights as safetensors, an evaluation's confusion matrix, or the
+    /// weights of some snapshots, end to end.
     pub blob: Option<Vec<u8>>,
 }
 

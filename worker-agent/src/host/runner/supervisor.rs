@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use derby_process::{Child, Frame, Message};
 use derby_protocol::EventKind;
-use derby_protocol::wire::Control;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
+use super::control::Instruction;
 use super::job::{Job, op};
 use super::reporter::Reporter;
 use crate::host::process;
@@ -28,7 +28,7 @@ impl Supervisor {
         mut self,
         turn: impl Future,
         mut released: oneshot::Receiver<()>,
-        controls: mpsc::Receiver<Control>,
+        controls: mpsc::Receiver<Instruction>,
     ) {
         let _turn = tokio::select! {
             biased;
@@ -69,10 +69,10 @@ impl Supervisor {
     }
 }
 
-/// Passes each control on to the process. It never returns.
-async fn forward_controls<T>(mut controls: mpsc::Receiver<Control>, child: &Child) -> T {
+/// Passes each instruction on to the process. It never returns.
+async fn forward_controls<T>(mut controls: mpsc::Receiver<Instruction>, child: &Child) -> T {
     while let Some(control) = controls.recv().await {
-        child.send(Frame::encode(op::CONTROL, &control).expect("a control is a plain word"));
+        child.send(Frame::encode(op::CONTROL, &control).expect("an instruction has only string keys"));
     }
     std::future::pending().await
 }
