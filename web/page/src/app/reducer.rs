@@ -1,5 +1,6 @@
 //! Routes an action to its feature, and then lets the other features catch up with what it has changed.
 
+use derby_protocol::catalogue::Part;
 use derby_studio::{Answer, FileQuestion, Question};
 
 use super::action::Action;
@@ -205,6 +206,11 @@ fn take_back(state: &mut State) {
 /// Lets each feature that follows another one react. A lesson must see its race before the next one replaces it.
 fn catch_up(state: &mut State) {
     state.with_races(|races, _| race::remote::disconnect_lost(races));
+    state.race.is_rate_locked =
+        [Part::Optimizer, Part::Schedule].into_iter().any(|part| state.lessons.locks().locks(part));
+    let mut races =
+        race::Scheduler { race: &mut state.race, agents: &mut state.agents, experiments: &mut state.lab.experiments };
+    race::rate::follow(&mut races, &mut state.build, &mut state.shell);
     state.race.note_speeds(&mut state.shell.effects);
     state.with_room(room::follow);
     if state.room.is_teacher() {

@@ -30,6 +30,7 @@ pub(super) fn open(
         race.entry = Some(entry.id.clone());
     }
     if !again {
+        race.rate_lock = Some(Race::STARTED_ELSEWHERE);
         race.lanes.iter().for_each(|lane| race.set_off(lane, &mut shell.effects));
     }
     races.race.current = Some(race);

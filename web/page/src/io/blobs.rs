@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use derby_protocol::event::Snapshot;
 use futures_channel::oneshot;
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
@@ -13,6 +14,7 @@ use yew::Callback;
 
 use super::database::Database;
 use super::js::blob_of;
+use super::snapshots::{Kept, Snapshots};
 use super::socket::{Socket, Sockets};
 use super::{digest, transfers};
 use crate::app::Action;
@@ -27,6 +29,7 @@ pub(super) struct Blobs {
     dispatch: Callback<Action>,
     /// The blobs in memory, each with whether it is a lane's result. They are all there is if IndexedDB is blocked.
     held: RefCell<BTreeMap<String, (Blob, bool)>>,
+    pub snapshots: Snapshots,
     origins: RefCell<Vec<Origin>>,
     /// Who waits for each blob that is being fetched.
     waiting: RefCell<BTreeMap<String, Vec<oneshot::Sender<Outcome>>>>,
@@ -41,6 +44,7 @@ impl Blobs {
             sockets,
             dispatch,
             held: RefCell::default(),
+            snapshots: Snapshots::default(),
             origins: RefCell::default(),
             waiting: RefCell::default(),
             partial: RefCell::default(),
@@ -80,7 +84,7 @@ impl Blobs {
     }
 
     /// Gets a blob from this browser, or else from where it is on offer, or from `agent`. It is [`held`](Self::held)
-    /// afterwards.
+    /// afterwards, unless it is only a snapshot.
     pub(super) async fn get(self: &Rc<Self>, digest: &str, agent: Option<Rc<Socket>>) -> Outcome {
         if let Some(blob) = self.held(digest) {
             return Ok(blob);
@@ -94,8 +98,11 @@ impl Blobs {
             problem = "this browser's copy is damaged; load the files here again";
         }
         let origin = self.origins.borrow().iter().find(|origin| origin.digest == digest).cloned();
-        if origin.is_none() && agent.is_none() {
-            return Err(problem.into());
+        match self.snapshots.find(digest) {
+            Some(Kept::Here(blob)) => return Ok(blob),
+            Some(Kept::OnSite) => {}
+            _ if origin.is_none() && agent.is_none() => return Err(problem.into()),
+            _ => {}
         }
         let (tell, told) = oneshot::channel();
         let is_first = {
@@ -120,7 +127,11 @@ impl Blobs {
         let show = |fraction| self.dispatch.emit(Action::Data(DataAction::Fetching(digest.into(), fraction)));
         let report = |fraction| origin.iter().for_each(|_| show(Some(fraction)));
         let socket = origin.as_ref().and_then(|origin| self.sockets.get(origin.agent.as_ref()?)).or(agent);
+        let snapshot = self.snapshots.find(digest);
         let outcome = match (&origin, socket) {
+            _ if matches!(snapshot, Some(Kept::OnSite)) => {
+                transfers::download(&[Snapshot::file_name(digest)], &arrived, report).await
+            }
             (Some(origin), _) if origin.bytes > transfers::MOST_BYTES => Err(transfers::TOO_LARGE.into()),
             (Some(Origin { agent: None, pieces, .. }), _) => transfers::download(pieces, &arrived, report).await,
             (_, Some(socket)) => transfers::fetch(digest, &socket, &arrived, report).await,
@@ -134,6 +145,9 @@ impl Blobs {
         let blob = blob_of(&arrived);
         if !has_digest(&blob, digest).await {
             return Err("something else arrived in its place".into());
+        }
+        if snapshot.is_some() {
+            return Ok(self.snapshots.keep(digest, blob));
         }
         // A set is too large to fetch again for each race, even where the browser will not store it.
         origin.iter().for_each(|_| self.hold(digest, &blob));

@@ -14,6 +14,7 @@ mod platform;
 mod race_file;
 mod records;
 mod runtime;
+mod snapshots;
 mod socket;
 mod storage;
 mod studio;

@@ -159,6 +159,7 @@ impl Runtime {
         let mut had_effects = false;
         while let Some(action) = self.next_action() {
             let effects = app::reduce(&mut self.state.borrow_mut(), action);
+            self.blobs.snapshots.follow(self.state().race.current.as_ref().map_or(&[], |race| &race.lanes));
             had_effects |= !effects.is_empty();
             effects.into_iter().for_each(|effect| self.perform(effect));
         }
@@ -204,6 +205,7 @@ impl Runtime {
             Effect::Play { run, url } => self.workers.play(&run, &url, &self.downloads.manifest),
             Effect::StopWorker { run } => self.workers.stop(run),
             Effect::ControlWorker { run, control } => self.workers.control(&run, control),
+            Effect::AmendWorker { run, amendment } => self.workers.amend(&run, &amendment),
             Effect::KeepWorkers(runs) => self.workers.keep(&runs),
             Effect::Connect(link) => self.connect(link),
             Effect::Disconnect(agent) => self.sockets.close(&agent),

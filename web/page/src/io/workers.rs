@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use derby_protocol::lab::Experiment;
-use derby_protocol::wire::Control;
+use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, EventKind};
 use derby_spec::Plan;
 use gloo_events::EventListener;
@@ -99,6 +99,7 @@ impl Workers {
             ("experiment", experiment.and_then(|experiment| serde_json::to_string(&experiment).ok()).into()),
             ("device", serde_json::to_string(device).unwrap_or_default().into()),
             ("gpu", (engine != BrowserEngine::Cpu).into()),
+            ("snapshots", true.into()),
             ("train", train),
             ("test", test),
             ("pack", plan.spec().source().and_then(|source| self.blobs.held(&source.digest)).into()),
@@ -109,6 +110,10 @@ impl Workers {
 
     pub(super) fn control(&self, run: &str, control: Control) {
         self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]);
+    }
+
+    pub(super) fn amend(&self, run: &str, amendment: &Amendment) {
+        self.post(run, "amend", &[("amendment", serde_json::json!(amendment).to_string().into())]);
     }
 
     pub(super) fn stop(&self, run: String) {
@@ -144,6 +149,10 @@ impl Workers {
 fn receive(run: String, message: &JsValue, blobs: &Rc<Blobs>) -> Option<RaceAction> {
     if let Some(digest) = field(message, "digest").as_string() {
         blobs.keep_trained(digest, field(message, "weights").unchecked_into());
+        return None;
+    }
+    if let Ok(digests) = field(message, "snapshots").dyn_into() {
+        blobs.snapshots.receive(run, &digests, field(message, "weights").unchecked_ref());
         return None;
     }
     Some(match message.as_string().map(|json| serde_json::from_str(&json)) {

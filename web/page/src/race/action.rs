@@ -16,6 +16,11 @@ pub(crate) enum RaceAction {
     Stop,
     /// Pauses, steps or resumes all lanes.
     Control(Control),
+    /// Changes the learning rate, from the step that the lane of this name has reached.
+    ChangeRate {
+        rate: f64,
+        watched: String,
+    },
     Replay,
     /// A moment of the replay has passed.
     ReplayTick,

@@ -1,8 +1,11 @@
 //! One lane of a race. A browser's and an agent's are the same thing here: a run's events.
 
+use derby_protocol::event::Snapshot;
+use derby_protocol::race::LaneLog;
 use derby_protocol::wire::{Control, Request};
 use derby_protocol::{Device, Event, EventKind, Record};
 
+use super::amendment::LaneSpec;
 use super::placement::{Place, Placement};
 use crate::agents::RunState;
 use crate::shell::{BrowserEngine, Effect};
@@ -33,6 +36,12 @@ pub(crate) struct Lane {
     pub disconnected: bool,
     /// Whether it trained while another lane used the same processor.
     pub shared: bool,
+    /// The spec that its run has.
+    pub own: LaneSpec,
+    /// See [`Lane::snapshots`]. A replay leaves them as they are.
+    pub snapshots: Vec<Snapshot>,
+    /// Whether the weights that its `snapshots` events name can still be had. A browser lane's go with their page.
+    pub has_snapshots: bool,
 }
 
 impl Lane {
@@ -41,12 +50,15 @@ impl Lane {
             name,
             index,
             run,
+            has_snapshots: placement.is_some(),
             placement,
             events: Vec::new(),
             record: Record::default(),
             launch: Launch::Waiting,
             disconnected: false,
             shared: false,
+            own: LaneSpec::default(),
+            snapshots: Vec::new(),
         }
     }
 
@@ -54,8 +66,46 @@ impl Lane {
     pub(crate) fn apply(&mut self, event: Event) {
         if event.seq == self.record.next_seq && !self.has_ended() {
             self.record.apply(event.clone());
+            if self.placement.is_some() {
+                self.own.apply(&event.kind);
+            }
+            self.add_snapshots(&event.kind);
             self.events.push(event);
         }
+    }
+
+    /// Returns the steps at which its weights can be had, in order. After its end, the last are its final weights.
+    ///
+    /// Each digest is that of a blob in this browser, or else on the lane's agent. Step 0 has none.
+    pub(crate) fn snapshots(&self) -> &[Snapshot] {
+        &self.snapshots
+    }
+
+    fn add_snapshots(&mut self, event: &EventKind) {
+        let Record { train_seconds, eval_seconds, ref losses, .. } = self.record;
+        if let Some(digest) = event.weights().filter(|_| !losses.is_empty()) {
+            self.snapshots.retain(|snapshot| snapshot.step < losses.len());
+            self.snapshots.push(Snapshot { step: losses.len(), train_seconds, eval_seconds, digest: digest.into() });
+        } else if let EventKind::Snapshots(event) = event
+            && self.has_snapshots
+        {
+            for snapshot in &event.snapshots {
+                if snapshot.step > self.snapshots.last().map_or(0, |last| last.step) {
+                    self.snapshots.push(snapshot.clone());
+                }
+            }
+        }
+    }
+
+    /// Returns its events for a race file. In them a run that was amended has had its last spec from the start.
+    pub(super) fn log(&self) -> LaneLog {
+        let mut events = self.events.clone();
+        for event in &mut events {
+            if let (EventKind::Started(started), Some(latest)) = (&mut event.kind, &self.record.started) {
+                started.clone_from(latest);
+            }
+        }
+        LaneLog::new(&self.name, self.shared, events)
     }
 
     /// Ends a run that can no longer speak for itself.
@@ -83,6 +133,10 @@ impl Lane {
 
     pub(crate) fn engine(&self) -> Option<BrowserEngine> {
         if let Place::Browser(engine) = self.placement.as_ref()?.place { Some(engine) } else { None }
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.placement.as_ref().is_some_and(|placement| matches!(placement.place, Place::Recording(_)))
     }
 
     pub(crate) fn has_worker(&self) -> bool {

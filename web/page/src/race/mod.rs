@@ -1,6 +1,7 @@
 //! The race: choosing lanes, running them in turn, and showing the results.
 
 mod action;
+mod amendment;
 mod charts;
 pub(crate) mod csv;
 mod lane;
@@ -10,6 +11,7 @@ mod offer;
 mod overview;
 mod placement;
 pub(crate) mod plot;
+pub(crate) mod rate;
 mod reducer;
 pub(crate) mod remote;
 mod replay;

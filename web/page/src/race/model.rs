@@ -1,11 +1,12 @@
 //! One spec in several lanes: who runs when, and who won.
 
 use derby_protocol::lab::{Experiment, Topic};
-use derby_protocol::race::{self, LaneLog, RaceFile, Standing};
+use derby_protocol::race::{self, RaceFile, Standing};
 use derby_protocol::wire::{Control, Request};
 use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 
+use super::amendment::{Amendments, LaneSpec};
 use super::lane::{Lane, Launch};
 use super::placement::Place;
 use super::replay::Replay;
@@ -17,7 +18,11 @@ use crate::ui::chart;
 pub(crate) struct Race {
     /// Its number among this page's races, by which late news of an earlier one is recognised.
     pub number: usize,
+    /// What is raced, with any changes of the learning rate so far.
     pub plan: Plan,
+    pub(super) amendments: Amendments,
+    /// Why its learning rate cannot be changed, if that is so for good.
+    pub rate_lock: Option<&'static str>,
     /// What the device lab measures, in place of training the plan.
     pub experiment: Option<Experiment>,
     pub lanes: Vec<Lane>,
@@ -39,12 +44,19 @@ pub(crate) struct Race {
 }
 
 impl Race {
+    pub(super) const IN_A_SERIES: &str =
+        "A sweep or a lesson compares fixed settings, so their rates cannot be changed.";
+    pub(crate) const IN_THE_ROOM: &str = "A room's race has one spec for everyone, so its rate cannot be changed.";
+    pub(crate) const STARTED_ELSEWHERE: &str = "Only the page that started a race can change its learning rate.";
+
     pub(crate) fn new(number: usize, plan: Plan, mut lanes: Vec<Lane>) -> Self {
         chart::spread_colours(lanes.iter_mut().map(|lane| &mut lane.index));
         Self {
             number,
             name: Self::name_of(&plan),
             plan,
+            amendments: Amendments::default(),
+            rate_lock: None,
             experiment: None,
             lanes,
             all_at_once: false,
@@ -121,6 +133,7 @@ impl Race {
         for index in order {
             if self.all_at_once || !self.lanes.iter().any(|other| self.lanes[index].is_blocked_by(other)) {
                 self.lanes[index].launch = Launch::Sent;
+                self.lanes[index].own = LaneSpec::launched_with(self.plan.spec(), self.amendments.revision);
                 self.set_off(&self.lanes[index], effects);
             }
         }
@@ -146,7 +159,10 @@ impl Race {
                         agent.clone(),
                         match self.experiment.clone() {
                             Some(experiment) => Request::measure(&lane.run, &placement.device.id, experiment),
-                            None => Request::submit(&lane.run, &placement.device.id, self.plan.spec().to_value()),
+                            None => {
+                                let spec = lane.own.spec.as_ref().unwrap_or(self.plan.spec()).to_value();
+                                Request::submit_with_snapshots(&lane.run, &placement.device.id, spec)
+                            }
                         },
                     ));
                 }
@@ -205,9 +221,11 @@ impl Race {
     }
 
     pub(crate) fn file(&self) -> RaceFile {
-        let mut file = RaceFile::new(
-            self.lanes.iter().map(|lane| LaneLog::new(&lane.name, lane.shared, lane.events.clone())).collect(),
-        );
+        let mut file = RaceFile::new(self.lanes.iter().map(Lane::log).collect());
+        // After a Stop, most lanes may still have the spec from before the latest change.
+        if self.amendments.revision > 0 && file.spec.is_some() {
+            file.spec = Some(self.plan.spec().to_value());
+        }
         file.name = Some(self.name.clone());
         file
     }

@@ -4,6 +4,7 @@ use derby_protocol::EventKind;
 
 use super::action::{Export, RaceAction};
 use super::model::Race;
+use super::rate;
 use super::replay::TICK_MS;
 use super::scheduler::Scheduler;
 use super::state::RaceState;
@@ -41,6 +42,7 @@ pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Con
                 race.control(control, &mut shell.effects);
             }
         }
+        RaceAction::ChangeRate { rate, watched } => rate::request(&mut races, rate, watched, shell),
         RaceAction::Replay => {
             if let Some(race) = &mut races.race.current {
                 race.begin_replay(&mut shell.effects);

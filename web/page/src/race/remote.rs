@@ -4,6 +4,7 @@ use derby_protocol::EventKind;
 use derby_protocol::wire::{Reason, Refusal};
 
 use super::lane::{Lane, Launch};
+use super::model::Race;
 use super::scheduler::Scheduler;
 use crate::build::draft;
 use crate::shell::Effect;
@@ -11,7 +12,11 @@ use crate::shell::Effect;
 /// Takes up an agent's lanes where they left off, after its welcome.
 pub(crate) fn reconnect(races: &mut Scheduler, address: &str, effects: &mut Vec<Effect>) {
     for race in races.races_mut() {
-        open_lanes(&mut race.lanes, address).for_each(|lane| lane.disconnected = false);
+        for lane in open_lanes(&mut race.lanes, address) {
+            lane.disconnected = false;
+            // An amendment may have been lost on the way.
+            lane.own.sent = 0;
+        }
         for lane in race.lanes.iter().filter(|lane| lane.agent() == Some(address) && lane.is_at_work()) {
             race.set_off(lane, effects);
         }
@@ -35,7 +40,8 @@ pub(crate) fn receive_acceptance(races: &mut Scheduler, address: &str, run: &str
     }
 }
 
-/// Fails the lane of a run that an agent has refused, unless all that the agent lacks is a blob.
+/// Fails the lane of a run that an agent has refused, unless all that the agent lacks is a blob, or it has refused only
+/// an amendment.
 pub(crate) fn receive_refusal(
     races: &mut Scheduler,
     address: &str,
@@ -45,6 +51,15 @@ pub(crate) fn receive_refusal(
 ) {
     if refusal.reason == Reason::MissingBlob {
         return supply_blob(races, address, run, refusal.digest, effects);
+    }
+    if let Some(lane) = races.lane_mut(Some(address), run).filter(|lane| lane.own.sent > lane.own.revision()) {
+        match refusal.reason {
+            Reason::Version => return lane.own.is_refused = true,
+            Reason::Forbidden => {
+                return races.race.current.iter_mut().for_each(|race| race.rate_lock = Some(Race::STARTED_ELSEWHERE));
+            }
+            _ => {}
+        }
     }
     // The requests that followed a submission which lacked a blob are refused too.
     if let Some(lane) = races.lane_mut(Some(address), run).filter(|lane| lane.launch != Launch::Uploading) {

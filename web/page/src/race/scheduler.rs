@@ -30,6 +30,7 @@ impl Scheduler<'_> {
     pub(super) fn start(&mut self, plan: Plan, name: Option<String>, shell: &mut Shell) {
         let offers = self.overview().ticked_offers().collect();
         let mut race = self.line_up(offers, plan, None, shell);
+        race.rate_lock = name.is_some().then_some(Race::IN_A_SERIES);
         race.name = name.unwrap_or(race.name);
         self.put_race_away(shell);
         self.race.current = Some(race);

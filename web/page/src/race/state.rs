@@ -20,6 +20,8 @@ pub(crate) struct RaceState {
     /// The ticked lanes, or `None` for the default ones.
     pub ticked: Option<Vec<String>>,
     pub speeds: Speeds,
+    /// Whether a lesson or a link has locked the optimizer or the schedule.
+    pub is_rate_locked: bool,
     pub(super) all_at_once: bool,
     pub(super) chart: ChartOptions,
     /// `None` unless the site has recordings, and then the recording of the net in the editor, if there is one.
@@ -40,6 +42,7 @@ impl RaceState {
             upcoming: VecDeque::new(),
             ticked: None,
             speeds: Speeds::default(),
+            is_rate_locked: false,
             all_at_once: false,
             chart: ChartOptions::default(),
             recording: None,

@@ -26,6 +26,9 @@ struct StoredRace {
     /// Whether the tab that wrote it was not closing, and so may still be running the race. Since version 2.
     #[serde(default)]
     is_held: bool,
+    /// The revision of `spec`, if the rate was changed during the race.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    revision: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +46,7 @@ struct StoredLane {
 /// Returns a value that changes whenever the race is worth storing anew.
 pub(crate) fn version(races: Overview) -> impl PartialEq + use<> {
     let lanes = races.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended()));
-    (races.race.current.as_ref().map(|race| race.name.clone()), lanes.collect::<Vec<_>>())
+    (races.race.current.as_ref().map(|race| (race.name.clone(), race.amendments.revision)), lanes.collect::<Vec<_>>())
 }
 
 /// Returns the effect that stores the race: with its events if they fit, and otherwise without.
@@ -67,6 +70,7 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
             entry: race.is_stored.then(|| race.id()),
             id: Some(race.id()),
             is_held: !is_leaving && !race.has_ended(),
+            revision: Some(race.amendments.revision).filter(|&revision| revision > 0),
         })
         .unwrap_or_default()
     };
@@ -90,6 +94,7 @@ impl RestoredRace {
         let mut elsewhere = Vec::new();
         for stored_lane in stored.lanes {
             let mut lane = Lane::new(stored_lane.name, stored_lane.index, stored_lane.run, stored_lane.placement);
+            lane.has_snapshots = lane.engine().is_none();
             stored_lane.events.into_iter().for_each(|event| lane.apply(event));
             lane.shared = stored_lane.shared;
             lane.disconnected = true;
@@ -105,6 +110,8 @@ impl RestoredRace {
         }
         let mut race = Race::new(REPLAYED, draft::plan_of(&stored.spec)?, lanes);
         race.name = stored.name.unwrap_or(race.name);
+        race.amendments.revision = stored.revision.unwrap_or_default();
+        race.rate_lock = stored.is_held.then_some(Race::STARTED_ELSEWHERE);
         race.is_stored = stored.entry.is_some();
         race.entry = stored.entry.or(stored.id);
         Some(Self { race: Some(race).filter(|race| !race.lanes.is_empty()), is_held: stored.is_held, elsewhere })

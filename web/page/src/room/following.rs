@@ -91,7 +91,8 @@ pub(super) fn join_race(room: &mut RoomState, context: &mut Context, shell: &mut
     };
     let undo = (page.build.spec() != Some(plan.spec())).then(|| Undo::Net(page.build.draft.clone()));
     page.build.replace(plan.spec().to_value());
-    let race = page.scheduler().line_up(offers, plan, None, shell);
+    let mut race = page.scheduler().line_up(offers, plan, None, shell);
+    race.rate_lock = Some(Race::IN_THE_ROOM);
     room.joined = Some(JoinedRace { in_room, on_page: race.number });
     room.reported.clear();
     page.race.current = Some(race);

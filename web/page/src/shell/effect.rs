@@ -2,7 +2,7 @@
 
 use derby_protocol::lab::Experiment;
 use derby_protocol::race::RaceFile;
-use derby_protocol::wire::{Control, Request};
+use derby_protocol::wire::{Amendment, Control, Request};
 use derby_protocol::{AgentLink, Device, Record};
 use derby_spec::Plan;
 use derby_spec::net::Shape;
@@ -42,6 +42,11 @@ pub(crate) enum Effect {
     ControlWorker {
         run: String,
         control: Control,
+    },
+    /// Changes the learning rates of a worker's run.
+    AmendWorker {
+        run: String,
+        amendment: Amendment,
     },
     /// Terminates every worker but those of these runs.
     KeepWorkers(Vec<String>),

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use derby_protocol::wire::{BlobPart, Reason, Refusal};
 use derby_protocol::EventKind;
+use derby_protocol::wire::{BlobPart, Reason, Refusal};
 use tempfile::NamedTempFile;
 
 use super::caller::Caller;

@@ -66,7 +66,10 @@ fn a_failed_run_runs_again_under_a_new_id_from_its_lane_or_from_the_list() {
     assert!(page.state.races().can_run_again(&page.lanes()[0]));
     page.act(Action::Race(RaceAction::RunAgain { run: "s-1-3".into() }));
     let spec = derby_spec::presets::first_visit().to_value();
-    assert_eq!(page.sent(), [Request::submit("s-2-0", "cpu", spec.clone()), Request::subscribe("s-2-0", 0)]);
+    assert_eq!(
+        page.sent(),
+        [Request::submit_with_snapshots("s-2-0", "cpu", spec.clone()), Request::subscribe("s-2-0", 0)]
+    );
     page.finish(0);
 
     let stored = |run, device| json!({"run": run, "device": device, "state": "failed", "spec": spec});
@@ -76,7 +79,7 @@ fn a_failed_run_runs_again_under_a_new_id_from_its_lane_or_from_the_list() {
     );
     let open = |again| Action::History(HistoryAction::OpenRun { agent: HOME.into(), run: "x-1-0".into(), again });
     page.act(open(true));
-    assert_eq!(page.sent(), [Request::submit("s-3-0", "cpu", spec), Request::subscribe("s-3-0", 0)]);
+    assert_eq!(page.sent(), [Request::submit_with_snapshots("s-3-0", "cpu", spec), Request::subscribe("s-3-0", 0)]);
     page.finish(0);
     page.act(open(false));
     assert_eq!(page.sent(), [Request::subscribe("x-1-0", 0), Request::subscribe("x-1-1", 0)]);
