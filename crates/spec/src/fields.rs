@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use crate::SpecError;
+use crate::advice::{self, Role};
 use crate::error::excerpt;
 
 /// The values that a field may take.
@@ -49,16 +50,29 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// Does the same for an object that has a `type`, which people often write by itself.
+    pub(crate) fn of_typed(value: &'a Value, place: impl Into<String>) -> Result<Self, SpecError> {
+        if !value.is_string() {
+            return Self::of(value, place);
+        }
+        let word = shown(value);
+        Err(SpecError::new(place, format!(r#"this is {word}; use an object, such as {{"type": {word}}}"#)))
+    }
+
     pub(crate) fn error(&self, problem: impl Into<String>) -> SpecError {
         SpecError::new(&self.place, problem)
     }
 
     /// Refuses any field but these. Call it before reading, so that a misspelt field is not reported as missing.
     pub(crate) fn allow(&self, known: &[&str]) -> Result<(), SpecError> {
-        match self.object.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => Err(self.error(format!("unknown field `{}`; {}", excerpt(key), suggestion(key, known)))),
-            None => Ok(()),
-        }
+        let Some((key, value)) = self.object.iter().find(|(key, _)| !known.contains(&key.as_str())) else {
+            return Ok(());
+        };
+        let cure = match key.eq_ignore_ascii_case("activation") && self.place.starts_with("layer ") {
+            true => advice::for_activation(value),
+            false => advice::for_word(key, Role::Field, known),
+        };
+        Err(self.error(format!("unknown field `{}`; {cure}", excerpt(key))))
     }
 
     /// Returns the variant that the `type` field names, in any letter case.
@@ -69,7 +83,10 @@ impl<'a> Fields<'a> {
         };
         match names.iter().position(|name| name.eq_ignore_ascii_case(given.trim())) {
             Some(index) => Ok(T::VARIANTS[index]),
-            None => Err(self.error(format!("unknown type `{}`; {}", excerpt(&given), suggestion(&given, &names)))),
+            None => {
+                let cure = advice::for_word(&given, Role::Type, &names);
+                Err(self.error(format!("unknown type `{}`; {cure}", excerpt(&given))))
+            }
         }
     }
 
@@ -79,10 +96,11 @@ impl<'a> Fields<'a> {
     }
 
     pub(crate) fn optional<T>(&self, name: &str, rule: Rule<T>) -> Result<Option<T>, SpecError> {
-        let read = |value| {
-            (rule.read)(value).ok_or_else(|| self.error(format!("`{name}` is {}; use {}", shown(value), rule.wanted)))
+        let refuse = |value| {
+            let cure = advice::for_value(name, value).unwrap_or_else(|| format!("use {}", rule.wanted));
+            self.error(format!("`{name}` is {}; {cure}", shown(value)))
         };
-        self.raw(name).map(read).transpose()
+        self.raw(name).map(|value| (rule.read)(value).ok_or_else(|| refuse(value))).transpose()
     }
 
     pub(crate) fn or<T>(&self, name: &str, rule: Rule<T>, default: T) -> Result<T, SpecError> {
@@ -101,28 +119,4 @@ impl<'a> Fields<'a> {
 
 fn shown(value: &Value) -> String {
     excerpt(&value.to_string())
-}
-
-/// What PyTorch and Keras call our fields, where spelling alone would not find them.
-const OTHER_NAMES: [(&str, &str); 6] = [
-    ("learning_rate", "lr"),
-    ("out_features", "units"),
-    ("filters", "channels"),
-    ("kernel_size", "size"),
-    ("rate", "p"),
-    ("dense", "linear"),
-];
-
-fn suggestion(given: &str, known: &[&str]) -> String {
-    let given = excerpt(given).to_lowercase();
-    let likeness = |name: &str| match OTHER_NAMES.contains(&(&given, name)) {
-        true => 1.0,
-        false => strsim::normalized_damerau_levenshtein(&given, name),
-    };
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
-        Some(_) if matches!(known, ["type"] | ["type", "name"]) => "remove it, since this type has no settings".into(),
-        Some(nearest) => format!("the nearest is `{nearest}`, of {}", known.join(", ")),
-        None => "remove it".into(),
-    }
 }

@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::error::{WHOLE_SPEC, excerpt};
-use crate::{SpecError, limits};
+use crate::{SpecError, lfs, limits, syntax};
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
     let refuse = |problem: String| SpecError::new(WHOLE_SPEC, problem);
@@ -15,11 +15,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
         let limit = limits::TEXT_BYTES / 1024;
         return Err(refuse(format!("the text is over the limit of {limit} KiB; check that this is the spec's file")));
     }
-    let mut text =
+    lfs::refuse_lfs_pointer(bytes).map_err(|problem| refuse(problem.into()))?;
+    let typed =
         decode_text(bytes).ok_or_else(|| refuse("this is not UTF-8 text; save the spec as UTF-8 JSON".into()))?;
+    let invalid = |problem: String| refuse(format!("not valid JSON: {}", syntax::diagnose(&typed).unwrap_or(problem)));
     // Comments and trailing commas become spaces, so lines and columns still match the file.
+    let mut text = typed.clone();
     json_strip_comments::strip(&mut text)
-        .map_err(|_| refuse("a stray `/` or an open comment; remove or close it".into()))?;
+        .map_err(|_| invalid("a stray `/` or an open comment; remove or close it".into()))?;
     if text.trim().is_empty() {
         return Err(refuse(
             "it is empty; write `layers`, `optimizer`, `batch_size` and `epochs` in a JSON object".into(),
@@ -27,7 +30,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Value, SpecError> {
     }
     serde_json::from_str::<UniqueKeys>(&text)
         .and_then(|_| serde_json::from_str(&text))
-        .map_err(|error| refuse(format!("not valid JSON: {error}; correct the text there")))
+        .map_err(|error| invalid(format!("{error}; correct the text there")))
 }
 
 /// Returns a file's text without its byte order mark, from UTF-8 or from the UTF-16 that PowerShell's `>` writes.

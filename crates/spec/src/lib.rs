@@ -13,11 +13,13 @@
 //! ```
 
 mod adapt;
+mod advice;
 mod data;
 mod document;
 mod error;
 mod fields;
 mod json;
+mod lfs;
 pub mod limits;
 mod lower;
 #[doc(hidden)]
@@ -30,6 +32,7 @@ mod rates;
 mod release_1;
 mod release_1_layers;
 mod spec;
+mod syntax;
 mod weights;
 
 #[doc(hidden)]
@@ -42,6 +45,8 @@ pub use document::Optimizer;
 pub use document::{Augment, Decay, RateChange, Schedule};
 pub use error::SpecError;
 pub use json::decode_text;
+#[doc(hidden)]
+pub use lfs::{LFS_POINTER_START, refuse_lfs_pointer};
 pub use plan::Plan;
 pub use release_1::VERSION;
 pub use release_1_layers::{Layer, LayerKind, Shape};

@@ -69,7 +69,10 @@ pub(crate) fn document(value: &Value, limits: &Limits) -> Result<Document, SpecE
         "target_accuracy",
         "eval_every",
         "init",
+        "$schema",
     ])?;
+    // It is for editors alone, and so stays out of the document and its digest.
+    spec.optional("$schema", TEXT)?;
     let no_optimizer = || spec.missing("optimizer", r#"an object such as {"type": "sgd", "lr": 0.01}"#);
     Ok(Document {
         name: spec.optional("name", TEXT)?,
@@ -172,7 +175,7 @@ fn rate_changes(value: &Value) -> Result<Vec<RateChange>, SpecError> {
 }
 
 fn optimizer(value: &Value) -> Result<Optimizer, SpecError> {
-    let mut fields = Fields::of(value, "optimizer")?;
+    let mut fields = Fields::of_typed(value, "optimizer")?;
     let kind: OptimizerType = fields.kind()?;
     fields.place = format!("optimizer ({})", <&str>::from(kind));
     fields.allow(match kind {
@@ -203,7 +206,7 @@ fn optimizer(value: &Value) -> Result<Optimizer, SpecError> {
 }
 
 fn schedule(value: &Value) -> Result<Schedule, SpecError> {
-    let mut fields = Fields::of(value, "schedule")?;
+    let mut fields = Fields::of_typed(value, "schedule")?;
     let kind: ScheduleType = fields.kind()?;
     fields.place = format!("schedule ({})", <&str>::from(kind));
     fields.allow(match kind {

@@ -79,6 +79,8 @@ enum Command {
     Data(DataFlags),
     /// Print a preset or a spec, to edit, or a summary of its net
     Spec(SpecFlags),
+    /// Print the JSON Schema of a spec, with which editors complete and check one
+    Schema,
     /// Check each layer between this machine's cards and a run, and say how to mend what fails
     Doctor(DoctorFlags),
     /// Measure this machine's devices
@@ -124,6 +126,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Devices(flags) => devices::run(&flags),
         Command::Data(flags) => data::run(&flags),
         Command::Spec(flags) => spec::run(&flags),
+        Command::Schema => spec::print_schema(),
         Command::Doctor(flags) => doctor::run(&flags),
         Command::Bench(command) => bench::run(&command),
         Command::Site(flags) => site::run(&flags),

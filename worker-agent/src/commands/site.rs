@@ -100,6 +100,7 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         write(&name, &bytes)?;
     }
     write(catalogue::FILE, &serde_json::to_vec(&catalogue)?)?;
+    write(specs::SCHEMA_FILE, specs::SCHEMA.as_bytes())?;
     write(embedded::INDEX, &embedded::PAGE.read(embedded::INDEX).unwrap_or_default())?;
     let earlier: Catalogue = serde_json::from_slice(&earlier).unwrap_or_default();
     site_sets::withdraw(&earlier.sets, &catalogue.sets, folder)?;

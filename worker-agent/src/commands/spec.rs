@@ -1,4 +1,4 @@
-//! `digit-derby spec`: prints a spec to edit, or what its net costs.
+//! `digit-derby spec` and `schema`: print a spec to edit, what its net costs, or what any spec may hold.
 
 use std::io::{self, Write};
 
@@ -11,7 +11,7 @@ use indicatif::{BinaryBytes, HumanCount};
 use super::exit::Exit;
 use super::flags::InputFlags;
 use super::terminal;
-use crate::host::machine;
+use crate::host::{machine, specs};
 
 #[derive(Args)]
 pub(super) struct SpecFlags {
@@ -26,6 +26,11 @@ pub(super) fn run(flags: &SpecFlags) -> Result<Exit> {
     let plan = flags.input.read()?.plan;
     let text = if flags.summary { summary(&plan) } else { laid_out(&plan.spec().to_json()) };
     writeln!(io::stdout(), "{text}")?;
+    Ok(Exit::Finished)
+}
+
+pub(super) fn print_schema() -> Result<Exit> {
+    write!(io::stdout(), "{}", specs::SCHEMA)?;
     Ok(Exit::Finished)
 }
 

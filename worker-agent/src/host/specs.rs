@@ -13,6 +13,12 @@ use serde_json::{Value, json};
 use super::error::BadInput;
 use super::library::Library;
 
+/// The JSON Schema of a spec, for editors.
+pub(crate) const SCHEMA: &str = include_str!("../../../assets/spec.schema.json");
+
+/// The name under which an agent and a static site publish it.
+pub(crate) const SCHEMA_FILE: &str = "spec.schema.json";
+
 /// Lists the presets' names, for a message.
 pub(crate) fn preset_names() -> String {
     presets::every().map(|preset| preset.name).collect::<Vec<_>>().join(", ")

@@ -24,7 +24,7 @@ pub(crate) fn entries(parent: &Fields, field: &str, prefix: &str) -> Result<Vec<
 }
 
 pub(super) fn entry(path: String, value: &Value) -> Result<Entry, SpecError> {
-    let mut layer = Fields::of(value, format!("layer {path}"))?;
+    let mut layer = Fields::of_typed(value, format!("layer {path}"))?;
     let kind: LayerType = layer.kind()?;
     layer.place = layer_place(&path, kind.into());
     Ok(Entry {

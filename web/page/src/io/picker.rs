@@ -60,6 +60,8 @@ impl Picker {
     /// Returns the picture's middle as red, green, blue and alpha. It stays, since another net may need another size.
     pub(super) async fn scaled_picture(&self, shape: Shape) -> Result<Vec<u8>, String> {
         let picture = self.picture.borrow().clone().ok_or("Choose a picture.")?;
+        let start = read_slice(&picture, 0, derby_spec::LFS_POINTER_START).await.unwrap_or_default();
+        derby_spec::refuse_lfs_pointer(&start).map_err(|problem| format!("That file is no picture: {problem}."))?;
         let pixels = self.platform.pixels_of(&picture, shape.rows, shape.columns).await;
         let unreadable = "This browser cannot read that file as a picture. Choose a JPEG or a PNG.";
         Ok(Uint8Array::new(&pixels.map_err(|_| unreadable)?).to_vec())
@@ -146,7 +148,7 @@ async fn spec_text(file: &Blob) -> Option<String> {
     }
     let bytes = JsFuture::from(file.array_buffer()).await.ok()?;
     derby_spec::decode_text(&Uint8Array::new(&bytes).to_vec())
-        .filter(|text| text.contains("\"layers\"") && !text.contains("\"lanes\""))
+        .filter(|text| text.contains("layers") && !text.contains("\"lanes\""))
 }
 
 /// Reads the spec in the header of a safetensors file, which follows its own length. The studio checks the rest.

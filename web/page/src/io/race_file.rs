@@ -7,7 +7,7 @@ use js_sys::{Array, Function, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
 
-use super::js::{blob_of, describe};
+use super::js::{blob_of, describe, read_slice};
 use super::platform::Platform;
 
 const MOST_RACE_BYTES: f64 = 200e6;
@@ -17,6 +17,7 @@ pub(super) async fn parse(platform: &Platform, file: &Blob) -> Result<Box<RaceFi
     if file.size() > MOST_RACE_BYTES {
         return Err(format!("it is over the limit of {} MB", MOST_RACE_BYTES / 1e6));
     }
+    derby_spec::refuse_lfs_pointer(&read_slice(file, 0, derby_spec::LFS_POINTER_START).await.unwrap_or_default())?;
     let no_race = |cause: String| {
         format!(
             "it is no race file, or is cut short ({cause:.120}); use a file from Save race, or from digit-derby race or merge"

@@ -95,6 +95,7 @@ fn read(id: &str, path: &Path) -> Result<Lesson, String> {
     if bytes.len() as u64 > MOST_BYTES {
         return Err(format!("it is over the limit of {} KB; shorten it", MOST_BYTES / 1000));
     }
+    derby_spec::refuse_lfs_pointer(&bytes)?;
     // Older Windows editors save as code page 1252.
     let text = derby_spec::decode_text(&bytes).unwrap_or_else(|| encoding_rs::WINDOWS_1252.decode(&bytes).0.into());
     file::parse(id, &text.replace("\r\n", "\n").replace('\r', "\n"))

@@ -13,7 +13,7 @@ use super::state::ServerState;
 use super::{assets, guard};
 use crate::agent::embedded::{self, INDEX};
 use crate::agent::lessons;
-use crate::host::blob;
+use crate::host::{blob, specs};
 
 const PROXY_CHECK: &str = include_str!("../../../../web/js/proxy-check.js");
 const PROXY_CHECK_QUERY: &str = "proxy-check";
@@ -43,6 +43,9 @@ pub(super) async fn file(uri: Uri, request: HeaderMap) -> Response {
         return missing(
             "No such file. If a proxy passes its own path on, start the agent with --public-url and its address there.\n",
         );
+    }
+    if name == specs::SCHEMA_FILE {
+        return revalidated("application/schema+json", specs::SCHEMA.into(), &request);
     }
     if embedded::PAGE.is_empty() {
         return missing("This build has no page. docs/install.md says how to get one that has.\n");

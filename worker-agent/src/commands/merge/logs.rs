@@ -57,6 +57,7 @@ fn text_of(path: &Path) -> std::io::Result<String> {
     {
         return Err(too_large());
     }
+    derby_spec::refuse_lfs_pointer(&bytes).map_err(std::io::Error::other)?;
     Ok(text::decode(&bytes))
 }
 
