@@ -1,10 +1,13 @@
 """Trains a Digit Derby spec in plain PyTorch, on a Gaudi card, a CUDA card or the CPU.
 
-    python train.py [DATA] [--init FILE]
+    python train.py [DATA] [--init FILE] [--save FILE]
 
-DATA is a folder with the four IDX files of MNIST or a set like it, zipped or not; a folder with CIFAR's binary files;
-or an .npz file with x_train, y_train, x_test and y_test, whose pixels are bytes. Without it, MNIST is fetched into
-./mnist. A synthetic set needs no files. FILE has the first weights, as safetensors.
+DATA is a folder with a folder of pictures for each class, with or without train and val or test above them; a folder
+with the four IDX files of MNIST or a set like it, zipped or not; a folder with CIFAR's binary files; an .npz file with
+x_train, y_train, x_test and y_test, whose pixels are bytes; or a set's file from Digit Derby. Without it, the script
+reads the set that it was exported with, or fetches MNIST into ./mnist. A synthetic set needs no files.
+
+Weights are safetensors. A script that was exported with weights starts from them, and saves its own beside itself.
 
 First weights, sample order, windows and dropout are PyTorch's own, so the losses are close to a lane's, but not equal.
 """
@@ -14,7 +17,9 @@ from __future__ import annotations
 import argparse
 import gzip
 import importlib
+import json
 import math
+import struct
 import sys
 import urllib.request
 from collections.abc import Callable
@@ -27,6 +32,7 @@ from torch import Tensor, nn
 Part = tuple[Callable[[Tensor], Tensor], Tensor]
 
 MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist/"
+PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 
 
 class Residual(nn.Module):
@@ -40,6 +46,8 @@ class Residual(nn.Module):
 
 # >>> The page writes the spec here.
 NAME = "softmax"
+WEIGHTS: str | None = None
+DATA: str | None = None
 IS_MNIST, IS_SYNTHETIC, NEEDS_INIT = True, False, False
 SEED, BATCH_SIZE, EPOCHS = 0, 64, 1
 MEAN, STD = [0.1307], [0.3081]
@@ -48,6 +56,7 @@ SHAPE, WINDOW, PAD, FLIP = (1, 28, 28), (28, 28), 0, False
 LABEL_SMOOTHING = 0.0
 RATE_CHANGES: dict[int, float] = {}
 LAYER_NAMES: dict[str, str] = {}
+METADATA = {"format": "pt"}
 
 
 def make_model() -> nn.Sequential:
@@ -78,7 +87,7 @@ def read_idx(folder: Path, name: str, header: int, may_fetch: bool) -> Tensor:
     path = next((path for path in (folder / name, folder / f"{name}.gz") if path.exists()), folder / f"{name}.gz")
     if not path.exists():
         if not may_fetch:
-            sys.exit(f"There is no {path}. Give the set's .npz file, or the folder with its IDX or CIFAR files.")
+            sys.exit(f"There is no {path}. Give the set's .npz file, or its folder of pictures, IDX or CIFAR files.")
         folder.mkdir(exist_ok=True)
         path.write_bytes(urllib.request.urlopen(MNIST + path.name).read())
     data = path.read_bytes()
@@ -102,6 +111,57 @@ def read_npz(path: Path, part: str) -> tuple[Tensor, Tensor]:
         sys.exit(f"The pixels in {path} are {images.dtype}. Save them as uint8, from 0 to 255.")
     is_channels_last = images.dim() == 4 and images.shape[1:] != SHAPE
     return images.permute(0, 3, 1, 2) if is_channels_last else images, labels.flatten()
+
+
+def read_pack(path: Path, part: str) -> tuple[Tensor, Tensor]:
+    """Digit Derby's own file has a header, and then each part's labels and images. It is mapped, and not read."""
+    data = torch.from_file(str(path), size=path.stat().st_size, dtype=torch.uint8)
+    magic, version, _, train, test = struct.unpack("<8s4I", bytes(data[:24].tolist()).ljust(24))
+    if magic != b"DERBYSET":
+        sys.exit(f"{path} is neither an .npz file nor a set from Digit Derby. If it is an archive, unpack it.")
+    (start, width), size = (24, 1) if version == 1 else (36, 4), math.prod(SHAPE)
+    start, count = (start, train) if part == "train" else (start + train * (width + size), test)
+    labels, images = data[start : start + count * (width + size)].split([count * width, count * size])
+    return images, labels.clone().view(torch.uint8 if width == 1 else torch.int32)
+
+
+def list_pictures(folder: Path) -> list[tuple[Path, str]]:
+    """Each picture in a folder of classes, with its class's name."""
+    paths = (path.relative_to(folder) for path in sorted(folder.glob("*/**/*")) if path.suffix.lower() in PICTURES)
+    return [(folder / path, path.parts[0]) for path in paths if not any(part[0] == "." for part in path.parts)]
+
+
+def read_picture(path: Path) -> Tensor:
+    """Turns a picture upright, scales it to cover the set's shape, and crops its centre. It needs Pillow."""
+    pil, operations = (importlib.import_module(f"PIL.{name}") for name in ("Image", "ImageOps"))
+    channels, rows, columns = SHAPE
+    picture = operations.exif_transpose(pil.open(path))
+    if picture.mode.startswith("I"):
+        picture = picture.point(lambda value: value / 257 + 0.5)
+    if channels in (1, 3):
+        picture = pil.alpha_composite(pil.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    picture = operations.fit(picture.convert(("L", "LA", "RGB", "RGBA")[channels - 1]), (columns, rows), pil.BILINEAR)
+    return torch.frombuffer(bytearray(picture.tobytes()), dtype=torch.uint8).view(rows, columns, -1).permute(2, 0, 1)
+
+
+def read_pictures(folder: Path, part: str) -> tuple[Tensor, Tensor]:
+    parts = {path.name.lower(): path for path in folder.iterdir() if list_pictures(path)}
+    train = list_pictures(parts.get("train", folder))
+    test = next((list_pictures(parts[name]) for name in ("test", "val", "valid", "validation") if name in parts), [])
+    # Weights that were trained already fix the classes' numbers.
+    names = json.loads(METADATA.get("set", "{}")).get("class_names") or sorted({name for _, name in train + test})
+    if unknown := {name for _, name in train + test} - set(names):
+        sys.exit(f"The net has no class {min(unknown)!a}. Give the set that it was trained on.")
+    if not test:
+        # This is Digit Derby's own split, so the net is tested on pictures that it has never been trained on.
+        for index, draw in reversed(list(enumerate(draws([2, 0], len(train)).tolist()))):
+            other = draw * (index + 1) >> 32
+            train[index], train[other] = train[other], train[index]
+        count = max(len(train) // 7, 1)
+        test, train = train[:count], train[count:]
+    chosen = train if part == "train" else test
+    labels = torch.tensor([names.index(name) for _, name in chosen])
+    return torch.stack([read_picture(path) for path, _ in chosen]), labels
 
 
 def mix(x: Tensor) -> Tensor:
@@ -128,11 +188,15 @@ def load(data: Path | None, part: str, count: int) -> Part:
             return (draws([5, number, indices], math.prod(SHAPE)) >> 24).to(torch.uint8).view(-1, *SHAPE)
 
         return drawn, draws([6, number], count) * CLASSES >> 32
+    if not data and not IS_MNIST or data and not data.exists():
+        sys.exit(f"There is no {data or 'set'}. Give your set as DATA; --help lists the forms.")
     folder, may_fetch = data or Path("mnist"), IS_MNIST and data is None
     if folder.is_file():
-        images, labels = read_npz(folder, part)
+        images, labels = (read_npz if folder.suffix.lower() == ".npz" else read_pack)(folder, part)
     elif any(folder.glob("test*.bin")):
         images, labels = read_cifar(folder, part)
+    elif list_pictures(folder):
+        images, labels = read_pictures(folder, part)
     else:
         prefix = "t10k" if part == "test" else part
         images = read_idx(folder, f"{prefix}-images-idx3-ubyte", 16, may_fetch)
@@ -147,6 +211,13 @@ def load_weights(model: nn.Module, path: Path) -> None:
     tensors = importlib.import_module("safetensors.torch").load_file(path)
     parts = ((name.rpartition("."), tensor) for name, tensor in tensors.items())
     model.load_state_dict({f"{paths.get(layer, layer)}.{leaf}": tensor for (layer, _, leaf), tensor in parts})
+
+
+def save_weights(model: nn.Module, path: Path) -> None:
+    parts = ((name.rpartition("."), tensor) for name, tensor in model.state_dict().items())
+    tensors = {f"{LAYER_NAMES.get(layer, layer)}.{leaf}": tensor.cpu() for (layer, _, leaf), tensor in parts}
+    importlib.import_module("safetensors.torch").save_file(tensors, path, METADATA)
+    print(f"Saved the weights as {str(path)!a}")
 
 
 def shuffled(epoch: int) -> tuple[Tensor, Tensor]:
@@ -170,9 +241,15 @@ def windows(images: Tensor, chances: Tensor | None = None) -> Tensor:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", metavar="DATA", type=Path, nargs="?")
-    parser.add_argument("--init", metavar="FILE", type=Path)
+    script = Path(sys.argv[0])
+    parser.add_argument("data", metavar="DATA", type=Path, nargs="?", default=DATA and script.parent / DATA)
+    parser.add_argument("--init", metavar="FILE", type=Path, default=WEIGHTS and script.parent / WEIGHTS)
+    parser.add_argument("--save", metavar="FILE", type=Path, default=WEIGHTS and f"{script}.trained.safetensors")
     arguments = parser.parse_args()
+    if arguments.save:
+        # What would lose the result must show before the training, and not after it.
+        importlib.import_module("safetensors.torch")
+        arguments.save.parent.mkdir(parents=True, exist_ok=True)
     device, mark_step = pick_device()
     print(f"Training {NAME!a} on {device}")
     torch.manual_seed(SEED)
@@ -190,11 +267,11 @@ def main() -> None:
         return torch.as_tensor(model((pixels.to(device) / 255 - mean) / std))
 
     optimizer = make_optimizer(model)
-    rate, epoch_steps = optimizer.defaults["lr"], math.ceil(TRAIN_IMAGES / BATCH_SIZE)
+    rate, epoch_steps = optimizer.defaults["lr"], math.ceil(len(labels) / BATCH_SIZE)
     for epoch in range(EPOCHS):
         model.train()
         order, chances = shuffled(epoch)
-        for step, batch in enumerate(torch.split(order, BATCH_SIZE), epoch * epoch_steps):
+        for step, batch in enumerate(torch.split(order[order < len(labels)], BATCH_SIZE), epoch * epoch_steps):
             rate = RATE_CHANGES.get(step, rate)
             optimizer.param_groups[0]["lr"] = rate * rate_factor(step, epoch, EPOCHS * epoch_steps)
             outputs = logits(windows(images(batch), chances[batch]))
@@ -206,13 +283,15 @@ def main() -> None:
             mark_step()
         model.eval()
         with torch.no_grad():
-            batches = torch.split(torch.arange(TEST_IMAGES), max(BATCH_SIZE, 32))
+            batches = torch.split(torch.arange(len(test_labels)), max(BATCH_SIZE, 32))
             outputs = torch.cat([logits(windows(test_images(batch))) for batch in batches])
         mark_step()
         outputs = outputs.cpu()
         test_loss = nn.functional.cross_entropy(outputs, test_labels).item()
         accuracy = (outputs.argmax(1) == test_labels).float().mean().item()
         print(f"epoch {epoch + 1}: loss {loss.item():.6f}, test loss {test_loss:.6f}, test accuracy {accuracy:.2%}")
+    if arguments.save:
+        save_weights(model, arguments.save)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -38,6 +39,19 @@ def test_a_set_trains_from_its_file_as_it_does_from_memory(user, data):
     assert one(from_file, "started")["data_digest"] == one(from_memory, "started")["data_digest"]
     assert 0 < last(from_file, "progress")["data_wait_seconds"] <= one(from_file, "finished")["data_wait_seconds"]
     assert "data_wait_seconds" not in one(from_memory, "finished")
+
+
+@pytest.mark.parametrize("device", ["torch-cpu", "torch-cpu:0+1"])
+def test_pytorch_trains_from_a_file_as_it_does_from_memory(user, data, device):
+    user.env |= {"DERBY_PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": "", "OMP_WAIT_POLICY": "passive"}
+    command = ["train", "spec.json", "--device", device, *data]
+    from_file = user.events(*command)
+    del user.env["DERBY_SET_MEMORY"]
+    from_memory = user.events(*command)
+    assert "data_wait_seconds" in one(from_file, "finished") and "data_wait_seconds" not in one(from_memory, "finished")
+    assert len(losses(from_file)) == 20 and losses(from_file) == pytest.approx(losses(from_memory), rel=1e-6)
+    ours, theirs = (last(events, "evaluated") for events in (from_file, from_memory))
+    assert ours["loss"] == pytest.approx(theirs["loss"], rel=1e-6) and ours["confusion"] == theirs["confusion"]
 
 
 def test_a_file_that_is_cut_during_a_run_fails_it(user, data):

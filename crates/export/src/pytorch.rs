@@ -1,5 +1,6 @@
 //! "Copy as PyTorch": `assets/train_template.py` with a plan written into it.
 
+use derby_dataset::blob::Details;
 use derby_graph::{Optimizer, Shape, UpdateRule};
 use derby_spec::net::{Layer, LayerKind};
 use derby_spec::{Decay, Plan, Schedule};
@@ -7,8 +8,24 @@ use serde_json::{Value, json};
 
 const TEMPLATE: &str = include_str!("../../../assets/train_template.py");
 
+/// The files that a script uses unless it is given others. A relative path starts from the script's folder.
+#[derive(Default)]
+pub struct ScriptFiles<'a> {
+    /// The safetensors to start from.
+    pub weights: Option<String>,
+    /// The blob of the user's set.
+    pub set: Option<String>,
+    /// The script saves them with its weights.
+    pub details: Option<&'a Details>,
+}
+
 /// Returns a Python script that trains the plan's net in plain PyTorch.
 pub fn pytorch_script(plan: &Plan) -> String {
+    pytorch_script_with(plan, &ScriptFiles::default())
+}
+
+/// Does the same as [`pytorch_script`], for a net that has been trained already.
+pub fn pytorch_script_with(plan: &Plan, files: &ScriptFiles) -> String {
     let spec = plan.spec();
     let (before, rest) = TEMPLATE.split_once("# >>>").unwrap_or_default();
     let (_, after) = rest.split_once("# <<<\n").unwrap_or_default();
@@ -20,10 +37,10 @@ pub fn pytorch_script(plan: &Plan) -> String {
         ),
         format!("def rate_factor(step: int, epoch: int, steps: int) -> float:\n    {}", schedule(spec.schedule())),
     ];
-    format!("{before}{}\n\n\n{}\n\n\n{after}", settings(plan), functions.join("\n\n\n"))
+    format!("{before}{}\n\n\n{}\n\n\n{after}", settings(plan, files), functions.join("\n\n\n"))
 }
 
-fn settings(plan: &Plan) -> String {
+fn settings(plan: &Plan, files: &ScriptFiles) -> String {
     let spec = plan.spec();
     let data = plan.data();
     let Shape { channels, rows, columns, .. } = spec.image_shape();
@@ -33,8 +50,13 @@ fn settings(plan: &Plan) -> String {
     let statistic = |which: usize| json!((0..channels).map(|at| spec.normalisation(at)[which]).collect::<Vec<_>>());
     let changes = spec.rate_changes().iter().map(|change| format!("{}: {:?}", change.step, change.lr));
     let names = spec.net().iter().filter_map(|layer| Some((&layer.path, layer.name.as_ref()?)));
+    let path = |path: &Option<String>| path.as_deref().map_or("None".into(), text);
+    let details = files.details.map(|details| ("set", json!(details).to_string()));
+    let metadata = [("format", "pt".into()), ("spec", spec.to_json())].into_iter().chain(details);
     [
         format!("NAME = {}", text(spec.name().unwrap_or("a spec"))),
+        format!("WEIGHTS: str | None = {}", path(&files.weights)),
+        format!("DATA: str | None = {}", path(&files.set)),
         format!(
             "IS_MNIST, IS_SYNTHETIC, NEEDS_INIT = {}, {}, {}",
             flag(spec.source().is_none() && !is_synthetic),
@@ -57,6 +79,8 @@ fn settings(plan: &Plan) -> String {
             "LAYER_NAMES: dict[str, str] = {{{}}}",
             lines(names.map(|(path, name)| format!("{}: {}", text(path), text(name))), 0)
         ),
+        "# It is saved with the weights, for `digit-derby predict` and `export`.".into(),
+        format!("METADATA = {{{}}}", lines(metadata.map(|(key, value)| format!("{}: {}", text(key), text(&value))), 0)),
     ]
     .join("\n")
 }

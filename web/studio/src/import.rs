@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::examples::Examples;
+use crate::export::Export;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FileQuestion {
-    /// With a user's safetensors, for `spec` if they fit it, and otherwise for their own. For plain floats.
+    /// With a user's weights, for `spec` if they fit it, and otherwise for their own. For plain floats.
     ImportWeights { spec: Value },
     /// With a user's files. For their pack.
     ImportData(Switches),
+    /// With a model's weights, as safetensors or as plain floats. For the file to save.
+    Export(Export),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

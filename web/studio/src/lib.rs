@@ -3,6 +3,7 @@
 //! A question can come with files, and an answer with bytes. A model is named by the digest of its weights.
 
 mod examples;
+mod export;
 pub mod file;
 mod import;
 mod sheet;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use examples::{Examples, examples_of_mnist, examples_of_set};
+pub use export::{Export, Exported, Format};
 pub use import::{FileQuestion, Preview, Switches};
 pub use sheet::{Palette, Sheet};
 
@@ -24,8 +26,6 @@ pub enum Question {
     Examine { model: String },
     /// Of the model last examined: the images with this label and prediction, or else its most confident mistakes.
     Show { cell: Option<[usize; 2]> },
-    /// For safetensors.
-    Save { model: String },
     /// With a set's pack, or else MNIST's first test piece. For some images of each class.
     Browse { is_mnist: bool },
     /// For the file worker, and not the studio.
@@ -41,8 +41,8 @@ pub enum Answer {
     Read(Reading),
     Examined(Confusion),
     Shown(Vec<Specimen>),
-    Saved,
-    /// The spec that starts from them, and a note if they were for other classes, so that the last layer starts afresh.
+    Exported(Exported),
+    /// The spec that starts from them, and a note on any layers that were renamed, left out or replaced.
     Weights(Value, Option<String>),
     Data(Preview),
     Browsed(Examples),

@@ -2,6 +2,7 @@
 //!
 //! Its readers are large, so the page fetches it only when a user has chosen a file. It keeps nothing between questions.
 
+mod export;
 mod set;
 mod weights;
 
@@ -26,6 +27,7 @@ fn answer(question: FileQuestion, files: Vec<File>) -> Result<(Answer, Vec<u8>),
         FileQuestion::ImportWeights { spec } => {
             weights::import(&spec, &contents(files, derby_files::weights::MOST_BYTES)?.concat())
         }
+        FileQuestion::Export(export) => export::write(export, &contents(files, u64::MAX)?.concat()),
         FileQuestion::ImportData(switches) => {
             let (preview, blob) = set::read(switches, files)?;
             Ok((Answer::Data(preview), blob))

@@ -7,7 +7,7 @@ use derby_dataset::blob::SetReader;
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_engine_cpu::Predictor;
 use derby_files::weights;
-use derby_spec::{Plan, Spec, Weights};
+use derby_spec::{Plan, Spec};
 use derby_studio::file::contents;
 use derby_studio::{Answer, Augmented, Confusion, Question, Reading, Sheet};
 use derby_training::{Batches, Step, View};
@@ -21,7 +21,6 @@ const NO_SET: &str = "the data set is missing; bring its files under Data";
 
 struct Model {
     plan: Plan,
-    weights: Weights,
     predictor: Predictor,
 }
 
@@ -42,20 +41,15 @@ impl Studio {
                 self.models.retain(|known, _| keep.contains(known));
                 let plan = plan(&spec)?;
                 let bytes = contents(files, u64::MAX)?.concat();
-                let weights = Weights::from_bytes(plan.spec(), &bytes)
-                    .map_or_else(|| weights::decode(plan.spec(), &bytes), Ok)?;
+                let weights = weights::decode_own(plan.spec(), &bytes)?;
                 let filters = sheets::filters(plan.spec(), &weights);
-                self.models.insert(model, Model { predictor: Predictor::new(&plan, &weights)?, plan, weights });
+                self.models.insert(model, Model { predictor: Predictor::new(&plan, &weights)?, plan });
                 Answer::Loaded(filters)
             }
             Question::Read { image, traced } => Answer::Read(self.read(&image, &traced)?),
             Question::Examine { model } => Answer::Examined(self.examine(&model, files)?),
             Question::Show { cell } => {
                 Answer::Shown(self.examined.iter().flat_map(|all| all.specimens(cell)).collect())
-            }
-            Question::Save { model } => {
-                let model = self.model(&model)?;
-                return Ok((Answer::Saved, weights::encode(&model.plan, &model.weights)));
             }
             Question::Browse { is_mnist: true } => {
                 Answer::Browsed(derby_studio::examples_of_mnist(&Samples::from_pieces(contents(files, u64::MAX)?)?))

@@ -9,6 +9,7 @@ mod data;
 mod devices;
 mod doctor;
 mod exit;
+mod export;
 mod flags;
 mod get;
 mod join;
@@ -36,6 +37,7 @@ use self::data::DataFlags;
 use self::devices::DevicesFlags;
 use self::doctor::DoctorFlags;
 use self::exit::Exit;
+use self::export::ExportFlags;
 use self::join::JoinFlags;
 use self::link::LinkFlags;
 use self::merge::MergeFlags;
@@ -65,6 +67,8 @@ enum Command {
     Train(TrainFlags),
     /// Train one spec in several lanes, here and on agents, and rank them
     Race(RaceFlags),
+    /// Write a trained net as an ONNX model or a PyTorch script
+    Export(ExportFlags),
     /// Rank the logs of separate `train --json` jobs as one race
     Merge(MergeFlags),
     /// List, show, cancel and remove an agent's runs
@@ -119,6 +123,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Serve(flags) => runtime::block_on(serve::run(*flags)),
         Command::Train(flags) => train::run(&flags),
         Command::Race(flags) => runtime::block_on(race::run(flags)),
+        Command::Export(flags) => export::run(&flags),
         Command::Merge(flags) => merge::run(&flags),
         Command::Runs(flags) => runtime::block_on(runs::run(flags)),
         Command::Join(flags) => join::run(flags),

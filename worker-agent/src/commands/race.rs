@@ -9,7 +9,7 @@ use derby_protocol::{Event, EventKind};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::exit::Exit;
-use super::flags::{InputFlags, ProbeFlags, duration};
+use super::flags::{InputFlags, ProbeFlags, TensorBoardFlags, duration};
 use super::race_output::{Output, OutputFlags};
 use super::terminal::TransferDisplay;
 use crate::client::race::{self, RaceSettings};
@@ -33,12 +33,15 @@ pub(super) struct RaceFlags {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
+    tensorboard: TensorBoardFlags,
+    #[command(flatten)]
     probe: ProbeFlags,
 }
 
 pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
     let inputs = flags.input.read()?;
     let output = Output::new(&flags.output)?;
+    let log = flags.tensorboard.logger()?;
     let settings = RaceSettings {
         agents: flags.agent,
         lanes: flags.lane,
@@ -60,6 +63,7 @@ pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
         lanes.iter().map(|lane| TransferDisplay::new(&all_bars, &format!("Data for {}", lane.name))).collect();
     let show = |lane: usize, event: &Event| {
         transfers[lane].show(None);
+        log(&lanes[lane].name, &event.kind);
         advance(&bars[lane], &event.kind);
         // The race file is still worth finishing after standard output has gone.
         let _ = all_bars.suspend(|| output.event(&lanes[lane].name, event));

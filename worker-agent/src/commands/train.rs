@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use derby_files::weights::with_details;
 use derby_protocol::event::Notice;
 use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 use tokio::time::{sleep, timeout};
 
 use super::exit::Exit;
-use super::flags::{DeviceFlags, InputFlags, ProbeFlags};
+use super::flags::{DeviceFlags, InputFlags, ProbeFlags, TensorBoardFlags};
 use super::runtime;
 use super::terminal::{self, RunDisplay, note};
 use crate::host::devices::Choice;
@@ -47,6 +48,8 @@ pub(super) struct TrainFlags {
     /// Write the trained weights to this safetensors file
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    tensorboard: TensorBoardFlags,
     /// Print the run's events, one JSON object a line
     #[arg(long)]
     json: bool,
@@ -72,6 +75,9 @@ pub(super) fn run(flags: &TrainFlags) -> Result<Exit> {
 
 async fn train(flags: &TrainFlags, inputs: Inputs, choice: Choice, setup: Setup) -> Result<Exit> {
     let mut printer = Printer::new(flags, &inputs.plan);
+    let log = flags.tensorboard.logger()?;
+    let mut lane = String::new();
+    let details = inputs.details.clone().or_else(|| inputs.library.details_for(inputs.plan.spec()));
     let mut signal = pin!(platform::stop_signal()?);
     // Its flag is not needed, but a second signal must end this process even while its output blocks.
     signals::stop_flag()?;
@@ -96,9 +102,13 @@ async fn train(flags: &TrainFlags, inputs: Inputs, choice: Choice, setup: Setup)
             break;
         }
         let exit = event.kind.is_closing().then(|| Exit::of_run(&event.kind));
+        if let EventKind::Started(started) = &event.kind {
+            lane.clone_from(&started.device.id);
+        }
+        log(&lane, &event.kind);
         printer.print(event);
         if let Some(exit) = exit {
-            save(flags, run.finish().await)?;
+            save(flags, run.finish().await.map(|file| with_details(file, details.as_ref())))?;
             return printer.finish(exit);
         }
     }

@@ -1,7 +1,7 @@
 //! Writes a file whole or not at all, so that a crash or a full disk never harms what was there.
 
-use std::fs::Metadata;
-use std::io::{self, ErrorKind, Write};
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -101,6 +101,16 @@ fn draft(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFil
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file)
+}
+
+/// Reads a whole file, unless it has more than `most` bytes.
+pub(crate) fn read_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", most >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// Returns the folder that holds all state where no `--state-dir` is given, if this user has a data folder.

@@ -18,7 +18,7 @@ pub(super) struct GivenSet {
     name: String,
     /// MNIST has none.
     source: Option<Source>,
-    details: Details,
+    pub details: Details,
     /// For a set from files, this says where its highest label first stands.
     pub highest_label: Option<String>,
     pub blob: SetBlob,

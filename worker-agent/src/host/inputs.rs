@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use derby_dataset::blob::SetReader;
+use derby_dataset::blob::{Details, SetReader};
 use derby_dataset::{Dataset, Samples};
 use derby_files::weights::OtherHead;
 use derby_files::{ImportOptions, weights};
@@ -18,7 +17,7 @@ use super::error::BadInput;
 use super::given_set::{GivenSet, SetBlob};
 use super::library::Library;
 use super::specs::SpecFile;
-use super::{sets, specs};
+use super::{files, sets, specs};
 
 /// Where a run's spec, data and first weights are to be found.
 pub(crate) struct InputSettings {
@@ -27,7 +26,7 @@ pub(crate) struct InputSettings {
     /// A data set's files, or an added set's name. With none, the spec names the set.
     pub data: Vec<PathBuf>,
     pub import: ImportOptions,
-    /// The safetensors file of the first weights.
+    /// The file of the first weights.
     pub init: Option<PathBuf>,
     /// Whether a last layer that was trained for other classes starts afresh.
     pub replace_head: bool,
@@ -42,6 +41,8 @@ pub(crate) struct Inputs {
     pub given: Vec<(String, Vec<u8>)>,
     /// The data set, if it came from those files too and is too large for memory.
     pub large_set: Option<LargeSet>,
+    /// Those of the data set, if the command was given it.
+    pub details: Option<Details>,
 }
 
 /// The temporary file that a large set was written to.
@@ -63,7 +64,7 @@ impl LargeSet {
 impl Inputs {
     /// Plans a spec whose blobs are all in the library.
     pub(crate) fn of(spec: Spec, library: Library) -> Result<Self, BadInput> {
-        Ok(Self { plan: specs::plan(spec, &library)?, library, given: Vec::new(), large_set: None })
+        Ok(Self { plan: specs::plan(spec, &library)?, library, given: Vec::new(), large_set: None, details: None })
     }
 
     /// Reads the files that the settings name. `notify` gets the remarks on a data set.
@@ -72,7 +73,8 @@ impl Inputs {
         let in_spec = |error: &dyn Display| specs::in_file(&settings.spec, error);
         let find_set = || GivenSet::find(&settings.data, &settings.import, &library, notify);
         let read_init = |spec: &Spec| {
-            let read = |path| read_within(path, weights::most_bytes(spec)).map_err(|error| cannot_start(path, &error));
+            let read =
+                |path| files::read_within(path, weights::most_bytes(spec)).map_err(|error| cannot_start(path, &error));
             settings.init.as_deref().map(|path| read(path).map(|bytes| (path, bytes))).transpose()
         };
         let (mut spec, set, init) = if let Some(preset) = specs::preset(&settings.spec).map(|preset| preset.spec()) {
@@ -94,10 +96,12 @@ impl Inputs {
         };
         let mut given = Vec::new();
         let mut large_set = None;
+        let mut details = None;
         let mut hint = String::new();
         if let Some((set, source)) = set.zip(spec.source()) {
             let fits_the_classes = spec.graph().output().shape.size() == source.classes;
             hint.extend(set.highest_label.filter(|_| !fits_the_classes).map(|place| format!(" ({place})")));
+            details = Some(set.details);
             match set.blob {
                 SetBlob::Known => {}
                 SetBlob::Memory(bytes) => given.push((source.digest.clone(), bytes)),
@@ -114,12 +118,12 @@ impl Inputs {
             given.extend(spec.init().map(|digest| (digest.to_owned(), weights.to_bytes())));
         }
         let plan = specs::plan(spec, &library).map_err(|error| in_spec(&format!("{error}{hint}")))?;
-        Ok(Self { plan, library, given, large_set })
+        Ok(Self { plan, library, given, large_set, details })
     }
 
     /// Puts what came from the command's own files into the library, where other processes find it.
     pub(crate) fn into_library(self) -> Result<(Plan, Library)> {
-        let Self { plan, library, given, large_set } = self;
+        let Self { plan, library, given, large_set, details: _ } = self;
         given.into_iter().try_for_each(|(_, bytes)| library.store(&bytes))?;
         if let Some((LargeSet::Own(draft), source)) = large_set.zip(plan.spec().source()) {
             library.keep(draft, &source.digest)?;
@@ -191,13 +195,4 @@ impl Inputs {
 
 fn cannot_start(path: &Path, problem: &dyn Display) -> BadInput {
     BadInput(format!("cannot start from {path:?}: {problem}"))
-}
-
-fn read_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB", most >> 20)));
-    }
-    Ok(bytes)
 }

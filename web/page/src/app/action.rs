@@ -97,7 +97,7 @@ impl Action {
                 | Self::Build(_)
                 | Self::Lesson(_)
                 | Self::Race(RaceAction::Export(_))
-                | Self::Inspect(InspectAction::SaveWeights | InspectAction::PicturePicked)
+                | Self::Inspect(InspectAction::Export(..) | InspectAction::PicturePicked)
                 | Self::History(HistoryAction::Fetch(..) | HistoryAction::Read(None, ..))
         )
     }

@@ -181,7 +181,9 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
         | Question::Read { .. }
         | Question::Examine { .. }
         | Question::Show { .. }
-        | Question::Save { .. } => inspect::receive_answer(&mut state.inspect, question, answer, &mut state.shell),
+        | Question::File(FileQuestion::Export(_)) => {
+            inspect::receive_answer(&mut state.inspect, question, answer, &mut state.shell)
+        }
     }
 }
 

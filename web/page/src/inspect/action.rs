@@ -1,15 +1,14 @@
 //! What the user can do under Draw and Mistakes.
 
+use derby_dataset::blob::Details;
 use derby_spec::net::Shape;
+use derby_studio::Format;
 
 use crate::ui::drawing::Point;
 
 pub(crate) enum InspectAction {
     /// Adds a point to the drawing. The first of a stroke begins a new one.
-    Pen {
-        point: Point,
-        is_first: bool,
-    },
+    Pen { point: Point, is_first: bool },
     /// Clears the drawing.
     Wipe,
     /// Switches the scaling and centring of the drawing on or off.
@@ -22,7 +21,8 @@ pub(crate) enum InspectAction {
     Choose(usize),
     /// Shows the images of a cell of the confusion matrix, or with `None` the most confident mistakes.
     Show(Option<[usize; 2]>),
-    SaveWeights,
+    /// Saves the chosen model. The details are those of its set.
+    Export(Format, Option<Details>),
     /// Loads the models again, after a failure.
     Retry,
 }

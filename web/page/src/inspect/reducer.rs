@@ -1,7 +1,7 @@
 //! Keeps the models those of the race, asks the studio about them, and takes its answers.
 
 use derby_spec::Spec;
-use derby_studio::{Answer, Question};
+use derby_studio::{Answer, Export, Exported, FileQuestion, Question};
 
 use super::action::InspectAction;
 use super::picture::{self, Picture};
@@ -50,9 +50,11 @@ pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &
             inspect.cell = cell;
             inspect.specimens = Loadable::Idle;
         }
-        InspectAction::SaveWeights => {
+        InspectAction::Export(format, details) => {
             if let Some(model) = inspect.model() {
-                shell.effects.push(Effect::Ask(Question::Save { model: model.digest.clone() }, Attachment::None));
+                let export = Export { format, model: model.digest.clone(), spec: model.spec.to_value(), details };
+                let weights = Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() };
+                shell.effects.push(Effect::Ask(Question::File(FileQuestion::Export(export)), weights));
             }
         }
         InspectAction::Retry => inspect.retry(),
@@ -165,7 +167,13 @@ pub(crate) fn receive_answer(
         (Question::Show { cell }, Ok(Answer::Shown(specimens))) if *cell == inspect.cell => {
             inspect.specimens = Loadable::Loaded(specimens)
         }
-        (Question::Save { .. }, Err(problem)) => shell.complain(format!("The weights cannot be saved: {problem}.")),
+        (_, Ok(Answer::Exported(Exported { name, script: Some(_), set }))) => {
+            let set = set.map_or(String::new(), |(_, set)| format!(" and {set}"));
+            shell.inform(format!(
+                "Saved train.py with {name}{set}. Keep them in one folder, and run it with Python and PyTorch."
+            ));
+        }
+        (Question::File(_), Err(problem)) => shell.complain(format!("The net cannot be saved: {problem}.")),
         _ => {}
     }
 }

@@ -113,7 +113,7 @@ impl Picker {
         let is_lone = |ending: &str| files.length() == 1 && name.to_lowercase().contains(ending);
         let kind = kind
             .or(is_lone(".json").then_some(FileKind::Json))
-            .or(is_lone(".safetensors").then_some(FileKind::Weights))
+            .or((files.length() == 1 && is_named_as_weights(&name)).then_some(FileKind::Weights))
             .or((files.length() == 1 && first.type_().starts_with("image/")).then_some(FileKind::Picture));
         Some(match kind {
             Some(FileKind::Json) => match spec_text(&first).await {
@@ -139,6 +139,12 @@ impl Picker {
             }
         })
     }
+}
+
+fn is_named_as_weights(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let is_ending = |part| ["safetensors", "pt", "pth", "ckpt"].contains(&part);
+    name.starts_with("pytorch_model") || name.split('.').skip(1).any(is_ending)
 }
 
 /// Returns a file's text if it is a spec: a small file that has layers, and no lanes.

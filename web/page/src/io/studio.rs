@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use derby_spec::Plan;
-use derby_studio::{Answer, FileQuestion, Question};
-use js_sys::{Array, Object, Reflect};
+use derby_studio::{Answer, Exported, FileQuestion, Question};
+use js_sys::{Array, Object, Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
 use yew::Callback;
@@ -63,7 +63,7 @@ impl Studio {
             serde_json::from_str(&reply.get(0).as_string().unwrap_or_default()).map_err(|error| error.to_string())?;
         let bytes: Blob = reply.get(1).unchecked_into();
         match &answer {
-            Answer::Saved => self.platform.save_file("weights.safetensors", &bytes),
+            Answer::Exported(exported) => self.save(exported, &bytes).await?,
             Answer::Data(preview) => drop(self.pack.replace(Some((preview.source.digest.clone(), bytes)))),
             Answer::Browsed(_) => {}
             Answer::Weights(spec, _) => {
@@ -74,6 +74,19 @@ impl Studio {
             Answer::Loaded(_) | Answer::Read(_) | Answer::Examined(_) | Answer::Shown(_) | Answer::Augmented(_) => {}
         }
         Ok(answer)
+    }
+
+    /// Saves an exported net, with any script and the set that the script reads.
+    async fn save(&self, exported: &Exported, net: &Blob) -> Result<(), String> {
+        self.platform.save_file(&exported.name, net);
+        if let Some(script) = &exported.script {
+            self.platform.save_file("train.py", &blob_of(&Array::of1(&Uint8Array::from(script.as_bytes()))));
+        }
+        if let Some((digest, name)) = &exported.set {
+            let lacking = |problem| format!("its script also needs the data set, but {problem}");
+            self.platform.save_file(name, &self.blobs.get(digest, None).await.map_err(lacking)?);
+        }
+        Ok(())
     }
 
     /// Fetches the files that an attachment stands for.

@@ -33,7 +33,7 @@ pub(crate) struct InputFlags {
     pub data: Vec<PathBuf>,
     #[command(flatten)]
     pub switches: ImportFlags,
-    /// Start from the weights in this safetensors file
+    /// Start from the weights in this file: safetensors, or a state dict or checkpoint from torch.save
     #[arg(long, value_name = "FILE")]
     pub init: Option<PathBuf>,
     /// If those weights are for another number of classes, give the last layer fresh ones

@@ -6,8 +6,12 @@ mod data;
 mod devices;
 mod duration;
 mod machine;
+mod model;
+mod tensorboard;
 
 pub(super) use self::data::{ImportFlags, InputFlags};
 pub(super) use self::devices::{DeviceFlags, ProbeFlags};
 pub(super) use self::duration::duration;
 pub(super) use self::machine::{NameFlag, StateFlags};
+pub(super) use self::model::ModelFlags;
+pub(super) use self::tensorboard::TensorBoardFlags;

@@ -196,6 +196,23 @@ impl Library {
             .replace(&Named { source: source.clone(), details: Some(details.clone()) })
     }
 
+    /// Returns the same for a spec's set, if it is here under any name, or its blob has them.
+    pub(crate) fn details_for(&self, spec: &Spec) -> Option<Details> {
+        let digest = &spec.source()?.digest;
+        // Two sets of version 1 that differ only in their classes' names have one digest.
+        let names = self.named().into_iter().filter(|(_, source)| source.digest == *digest);
+        if let Some((name, _)) = names.max_by_key(|(name, _)| name == spec.dataset()) {
+            return self.details(&name).ok();
+        }
+        let blob = SetReader::open(BufReader::new(self.open(digest).ok()?)).ok();
+        blob.filter(|blob| blob.header().version > 1)?.details().ok()
+    }
+
+    /// Returns a blob's file, for another program to read.
+    pub(crate) fn path_of(&self, digest: &str) -> Option<PathBuf> {
+        self.has(digest).then(|| self.0.join(digest))
+    }
+
     /// Deletes a set's name, and its blob unless another name has it too.
     pub(crate) fn forget(&self, name: &str) -> Result<()> {
         let source = self.added(name)?;

@@ -81,7 +81,9 @@ pub(crate) fn run() -> Result<EventKind> {
     });
     if let Some(weights) = outcome.weights.as_ref().filter(|_| !discards_weights) {
         let amended = amended.map(|spec| Plan::new(Spec::read(spec)?, inputs.plan.data())).transpose()?;
-        send_blob(derby_files::weights::encode(amended.as_ref().unwrap_or(&inputs.plan), weights))?;
+        let plan = amended.as_ref().unwrap_or(&inputs.plan);
+        let details = inputs.library.details_for(plan.spec());
+        send_blob(derby_files::weights::encode_with(plan, weights, details.as_ref()))?;
     }
     closing.iter().try_for_each(send_event)?;
     Ok(outcome.closing)

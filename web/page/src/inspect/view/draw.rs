@@ -68,7 +68,7 @@ pub(crate) fn view(
             <div class="row heading">
                 { model::menu(inspect, send) }
                 if matches!(model.filters, Loadable::Loaded(_)) {
-                    { button("Save weights", send, || InspectAction::SaveWeights) }
+                    { model::exports(model, context, send) }
                 }
             </div>
             <h3>{ "Layer by layer" }</h3>

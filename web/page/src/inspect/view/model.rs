@@ -1,10 +1,13 @@
 //! The choice of a model, and why there may be none to look into.
 
+use std::rc::Rc;
+
+use derby_studio::Format;
 use yew::prelude::*;
 
 use crate::data::DataState;
 use crate::inspect::action::InspectAction;
-use crate::inspect::state::InspectState;
+use crate::inspect::state::{InspectState, Model};
 use crate::ui::controls::button;
 use crate::ui::fields::Menu;
 
@@ -39,6 +42,19 @@ pub(super) fn menu(inspect: &InspectState, send: &Callback<InspectAction>) -> Ht
         inspect.models.iter().enumerate().map(|(index, model)| (index.to_string(), model.name.clone())).collect();
     let choose = send.reform(|index: String| InspectAction::Choose(index.parse().unwrap_or_default()));
     html! { <Menu label="Look inside" {options} value={inspect.chosen.to_string()} {choose} /> }
+}
+
+/// Shows the buttons that save a model.
+pub(super) fn exports(model: &Model, context: Context, send: &Callback<InspectAction>) -> Html {
+    let set = model.spec.source().and_then(|source| context.data.find(&source.digest));
+    let details = Rc::new(set.map(|set| set.details.clone()));
+    let formats =
+        [("Save weights", Format::Safetensors), ("Export ONNX", Format::Onnx), ("Export PyTorch", Format::PyTorch)];
+    let buttons = formats.into_iter().map(|(label, format)| {
+        let details = Rc::clone(&details);
+        button(label, send, move || InspectAction::Export(format, (*details).clone()))
+    });
+    buttons.collect()
 }
 
 pub(super) fn failure(problem: &str, send: &Callback<InspectAction>) -> Html {
