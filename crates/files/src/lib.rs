@@ -3,6 +3,8 @@
 //! It reads from streams and bytes, so the command line and the page share it.
 
 mod import;
+#[doc(hidden)]
+pub mod picture;
 pub mod weights;
 
 #[doc(hidden)]
