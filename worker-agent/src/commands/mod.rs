@@ -22,6 +22,7 @@ mod runtime;
 mod serve;
 mod site;
 mod site_sets;
+mod site_snapshots;
 mod spec;
 mod terminal;
 mod train;

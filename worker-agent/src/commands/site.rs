@@ -9,11 +9,13 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use derby_protocol::catalogue::{self, Catalogue, Recording};
+use derby_protocol::event::Snapshot;
 use derby_protocol::{Event, EventKind};
 use derby_spec::{Source, Spec, presets};
 
 use super::exit::Exit;
 use super::flags::ProbeFlags;
+use super::site_snapshots::SnapshotFiles;
 use super::{site_sets, terminal};
 use crate::agent::{embedded, lessons};
 use crate::host::devices::{self, Choice};
@@ -22,7 +24,7 @@ use crate::host::error::BadInput;
 use crate::host::files::{self, Readers};
 use crate::host::inputs::Inputs;
 use crate::host::library::Library;
-use crate::host::runner::in_process;
+use crate::host::runner::in_process::{self, SnapshotKeeper};
 use crate::host::text::printable;
 use crate::host::{blob, signals, specs};
 
@@ -83,13 +85,21 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         ));
         let choice = Choice::only(device.clone());
         let setup = Setup::new(flags.probe.settings().python);
-        let outcome = in_process::run(inputs, choice, &setup, &stop, |event| events.push(event));
+        let snapshots = SnapshotFiles::default();
+        let keep = |named: &mut [Snapshot], weights: Vec<u8>| snapshots.keep(named, &weights);
+        // Those of all presets would be most of the site's size.
+        let keep = (!flags.record.is_empty() || *spec == presets::first_visit()).then_some(&keep as SnapshotKeeper);
+        let outcome = in_process::run_with_snapshots(inputs, choice, &setup, &stop, keep, |event| events.push(event));
         if stop.load(Ordering::Relaxed) {
             return Ok(Exit::Interrupted);
         }
         if let EventKind::Failed(notice) = outcome.closing {
             bail!("{name} could not be recorded: {}", notice.message);
         }
+        if let Some(weights) = &outcome.weights {
+            snapshots.add_last(&mut events, weights);
+        }
+        snapshots.into_files().iter().try_for_each(|(name, bytes)| write(name, bytes))?;
         let (recording, json) = labelled(spec, events)?;
         write(&recording.url, &json)?;
         catalogue.recordings.push(recording);
