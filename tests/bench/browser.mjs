@@ -9,6 +9,7 @@ import { firstVisitTable } from "./browser/first-visit.mjs";
 import { gpuTable } from "./browser/gpu.mjs";
 import { longRaceTable } from "./browser/long-race.mjs";
 import { scoped } from "./browser/runs.mjs";
+import { watchingTable } from "./browser/watching.mjs";
 
 const PARTS = {
   cpu: cpuTable,
@@ -18,6 +19,7 @@ const PARTS = {
   "long-race": longRaceTable,
   downloads: downloadsTable,
   agent: agentTable,
+  watching: watchingTable,
 };
 const ENVIRONMENT = ["DERBY_BINARY", "DERBY_SITE", "CHROMIUM", "DERBY_TEST_PYTHON"];
 
