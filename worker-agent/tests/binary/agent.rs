@@ -214,6 +214,11 @@ impl Client {
         self.follow(run, 0)
     }
 
+    /// Pauses, resumes, steps or stops a run, without waiting for the answer.
+    pub(crate) fn control(&mut self, run: &str, order: &str) {
+        self.send(json!({"type": "control", "run": run, "order": order}));
+    }
+
     /// As a node: reports this many events of the size of an evaluation of 256 classes, and then `failed`.
     pub(crate) fn report_large_run(&mut self, run: &str, events: usize) {
         let filling = "0,".repeat(256 * 256);

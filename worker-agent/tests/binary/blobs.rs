@@ -17,7 +17,7 @@ fn matrix(cells: u32) -> Vec<u8> {
     matrix.to_bytes()
 }
 
-fn digest(blob: &[u8]) -> Value {
+pub(crate) fn digest(blob: &[u8]) -> Value {
     upload_part(blob, 0)["digest"].take()
 }
 
@@ -25,13 +25,13 @@ fn evaluated(seq: usize, blob: &[u8]) -> Value {
     json!({"seq": seq, "type": "evaluated", "correct": 1, "total": 2, "confusion_digest": digest(blob)})
 }
 
-fn stored_files(agent: &Agent) -> usize {
+pub(crate) fn stored_files(agent: &Agent) -> usize {
     fs::read_dir(agent.state("weights")).map_or(0, Iterator::count)
 }
 
 impl Client {
     /// Uploads a blob as a node does, and then reports these events.
-    fn report_with(&mut self, run: &str, blob: &[u8], events: &[Value]) {
+    pub(crate) fn report_with(&mut self, run: &str, blob: &[u8], events: &[Value]) {
         (0..blob.len().div_ceil(BlobPart::BYTES)).for_each(|part| self.send(upload_part(blob, part)));
         self.send(json!({"type": "report", "run": run, "events": events}));
     }
@@ -43,7 +43,7 @@ impl Client {
     }
 
     /// Returns a whole blob, or `None` if the agent refuses it.
-    fn fetch(&mut self, digest: &Value) -> Option<Vec<u8>> {
+    pub(crate) fn fetch(&mut self, digest: &Value) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         for index in 0.. {
             let reply = self.ask(json!({"type": "fetch", "digest": digest, "part": index}));

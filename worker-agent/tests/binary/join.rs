@@ -12,14 +12,14 @@ use crate::relay::Relay;
 use crate::{assert_says, assert_whole, chatty, derby, endless, expect_exit, lenet, losses, wait_until};
 
 /// With its home, which is to stay empty.
-fn join(link: &str, name: &str, options: &[&str]) -> (Process, TempDir) {
+pub(crate) fn join(link: &str, name: &str, options: &[&str]) -> (Process, TempDir) {
     let home = tempdir().unwrap();
     let mut command = derby();
     command.current_dir(&home).env("HOME", home.path()).env("XDG_DATA_HOME", home.path());
     (Process(command.args(["join", link, "--name", name]).args(options).stderr(Stdio::null()).spawn().unwrap()), home)
 }
 
-fn wait_for_devices(agent: &Agent, ids: &[&str]) {
+pub(crate) fn wait_for_devices(agent: &Agent, ids: &[&str]) {
     wait_until("the devices are on offer", || agent.device_ids() == ids);
 }
 

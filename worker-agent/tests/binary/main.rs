@@ -1,6 +1,7 @@
 //! The real binary, as users run it.
 
 mod agent;
+mod amendments;
 mod blobs;
 mod chaos;
 mod commands;
@@ -17,6 +18,7 @@ mod race;
 mod relay;
 mod room;
 mod scarcity;
+mod snapshots;
 mod storage;
 mod tls;
 mod train;

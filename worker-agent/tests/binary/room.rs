@@ -9,7 +9,7 @@ use tempfile::tempdir;
 use crate::agent::{Agent, Client, submission, upload_part};
 use crate::{assert_says, derby, endless, expect_exit, lenet};
 
-const WORKSHOP: [&str; 3] = ["--workshop", "--bind", "127.0.0.1"];
+pub(crate) const WORKSHOP: [&str; 3] = ["--workshop", "--bind", "127.0.0.1"];
 
 fn nicknames(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|each| each["nickname"].as_str().unwrap()).collect()
@@ -29,7 +29,7 @@ fn widened(channels: usize, between: &[Value], side: usize) -> Value {
 impl Client {
     /// Skips all else.
     #[track_caller]
-    fn wait_for(&mut self, kind: &str, is_it: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn wait_for(&mut self, kind: &str, is_it: impl Fn(&Value) -> bool) -> Value {
         loop {
             let reply = self.reply();
             assert!(!reply.is_null(), "the socket closed");
@@ -45,7 +45,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn order(&mut self, order: Value) -> Value {
+    pub(crate) fn order(&mut self, order: Value) -> Value {
         self.tell_room(order);
         self.wait_for("room_answer", |_| true)
     }
