@@ -48,6 +48,30 @@ test("each lane's weights score the same in PyTorch, and PyTorch's load back int
   assert.deepEqual([...derby.errors, ...other.errors], []);
 });
 
+test("a checkpoint from PyTorch loads under its own names, and leaves again as ONNX and as a script", async (t) => {
+  const layers = [{ type: "flatten" }, { type: "linear", units: 10 }];
+  const spec = { layers, optimizer: { type: "sgd", lr: 0 }, batch_size: 8, epochs: 1, data: { train_limit: 8, test_limit: 8 } };
+  const [derby, folder] = [await openBuild(t, spec), await temporaryFolder(t)];
+  await writeFile(join(folder, "pointer.pt"), "version https://git-lfs.github.com/spec/v1\n");
+  await derby.choose("Load weights", join(folder, "pointer.pt"));
+  await shows(derby.page.getByRole("alert"), /Git LFS pointer/);
+  await python("tests/browser/round_trip.py", "write", folder);
+  await derby.choose("Load weights", join(folder, "checkpoint.pt"));
+  await derby.page.getByText("`module.fc1` → layer 1 (linear)").waitFor();
+  await derby.openTab("Draw");
+  const names = [];
+  const saved = new Promise((resolve) => derby.page.on("download", async (download) => {
+    await download.saveAs(join(folder, download.suggestedFilename()));
+    if (names.push(download.suggestedFilename()) === 3) resolve();
+  }));
+  await derby.press("Export ONNX");
+  await derby.press("Export PyTorch");
+  await saved;
+  assert.match(names.sort().join(), /^model\.onnx,train\.py,weights-\w{8}\.safetensors$/);
+  assert.match(await python("tests/browser/round_trip.py", "check", folder), /Both exports hold the checkpoint's net/);
+  assert.deepEqual(derby.errors, []);
+});
+
 async function openBuild(t, spec) {
   const derby = await Derby.open(t, withRace(await startStaticHost(t), spec, ["browser/cpu"]));
   await derby.openTab("Build");

@@ -1,4 +1,4 @@
-"""Trained ResNets: the real `timm/resnet18.a1_in1k` through `--init`, `--replace-head` and `--save`."""
+"""Trained ResNets: the real `timm/resnet18.a1_in1k` through `predict`, `--init`, `--replace-head` and `--save`."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 import reference
 import torch
 from huggingface_hub import hf_hub_download
+from PIL import Image
 from safetensors.torch import load_file
 from users import last, losses
 
@@ -39,6 +40,24 @@ def test_timms_file_gives_pytorchs_losses_and_is_saved_in_its_own_form(user, tra
     saved = load_file(user.folder / "saved")
     assert form_of(saved) == form_of(theirs)
     assert torch.equal(saved["layer3.0.downsample.0.weight"], theirs["layer3.0.downsample.0.weight"])
+
+
+@pytest.mark.parametrize("side", [64, pytest.param(224, marks=pytest.mark.thorough)])
+def test_timms_file_gives_pytorchs_logits(user, trained, side):
+    data = RESNET_18["data"] | {"synthetic": {"shape": [3, side, side], "classes": 1000, "train": 4, "test": 1}}
+    spec = RESNET_18 | {"data": data, "augment": {}}
+    dice = np.random.default_rng(0)
+    # Coarse noise is smooth, as a photo is, and so reaches the deep layers.
+    noise = (dice.integers(256, size=(grain, grain, 3), dtype=np.uint8) for grain in (4, 12, side))
+    pictures = [Image.fromarray(pixels).resize((side, side)) for pixels in noise]
+    for index, picture in enumerate(pictures):
+        picture.save(user.folder / f"{index}.png")
+    lines = user.events("predict", trained, "0.png", "1.png", "2.png", "--spec", user.spec(spec))
+    theirs, model = load_file(trained), reference.build(spec, [3, side, side]).double().eval()
+    for name, tensor in reference.tensors(model).items():
+        tensor.copy_(theirs[name])
+    images = torch.tensor((np.stack(pictures) / 255 - data["mean"]) / data["std"]).permute(0, 3, 1, 2)
+    assert np.array([line["logits"] for line in lines]) == pytest.approx(model(images).detach().numpy(), abs=1e-4)
 
 
 def test_a_preset_is_tuned_on_other_classes_with_a_fresh_head(user, trained):

@@ -47,7 +47,9 @@ PARTS = [
 ABSENT = object()
 AWKWARD = [ABSENT, -1, 0, 0.5, 1, 2**32, "", True]
 # What only the parser can know, since it depends on other fields.
-DOES_NOT_FIT = re.compile("outputs, and the data has|unknown `dataset`|has 0 numbers|nothing to train")
+DOES_NOT_FIT = re.compile(
+    "outputs, and the data has|unknown `dataset`|has 0 numbers|nothing to train|needs flat values"
+)
 
 
 def places(value, path=()):

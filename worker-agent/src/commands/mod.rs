@@ -15,6 +15,7 @@ mod get;
 mod join;
 mod link;
 mod merge;
+mod predict;
 mod race;
 mod race_output;
 mod runs;
@@ -42,6 +43,7 @@ use self::export::ExportFlags;
 use self::join::JoinFlags;
 use self::link::LinkFlags;
 use self::merge::MergeFlags;
+use self::predict::PredictFlags;
 use self::race::RaceFlags;
 use self::runs::RunsFlags;
 use self::serve::ServeFlags;
@@ -68,6 +70,8 @@ enum Command {
     Train(TrainFlags),
     /// Train one spec in several lanes, here and on agents, and rank them
     Race(RaceFlags),
+    /// Print the classes that a trained net gives to pictures
+    Predict(PredictFlags),
     /// Write a trained net as an ONNX model or a PyTorch script
     Export(ExportFlags),
     /// Rank the logs of separate `train --json` jobs as one race
@@ -124,6 +128,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Serve(flags) => runtime::block_on(serve::run(*flags)),
         Command::Train(flags) => train::run(&flags),
         Command::Race(flags) => runtime::block_on(race::run(flags)),
+        Command::Predict(flags) => predict::run(&flags),
         Command::Export(flags) => export::run(&flags),
         Command::Merge(flags) => merge::run(&flags),
         Command::Runs(flags) => runtime::block_on(runs::run(flags)),

@@ -1,6 +1,7 @@
 //! This machine: its devices and engines, the runs on them, and its files. It knows no agent, client or command.
 
 pub(crate) mod blob;
+pub(crate) mod classifier;
 pub(crate) mod devices;
 pub(crate) mod doctor;
 pub(crate) mod engines;

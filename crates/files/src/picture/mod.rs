@@ -6,9 +6,11 @@
 mod decode;
 mod error;
 mod format;
+mod handwriting;
 mod jpeg;
 mod preparation;
 mod raster;
 
 pub use error::PictureError;
+pub use handwriting::digit_on_paper;
 pub use preparation::prepare;
