@@ -26,6 +26,9 @@ pub struct Catalogue {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sets: Vec<crate::OfferedSet>,
+    /// These say why some pictures are left out of lessons that can still be used.
+    #[doc(hidden)]
+    pub warnings: Vec<String>,
 }
 
 /// Describes a real run that was recorded, for a visitor who has nothing to race against.
@@ -58,6 +61,66 @@ pub struct Lesson {
     pub introduction: Vec<Prose>,
     /// This is shown after the check.
     pub explanation: Vec<Prose>,
+    /// These views stand beside the button that runs the lesson.
+    #[doc(hidden)]
+    pub watch: Vec<LiveView>,
+}
+
+impl Lesson {
+    /// Returns the texts of the choices that the learner can guess among.
+    #[doc(hidden)]
+    pub fn choices(&self) -> Vec<&str> {
+        match self.guess.pick {
+            Some(_) => self.runs.iter().map(|(name, _)| &**name).collect(),
+            None => self.guess.choices.iter().map(|band| &*band.text).collect(),
+        }
+    }
+}
+
+/// Names one of the page's own views, which a lesson can hold.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LiveView {
+    /// This shows test images, with the net's guesses.
+    Guesses,
+    /// This is the test accuracy as one large figure.
+    Accuracy,
+    /// This shows the net with its feature maps.
+    Diagram,
+    /// This is the drawing pad, with the net's answer.
+    Pad,
+    /// This shows the first convolution's kernel as it slides over its input.
+    Kernel,
+    Filters,
+    Track,
+    Mistakes,
+    /// This is the preview of augmentation.
+    Augmentation,
+    /// This charts the training loss.
+    LossChart,
+    AccuracyChart,
+    /// This charts the test loss beside the training loss.
+    TestLossChart,
+    SpeedChart,
+    /// This shows the device lab's matrix products.
+    Lab,
+}
+
+/// Describes a picture in a lesson.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Picture {
+    /// This names a file beside the page.
+    pub url: String,
+    /// This stands in for the picture, for whoever cannot see it.
+    pub alt: String,
+    pub caption: String,
+    /// These are its width and its height, in pixels.
+    pub size: Option<[u32; 2]>,
+    /// It has colours of its own for a dark page. Any other picture is shown on white.
+    pub has_dark_mode: bool,
 }
 
 /// Names a group of controls that a lesson or a link can lock or hide.
@@ -140,4 +203,18 @@ pub enum Prose {
     Emphasis(Vec<Prose>),
     /// This links to an http or https address.
     Link(String, Vec<Prose>),
+    #[doc(hidden)]
+    Picture(Picture),
+    /// This is one of the page's own views, with its caption.
+    #[doc(hidden)]
+    Live(LiveView, String),
+    /// This is a term of art, which explains itself.
+    #[doc(hidden)]
+    Term {
+        text: String,
+        /// The page's glossary knows the term by this name.
+        name: String,
+        /// This is the author's own explanation, in place of the glossary's.
+        meaning: Option<String>,
+    },
 }

@@ -67,11 +67,19 @@ pub enum Order {
         lane: String,
         seconds: f64,
     },
+    /// A participant says how far they are with a lesson.
+    #[doc(hidden)]
+    Attempt(Attempt),
+    /// The teacher chooses how much everyone sees of the class's guesses in the present lesson.
+    #[doc(hidden)]
+    Reveal {
+        revealed: Revealed,
+    },
     #[serde(other)]
     Unknown,
 }
 
-/// Answers every order but `hardware` and `progress`.
+/// Answers every order but `hardware`, `progress` and `attempt`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -93,6 +101,72 @@ pub struct Assignment {
     /// This is the lesson's ID.
     pub lesson: Option<String>,
     pub spec: Option<Value>,
+}
+
+/// Says how far a participant is with a lesson. It gives choices by their texts, which outlast a change of their order.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    /// This is the lesson's ID.
+    pub lesson: String,
+    pub question: String,
+    pub guess: String,
+    pub stage: Stage,
+    /// Once the lesson is finished, these choices were right on the participant's device.
+    pub right: Vec<String>,
+}
+
+/// Names the stages of a lesson, from the guess on.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    #[default]
+    Guessed,
+    Running,
+    Finished,
+}
+
+/// Says how much of a poll the teacher has revealed.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Revealed {
+    #[default]
+    Nothing,
+    Guesses,
+    /// This includes the guesses.
+    Answer,
+}
+
+/// Holds the class's guesses in the lesson that the teacher has sent.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Poll {
+    /// This is the lesson's ID.
+    pub lesson: String,
+    pub title: String,
+    pub question: String,
+    pub choices: Vec<Tally>,
+    pub revealed: Revealed,
+    /// So many participants have made a guess.
+    pub guessed: usize,
+    /// So many of them have finished the lesson.
+    pub finished: usize,
+}
+
+/// Counts the participants for one of a poll's choices. A count is `None` until it is revealed.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub text: String,
+    /// So many have guessed it.
+    pub guesses: Option<usize>,
+    /// For so many, it came out as right.
+    pub right: Option<usize>,
 }
 
 /// Says what the leaderboard is sorted by.
@@ -253,6 +327,9 @@ pub struct Member {
     pub cap: u32,
     /// The member has this many unfinished runs on the agent.
     pub runs: usize,
+    /// This is how far the member is with the present lesson. It is `None` until they have guessed.
+    #[doc(hidden)]
+    pub stage: Option<Stage>,
 }
 
 /// Holds what only the teacher sees.
@@ -278,6 +355,9 @@ pub struct Desk {
     pub cap: u32,
     /// This says why the room cannot be saved.
     pub trouble: Option<String>,
+    /// These are the IDs of the lessons that were sent, each with how many members have finished it.
+    #[doc(hidden)]
+    pub finished: Vec<(String, usize)>,
 }
 
 /// Describes the room as one client may see it.
@@ -298,4 +378,7 @@ pub struct Room {
     pub me: Option<Member>,
     /// Only the teacher gets this.
     pub desk: Option<Desk>,
+    /// A participant gets this only once the teacher has revealed it.
+    #[doc(hidden)]
+    pub poll: Option<Poll>,
 }

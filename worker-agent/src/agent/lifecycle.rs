@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use derby_protocol::AgentLink;
+use derby_protocol::catalogue::Lesson;
 use derby_protocol::room::Desk;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
@@ -43,7 +44,7 @@ impl Agent {
     pub(crate) async fn start(settings: AgentSettings) -> Result<Self> {
         platform::survive_file_size_limit()?;
         let capacity = Capacity::secure(settings.limits.max_connections.get());
-        lessons::checked(settings.lessons.as_deref())?;
+        let catalogue = lessons::checked(settings.lessons.as_deref())?;
         let state = &settings.state;
         files::create_private_folder(state.path())?;
         let lock = lock(state).await?;
@@ -57,7 +58,7 @@ impl Agent {
         // A workshop's port speaks plain http too, which is what its links use.
         let required_tls = tls.as_ref().filter(|_| !settings.is_workshop);
         let address = address(&settings, listening, required_tls).await;
-        let room = settings.is_workshop.then(|| open_room(&settings, listening)).transpose()?;
+        let room = settings.is_workshop.then(|| open_room(&settings, listening, &catalogue.lessons)).transpose()?;
         let hub = Hub::start(Store::open(state, lock)?, settings.library.clone(), settings.limits, room)?;
         let own_node = own_node::start(&hub, &settings).await?;
 
@@ -129,12 +130,12 @@ async fn lock(state: &StateDir) -> Result<Lock> {
     })
 }
 
-fn open_room(settings: &AgentSettings, listening: SocketAddr) -> Result<Room> {
+fn open_room(settings: &AgentSettings, listening: SocketAddr, lessons: &[Lesson]) -> Result<Room> {
     if settings.wants_new_room {
         settings.state.set_room_aside()?;
     }
     let public = settings.public_url.as_ref().map(|url| url.address.clone());
-    Room::open(&settings.state, Addresses::new(listening, public))
+    Room::open(&settings.state, Addresses::new(listening, public), lessons)
 }
 
 /// Works out the addresses by which this machine and others reach the agent.

@@ -105,8 +105,8 @@ impl StateDir {
 
     /// Returns the file that keeps a workshop's room.
     pub(super) fn room_file(&self) -> JsonFile {
-        // A room of version 2 has its removed members' results, which an older agent would show.
-        JsonFile::new(self.0.join(ROOM), 2)
+        // An older agent would show version 2's removed members' results, and would lose version 3's guesses.
+        JsonFile::new(self.0.join(ROOM), 3)
     }
 
     /// Renames the room's file to a name that has the time in it.

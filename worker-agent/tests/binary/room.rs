@@ -364,6 +364,7 @@ fn a_room_of_version_1_opens_and_a_new_room_keeps_the_old_file() {
     let (room, saved): (_, Value) = (agent.room(), serde_json::from_str(sample).unwrap());
     assert_eq!((&room["desk"]["code"], &room["assignment"]), (&saved["code"], &saved["assignment"]));
     assert_eq!(room["race"]["standings"].as_array().unwrap().len(), 2);
+    assert_eq!(room["poll"]["lesson"], saved["assignment"]["lesson"]);
     assert_eq!(room["board"][0]["accuracy"], saved["entries"][0]["accuracy"]);
     assert_eq!(agent.knock("fox", &json!("0"), None).1["role"], "participant");
     agent.process.kill();
@@ -378,13 +379,17 @@ fn a_room_of_version_1_opens_and_a_new_room_keeps_the_old_file() {
     assert_eq!(kept.map(|file| fs::read_to_string(file.path()).unwrap()).collect::<Vec<_>>(), [&sample[..100]]);
 }
 
-#[test]
-fn a_room_of_version_2_opens_with_its_hidden_race_and_removed_member() {
+fn open_sample(name: &str) -> Agent {
     let folder = tempdir().unwrap();
     let state = folder.path().join("state/test-host");
     fs::create_dir_all(&state).unwrap();
-    fs::copy("../tests/formats/room-v2.json", state.join("room.json")).unwrap();
-    let agent = Agent::start_in(folder, derby(), &WORKSHOP);
+    fs::copy(format!("../tests/formats/{name}"), state.join("room.json")).unwrap();
+    Agent::start_in(folder, derby(), &WORKSHOP)
+}
+
+#[test]
+fn a_room_of_version_2_opens_with_its_hidden_race_and_removed_member() {
+    let agent = open_sample("room-v2.json");
     let room = agent.room();
     let mut teacher = agent.connect();
     assert_eq!((&room["race"], &room["board"]), (&Value::Null, &json!([])));
@@ -392,4 +397,95 @@ fn a_room_of_version_2_opens_with_its_hidden_race_and_removed_member() {
     teacher.order(json!({"order": "show_race", "shown": true}));
     let room = agent.room();
     assert_eq!((&room["race"]["standings"][0]["name"], nicknames(&room["board"])), (&json!("fox"), vec!["fox"]));
+}
+
+const RATES: &str = "2-learning-rate";
+
+impl Client {
+    /// Reports on the lesson about rates, and waits until the room has taken that in.
+    fn attempt(&mut self, question: &Value, guess: &str, stage: &str) {
+        let right = ["Rate 0.1"];
+        self.tell_room(
+            json!({"order": "attempt", "lesson": RATES, "question": question, "guess": guess, "stage": stage, "right": right}),
+        );
+        self.send(json!({"type": "list"}));
+        self.wait_for("runs", |_| true);
+    }
+}
+
+fn counts(poll: &Value, kind: &str) -> Value {
+    poll["choices"].as_array().unwrap().iter().map(|choice| choice[kind].clone()).collect()
+}
+
+#[test]
+fn the_guesses_stay_hidden_until_they_are_revealed_and_outlast_a_kill() {
+    let mut agent = Agent::start(&WORKSHOP);
+    let [(mut fox, _), (mut owl, _), (mut hare, removed), _] = ["=fox", "owl", "hare", "mole"].map(|name| agent.admit(name));
+    let mut teacher = agent.connect();
+    let reveal = |revealed: &str| json!({"order": "reveal", "revealed": revealed});
+    assert_says(&teacher.order(reveal("guesses"))["refusal"]["message"], "Send a lesson first");
+    teacher.order(json!({"order": "send", "lesson": RATES}));
+    let question = agent.room()["poll"]["question"].take();
+    fox.attempt(&question, "Rate 0.1", "guessed");
+    fox.attempt(&question, "Rate 10", "finished");
+    fox.attempt(&question, "Rate 0.1", "finished");
+    owl.attempt(&question, "Rate 10", "running");
+    hare.attempt(&question, "Rate 0.1", "finished");
+    for (question, guess) in [(&question, "Rate 7"), (&json!("Another?"), "Rate 10")] {
+        let stale = json!({"order": "attempt", "lesson": RATES, "question": question, "guess": guess});
+        assert_says(&owl.order(stale)["refusal"]["message"], "another version of this lesson");
+    }
+    assert_eq!(owl.order(reveal("answer"))["refusal"]["reason"], "forbidden");
+    teacher.order(json!({"order": "remove", "member": removed}));
+    teacher.order(json!({"order": "send", "lesson": RATES}));
+
+    let seen_by_owl = |agent: &Agent| agent.knock("owl", &json!("0"), None).0.wait_for("room", |_| true)["poll"].take();
+    let room = agent.room();
+    let stages: Value = room["desk"]["members"].as_array().unwrap().iter().map(|each| each["stage"].clone()).collect();
+    assert_eq!(stages, json!(["finished", "running", null]));
+    assert_eq!([&room["poll"]["guessed"], &room["poll"]["finished"]], [2, 1]);
+    assert_eq!((counts(&room["poll"], "guesses"), seen_by_owl(&agent)), (json!([null, null, null, null]), Value::Null));
+
+    teacher.order(reveal("guesses"));
+    agent.restart();
+    let poll = seen_by_owl(&agent);
+    assert_eq!((counts(&poll, "guesses"), counts(&poll, "right")), (json!([0, 0, 0, 2]), json!([null, null, null, null])));
+    let mut teacher = agent.connect();
+    teacher.order(reveal("answer"));
+    assert_eq!(counts(&seen_by_owl(&agent), "right"), json!([0, 0, 1, 0]));
+
+    teacher.order(json!({"order": "send", "lesson": "1-first-network"}));
+    assert_eq!((&agent.room()["poll"]["guessed"], seen_by_owl(&agent)), (&json!(0), Value::Null));
+    let csv = teacher.order(json!({"order": "export"}))["csv"].take();
+    let rows = csv::Reader::from_reader(csv.as_str().unwrap().as_bytes()).into_records().map(Result::unwrap);
+    let rows = rows.filter(|row| row[0].ends_with(" 1: How big a step?"));
+    let rows: Vec<_> = rows.map(|row| [2, 5, 12, 13, 14, 15].map(|column| &row[column]).join("|")).collect();
+    let spread = ["||Rate 0.00001||0|0", "||Rate 0.001||0|0", "||Rate 0.1||0|1", "||Rate 10||2|0"];
+    let members = ["'=fox|finished|Rate 10|no||", "owl|running|Rate 10|||", "mole|no guess||||"];
+    assert_eq!(rows, [&spread[..], &members].concat());
+}
+
+#[test]
+fn a_changed_question_starts_a_new_poll_and_the_export_keeps_the_old_one() {
+    let folder = tempdir().unwrap();
+    let lesson = include_str!("../../../tests/formats/lesson-v1.md");
+    fs::write(folder.path().join("mine.md"), lesson).unwrap();
+    let agent = Agent::start(&[&WORKSHOP[..], &["--lessons", folder.path().to_str().unwrap()]].concat());
+    let mut fox = agent.admit("fox").0;
+    let mut teacher = agent.connect();
+    teacher.order(json!({"order": "send", "lesson": "mine"}));
+    fox.tell_room(json!({"order": "attempt", "lesson": "mine", "question": agent.room()["poll"]["question"], "guess": "Adam"}));
+    teacher.wait_for("room", |room| room["poll"]["guessed"] == 1);
+    fs::write(folder.path().join("mine.md"), lesson.replace("\"Plain\"", "\"=1+1\"")).unwrap();
+    teacher.order(json!({"order": "send", "lesson": "mine"}));
+    assert_eq!(agent.room()["poll"]["guessed"], 0);
+    let csv = teacher.order(json!({"order": "export"}))["csv"].take();
+    assert_says(csv.as_str().unwrap(), r#""Adam","",1,0"#);
+    assert_says(csv.as_str().unwrap(), r#""'=1+1","",0,0"#);
+}
+
+#[test]
+fn a_room_of_version_3_opens_with_its_guesses() {
+    let room = open_sample("room-v3.json").room();
+    assert_eq!((counts(&room["poll"], "guesses"), &room["poll"]["finished"]), (json!([0, 0, 1, 1]), &json!(1)));
 }

@@ -219,6 +219,7 @@ fn catch_up(state: &mut State) {
         state.lessons.unlock();
     }
     state.with_lessons(|lessons, context, _| lessons::follow_runs(lessons, context));
+    state.with_room(room::report_lesson);
     if let Some(race) = &mut state.race.current {
         race.store_if_over(&mut state.shell.effects);
     }

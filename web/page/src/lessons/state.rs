@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use derby_protocol::Record;
 use derby_protocol::catalogue::Lesson;
+use derby_protocol::room::{Attempt, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -75,12 +76,22 @@ impl LessonsState {
         lesson.runs.last().map(|(name, _)| &**name)
     }
 
-    /// Returns the texts of the choices that the reader can guess among.
-    pub(super) fn choices(&self) -> Vec<&str> {
-        match &self.lesson {
-            Some(lesson) if lesson.guess.pick.is_some() => lesson.runs.iter().map(|(name, _)| &**name).collect(),
-            lesson => lesson.iter().flat_map(|lesson| &lesson.guess.choices).map(|band| &*band.text).collect(),
-        }
+    /// Returns how far the reader is with the open lesson, once they have guessed.
+    pub(crate) fn attempt(&self) -> Option<Attempt> {
+        let lesson = self.lesson.as_ref()?;
+        let choices = lesson.choices();
+        let text = |&index: &usize| choices.get(index).map(|&text| text.to_owned());
+        Some(Attempt {
+            guess: text(&self.guess?)?,
+            lesson: lesson.id.clone(),
+            question: lesson.guess.question.clone(),
+            stage: match self.check {
+                Some(_) => Stage::Finished,
+                None if self.is_running() => Stage::Running,
+                None => Stage::Guessed,
+            },
+            right: self.check.iter().flat_map(|check| &check.right).filter_map(text).collect(),
+        })
     }
 
     /// Closes the open lesson. The link's locks go with it, and stay if no lesson is open.

@@ -5,7 +5,7 @@ use derby_protocol::wire::Request;
 
 use super::context::Context;
 use super::state::{JoinedRace, RoomState};
-use crate::agents::{Browser, RunState};
+use crate::agents::{Browser, Connection, RunState};
 use crate::build::draft;
 use crate::lessons::{self, LessonAction};
 use crate::race::{Lane, Race};
@@ -46,6 +46,20 @@ pub(crate) fn follow(room: &mut RoomState, context: &mut Context, shell: &mut Sh
         if let Some(race) = context.page.race.current.as_ref().filter(|race| race.replay.is_none()) {
             report(room, race, &context.page.agents.browser, &mut shell.effects);
         }
+    }
+}
+
+/// Tells the room of a participant's guess, and of how far their lesson is. It is called after each action.
+///
+/// It tells again after each assignment, since the room counts guesses only in lessons that were sent.
+pub(crate) fn report_lesson(room: &mut RoomState, context: &mut Context, shell: &mut Shell) {
+    let agents = &context.page.agents;
+    let is_connected = agents.home().is_some_and(|agent| agent.connection == Connection::Connected);
+    let sent = room.view.as_ref().filter(|view| view.me.is_some() && is_connected).and_then(|view| view.assignment.as_ref());
+    let Some(news) = sent.and_then(|sent| Some((sent.number, context.lessons.attempt()?))) else { return };
+    if room.attempt.as_ref() != Some(&news) {
+        shell.effects.push(Effect::Send(agents.browser.address.clone(), Request::Room(Order::Attempt(news.1.clone()))));
+        room.attempt = Some(news);
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) mod view;
 
 pub(crate) use action::RoomAction;
 pub(crate) use context::Context;
-pub(crate) use following::follow;
+pub(crate) use following::{follow, report_lesson};
 pub(crate) use reducer::{
     arrive_by_link, finish_upload, other_scheme_link, receive_answer, receive_refusal, receive_welcome, reduce,
     report_hardware,

@@ -111,6 +111,7 @@ pub(crate) fn receive_welcome(room: &mut RoomState, context: &mut Context, shell
     room.is_trying_https = false;
     // The last reports may have been lost with the connection.
     room.reported.clear();
+    room.attempt = None;
     if !context.page.agents.is_participant() {
         room.view = None;
     }

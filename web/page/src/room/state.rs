@@ -1,6 +1,6 @@
 //! The user's place in the room, and what the page has taken up from the teacher.
 
-use derby_protocol::room::{Assignment, Order, Room, RoomRace};
+use derby_protocol::room::{Assignment, Attempt, Order, Room, RoomRace};
 use derby_protocol::wire::Refusal;
 
 use crate::agents::{AgentsState, Connection, RunState};
@@ -34,6 +34,8 @@ pub(crate) struct RoomState {
     pub(super) joined: Option<JoinedRace>,
     /// For each lane of that race, its state and its clock at the last report.
     pub(super) reported: Vec<Option<(RunState, f64)>>,
+    /// What the room was last told of the user's lesson, with the number of the assignment at that time.
+    pub(super) attempt: Option<(usize, Attempt)>,
 }
 
 /// The two numbers by which one race is known.

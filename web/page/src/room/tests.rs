@@ -1,12 +1,13 @@
 //! Joining a room, and following its teacher.
 
-use derby_protocol::room::Order;
+use derby_protocol::room::{Order, Stage};
 use derby_protocol::wire::Request;
 use derby_spec::presets;
 use serde_json::{Value, json};
 
 use crate::app::Action;
-use crate::app::tests::{HOME, Page};
+use crate::app::tests::{HOME, Page, catalogue};
+use crate::lessons::LessonAction;
 use crate::race::RaceAction;
 use crate::room::RoomAction;
 use crate::shell::Effect;
@@ -111,4 +112,33 @@ fn the_teacher_sees_a_net_being_sent_until_the_room_has_it() {
     assert_eq!(news(&page).unwrap(), "Sending…");
     page.hear(HOME, json!({"type": "room_answer"}));
     assert_eq!(news(&page).unwrap(), "Sent. The room has this net.");
+}
+
+/// Returns what the latest action has told the room of the lesson.
+fn attempts(page: &Page) -> Vec<(String, Stage)> {
+    let told = |request| {
+        if let Request::Room(Order::Attempt(attempt)) = request { Some((attempt.guess, attempt.stage)) } else { None }
+    };
+    page.sent().into_iter().filter_map(told).collect()
+}
+
+#[test]
+fn the_room_hears_of_a_guess_and_its_run_once_and_again_after_a_lost_connection() {
+    let mut page = Page::in_the_room("#lanes=browser/cpu");
+    page.state.catalogue.lessons = catalogue().lessons;
+    page.see(json!({"assignment": {"number": 1, "lesson": "rates"}}));
+    assert_eq!(attempts(&page), []);
+    page.act(Action::Lesson(LessonAction::Guess(1)));
+    assert_eq!(attempts(&page), [("Rate 10".into(), Stage::Guessed)]);
+    page.act(Action::DismissNotice);
+    assert_eq!(attempts(&page), []);
+    page.act(Action::Lesson(LessonAction::Run));
+    assert_eq!(attempts(&page), [("Rate 10".into(), Stage::Running)]);
+
+    page.lose(HOME);
+    (0..2).for_each(|_| page.complete());
+    page.hear(HOME, json!({"type": "welcome", "version": 1, "role": "participant"}));
+    assert_eq!(attempts(&page), [("Rate 10".into(), Stage::Finished)]);
+    page.see(json!({"assignment": {"number": 2, "lesson": "rates"}}));
+    assert_eq!(attempts(&page).len(), 1, "it may be another room, which has not heard of it");
 }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use derby_protocol::catalogue::Lesson;
 use derby_protocol::event::Finished;
 use derby_protocol::room::{Answer, Entry, Order, Standing};
 use derby_protocol::wire::{Hello, Reason, Refusal, Role, RunSummary};
@@ -38,15 +39,17 @@ impl Hub {
     }
 
     /// Carries out any order but an entry for the leaderboard. `machine` names the agent's own lanes.
-    pub(crate) fn obey(&mut self, caller: &Caller, order: Order, machine: &str) -> Result<Option<Answer>, Refusal> {
+    /// `lessons` are those that the teacher can send.
+    pub(crate) fn obey(&mut self, caller: &Caller, order: Order, machine: &str, lessons: &[Lesson]) -> Result<Option<Answer>, Refusal> {
         let room = self.room()?;
         match (caller.role, order) {
             (Role::Participant, Order::Hardware { hardware }) => room.describe_hardware(&caller.client, &hardware)?,
             (Role::Participant, Order::Progress { race, standing }) => {
                 room.note_progress(&caller.client, race, standing)?
             }
+            (Role::Participant, Order::Attempt(attempt)) => room.note_attempt(&caller.client, &attempt)?,
             (Role::Owner, order) => {
-                let answer = self.obey_teacher(caller, order, machine);
+                let answer = self.obey_teacher(caller, order, machine, lessons);
                 self.settle_room();
                 return answer.map(Some);
             }
@@ -56,7 +59,7 @@ impl Hub {
         Ok(None)
     }
 
-    fn obey_teacher(&mut self, teacher: &Caller, order: Order, machine: &str) -> Result<Answer, Refusal> {
+    fn obey_teacher(&mut self, teacher: &Caller, order: Order, machine: &str, lessons: &[Lesson]) -> Result<Answer, Refusal> {
         let mut answer = Answer::default();
         match order {
             Order::Send(mut assignment) => {
@@ -66,7 +69,9 @@ impl Hub {
                 assignment.spec =
                     assignment.spec.map(|spec| self.shareable(&spec)).transpose()?.map(|plan| plan.spec().to_value());
                 self.room()?.send(assignment);
+                self.room()?.open_poll(lessons);
             }
+            Order::Reveal { revealed } => self.room()?.reveal(revealed)?,
             Order::Race { spec, devices } => self.call_race(teacher, &spec, &devices, machine)?,
             Order::StopRace => self.stop_race()?,
             Order::ShowRace { shown } => {

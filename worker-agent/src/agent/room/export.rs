@@ -1,10 +1,11 @@
-//! The room's results as one table: its participants, every race, and the leaderboard with its rules and all other
-//! entries.
+//! The room's results as one table: its participants, every race, the leaderboard with its rules and all other
+//! entries, and every lesson's guesses.
 
-use derby_protocol::room::{Entry, Ranking};
+use derby_protocol::room::{Entry, Ranking, Revealed, Stage};
 use serde::Serialize;
 
 use super::lane_state::has_finished;
+use super::saved::Poll;
 use super::state::Room;
 use super::text::tidy;
 
@@ -21,6 +22,14 @@ struct Row {
     seconds: Option<f64>,
     images_per_second: Option<f64>,
     timed_by: &'static str,
+    question: String,
+    guess: String,
+    /// Whether a participant's guess was right on their device.
+    held: &'static str,
+    /// How many participants guessed a choice.
+    guessed_by: Option<usize>,
+    /// For how many participants a choice came out as right.
+    right_for: Option<usize>,
 }
 
 impl Room {
@@ -41,12 +50,12 @@ impl Room {
                 name: cell(&lane.name),
                 lane: cell(&lane.lane),
                 hardware: cell(&lane.hardware),
-                parameters: None,
                 accuracy: lane.accuracy,
                 seconds: Some(lane.seconds()),
                 images_per_second: lane.images_per_second(),
                 timed_by: timed_by(lane.member.is_some()),
                 state: if lane.slept { "slept".into() } else { lane.state },
+                ..Row::default()
             })
         });
         let challenge = self.saved.challenge;
@@ -96,8 +105,36 @@ impl Room {
             .chain([rules])
             .chain(ranked)
             .chain(others)
+            .chain(self.saved.polls.iter().zip(1..).flat_map(|(poll, number)| self.poll_rows(poll, number)))
             .for_each(|row| writer.serialize(row).expect("a row is flat"));
         String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
+    }
+
+    /// Returns the spread of a lesson's guesses, revealed or not, and then how far each participant has got.
+    fn poll_rows(&self, poll: &Poll, number: usize) -> Vec<Row> {
+        let row = |kind: &str, guess: &str| Row {
+            table: format!("{kind} {number}: {}", tidy(&poll.title, usize::MAX)),
+            question: cell(&poll.question),
+            guess: cell(guess),
+            ..Row::default()
+        };
+        let spread = self.tally(poll, Revealed::Answer).choices.into_iter().map(|choice| Row {
+            guessed_by: choice.guesses,
+            right_for: choice.right,
+            ..row("guesses", &choice.text)
+        });
+        let members = self.participants().map(|participant| {
+            let vote = poll.vote_of(participant);
+            let (state, held) = match vote.map(|vote| (vote.stage, vote.right.contains(&vote.guess))) {
+                None => ("no guess", ""),
+                Some((Stage::Guessed, _)) => ("guessed", ""),
+                Some((Stage::Running, _)) => ("running", ""),
+                Some((Stage::Finished, held)) => ("finished", if held { "yes" } else { "no" }),
+            };
+            let guess = vote.and_then(|vote| poll.choices.get(vote.guess));
+            Row { name: cell(&participant.nickname), state: state.into(), held, ..row("lesson", guess.map_or("", |guess| guess)) }
+        });
+        spread.chain(members).collect()
     }
 }
 

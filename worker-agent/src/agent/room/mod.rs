@@ -1,4 +1,4 @@
-//! A workshop's room: who is in it, what they were sent, their races and their leaderboard.
+//! A workshop's room: who is in it, what they were sent, their guesses, their races and their leaderboard.
 //!
 //! It lives in the hub, and knows no socket and no run but by what `hub::workshop` tells it.
 
@@ -8,6 +8,7 @@ mod door;
 mod export;
 pub(crate) mod invitation;
 mod lane_state;
+mod poll;
 mod race;
 mod saved;
 mod state;

@@ -1,9 +1,9 @@
 //! What a room keeps in `room.json`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use derby_protocol::room::{Assignment, Challenge, Entry, Standing};
+use derby_protocol::room::{Assignment, Challenge, Entry, Revealed, Stage, Standing};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,6 +23,31 @@ pub(super) struct Saved {
     pub(super) races: Vec<Race>,
     pub(super) challenge: Challenge,
     pub(super) entries: Vec<Entry>,
+    /// The polls, in the order in which their lessons were first sent. A room before version 3 has none.
+    #[serde(default)]
+    pub(super) polls: Vec<Poll>,
+}
+
+/// A lesson's question as it was sent, and what the class has made of it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Poll {
+    /// The lesson's ID.
+    pub(super) lesson: String,
+    pub(super) title: String,
+    pub(super) question: String,
+    pub(super) choices: Vec<String>,
+    pub(super) revealed: Revealed,
+    /// The votes, by their members' IDs.
+    pub(super) votes: BTreeMap<String, Vote>,
+}
+
+/// One member's guess. Choices are given by their places in the poll.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Vote {
+    pub(super) guess: usize,
+    pub(super) stage: Stage,
+    /// The choices that were right on the member's device.
+    pub(super) right: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use derby_protocol::catalogue::Lesson;
 use derby_protocol::room::Assignment;
 use derby_protocol::wire::{Reason, Refusal};
 use tracing::error;
@@ -40,7 +41,7 @@ pub(crate) struct Room {
 
 impl Room {
     /// Opens the room in a state folder, or starts an empty one.
-    pub(crate) fn open(state: &StateDir, addresses: Addresses) -> anyhow::Result<Self> {
+    pub(crate) fn open(state: &StateDir, addresses: Addresses, lessons: &[Lesson]) -> anyhow::Result<Self> {
         let file = state.room_file();
         let saved = if file.exists() {
             file.read().context("cannot open the room (--new-room sets it aside)")?
@@ -58,6 +59,8 @@ impl Room {
             visitor: None,
             called: None,
         };
+        // A room from before version 3 may have been sent a lesson, but has no poll for it.
+        room.open_poll(lessons);
         room.save();
         Ok(room)
     }

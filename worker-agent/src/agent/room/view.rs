@@ -1,6 +1,6 @@
 //! The room as its teacher and each participant see it.
 
-use derby_protocol::room::{self, Desk, Member};
+use derby_protocol::room::{self, Desk, Member, Revealed};
 
 use super::invitation;
 use super::saved::{Participant, member_id};
@@ -20,6 +20,7 @@ impl Room {
             member.is_present = self.is_present(&member.id);
             member.cap = participant.cap.unwrap_or(self.saved.cap);
             member.runs = runs(&participant.client);
+            member.stage = self.stage_of(participant);
             member
         };
         let mut desk = Desk::default();
@@ -35,6 +36,9 @@ impl Room {
         desk.has_hidden_race = self.saved.races.last().is_some_and(|race| race.is_hidden);
         desk.cap = self.saved.cap;
         desk.trouble = self.trouble.clone();
+        let polls = self.saved.polls.iter().map(|poll| self.tally(poll, Revealed::Nothing));
+        desk.finished = polls.map(|poll| (poll.lesson, poll.finished)).collect();
+        view.poll = self.poll_view();
         view.assignment = self.saved.assignment.clone();
         view.race = self.race_view();
         view.challenge = self.saved.challenge;
@@ -50,6 +54,7 @@ pub(crate) fn seen_by(whole: &room::Room, member: &str) -> Option<room::Room> {
     let mut view = room::Room::default();
     view.me = Some(whole.desk.as_ref()?.members.iter().find(|known| known.id == member)?.clone());
     view.assignment = whole.assignment.clone();
+    view.poll = whole.poll.clone().filter(|poll| poll.revealed != Revealed::Nothing);
     view.race = whole.race.clone();
     view.challenge = whole.challenge;
     view.race.iter_mut().for_each(|race| race.standings.retain(|standing| standing.member.as_deref() == Some(member)));

@@ -14,7 +14,6 @@ use super::socket::{self, Disconnect, Socket};
 use super::state::ServerState;
 use super::workshop::{self, RoomFeed};
 use crate::agent::hub::{Caller, Feed, HubHandle, Upload};
-use crate::agent::judge::Judge;
 
 /// The most runs that a connection may follow, of those that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
@@ -46,7 +45,7 @@ pub(super) async fn converse(
         caller,
         machine,
         outbox,
-        judge: &server.judge,
+        server,
         tasks: JoinSet::new(),
         following: HashMap::new(),
         following_sets: None,
@@ -85,7 +84,7 @@ struct Client<'a> {
     /// The agent's name.
     machine: String,
     outbox: mpsc::Sender<Outgoing>,
-    judge: &'a Arc<Judge>,
+    server: &'a ServerState,
     /// The task of each subscription. They end with the client.
     tasks: JoinSet<()>,
     following: HashMap<String, AbortHandle>,
@@ -169,14 +168,19 @@ impl Client<'_> {
         let caller = self.caller.clone();
         let machine = self.machine.clone();
         if !matches!(order, Order::EnterRun { .. } | Order::EnterWeights { .. }) {
+            // The hub does nothing slow, so the lessons' folder is read here.
+            let lessons = match (caller.role, &order) {
+                (Role::Owner, Order::Send(_)) => self.server.read_lessons().await.lessons,
+                _ => Vec::new(),
+            };
             return self
                 .hub
-                .call(move |hub| hub.obey(&caller, order, &machine))
+                .call(move |hub| hub.obey(&caller, order, &machine, &lessons))
                 .await
                 .transpose()
                 .map(workshop::answer);
         }
-        let ticket = match self.judge.ticket(&caller.client) {
+        let ticket = match self.server.judge.ticket(&caller.client) {
             Ok(ticket) => ticket,
             Err(refusal) => return Some(workshop::answer(Err(refusal))),
         };

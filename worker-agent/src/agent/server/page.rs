@@ -12,13 +12,12 @@ use headers::{ETag, HeaderMapExt, IfNoneMatch};
 use super::state::ServerState;
 use super::{assets, guard};
 use crate::agent::embedded::{self, INDEX};
-use crate::agent::lessons;
 use crate::host::{blob, specs};
 
 const PROXY_CHECK: &str = include_str!("../../../../web/js/proxy-check.js");
 const PROXY_CHECK_QUERY: &str = "proxy-check";
 
-/// Serves the catalogue. It is made anew for each visit, so that a teacher can edit a lesson during the class.
+/// Serves the catalogue. It is made anew for each visit.
 pub(super) async fn catalogue(
     State(server): State<Arc<ServerState>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
@@ -27,9 +26,7 @@ pub(super) async fn catalogue(
     if server.is_workshop && !guard::is_same_machine(peer.ip(), &headers) {
         let _ = server.hub.call(move |hub| hub.room().map(|room| room.visited(peer.ip().to_canonical()))).await;
     }
-    let folder = server.lessons.clone();
-    let mut catalogue =
-        tokio::task::spawn_blocking(move || lessons::catalogue(folder.as_deref())).await.unwrap_or_default();
+    let mut catalogue = server.read_lessons().await;
     catalogue.agent = true;
     catalogue.workshop = server.is_workshop;
     ([(header::CACHE_CONTROL, "no-cache")], Json(catalogue)).into_response()

@@ -43,7 +43,7 @@ pub(crate) fn view(
                 <div>
                     <fieldset class="wager" disabled={lessons.is_running() || lessons.check.is_some()}>
                         <legend>{ &lesson.guess.question }</legend>
-                        { for lessons.choices().into_iter().enumerate().map(choice) }
+                        { for lesson.choices().into_iter().enumerate().map(choice) }
                     </fieldset>
                     <div class="row heading">
                         <button class="primary" aria-describedby="lesson-hint" disabled={lessons.guess.is_none() || !races.can_start()} onclick={run}>{ "Run the lesson" }</button>

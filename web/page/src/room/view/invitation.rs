@@ -11,7 +11,7 @@ use crate::ui::fields::Menu;
 /// The width of the light border that a QR reader needs, in modules.
 const QUIET: usize = 4;
 
-/// Draws the address, the code and the QR code. With `is_brief` it leaves the screen to a race.
+/// Draws the address, the code and the QR code. With `is_brief` it leaves the screen to a race or a lesson.
 pub(super) fn view(desk: &Desk, is_brief: bool, order: &Callback<Order>) -> Html {
     let options: Vec<_> =
         desk.addresses.iter().map(|(address, name)| (address.clone(), format!("{address} ({name})"))).collect();

@@ -5,6 +5,7 @@ mod context;
 mod invitation;
 mod members;
 pub(crate) mod participant;
+mod poll;
 mod race;
 pub(crate) mod teacher;
 

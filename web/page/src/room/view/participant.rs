@@ -5,8 +5,8 @@ use derby_protocol::wire::Reason;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::board;
 use super::context::Context;
+use super::{board, poll};
 use crate::agents::Connection;
 use crate::room::action::RoomAction;
 use crate::room::leaderboard;
@@ -35,6 +35,7 @@ pub(crate) fn view(
     // A lesson's net is not the participant's choice.
     let parameters = context.build.spec().filter(|_| context.lessons.lesson.is_none()).map(|spec| spec.parameters());
     let over_budget = parameters.filter(|&parameters| parameters > view.challenge.budget);
+    let attempt = context.lessons.attempt();
     let is_checking = matches!(room.pending_order, Some(Order::EnterRun { .. } | Order::EnterWeights { .. }));
     html! {
         <section class="card seat" aria-label="Room">
@@ -69,6 +70,13 @@ pub(crate) fn view(
                         { button("Join the race", send, || RoomAction::JoinRace) }
                     }
                 </p>
+            }
+            if let Some(poll) = &view.poll {
+                <div class="poll">
+                    <h2>{ "The class's guesses" }</h2>
+                    <small>{ &poll.question }</small>
+                    { poll::spread(poll, attempt.as_ref().filter(|own| own.lesson == poll.lesson).map(|own| &*own.guess)) }
+                </div>
             }
             <details>
                 <summary><span>{ "Leaderboard" }</span>{ " " }<small>{ board::rules(view.challenge) }</small></summary>
@@ -142,7 +150,7 @@ fn JoinForm(JoinProps { code, is_code_wrong, problem, join }: &JoinProps) -> Htm
                 </div>
                 <button class="primary">{ "Join" }</button>
             </form>
-            <small>{ "The room sees your nickname, your kind of computer and your results." }</small>
+            <small>{ "The room sees your nickname, your kind of computer and your results. Only the teacher can find out what you guessed." }</small>
             if let Some(problem) = problem {
                 <p class="problem" role="alert">{ problem }</p>
             }

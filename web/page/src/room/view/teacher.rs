@@ -1,12 +1,12 @@
 //! The teacher's view, for a projector. Nothing on it is secret from the room.
 
 use derby_protocol::catalogue::Catalogue;
-use derby_protocol::room::{Assignment, Order};
+use derby_protocol::room::{Assignment, Desk, Order};
 use serde_json::Value;
 use yew::prelude::*;
 
 use super::context::Context;
-use super::{board, invitation, members, race};
+use super::{board, invitation, members, poll, race};
 use crate::agents::Connection;
 use crate::build::BuildAction;
 use crate::build::view::summary;
@@ -34,6 +34,8 @@ pub(crate) fn view(
     let desk = room.desk.as_ref()?;
     let order = send.reform(RoomAction::Order);
     let is_lost = context.races.agents.home().is_none_or(|agent| agent.connection != Connection::Connected);
+    let race = room.race.as_ref().map(|race| race::view(race, &order));
+    let is_race_newer = room.race.as_ref().map(|race| race.number) >= room.assignment.as_ref().map(|sent| sent.number);
     Some(html! {
         <>
             <div class="race">
@@ -43,15 +45,18 @@ pub(crate) fn view(
                 if let Some(trouble) = &desk.trouble {
                     <p class="card problem" role="alert">{ format!("The room cannot be saved, so a restart would lose its latest changes: {trouble}.") }</p>
                 }
-                { invitation::view(desk, room.race.is_some(), &order) }
-                { room.race.as_ref().map(|race| race::view(race, &order)) }
+                { invitation::view(desk, room.race.is_some() || room.poll.is_some(), &order) }
+                // What the teacher did last comes first. Both numbers come from the clock.
+                { if is_race_newer { race.clone() } else { None } }
+                { room.poll.as_ref().map(|poll| poll::card(poll, desk, &order)) }
+                { if is_race_newer { None } else { race } }
                 <div class={classes!("race", room.board.is_empty().then_some("arriving"))}>
                     { board::card(room, &order) }
                     { members::view(desk, &order) }
                 </div>
             </div>
             <div class="side">
-                { lessons(context.catalogue, room.assignment.as_ref(), &order) }
+                { lessons(context.catalogue, room.assignment.as_ref(), desk, &order) }
                 { summary::view(context.build, &context.lessons.locks(), context.races.is_racing(), edit, spec_buttons(state, context, &order)) }
                 <div class="row">
                     { button("Export the results", &order, || Order::Export) }
@@ -64,14 +69,19 @@ pub(crate) fn view(
     })
 }
 
-fn lessons(catalogue: &Catalogue, sent: Option<&Assignment>, order: &Callback<Order>) -> Html {
+fn lessons(catalogue: &Catalogue, sent: Option<&Assignment>, desk: &Desk, order: &Callback<Order>) -> Html {
     let item = |id: &String, title: &String| {
         let is_current = sent.is_some_and(|sent| sent.lesson.as_ref() == Some(id));
+        let finished = desk.finished.iter().rfind(|(lesson, _)| lesson == id).map(|(_, finished)| finished);
+        let news = match finished {
+            _ if is_current => Some("Everyone has this one.".into()),
+            finished => finished.map(|finished| format!("Sent earlier. {finished} finished.")),
+        };
         let mut assignment = Assignment::default();
         assignment.lesson = Some(id.clone());
         html! {
             <li aria-current={is_current.then_some("true")}>
-                <div>{ title }<small>{ is_current.then_some("Everyone has this one.") }</small></div>
+                <div>{ title }<small>{ news }</small></div>
                 <button class="small" aria-label={format!("Send {title}")} onclick={order.reform(move |_| Order::Send(assignment.clone()))}>{ "Send" }</button>
             </li>
         }
@@ -80,7 +90,7 @@ fn lessons(catalogue: &Catalogue, sent: Option<&Assignment>, order: &Callback<Or
         <section class="card" aria-labelledby="to-send">
             <h2 id="to-send">{ "Lessons" }</h2>
             <ol class="syllabus">{ for catalogue.lessons.iter().map(|lesson| item(&lesson.id, &lesson.title)) }</ol>
-            for problem in &catalogue.problems {
+            for problem in catalogue.problems.iter().chain(&catalogue.warnings) {
                 <p class="problem">{ problem }</p>
             }
         </section>
