@@ -81,7 +81,7 @@ async function writeSharedSite() {
 /** What `digit-derby site` wrote, under a sub-path of a plain file server. */
 export async function startStaticHost(test, folder) {
   folder ??= await (sharedSite ??= writeSharedSite());
-  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".wasm": "application/wasm" };
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".svg": "image/svg+xml", ".wasm": "application/wasm" };
   const server = createServer(async ({ url }, response) => {
     const name = url === "/demo/" ? "index.html" : basename(url);
     const body = url.startsWith("/demo/") && (await readFile(join(folder, name)).catch(() => false));

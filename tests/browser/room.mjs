@@ -6,8 +6,8 @@ import { Derby, SOFTWARE_GPU, eventually, freePort, shows, startAgent, startBrow
 /** The name leads to loopback, but to the browser it is an insecure origin, as a laptop on the room's wifi is. */
 export const CLASSROOM = [...SOFTWARE_GPU, "--host-resolver-rules=MAP class.test 127.0.0.1"];
 
-export function startWorkshop(test, port, address) {
-  return startAgent(test, { port, options: ["--workshop", "--bind", "127.0.0.1", "--public-url", address] });
+export function startWorkshop(test, port, address, options = []) {
+  return startAgent(test, { port, options: ["--workshop", "--bind", "127.0.0.1", "--public-url", address, ...options] });
 }
 
 /** Fills in the join form, which has a field for the code only where no link has brought it. */
@@ -24,11 +24,11 @@ export function isSeated(derby, nickname) {
 }
 
 export class Room {
-  /** `spec` is the net on the teacher's page. */
-  static async open(test, spec) {
+  /** `spec` is the net on the teacher's page, and `options` are further flags for the agent. */
+  static async open(test, spec, options) {
     const [room, port] = [new Room(), await freePort()];
     [room.insecure, room.secure] = [`http://class.test:${port}/`, `http://127.0.0.1:${port}/`];
-    room.agent = await startWorkshop(test, port, room.insecure);
+    room.agent = await startWorkshop(test, port, room.insecure, options);
     room.browser = await startBrowser(test, CLASSROOM);
     // The room's view has no status line, which `Derby.openIn` would wait for.
     room.teacher = await Derby.visit(await room.browser.newContext(), withRace(room.agent.link, spec, ["agent/cpu"]));

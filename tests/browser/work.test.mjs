@@ -203,7 +203,7 @@ test("a finished lesson outlasts a reload with its charts and times, and the rea
   await writeFile(join(folder, "own.md"), await readFile(sample("lesson-v1.md")));
   const derby = await Derby.open(t, `${(await startAgent(t, { options: ["--lessons", folder] })).link}&lesson=own`);
   await derby.takeLesson("Adam");
-  await shows(derby.page.locator(".timings"), /Plain\s+[\d.]+ s\s+[\d,]+\s+Adam\s+[\d.]+ s\s+[\d,]+/);
+  await shows(derby.page.locator("[data-check]"), /Plain\s.*\s[\d.]+ s, [\d,]+ images\/s\s+Adam\s.*\s[\d.]+ s, [\d,]+ images\/s/);
   const looks = () => Promise.all([derby.lesson("own"), derby.page.locator(".legend")].map((part) => part.innerText()));
   await eventually(async () => assert.equal((await storedKeys(derby.page)).filter((key) => key.startsWith("races/")).length, 2));
   const before = await looks();

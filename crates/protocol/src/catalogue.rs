@@ -64,6 +64,9 @@ pub struct Lesson {
     /// These views stand beside the button that runs the lesson.
     #[doc(hidden)]
     pub watch: Vec<LiveView>,
+    /// This says whether the charts of the loss have a log scale. Without it they stay as they are.
+    #[doc(hidden)]
+    pub log_scale: Option<bool>,
 }
 
 impl Lesson {

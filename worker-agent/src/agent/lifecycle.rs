@@ -15,6 +15,7 @@ use tracing::{info, warn};
 
 use super::hub::Hub;
 use super::judge::Judge;
+use super::lessons::Lessons;
 use super::room::Room;
 use super::room::invitation::Addresses;
 use super::server::{Capacity, Guard, ServerState, Tls, listener, routes};
@@ -22,8 +23,9 @@ use super::settings::AgentSettings;
 use super::state_dir::{Address, Lock, StateDir};
 use super::store::Store;
 use super::token::Token;
-use super::{embedded, lessons, own_node};
+use super::{embedded, own_node};
 use crate::host::files::{self, Readers};
+use crate::host::text::printable;
 use crate::host::{machine, platform};
 
 /// How long a stopping agent waits for the last events to reach their subscribers.
@@ -44,7 +46,8 @@ impl Agent {
     pub(crate) async fn start(settings: AgentSettings) -> Result<Self> {
         platform::survive_file_size_limit()?;
         let capacity = Capacity::secure(settings.limits.max_connections.get());
-        let catalogue = lessons::checked(settings.lessons.as_deref())?;
+        let catalogue = Lessons::checked(settings.lessons.as_deref())?.catalogue;
+        catalogue.warnings.iter().for_each(|warning| warn!("{}", printable(warning)));
         let state = &settings.state;
         files::create_private_folder(state.path())?;
         let lock = lock(state).await?;

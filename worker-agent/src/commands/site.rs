@@ -17,7 +17,8 @@ use super::exit::Exit;
 use super::flags::ProbeFlags;
 use super::site_snapshots::SnapshotFiles;
 use super::{site_sets, terminal};
-use crate::agent::{embedded, lessons};
+use crate::agent::embedded;
+use crate::agent::lessons::Lessons;
 use crate::host::devices::{self, Choice};
 use crate::host::engines::Setup;
 use crate::host::error::BadInput;
@@ -60,7 +61,8 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
         bail!(BadInput("this build has no page; install one that has, as docs/install.md says".into()));
     }
     let folder = &flags.folder;
-    let mut catalogue = lessons::checked(flags.lessons.as_deref())?;
+    let Lessons { mut catalogue, pictures } = Lessons::checked(flags.lessons.as_deref())?;
+    catalogue.warnings.iter().for_each(|warning| terminal::note(&printable(warning)));
     let library = Library::locate(flags.state_dir.clone());
     let sets = site_sets::find(&flags.data, &library)?;
     let runs = to_record(flags, &sets, &library)?;
@@ -73,6 +75,9 @@ pub(super) fn run(flags: &SiteFlags) -> Result<Exit> {
     };
     let earlier = fs::read(folder.join(catalogue::FILE)).unwrap_or_else(|_| b"{}".into());
     write(catalogue::FILE, &earlier)?;
+    for name in pictures.names() {
+        write(name, &pictures.read(name).context("a lesson's picture has just changed; run the command again")?.bytes)?;
+    }
     for (index, inputs) in runs.iter().enumerate() {
         let spec = inputs.plan.spec();
         let mut events = Vec::new();

@@ -420,7 +420,8 @@ fn counts(poll: &Value, kind: &str) -> Value {
 #[test]
 fn the_guesses_stay_hidden_until_they_are_revealed_and_outlast_a_kill() {
     let mut agent = Agent::start(&WORKSHOP);
-    let [(mut fox, _), (mut owl, _), (mut hare, removed), _] = ["=fox", "owl", "hare", "mole"].map(|name| agent.admit(name));
+    let [(mut fox, _), (mut owl, _), (mut hare, removed), _] =
+        ["=fox", "owl", "hare", "mole"].map(|name| agent.admit(name));
     let mut teacher = agent.connect();
     let reveal = |revealed: &str| json!({"order": "reveal", "revealed": revealed});
     assert_says(&teacher.order(reveal("guesses"))["refusal"]["message"], "Send a lesson first");
@@ -449,7 +450,10 @@ fn the_guesses_stay_hidden_until_they_are_revealed_and_outlast_a_kill() {
     teacher.order(reveal("guesses"));
     agent.restart();
     let poll = seen_by_owl(&agent);
-    assert_eq!((counts(&poll, "guesses"), counts(&poll, "right")), (json!([0, 0, 0, 2]), json!([null, null, null, null])));
+    assert_eq!(
+        (counts(&poll, "guesses"), counts(&poll, "right")),
+        (json!([0, 0, 0, 2]), json!([null, null, null, null]))
+    );
     let mut teacher = agent.connect();
     teacher.order(reveal("answer"));
     assert_eq!(counts(&seen_by_owl(&agent), "right"), json!([0, 0, 1, 0]));
@@ -474,7 +478,9 @@ fn a_changed_question_starts_a_new_poll_and_the_export_keeps_the_old_one() {
     let mut fox = agent.admit("fox").0;
     let mut teacher = agent.connect();
     teacher.order(json!({"order": "send", "lesson": "mine"}));
-    fox.tell_room(json!({"order": "attempt", "lesson": "mine", "question": agent.room()["poll"]["question"], "guess": "Adam"}));
+    fox.tell_room(
+        json!({"order": "attempt", "lesson": "mine", "question": agent.room()["poll"]["question"], "guess": "Adam"}),
+    );
     teacher.wait_for("room", |room| room["poll"]["guessed"] == 1);
     fs::write(folder.path().join("mine.md"), lesson.replace("\"Plain\"", "\"=1+1\"")).unwrap();
     teacher.order(json!({"order": "send", "lesson": "mine"}));

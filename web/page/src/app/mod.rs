@@ -5,6 +5,7 @@
 mod action;
 mod fragment;
 mod links;
+mod live;
 mod reducer;
 mod replies;
 mod state;

@@ -234,6 +234,6 @@ fn inspect_when_idle(state: &mut State) {
     inspect::follow_race(&mut state.inspect, race, state.build.spec());
     if !state.races().is_racing() && state.agents.browser.has_simd && state.agents.is_settled() {
         inspect::ask_for_missing(&mut state.inspect, &mut state.shell);
-        state.build.augmentation.refresh(&state.build.draft, &mut state.shell);
+        state.build.augmentation.refresh(&state.build.draft, &state.lessons.previewed_specs(), &mut state.shell);
     }
 }

@@ -100,6 +100,8 @@ fn panel(state: &State, tab: Tab, send: &Callback<Action>, pick: &Callback<(Even
             locks.guard(Part::History, sweep::view::tab(&state.sweep, races, &state.build, &send.reform(Action::Sweep)))
         }
         Tab::Lab => locks.guard(Part::Lab, lab::view::tab(races, &state.build, &send.reform(Action::Lab))),
-        Tab::Lessons => lessons::view::list::view(&state.catalogue, races.is_racing(), &send.reform(Action::Lesson)),
+        Tab::Lessons => {
+            lessons::view::list::view(&state.catalogue, &state.lessons, races.is_racing(), &send.reform(Action::Lesson))
+        }
     }
 }

@@ -5,7 +5,7 @@ use yew::prelude::*;
 
 use super::action::{Action, FileKind, LinkTarget};
 use super::state::State;
-use super::tabs;
+use super::{live, tabs};
 use crate::agents::view::OpenRun;
 use crate::history::HistoryAction;
 use crate::shell::Tab;
@@ -53,7 +53,7 @@ fn playground(state: &State, send: &Callback<Action>, pick: &Callback<(Event, Fi
         <>
             <div class="race">
                 { room::view::participant::view(&state.room, &state.room_view(), &send.reform(Action::Room), &send.reform(|()| Action::SwitchScheme)) }
-                { lessons::view::card::view(&state.lessons, races, state.room.is_in_race(&state.race), &send.reform(Action::Lesson)) }
+                { live::lesson(state, send) }
                 { race::view::status::view(&race_view, &to_race, &send.reform(Action::Build), &send.reform(Action::OpenTab), lesson_link) }
                 { advice::view(races, &state.build, &state.lessons.locks(), &send.reform(Action::Build)) }
                 // A lesson in the lab has no use for empty charts between itself and its measurements.

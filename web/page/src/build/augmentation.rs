@@ -22,12 +22,18 @@ pub(crate) struct AugmentationPreview {
 
 impl AugmentationPreview {
     /// Asks the studio for the pictures, if they are in view and out of date.
-    pub(crate) fn refresh(&mut self, draft: &Value, shell: &mut Shell) {
-        if shell.tab != Tab::Build {
+    ///
+    /// `lesson_specs` are the runs of an open lesson that shows them. Outside Build, its first augmented one is previewed.
+    pub(crate) fn refresh(&mut self, draft: &Value, lesson_specs: &[&Value], shell: &mut Shell) {
+        let shown = match shell.tab {
+            Tab::Build => Some(draft),
+            _ => lesson_specs.iter().copied().find(|spec| is_augmented(spec)),
+        };
+        let Some(draft) = shown else {
             // What was missing may have come by the time that the tab is opened again.
             self.asked.take_if(|_| matches!(self.pictures, Loadable::Failed(_)));
             return;
-        }
+        };
         let wanted = (!self.is_asking).then(|| plan(draft)).flatten();
         if let Some(plan) = wanted.filter(|plan| self.asked.as_ref() != Some(plan)) {
             let question = Question::Augment { spec: plan.spec().to_value() };

@@ -69,6 +69,13 @@ pub(crate) fn tab(races: Overview, build: &BuildState, send: &Callback<LabAction
     }
 }
 
+/// Draws the latest matrix products alone, for a lesson.
+pub(crate) fn products(races: Overview, send: &Callback<LabAction>) -> Html {
+    let latest = races.experiments.iter().find(|race| race.topic() == Some(Topic::Matmul));
+    let empty = || html! { <p class="empty">{ "Each chip's speed is drawn here as it is measured." }</p> };
+    latest.and_then(|race| experiment(race, send)).unwrap_or_else(empty)
+}
+
 fn experiment(race: &Race, send: &Callback<LabAction>) -> Option<Html> {
     let (topic, name, question, _) = TOPICS.into_iter().find(|(topic, ..)| race.topic() == Some(*topic))?;
     let crossovers = results::crossovers(race).into_iter().filter(|_| topic == Topic::Matmul && !race.is_live());

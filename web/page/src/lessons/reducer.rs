@@ -75,7 +75,8 @@ pub(crate) fn reopen(lessons: &mut LessonsState, id: &str, context: &mut Context
         return false;
     };
     leave(lessons, context);
-    shell.tab = if lesson.lab.is_some() { Tab::Lab } else { Tab::Draw };
+    shell.tab = Tab::default();
+    lessons.own_log_scale = lesson.log_scale.map(|is_on| std::mem::replace(&mut context.race.chart.logarithmic, is_on));
     lessons.lesson = Some(lesson);
     lessons.load_progress();
     true
@@ -103,6 +104,9 @@ fn leave(lessons: &mut LessonsState, context: &mut Context) {
     if lessons.series == Some(context.race.series()) {
         context.race.upcoming.clear();
     }
+    if let Some(is_on) = lessons.own_log_scale {
+        context.race.chart.logarithmic = is_on;
+    }
     lessons.close();
 }
 
@@ -121,7 +125,6 @@ fn run(lessons: &mut LessonsState, context: &mut Context, shell: &mut Shell) {
     lessons.check = None;
     lessons.was_cut_short = false;
     if let Some(topic) = lesson.lab {
-        shell.tab = Tab::Lab;
         let mut lab_context = lab::Context { build: context.build, race: context.race, agents: context.agents };
         return lab::reduce(context.lab, LabAction::Measure(topic), &mut lab_context, shell);
     }

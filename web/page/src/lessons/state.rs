@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use derby_protocol::Record;
-use derby_protocol::catalogue::Lesson;
+use derby_protocol::catalogue::{Lesson, LiveView, Prose};
 use derby_protocol::room::{Attempt, Stage};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::check::Check;
@@ -27,6 +27,8 @@ pub(crate) struct LessonsState {
     pub was_cut_short: bool,
     /// For each of the lesson's runs that has come to its end, the record of its first lane.
     pub(super) records: Vec<Option<Record>>,
+    /// Whether the charts had a log scale, before the open lesson chose for them.
+    pub(super) own_log_scale: Option<bool>,
     /// How far the reader has got with each lesson, by its ID.
     pub progress: BTreeMap<String, Progress>,
     /// The progress that the reader last cleared, with its lesson's ID.
@@ -74,6 +76,28 @@ impl LessonsState {
     pub(crate) fn last_checked_run(&self) -> Option<&str> {
         let lesson = self.lesson.as_ref().filter(|lesson| self.check.is_some() && lesson.runs.len() > 1)?;
         lesson.runs.last().map(|(name, _)| &**name)
+    }
+
+    /// Returns whether the open lesson holds this live view, in its text or beside it.
+    pub(crate) fn shows(&self, view: LiveView) -> bool {
+        let is_it = |part: &Prose| matches!(part, Prose::Live(held, _) if *held == view);
+        self.lesson.as_ref().is_some_and(|lesson| {
+            let explanation = lesson.explanation.iter().filter(|_| self.check.is_some());
+            lesson.watch.contains(&view) || lesson.introduction.iter().chain(explanation).any(is_it)
+        })
+    }
+
+    /// Returns the specs of the open lesson's runs, if it holds the preview of augmentation.
+    pub(crate) fn previewed_specs(&self) -> Vec<&Value> {
+        let lesson = self.lesson.iter().filter(|_| self.shows(LiveView::Augmentation));
+        lesson.flat_map(|lesson| &lesson.runs).map(|(_, spec)| spec).collect()
+    }
+
+    /// Returns whether the reader has finished this lesson, as it now is.
+    pub(super) fn has_finished(&self, lesson: &Lesson) -> bool {
+        self.progress
+            .get(&lesson.id)
+            .is_some_and(|progress| progress.check.is_some() && progress.digest == digest(lesson))
     }
 
     /// Returns how far the reader is with the open lesson, once they have guessed.

@@ -15,7 +15,7 @@ use crate::shell::{Effect, Snapshot};
 use crate::sweep::SweepAction;
 
 fn hint(page: &Page) -> &'static str {
-    super::view::card::hint(&page.state.lessons, page.state.races(), false)
+    super::view::trial::hint(&page.state.lessons, page.state.races(), false)
 }
 
 fn guessed(link: &str) -> Page {
@@ -141,9 +141,9 @@ fn the_button_always_says_why_it_cannot_be_pressed() {
     }
     page.finish(0);
     [LessonAction::Guess(1), LessonAction::Run].into_iter().for_each(|action| page.act(Action::Lesson(action)));
-    assert_eq!(hint(&page), "It is running below.");
+    assert_eq!(hint(&page), "It is running.");
     page.act(pause);
-    assert_eq!(hint(&page), "It is paused below.");
+    assert_eq!(hint(&page), "It is paused.");
     page.act(Action::Race(RaceAction::Stop));
     page.lose(HOME);
     assert!(hint(&page).ends_with("Run the lesson again."));
@@ -177,4 +177,43 @@ fn another_race_cuts_a_stalled_lesson_short_and_is_not_taken_for_its_run() {
     page.complete();
     assert!(!page.state.races().is_racing() && page.state.lessons.check.is_none());
     assert!(hint(&page).ends_with("Run the lesson again."));
+}
+
+#[test]
+fn the_card_says_which_run_is_on_and_how_far_all_are() {
+    let progress = |page: &Page| super::view::trial::progress(&page.state.lessons, page.state.races());
+    let mut page = guessed("#lanes=agent/cpu");
+    page.act(Action::Lesson(LessonAction::Run));
+    page.complete();
+    assert_eq!(progress(&page), Some((" Run 2 of 2: Rate 10".into(), 0.5)));
+    page.complete();
+    assert_eq!(progress(&page), None);
+}
+
+#[test]
+fn a_lessons_scale_lasts_until_it_is_left() {
+    let mut page = guessed("#lanes=browser/cpu");
+    page.state.catalogue.lessons[1].log_scale = Some(false);
+    page.act(Action::Lesson(LessonAction::Open("other".into())));
+    let mut page = page.reload();
+    assert!(!page.state.race.chart.logarithmic);
+    page.act(Action::Lesson(LessonAction::Leave));
+    assert!(page.state.race.chart.logarithmic);
+}
+
+#[test]
+fn the_glossary_has_every_term_that_a_built_in_lesson_marks() {
+    let mut terms = 0;
+    for file in std::fs::read_dir("../../assets/lessons").unwrap().flatten().filter(|file| file.path().is_file()) {
+        let text = std::fs::read_to_string(file.path()).unwrap().replace('\n', " ");
+        for (at, mark) in text.match_indices("](term:") {
+            let words = text[..at].rsplit('[').next().unwrap();
+            let name = text[at + mark.len()..].split(')').next().unwrap();
+            let name = if name.is_empty() { words.into() } else { name.replace('-', " ") };
+            // One with a meaning of its own needs no glossary.
+            assert!(name.contains('"') || crate::ui::term_for(words, &name) != yew::Html::from(words), "{name}");
+            terms += 1;
+        }
+    }
+    assert!(terms > 20);
 }

@@ -23,7 +23,7 @@ pub(crate) struct RaceState {
     /// Whether a lesson or a link has locked the optimizer or the schedule.
     pub is_rate_locked: bool,
     pub(super) all_at_once: bool,
-    pub(super) chart: ChartOptions,
+    pub chart: ChartOptions,
     /// `None` unless the site has recordings, and then the recording of the net in the editor, if there is one.
     pub(super) recording: Option<Option<Recording>>,
     /// A lesson's lanes, until it is known which of them are on offer.

@@ -55,7 +55,8 @@ pub(crate) fn follow(room: &mut RoomState, context: &mut Context, shell: &mut Sh
 pub(crate) fn report_lesson(room: &mut RoomState, context: &mut Context, shell: &mut Shell) {
     let agents = &context.page.agents;
     let is_connected = agents.home().is_some_and(|agent| agent.connection == Connection::Connected);
-    let sent = room.view.as_ref().filter(|view| view.me.is_some() && is_connected).and_then(|view| view.assignment.as_ref());
+    let sent =
+        room.view.as_ref().filter(|view| view.me.is_some() && is_connected).and_then(|view| view.assignment.as_ref());
     let Some(news) = sent.and_then(|sent| Some((sent.number, context.lessons.attempt()?))) else { return };
     if room.attempt.as_ref() != Some(&news) {
         shell.effects.push(Effect::Send(agents.browser.address.clone(), Request::Room(Order::Attempt(news.1.clone()))));

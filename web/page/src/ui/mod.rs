@@ -18,4 +18,4 @@ pub(crate) mod tiles;
 pub(crate) mod time;
 pub(crate) mod tooltip;
 
-pub(crate) use term::{label_term, term, term_for, with_terms};
+pub(crate) use term::{label_term, term, term_for, term_with_meaning, with_terms};

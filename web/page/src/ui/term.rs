@@ -16,6 +16,11 @@ pub(crate) fn term_for(text: &str, term: &str) -> Html {
     marked(text, term, Some("0"))
 }
 
+/// Draws a term with a meaning that a lesson's author has given it.
+pub(crate) fn term_with_meaning(text: &str, meaning: &str) -> Html {
+    html! { <span class="term" tabindex="0" aria-description={meaning.to_owned()}>{ text }</span> }
+}
+
 /// Draws a term in a control's label. The control's focus shows its meaning, so it adds no stop for the Tab key.
 pub(crate) fn label_term(text: &str) -> Html {
     label_for_term(text, text)

@@ -40,7 +40,13 @@ impl Hub {
 
     /// Carries out any order but an entry for the leaderboard. `machine` names the agent's own lanes.
     /// `lessons` are those that the teacher can send.
-    pub(crate) fn obey(&mut self, caller: &Caller, order: Order, machine: &str, lessons: &[Lesson]) -> Result<Option<Answer>, Refusal> {
+    pub(crate) fn obey(
+        &mut self,
+        caller: &Caller,
+        order: Order,
+        machine: &str,
+        lessons: &[Lesson],
+    ) -> Result<Option<Answer>, Refusal> {
         let room = self.room()?;
         match (caller.role, order) {
             (Role::Participant, Order::Hardware { hardware }) => room.describe_hardware(&caller.client, &hardware)?,
@@ -59,7 +65,13 @@ impl Hub {
         Ok(None)
     }
 
-    fn obey_teacher(&mut self, teacher: &Caller, order: Order, machine: &str, lessons: &[Lesson]) -> Result<Answer, Refusal> {
+    fn obey_teacher(
+        &mut self,
+        teacher: &Caller,
+        order: Order,
+        machine: &str,
+        lessons: &[Lesson],
+    ) -> Result<Answer, Refusal> {
         let mut answer = Answer::default();
         match order {
             Order::Send(mut assignment) => {

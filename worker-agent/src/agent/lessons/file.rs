@@ -1,16 +1,17 @@
 //! One lesson's file: TOML between `+++` lines, then Markdown. `docs/lessons.md` describes it.
 
 use derby_dataset::BUILT_IN;
-use derby_protocol::catalogue::{Guess, Lesson, Measure, Part};
+use derby_protocol::catalogue::{Guess, Lesson, LiveView, Measure, Part};
 use derby_protocol::lab::Topic;
 use derby_spec::{Plan, Spec, presets};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::figures::Figures;
 use super::prose;
 use crate::host::specs;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The most runs in a lesson, which is as many as the page's charts can overlay.
 const MOST_RUNS: usize = 7;
@@ -29,6 +30,8 @@ struct Head {
     #[serde(default)]
     hide: Vec<Part>,
     lab: Option<Topic>,
+    watch: Option<Vec<LiveView>>,
+    log_scale: Option<bool>,
     #[serde(default)]
     run: Vec<Run>,
     guess: Guess,
@@ -41,13 +44,14 @@ struct Run {
     spec: Option<String>,
 }
 
-pub(super) fn parse(id: &str, text: &str) -> Result<Lesson, String> {
+/// Reads a lesson. One of version 1 may have figures that cannot be shown, which are then among those `figures`' problems.
+pub(super) fn parse(id: &str, text: &str, figures: &mut Figures) -> Result<Lesson, String> {
     let (head, markdown) = split(text).ok_or("it lacks its settings; start it with them, between two lines of +++")?;
     // What is copied from a web page has non-breaking spaces.
     let head = head.replace('\u{A0}', " ");
     let head: Head = toml::from_str(&head).map_err(|error| {
         let line = error.span().map_or(1, |span| head[..span.start].matches('\n').count() + 1);
-        format!("line {line}: {:.300}; write each setting as name = \"value\", in straight quotes", error.message())
+        format!("line {line}: {:.400}; write each setting as name = \"value\", in straight quotes", error.message())
     })?;
     if head.version > Some(VERSION) {
         return Err("it is for a newer Digit Derby; upgrade".into());
@@ -61,9 +65,20 @@ pub(super) fn parse(id: &str, text: &str) -> Result<Lesson, String> {
     lesson.guess = head.guess;
     lesson.lab = head.lab;
     lesson.lanes = head.lanes;
+    lesson.log_scale = head.log_scale;
     lesson.lock = head.lock;
     lesson.hide = head.hide;
-    [lesson.introduction, lesson.explanation] = prose::parse(&markdown);
+    for &view in head.watch.iter().flatten() {
+        figures.add_view(view).map_err(|problem| format!("its `watch`: {problem}"))?;
+    }
+    [lesson.introduction, lesson.explanation] = prose::parse(&markdown, figures);
+    // Version 1 showed any image as its alt text, so an image cannot make such a lesson fail.
+    if let Some(problem) = figures.problems.first().filter(|_| head.version > Some(1)) {
+        return Err(problem.clone());
+    }
+    let usual = if head.lab.is_some() { &[LiveView::Lab][..] } else { &[LiveView::LossChart, LiveView::AccuracyChart] };
+    let usual = usual.iter().copied().filter(|view| !figures.views.contains(view));
+    lesson.watch = head.watch.unwrap_or_else(|| usual.collect());
     Ok(lesson)
 }
 

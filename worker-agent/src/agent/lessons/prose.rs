@@ -3,11 +3,16 @@
 use derby_protocol::catalogue::Prose;
 use pulldown_cmark::{Event, Parser, Tag};
 
+use super::figures::Figures;
+
 /// How deep quotes and lists may nest. Deeper ones are flattened.
 const DEEPEST: usize = 12;
 
+/// A link to an address with this start is a term of art.
+const TERM: &str = "term:";
+
 /// Returns what comes before the first rule, and what comes after it.
-pub(super) fn parse(markdown: &str) -> [Vec<Prose>; 2] {
+pub(super) fn parse(markdown: &str, figures: &mut Figures) -> [Vec<Prose>; 2] {
     let mut introduction = None;
     let mut current = Vec::new();
     let mut open = Vec::new();
@@ -17,7 +22,7 @@ pub(super) fn parse(markdown: &str) -> [Vec<Prose>; 2] {
             Event::End(_) => {
                 let Some((tag, before)) = open.pop() else { break };
                 let inside = std::mem::replace(&mut current, before);
-                current.extend(if open.len() < DEEPEST { wrapped(tag, inside) } else { inside });
+                current.extend(if open.len() < DEEPEST { wrapped(tag, inside, figures) } else { inside });
             }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 current.push(Prose::Text(text.to_string()))
@@ -36,9 +41,19 @@ pub(super) fn parse(markdown: &str) -> [Vec<Prose>; 2] {
     }
 }
 
-fn wrapped(tag: Tag, inside: Vec<Prose>) -> Vec<Prose> {
+fn wrapped(tag: Tag, inside: Vec<Prose>, figures: &mut Figures) -> Vec<Prose> {
     vec![match tag {
-        Tag::Paragraph | Tag::HtmlBlock => Prose::Paragraph(inside),
+        Tag::Paragraph | Tag::HtmlBlock => return paragraphs(inside),
+        Tag::Image { dest_url, title, .. } => match figures.add(plain(&inside).trim(), &dest_url, &title) {
+            Some(figure) => figure,
+            None => return inside,
+        },
+        Tag::Link { dest_url, title, .. } if dest_url.starts_with(TERM) => {
+            let text = plain(&inside);
+            let name = Some(&dest_url[TERM.len()..]).filter(|name| !name.is_empty()).unwrap_or(&text);
+            let name = name.to_lowercase().replace('-', " ");
+            Prose::Term { text, name, meaning: Some(title.to_string()).filter(|meaning| !meaning.is_empty()) }
+        }
         Tag::Heading { .. } => Prose::Heading(inside),
         Tag::BlockQuote(_) => Prose::Quote(inside),
         Tag::CodeBlock(_) => Prose::Listing(inside),
@@ -52,4 +67,28 @@ fn wrapped(tag: Tag, inside: Vec<Prose>) -> Vec<Prose> {
         }
         _ => return inside,
     }]
+}
+
+/// Makes a paragraph, or several if figures stand in it, since those are blocks of their own.
+fn paragraphs(inside: Vec<Prose>) -> Vec<Prose> {
+    let mut blocks = Vec::new();
+    for part in inside {
+        match (blocks.last_mut(), part) {
+            (_, figure @ (Prose::Picture(_) | Prose::Live(..))) => blocks.push(figure),
+            (Some(Prose::Paragraph(words)), part) => words.push(part),
+            (Some(_), Prose::Text(text)) if text.trim().is_empty() => {}
+            (_, part) => blocks.push(Prose::Paragraph(vec![part])),
+        }
+    }
+    blocks
+}
+
+/// Returns the words of a link or of an image, without their styles.
+fn plain(prose: &[Prose]) -> String {
+    let words = |part: &Prose| match part {
+        Prose::Text(text) | Prose::Code(text) | Prose::Term { text, .. } => text.clone(),
+        Prose::Strong(inside) | Prose::Emphasis(inside) | Prose::Link(_, inside) => plain(inside),
+        _ => String::new(),
+    };
+    prose.iter().map(words).collect()
 }

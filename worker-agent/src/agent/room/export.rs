@@ -132,7 +132,12 @@ impl Room {
                 Some((Stage::Finished, held)) => ("finished", if held { "yes" } else { "no" }),
             };
             let guess = vote.and_then(|vote| poll.choices.get(vote.guess));
-            Row { name: cell(&participant.nickname), state: state.into(), held, ..row("lesson", guess.map_or("", |guess| guess)) }
+            Row {
+                name: cell(&participant.nickname),
+                state: state.into(),
+                held,
+                ..row("lesson", guess.map_or("", |guess| guess))
+            }
         });
         spread.chain(members).collect()
     }

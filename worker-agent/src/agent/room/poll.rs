@@ -49,7 +49,8 @@ impl Room {
             return Err(Refusal::new(Reason::Malformed, message));
         };
         if poll.votes.get(&member).is_none_or(|vote| vote.stage != Stage::Finished) {
-            let is_right = |&place: &usize| attempt.stage == Stage::Finished && attempt.right.contains(&poll.choices[place]);
+            let is_right =
+                |&place: &usize| attempt.stage == Stage::Finished && attempt.right.contains(&poll.choices[place]);
             let right = (0..poll.choices.len()).filter(is_right).collect();
             poll.votes.insert(member, Vote { guess, stage: attempt.stage, right });
         }

@@ -19,7 +19,7 @@ use tower_http::services::fs::{Backend, File, Metadata};
 use crate::agent::embedded::Bundle;
 
 /// A file's name holds a hash of its contents, so a browser may keep it for good.
-const FOR_GOOD: HeaderValue = HeaderValue::from_static("public, max-age=31536000, immutable");
+pub(super) const FOR_GOOD: HeaderValue = HeaderValue::from_static("public, max-age=31536000, immutable");
 
 /// Answers with the whole file that `uri` names, or returns `None` if the bundle has no such file.
 pub(super) async fn serve(bundle: Bundle, uri: Uri, headers: &HeaderMap) -> Option<Response> {

@@ -170,7 +170,7 @@ impl Client<'_> {
         if !matches!(order, Order::EnterRun { .. } | Order::EnterWeights { .. }) {
             // The hub does nothing slow, so the lessons' folder is read here.
             let lessons = match (caller.role, &order) {
-                (Role::Owner, Order::Send(_)) => self.server.read_lessons().await.lessons,
+                (Role::Owner, Order::Send(_)) => self.server.read_lessons().await.catalogue.lessons,
                 _ => Vec::new(),
             };
             return self

@@ -1,10 +1,10 @@
-//! Serves the page: its catalogue, its front page, and its files from inside the binary.
+//! Serves the page: its catalogue, its lessons' pictures, its front page, and its files from inside the binary.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{ConnectInfo, State};
+use axum::extract::{ConnectInfo, Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use headers::{ETag, HeaderMapExt, IfNoneMatch};
@@ -17,6 +17,9 @@ use crate::host::{blob, specs};
 const PROXY_CHECK: &str = include_str!("../../../../web/js/proxy-check.js");
 const PROXY_CHECK_QUERY: &str = "proxy-check";
 
+/// A drawing may style itself and use what it embeds. Opened by its own address, it is cut off from the page's origin.
+const PICTURE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
+
 /// Serves the catalogue. It is made anew for each visit.
 pub(super) async fn catalogue(
     State(server): State<Arc<ServerState>>,
@@ -26,10 +29,23 @@ pub(super) async fn catalogue(
     if server.is_workshop && !guard::is_same_machine(peer.ip(), &headers) {
         let _ = server.hub.call(move |hub| hub.room().map(|room| room.visited(peer.ip().to_canonical()))).await;
     }
-    let mut catalogue = server.read_lessons().await;
+    let mut catalogue = server.read_lessons().await.catalogue;
     catalogue.agent = true;
     catalogue.workshop = server.is_workshop;
     ([(header::CACHE_CONTROL, "no-cache")], Json(catalogue)).into_response()
+}
+
+/// Serves a lesson's picture. Its name is only looked up among the lessons' own, and never becomes a path.
+pub(super) async fn picture(State(server): State<Arc<ServerState>>, Path(name): Path<String>) -> Response {
+    let pictures = server.read_lessons().await.pictures;
+    match tokio::task::spawn_blocking(move || pictures.read(&format!("picture-{name}"))).await {
+        Ok(Some(picture)) => {
+            let about = [(header::CONTENT_TYPE, picture.media_type), (header::CONTENT_SECURITY_POLICY, PICTURE_POLICY)];
+            (about, [(header::CACHE_CONTROL, assets::FOR_GOOD)], picture.bytes).into_response()
+        }
+        _ => (StatusCode::NOT_FOUND, "No lesson has this picture. If the lesson was changed, reload the page.\n")
+            .into_response(),
+    }
 }
 
 /// Serves any path that no other route has.

@@ -25,9 +25,13 @@ pub(crate) fn routes(server: Arc<ServerState>, public_url: Option<&AgentLink>) -
     let routes = Router::new()
         .route("/ws", get(hello::upgrade))
         .route(&format!("/{}", catalogue::FILE), get(page::catalogue).layer(CompressionLayer::new()))
+        .route("/picture-{name}", get(page::picture).layer(CompressionLayer::new()))
         .fallback(get(page::file))
         .layer(middleware::from_fn_with_state(Arc::clone(&guard), guard::check))
-        .layer(always(header::CONTENT_SECURITY_POLICY, POLICY))
+        .layer(SetResponseHeaderLayer::if_not_present(
+            header::CONTENT_SECURITY_POLICY,
+            HeaderValue::from_static(POLICY),
+        ))
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .layer(always(header::REFERRER_POLICY, "no-referrer"))
         .route("/health", get(guard::health).with_state(guard))

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use derby_protocol::catalogue::Catalogue;
 use tokio::sync::{Semaphore, watch};
 
 use super::capacity::Capacity;
 use super::guard::Guard;
 use crate::agent::hub::HubHandle;
 use crate::agent::judge::Judge;
-use crate::agent::lessons;
+use crate::agent::lessons::Lessons;
 use crate::agent::token::Token;
 
 /// The agent as its request handlers see it.
@@ -33,8 +32,8 @@ pub(crate) struct ServerState {
 
 impl ServerState {
     /// Reads the lessons anew, so that a teacher can edit one during the class.
-    pub(super) async fn read_lessons(&self) -> Catalogue {
+    pub(super) async fn read_lessons(&self) -> Lessons {
         let folder = self.lessons.clone();
-        tokio::task::spawn_blocking(move || lessons::catalogue(folder.as_deref())).await.unwrap_or_default()
+        tokio::task::spawn_blocking(move || Lessons::read(folder.as_deref())).await.unwrap_or_default()
     }
 }

@@ -9,8 +9,16 @@ use crate::ui::tiles::Tiles;
 use crate::ui::with_terms;
 
 pub(super) fn view(build: &BuildState) -> Html {
+    if is_augmented(&build.draft) {
+        pictures(build)
+    } else {
+        html! {}
+    }
+}
+
+/// Draws the latest preview, which may be of a lesson's run and not of the draft.
+pub(crate) fn pictures(build: &BuildState) -> Html {
     match &build.augmentation.pictures {
-        _ if !is_augmented(&build.draft) => html! {},
         Loadable::Idle => html! {},
         Loadable::Loading => html! { <small>{ "Fetching some images for a preview…" }</small> },
         Loadable::Failed(problem) => {

@@ -1,6 +1,6 @@
 //! The Build tab, and the card that sums the net up.
 
-mod augmentation;
+pub(crate) mod augmentation;
 pub(crate) mod editor;
 mod layers;
 mod setting;

@@ -1,5 +1,7 @@
-//! The open lesson's card, and the Lessons tab.
+//! The open lesson's card, and the list of lessons.
 
 pub(crate) mod card;
 pub(crate) mod list;
+mod outcome;
 mod prose;
+pub(super) mod trial;

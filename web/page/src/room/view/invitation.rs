@@ -50,7 +50,7 @@ fn qr(rows: &[String]) -> Html {
 fn advice(desk: &Desk) -> Html {
     let port = desk.address.trim_end_matches('/').rsplit(':').next().filter(|port| port.parse::<u16>().is_ok());
     html! {
-        <div class="advice" data-advice="">
+        <div class="remedies" data-advice="">
             if let Some(visitor) = &desk.visitor {
                 <p><b>{ format!("The network works: the device at {visitor} has reached this page.") }</b>{ " Nobody is in the room at the moment. If others cannot load it:" }</p>
             } else {

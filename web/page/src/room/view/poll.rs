@@ -24,7 +24,7 @@ pub(super) fn card(poll: &Poll, desk: &Desk, order: &Callback<Order>) -> Html {
         Revealed::Guesses => ("Reveal the answer", Revealed::Answer, poll.finished > 0),
         Revealed::Answer => ("Hide the answer", Revealed::Guesses, true),
     };
-    let step = order.filter_reform(move |_| is_ready.then_some(Order::Reveal { revealed: next }));
+    let step = is_ready.then(|| order.reform(move |_: MouseEvent| Order::Reveal { revealed: next }));
     let note = match poll.revealed {
         Revealed::Nothing => "Nobody sees the spread until you reveal it.",
         _ if poll.finished == 0 => "Everyone sees the spread. The answer comes from the first finished run.",

@@ -1,0 +1,49 @@
+//! Fills an open lesson's slots with the page's own views.
+
+use derby_protocol::catalogue::LiveView;
+use yew::prelude::*;
+
+use super::action::Action;
+use super::state::State;
+use crate::race::ChartKind;
+use crate::{build, inspect, lab, lessons, race};
+
+/// Draws the open lesson, if there is one.
+pub(super) fn lesson(state: &State, send: &Callback<Action>) -> Html {
+    let context = lessons::view::card::Context {
+        catalogue: &state.catalogue.lessons,
+        races: state.races(),
+        is_in_room_race: state.room.is_in_race(&state.race),
+        is_taught: state.agents.is_participant(),
+        live: &|view| live(state, view, send),
+    };
+    lessons::view::card::view(&state.lessons, &context, &send.reform(Action::Lesson))
+}
+
+/// Draws one view, as wide as the box around it. One that draws nothing is left out of the lesson, with its caption.
+fn live(state: &State, view: LiveView, send: &Callback<Action>) -> Html {
+    let chart = |kind| race::view::charts::single(&state.race_view(), kind, None);
+    match view {
+        LiveView::LossChart => chart(ChartKind::Loss),
+        LiveView::AccuracyChart => chart(ChartKind::Accuracy),
+        LiveView::TestLossChart => chart(ChartKind::TestLoss),
+        LiveView::SpeedChart => chart(ChartKind::Speed),
+        LiveView::Lab => lab::view::products(state.races(), &send.reform(Action::Lab)),
+        LiveView::Augmentation => build::view::augmentation::pictures(&state.build),
+        LiveView::Mistakes => {
+            let context = inspect::view::Context {
+                data: &state.data,
+                has_simd: state.agents.browser.has_simd,
+                is_racing: state.races().is_racing(),
+            };
+            inspect::view::mistakes::view(&state.inspect, context, &send.reform(Action::Inspect))
+        }
+        LiveView::Guesses
+        | LiveView::Accuracy
+        | LiveView::Diagram
+        | LiveView::Pad
+        | LiveView::Kernel
+        | LiveView::Filters
+        | LiveView::Track => Html::default(),
+    }
+}
