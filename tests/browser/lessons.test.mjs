@@ -171,7 +171,7 @@ test("a lesson's pictures come only with the lesson, and its live views show its
     assert.deepEqual(await pictureWidths(card), [8]);
     await live("augmentation").getByLabel("Training image 0, augmented").waitFor();
     for (const [words, meaning] of [["pace", /How far each step/], ["linear net", /A net with one layer/]]) {
-      await card.getByText(words, { exact: true }).focus();
+      await card.getByText(words, { exact: true }).hover();
       await shows(derby.page.locator("#tooltip"), meaning);
     }
 
