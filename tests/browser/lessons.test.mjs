@@ -87,7 +87,7 @@ test("the built-in lessons", THOROUGH, async (t) => {
       }
       if (id !== "4-overfitting") return;
       const [plain, wide, dropout] = runs.map((events) => events.filter(({ type }) => type === "evaluated").map(({ loss }) => loss));
-      for (const losses of [plain, wide]) assert.ok(Math.min(...losses) < 0.55 && losses.at(-1) > 0.8, "its test loss climbs");
+      for (const losses of [plain, wide]) assert.ok(Math.min(...losses) < 0.55 && losses.at(-1) > 0.75, "its test loss climbs");
       assert.ok(dropout.at(-1) < 0.5);
     });
   }

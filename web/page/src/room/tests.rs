@@ -136,7 +136,9 @@ fn the_room_hears_of_a_guess_and_its_run_once_and_again_after_a_lost_connection(
     assert_eq!(attempts(&page), [("Rate 10".into(), Stage::Running)]);
 
     page.lose(HOME);
-    (0..2).for_each(|_| page.complete());
+    for _ in 0..2 {
+        page.complete();
+    }
     page.hear(HOME, json!({"type": "welcome", "version": 1, "role": "participant"}));
     assert_eq!(attempts(&page), [("Rate 10".into(), Stage::Finished)]);
     page.see(json!({"assignment": {"number": 2, "lesson": "rates"}}));
