@@ -147,6 +147,19 @@ impl Engine for CpuEngine<'_> {
         weights_of(self.plan.spec(), &self.read_weights())
     }
 
+    fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
+        match &mut self.trainer {
+            Trainer::Tiled(trainer) => trainer.copy_weights_after(steps),
+            Trainer::ChannelsLast(_) => false,
+        }
+    }
+
+    async fn copied_weights(&mut self) -> Result<Vec<Weights>, EngineError> {
+        let Trainer::Tiled(trainer) = &mut self.trainer else { return Ok(Vec::new()) };
+        let copies = trainer.copied_weights(self.graph.weight_count());
+        copies.iter().map(|values| weights_of(self.plan.spec(), values)).collect()
+    }
+
     async fn reset(&mut self, weights: &Weights) -> Result<(), EngineError> {
         self.write_state(&weights.into())
     }

@@ -4,6 +4,7 @@ mod conformance;
 mod edges;
 mod methods;
 mod orders;
+mod snapshots;
 mod sparse_input;
 mod workbench;
 

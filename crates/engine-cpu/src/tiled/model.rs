@@ -19,13 +19,17 @@ pub(crate) struct Model {
 impl Model {
     /// `weights` is a run's list of weights.
     pub(crate) fn new(program: &Program, weights: &[f32]) -> Result<Self, EngineError> {
-        let mut model = Self {
+        let mut model = Self::blank(program)?;
+        model.import(program, weights);
+        Ok(model)
+    }
+
+    pub(crate) fn blank(program: &Program) -> Result<Self, EngineError> {
+        Ok(Self {
             parameters: Buffer::new(program.parameter_count() as u64)?,
             statistics: vec![Statistics::default(); program.norm_channels],
             running: vec![[0.0; 2]; program.norm_channels],
-        };
-        model.import(program, weights);
-        Ok(model)
+        })
     }
 
     pub(crate) fn import(&mut self, program: &Program, weights: &[f32]) {
@@ -33,6 +37,12 @@ impl Model {
         for (channel, places) in running_places(program) {
             self.running[channel] = places.map(|place| weights[place]);
         }
+    }
+
+    /// Takes the weights of another model of the same program.
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.parameters.copy_from_slice(&other.parameters);
+        self.running.copy_from_slice(&other.running);
     }
 
     pub(crate) fn export(&self, program: &Program, weights: &mut [f32]) {

@@ -18,6 +18,9 @@ use crate::threads::Threads;
 /// Floats of gradient in all workers together, which bounds the memory that many threads add to a large net.
 const MOST_SUMS: u64 = 1 << 28;
 
+/// Up to this many parameters, a copy of them takes less time than waking the threads for another call.
+const MOST_COPIED_PARAMETERS: usize = 1 << 16;
+
 pub(crate) struct Trainer {
     level: Level,
     program: Program,
@@ -25,6 +28,8 @@ pub(crate) struct Trainer {
     workers: Vec<Worker>,
     shards: Vec<Shard>,
     pool: Threads,
+    /// Room for the model as it is when each of these numbers of steps is done.
+    copies: Vec<(usize, Model)>,
 }
 
 impl Trainer {
@@ -40,6 +45,7 @@ impl Trainer {
             shards: Shard::all(&program, threads)?,
             pool: Threads::new(threads)?,
             program,
+            copies: Vec::new(),
         })
     }
 
@@ -63,7 +69,7 @@ impl Trainer {
     }
 
     pub(crate) fn take_steps(&mut self, graph: &Graph, batches: Batches, steps: &[Step]) -> Vec<f32> {
-        let Self { level, program, model, workers, shards, pool } = self;
+        let Self { level, program, model, workers, shards, pool, copies } = self;
         let mut losses = Vec::with_capacity(steps.len());
         pool.enter(|| {
             for step in steps {
@@ -84,6 +90,9 @@ impl Trainer {
                     dispatch!(*level, simd => shard.update(simd, program, workers, update, values));
                 });
                 losses.push((workers.iter().map(|worker| worker.loss).sum::<f64>() / batch.size() as f64) as f32);
+                if let Some((_, copy)) = copies.iter_mut().find(|(done, _)| *done == step.index + 1) {
+                    copy.copy_from(model);
+                }
             }
             losses
         })
@@ -105,6 +114,25 @@ impl Trainer {
 
     pub(crate) fn read_weights(&self, list: &mut [f32]) {
         self.model.export(&self.program, list);
+    }
+
+    /// Has the model copied whenever one of these numbers of steps is done, unless ending a call there is cheaper.
+    pub(crate) fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
+        let is_worthwhile = self.threads() > 1 && self.program.parameter_count() <= MOST_COPIED_PARAMETERS;
+        let copies =
+            steps.iter().filter(|_| is_worthwhile).map(|&done| Some((done, Model::blank(&self.program).ok()?)));
+        self.copies = copies.collect::<Option<_>>().unwrap_or_default();
+        !self.copies.is_empty()
+    }
+
+    /// Takes those copies, each as a list of weights of this length.
+    pub(crate) fn copied_weights(&mut self, length: usize) -> Vec<Vec<f32>> {
+        let export = |(_, copy): (usize, Model)| {
+            let mut list = vec![0.0; length];
+            copy.export(&self.program, &mut list);
+            list
+        };
+        self.copies.drain(..).map(export).collect()
     }
 
     /// The shards lie end to end, so together their slots are laid out like the parameters.
