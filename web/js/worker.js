@@ -1,6 +1,7 @@
 // One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend` or `stop`.
 // To the page go the run's events as JSON text, `{snapshots, weights}` before each that names snapshots, `{digest, weights}` before the last,
 // or `{failure}` if the run cannot close itself.
+import { describeHost } from "./host.js";
 import { probeWebGpu } from "./webgpu.js";
 
 /** @type {Promise<{default: Function, run: Function}>} */
@@ -69,6 +70,7 @@ async function run({ wasm, gpu, ...job }) {
   const bytes = async (blob) => blob && new Uint8Array(await blob.arrayBuffer());
   await module.run({
     ...job,
+    host: JSON.stringify(describeHost()),
     pack: await bytes(job.pack),
     init: await bytes(job.init),
     order,

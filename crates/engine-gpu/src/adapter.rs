@@ -38,6 +38,11 @@ impl Adapter {
         adapter.ok_or_else(|| EngineError::new("The GPU is no longer there. Check its driver, or use the CPU."))
     }
 
+    /// Returns the driver's name and version. A browser tells neither.
+    pub(crate) fn driver(&self) -> String {
+        driver_of(&self.adapter)
+    }
+
     pub(crate) fn capacity(&self) -> Capacity {
         use wgpu::DeviceType::{Cpu, IntegratedGpu};
         let most = self.adapter.limits();
@@ -116,6 +121,11 @@ impl Gpu {
     }
 }
 
+fn driver_of(adapter: &wgpu::Adapter) -> String {
+    let info = adapter.get_info();
+    format!("{} {}", info.driver, info.driver_info).trim().into()
+}
+
 fn instance() -> wgpu::Instance {
     let mut wanted = wgpu::InstanceDescriptor::new_without_display_handle();
     wanted.flags = wgpu::InstanceFlags::empty();
@@ -158,6 +168,7 @@ pub async fn adapters() -> Vec<Device> {
         let info = adapter.get_info();
         let mut device = Device::new("", info.name, ENGINE);
         (device.detail, device.software) = (format!("{:?}", info.backend), info.device_type == wgpu::DeviceType::Cpu);
+        device.driver = driver_of(adapter);
         device.hardware = match info.device_pci_bus_id.as_str() {
             _ if device.software => "cpu".into(),
             "" if index == 0 => "gpu".into(),

@@ -60,7 +60,10 @@ impl<'a> Compiling<'a> {
         let tried = Executor::new(&trial_graph, &gpu, trial_layout)?;
 
         let executor = Executor::new(&graph, &gpu, layout)?;
-        Ok(Self { plan, device: adapter::named(device), executor, trial: (trial, tried) })
+        let mut device = adapter::named(device);
+        // It may have been updated since the device was listed.
+        device.driver = adapter.driver();
+        Ok(Self { plan, device, executor, trial: (trial, tried) })
     }
 
     /// Sends the data, and returns the engine. Refuses an adapter that fails a [`Trial`].

@@ -1,5 +1,6 @@
 //! Which device a rank is to take.
 
+use derby_protocol::HostRecord;
 use serde::{Deserialize, Serialize};
 
 /// Names a kind of device that PyTorch can drive.
@@ -66,6 +67,10 @@ pub struct RankDevice {
     pub host: String,
     /// This tells machines of one name apart.
     pub host_id: String,
+    /// This describes the machine, but for its cards and libraries.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub host_record: HostRecord,
 }
 
 impl RankDevice {
@@ -80,6 +85,7 @@ impl RankDevice {
             ve_offload: VeOffload::default(),
             host: String::new(),
             host_id: String::new(),
+            host_record: HostRecord::default(),
         }
     }
 }

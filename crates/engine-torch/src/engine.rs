@@ -4,8 +4,8 @@ use std::ops::Range;
 use derby_dataset::Dataset;
 use derby_graph::Graph;
 use derby_process::Frame;
-use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
+use derby_protocol::{Device, HostRecord};
 use derby_ranks::{Launcher, RankGroup};
 use derby_spec::{Plan, Weights};
 use derby_training::{Batches, Engine, EngineError, RunState, Step, weights_of};
@@ -31,6 +31,7 @@ pub struct TorchEngine<'a> {
     device: Device,
     group: RankGroup,
     ranks: Vec<Rank>,
+    hosts: Vec<HostRecord>,
     placement: Vec<Placement>,
     communication_seconds: f64,
 }
@@ -145,6 +146,8 @@ impl<'a> TorchEngine<'a> {
         let mut shown = device.clone();
         (shown.name, shown.caution, shown.stand_in) =
             (named(first), first.device.caution.clone(), first.device.stand_in);
+        shown.driver.clone_from(&first.device.driver);
+        shown.libraries.clone_from(&first.device.libraries);
         let placement = Frame::from(loaded[0].header()["placement"].clone()).parse()?;
         let mut engine = Self {
             plan,
@@ -155,12 +158,19 @@ impl<'a> TorchEngine<'a> {
             device: shown,
             group,
             ranks: ranks.collect(),
+            hosts: hosts(rank_devices, &cards),
             placement,
             communication_seconds: 0.0,
         };
         engine.set_detail(&first.device.detail);
         engine.write_state(&RunState::initial(&engine.graph))?;
         Ok(engine)
+    }
+
+    /// Describes each of the ranks' machines, that of rank 0 first.
+    #[doc(hidden)]
+    pub fn hosts(&self) -> &[HostRecord] {
+        &self.hosts
     }
 
     fn set_detail(&mut self, detail: &str) {
@@ -272,6 +282,21 @@ impl Engine for TorchEngine<'_> {
 
 fn rank_name(rank: usize, rank_device: &RankDevice) -> String {
     format!("Rank {rank} on {}", rank_device.host)
+}
+
+fn hosts(rank_devices: &[RankDevice], cards: &[Card]) -> Vec<HostRecord> {
+    let mut hosts = Vec::<(&str, HostRecord)>::new();
+    for (rank, Card { device, .. }) in rank_devices.iter().zip(cards) {
+        let index = hosts.iter().position(|(id, _)| *id == rank.host_id).unwrap_or_else(|| {
+            hosts.push((&rank.host_id, rank.host_record.clone()));
+            hosts.len() - 1
+        });
+        let (_, host) = &mut hosts[index];
+        host.cards.extend((rank.kind != Kind::Cpu).then(|| device.name.clone()));
+        host.driver.clone_from(&device.driver);
+        host.libraries.clone_from(&device.libraries);
+    }
+    hosts.into_iter().map(|(_, host)| host).collect()
 }
 
 fn refuse_shared_cards(rank_devices: &[RankDevice], cards: &[Card]) -> Result<(), EngineError> {

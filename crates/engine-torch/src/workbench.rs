@@ -36,6 +36,8 @@ impl Workbench for TorchWorkbench {
         let mut described = device;
         described.detail = found.detail;
         described.caution = found.caution;
+        described.driver = found.driver;
+        described.libraries = found.libraries;
         described.stand_in = found.stand_in;
         if !found.name.is_empty() {
             described.name = found.name;

@@ -1,5 +1,7 @@
 //! Devices, and the IDs that select them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// A run can use this many devices of one host together.
@@ -32,12 +34,27 @@ pub struct Device {
     /// This is what a user should know before trusting its figures.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub caution: String,
+    /// This is the day on which it passed `certify` with the software that it has now. Then it has no caution.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub certified: String,
+    /// This is the version of a card's driver. An agent lists its devices without it, and a run has it in `hosts`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub driver: String,
+    /// This gives the version of each library that its engine computes with. It travels as `driver` does.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub libraries: BTreeMap<String, String>,
 }
 
 impl Device {
     /// Makes a device with these three fields, and the others empty.
     pub fn new(id: impl Into<String>, name: impl Into<String>, engine: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), engine: engine.into(), ..Self::default() }
+    }
+
+    /// Says that the device is certified, if it is.
+    #[doc(hidden)]
+    pub fn certified_in_words(&self) -> Option<String> {
+        (!self.certified.is_empty()).then(|| format!("Certified on {}.", self.certified))
     }
 
     /// Returns a key that is equal for devices that use the same processors, whichever engines drive them.
@@ -74,6 +91,7 @@ impl Device {
             hardware.sort_unstable();
             hardware.dedup();
             group.id = id.to_owned();
+            group.certified.clear();
             group.hardware = hardware.join("+");
             group.detail = format!("{}, {} ranks", group.detail, members.len());
         }

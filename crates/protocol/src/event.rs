@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Device;
 use crate::lab::Measured;
+use crate::{Device, HostRecord};
 
 /// Holds one thing that happened in a run, and its place in the run's stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,6 +153,9 @@ pub struct Started {
     pub ranks: Vec<Rank>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub placement: Vec<Placement>,
+    /// This lists the run's machines, that of rank 0 first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostRecord>,
 }
 
 /// Describes one of the devices that split a run's batches.
@@ -205,6 +208,9 @@ pub struct DeviceUsage {
     pub utilisation: Option<f64>,
     pub memory_bytes: Option<u64>,
     pub memory_total_bytes: Option<u64>,
+    /// This is the energy that a card under PyTorch has taken since the run's first step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joules: Option<f64>,
 }
 
 /// Reports the training steps since the last such event.
@@ -325,6 +331,10 @@ pub struct Finished {
     /// For a set that is read from its file, this is the time spent waiting for it. It is on no other clock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_wait_seconds: Option<f64>,
+    /// This is the energy that the run's cards, or else its host's processors, took from its first step to its end.
+    /// A run that was paused has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joules: Option<f64>,
     /// On an agent, this is the digest by which to fetch the final weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,

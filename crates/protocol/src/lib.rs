@@ -4,22 +4,34 @@
 //! build one from its `Default` or constructor.
 
 pub mod catalogue;
+#[doc(hidden)]
+pub mod certification;
+#[doc(hidden)]
+pub mod comparison;
 mod confusion;
 mod device;
 pub mod event;
+mod host;
 pub mod lab;
 mod link;
 pub mod race;
 mod record;
 mod refusal;
+#[doc(hidden)]
+pub mod repeats;
 pub mod room;
 mod sets;
+mod spread;
+mod standings;
 pub mod wire;
 
 pub use confusion::{ConfusionError, ConfusionMatrix};
 pub use device::{Device, DeviceId, SelectError};
 pub use event::{Event, EventKind};
+pub use host::HostRecord;
 pub use link::{AgentLink, LinkError};
 pub use record::Record;
 #[doc(hidden)]
 pub use sets::OfferedSet;
+#[doc(hidden)]
+pub use spread::Spread;

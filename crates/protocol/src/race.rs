@@ -1,81 +1,19 @@
-//! Who won a race, whether its lanes agree, and the file that keeps it.
+//! The file that keeps a race, and where its lanes stand.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Event, EventKind, Record};
+use crate::certification::Certification;
+use crate::comparison::Comparison;
+use crate::standings::reference;
+pub use crate::standings::{Agreement, Standing, standings};
+use crate::{Event, Record, repeats};
 
 /// This is the value of a race file's `format`.
 pub const FORMAT: &str = "digit-derby-race";
 
 /// This is the newest version of the race file that this build reads, and the one that it writes.
 pub const VERSION: u32 = 1;
-
-/// Says where one lane stands in its race.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Standing {
-    /// The rank counts from 1, by training plus evaluation time, among the lanes that finished the race's work awake.
-    pub rank: Option<usize>,
-    pub agreement: Agreement,
-}
-
-/// Says whether a lane's first losses match those of the other lanes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Agreement {
-    /// There is nothing to compare yet.
-    Unknown,
-    Agrees,
-    /// The first losses of the listed lanes are not this one's.
-    Differs(Vec<usize>),
-    OtherSpecOrData,
-}
-
-impl Agreement {
-    /// Returns a few words for a table's cell. `name` gives a lane's name.
-    pub fn in_words<'a>(&self, name: impl Fn(usize) -> &'a str) -> Option<String> {
-        match self {
-            Self::Unknown => None,
-            Self::Agrees => Some("agree".into()),
-            Self::Differs(lanes) => {
-                Some(format!("differ from {}", lanes.iter().map(|&lane| name(lane)).collect::<Vec<_>>().join(", ")))
-            }
-            Self::OtherSpecOrData => Some("other spec or data: not ranked".into()),
-        }
-    }
-}
-
-/// Returns the run whose digests most lanes share, and on a tie the first. Its work is the race's.
-fn reference<'a>(lanes: &[&'a Record]) -> Option<&'a Record> {
-    let sharing = |lane: &&Record| lanes.iter().filter(|other| lane.same_digests(other) == Some(true)).count();
-    lanes.iter().copied().rev().max_by_key(sharing)
-}
-
-/// Ranks and compares the lanes, and returns a standing for each, in their order.
-pub fn standings(lanes: &[&Record]) -> Vec<Standing> {
-    let reference = reference(lanes);
-    let is_stray = |lane: usize| reference.and_then(|reference| lanes[lane].same_digests(reference)) == Some(false);
-    let counts = |&lane: &usize| {
-        matches!(lanes[lane].closing, Some(EventKind::Finished(_))) && !lanes[lane].slept && !is_stray(lane)
-    };
-    let mut ranked: Vec<_> = (0..lanes.len()).filter(counts).collect();
-    ranked.sort_by(|&a, &b| lanes[a].seconds().total_cmp(&lanes[b].seconds()));
-    let standing = |lane: usize| {
-        let others = (0..lanes.len()).filter(|&other| other != lane && !is_stray(other));
-        let verdicts: Vec<_> =
-            others.filter_map(|other| Some((other, lanes[lane].losses_agree(lanes[other])?))).collect();
-        let differing: Vec<_> = verdicts.iter().filter(|(_, agrees)| !agrees).map(|&(other, _)| other).collect();
-        let agreement = match () {
-            () if is_stray(lane) => Agreement::OtherSpecOrData,
-            () if verdicts.is_empty() => Agreement::Unknown,
-            () if differing.is_empty() => Agreement::Agrees,
-            () => Agreement::Differs(differing),
-        };
-        Standing { rank: ranked.iter().position(|&ranked| ranked == lane).map(|place| place + 1), agreement }
-    };
-    (0..lanes.len()).map(standing).collect()
-}
 
 /// A race is its lanes' events. The rest follows from them, and is there for scripts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,13 +27,21 @@ pub struct RaceFile {
     /// This is the spec of the ranked lanes. It is `None` if no lane started.
     pub spec: Option<Value>,
     pub lanes: Vec<LaneLog>,
+    /// These are the shell commands that made its runs, without any link's secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    /// Only `certify` writes these.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub certifications: Vec<Certification>,
 }
 
-/// Holds one lane of a race file.
+/// Holds one lane of a race file. A lane that was repeated has one of these for each run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LaneLog {
     pub lane: String,
+    /// The repeats of a lane share the rank of their median.
     pub rank: Option<usize>,
     /// The lane trained while another lane used the same processor.
     #[serde(default)]
@@ -119,16 +65,55 @@ impl RaceFile {
     /// Ranks the lanes, and keeps their order.
     pub fn new(mut lanes: Vec<LaneLog>) -> Self {
         let records: Vec<_> = lanes.iter().map(LaneLog::record).collect();
-        let records: Vec<_> = records.iter().collect();
-        for (lane, standing) in lanes.iter_mut().zip(standings(&records)) {
-            lane.rank = standing.rank;
+        let comparison = compare(&lanes, &records);
+        lanes.iter_mut().for_each(|lane| lane.rank = None);
+        for lane in comparison.lanes {
+            lane.finished.iter().for_each(|&run| lanes[run].rank = lane.rank);
         }
+        let records: Vec<_> = records.iter().collect();
         let spec = reference(&records).and_then(|record| record.started.as_ref()?.spec.as_deref().cloned());
-        Self { format: FORMAT.into(), version: VERSION, name: None, spec, lanes }
+        let (commands, certifications) = Default::default();
+        Self { format: FORMAT.into(), version: VERSION, name: None, spec, lanes, commands, certifications }
+    }
+
+    /// Makes one race of several. A run whose name is taken gets the next number, as a repeat does.
+    #[doc(hidden)]
+    pub fn merge(races: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::new(Vec::new());
+        for race in races {
+            all.name = all.name.or(race.name);
+            add_new(&mut all.commands, race.commands);
+            add_new(&mut all.certifications, race.certifications);
+            for mut run in race.lanes {
+                // The same log twice is one run. Two runs never have the same times.
+                if run.events.len() > 1 && all.lanes.iter().any(|known| known.events == run.events) {
+                    continue;
+                }
+                let numbered = (2..).map(|number| repeats::run_name(repeats::lane_name(&run.lane), number));
+                let mut names = [run.lane.clone()].into_iter().chain(numbered);
+                run.lane = names.find(|name| all.lanes.iter().all(|known| known.lane != *name)).unwrap_or_default();
+                all.lanes.push(run);
+            }
+        }
+        Self { name: all.name, commands: all.commands, certifications: all.certifications, ..Self::new(all.lanes) }
     }
 
     /// Writes the file's text.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a race has only string keys") + "\n"
+    }
+}
+
+/// Groups and ranks a file's runs, given the record of each.
+#[doc(hidden)]
+pub fn compare(runs: &[LaneLog], records: &[Record]) -> Comparison {
+    Comparison::of(&runs.iter().map(|run| run.lane.as_str()).zip(records).collect::<Vec<_>>())
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, items: Vec<T>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
     }
 }

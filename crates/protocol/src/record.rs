@@ -125,6 +125,17 @@ impl Record {
         if let Some(EventKind::Finished(finished)) = &self.closing { finished.communication_seconds } else { None }
     }
 
+    /// Returns the energy that a finished run took, if its devices told.
+    #[doc(hidden)]
+    pub fn joules(&self) -> Option<f64> {
+        if let Some(EventKind::Finished(finished)) = &self.closing { finished.joules } else { None }
+    }
+
+    /// Tells whether the run took all its steps, and its times can be trusted.
+    pub(crate) fn has_finished_awake(&self) -> bool {
+        matches!(self.closing, Some(EventKind::Finished(_))) && !self.slept
+    }
+
     /// Tells whether both runs had the same spec and samples. It returns `None` until both have started.
     pub(crate) fn same_digests(&self, other: &Self) -> Option<bool> {
         let ours = self.started.as_ref()?;

@@ -1,7 +1,8 @@
-/* Stands in for both libcuda.so.1 and libnvidia-ml.so.1. Faults: no-card, driver-mismatch. */
+/* Stands in for both libcuda.so.1 and libnvidia-ml.so.1. Faults: no-card, driver-mismatch, no-energy-counter. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static int fault_is(const char *name) {
     const char *fault = getenv("STANDIN_FAULT");
@@ -44,6 +45,24 @@ int nvmlDeviceGetUtilizationRates(size_t card, unsigned rates[2]) {
     rates[0] = card >> 40;
     rates[1] = 1;
     return 0;
+}
+
+int nvmlSystemGetDriverVersion(char *text, unsigned size) {
+    snprintf(text, size, "550.54.15");
+    return 0;
+}
+
+/* Each card draws 200 W. */
+int nvmlDeviceGetPowerUsage(size_t card, unsigned *milliwatts) {
+    *milliwatts = 200000;
+    return 0;
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(size_t card, unsigned long long *millijoules) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *millijoules = now.tv_sec * 200000ULL + now.tv_nsec / 5000;
+    return fault_is("no-energy-counter") ? 3 : 0;
 }
 
 int nvmlDeviceGetMemoryInfo(size_t card, unsigned long long memory[3]) {

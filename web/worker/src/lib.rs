@@ -7,7 +7,7 @@ use derby_dataset::{Dataset, Samples};
 use derby_protocol::event::Snapshot;
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Amendment;
-use derby_protocol::{Device, Event, EventKind};
+use derby_protocol::{Device, Event, EventKind, HostRecord};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, Host, Order};
 use js_sys::Uint8Array;
@@ -27,6 +27,9 @@ extern "C" {
     fn experiment(this: &Job) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn device(this: &Job) -> String;
+    /// What the browser tells of its machine, as JSON.
+    #[wasm_bindgen(method, getter)]
+    fn host(this: &Job) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn train(this: &Job) -> Vec<Uint8Array>;
     #[wasm_bindgen(method, getter)]
@@ -65,7 +68,14 @@ extern "C" {
 }
 
 impl Job {
-    pub fn post(&self, event: Event) {
+    pub fn post(&self, mut event: Event) {
+        if let EventKind::Started(started) = &mut event.kind {
+            let mut host: HostRecord =
+                self.host().and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+            host.version = env!("CARGO_PKG_VERSION").into();
+            host.cards.extend((started.device.hardware != "cpu").then(|| started.device.name.clone()));
+            started.hosts = vec![host];
+        }
         self.emit(&event.to_json());
     }
 }
@@ -150,7 +160,7 @@ impl Host for Page<'_> {
         match event.kind {
             EventKind::Finished(_) => self.closing = Some(event),
             EventKind::Cancelled(ref stopped) if stopped.step > Some(0) => self.closing = Some(event),
-            _ => self.job.emit(&event.to_json()),
+            _ => self.job.post(event),
         }
     }
 

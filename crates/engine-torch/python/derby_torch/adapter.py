@@ -142,3 +142,7 @@ class Adapter:
 
     def usage(self) -> Usage:
         return Usage()
+
+    def joules(self) -> float | None:
+        """The energy that the card has taken since some fixed time, if it tells."""
+        return None

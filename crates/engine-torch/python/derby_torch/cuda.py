@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .adapter import Adapter, Claim, Usage, Work
 from .errors import Failure, Unavailable
 from .nvidia import Driver, Monitor
-from .report import UNTESTED, Card, Report, check_torch, release
+from .report import UNTESTED, Card, Report, check_torch, installed_version, release
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -44,10 +44,13 @@ def probe(report: Report, ve_offload: str) -> None:
     report.passed("bridge", f"{detail} was built for CUDA {torch.version.cuda}.")
 
     detail += f", CUDA {torch.version.cuda}"
+    cudnn = installed_version(f"nvidia-cudnn-cu{torch.version.cuda.split('.')[0]}")
+    libraries = (("CUDA", torch.version.cuda), ("cuDNN", cudnn))
     mismatches = []
     for number in range(torch.cuda.device_count()):
         properties = torch.cuda.get_device_properties(number)
         card = Card(number, properties.name, f"pci-{driver.address(number)}", detail, UNTESTED).through(torch.cuda)
+        card = card._replace(driver=Monitor(driver.address(number)).driver_version(), libraries=libraries)
         finding, cure = mismatch(card, (properties.major, properties.minor), torch.cuda.get_arch_list())
         report.cards.append(card._replace(problem=f"{finding} {cure}".strip()))
         if finding:
@@ -193,3 +196,6 @@ class Cuda(Adapter):
 
     def usage(self) -> Usage:
         return self._monitor.usage()
+
+    def joules(self) -> float | None:
+        return self._monitor.joules()

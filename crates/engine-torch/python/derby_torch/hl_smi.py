@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import subprocess
 import threading
 import time
 
 from .adapter import Usage
+from .energy import EnergyCounter
 
 MIB = 1 << 20
 
@@ -27,10 +29,14 @@ class Monitor:
 
     def __init__(self, module: int) -> None:
         self.latest = Usage()
+        self.energy = EnergyCounter()
         threading.Thread(target=self._sample, args=(module,), daemon=True).start()
 
     def _sample(self, module: int) -> None:
         while True:
+            # Asked apart, so that a tool which lacks this field still gives the others.
+            with contextlib.suppress(KeyError, ValueError):
+                self.energy.add(float(query("power.draw")[module][0]))
             cells = query("utilization.aip", "memory.used", "memory.total").get(module, ["", "", ""])
             percent, used, total = (int(cell) if cell.isdecimal() else None for cell in cells)
             self.latest = Usage(percent and min(1.0, percent / 100), used and used * MIB, total and total * MIB)

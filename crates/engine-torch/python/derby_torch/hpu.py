@@ -11,7 +11,7 @@ from typing import Any, Callable
 from . import hl_smi
 from .adapter import Adapter, Claim, Usage
 from .errors import Failure, Unavailable, brief
-from .report import UNTESTED, Card, Report, check_torch, is_installed
+from .report import UNTESTED, Card, Report, check_torch, installed_version, is_installed
 
 BRIDGE = "habana_frameworks.torch"
 REINSTALL = "Install the Gaudi software and its PyTorch from one release, or point --python at the vendor's container."
@@ -49,9 +49,13 @@ def find_cards(report: Report, choose: Callable[[list[int]], int]) -> bool:
         os.environ.pop("HLS_MODULE_ID", None)
     mode = "lazy mode" if is_lazy() else "eager mode"
     report.passed("bridge", f"habana_frameworks loads in {mode}, and finds {len(modules)} of this host's cards.")
+    drivers = hl_smi.query("driver_version") if names else {}
+    # The two modes compute with different compilers, so a certificate holds for one of them.
+    libraries = (("habana-torch-plugin", f"{installed_version('habana-torch-plugin')} in {mode}".strip()),)
     for number, module in enumerate(modules):
         name = f"Gaudi {names.get(module, '')}".strip()
-        report.cards.append(Card(number, name, f"hpu-{module}", f"{detail}, {mode}", UNTESTED).through(hpu))
+        card = Card(number, name, f"hpu-{module}", f"{detail}, {mode}", UNTESTED).through(hpu)
+        report.cards.append(card._replace(driver=drivers.get(module, [""])[0], libraries=libraries))
     return not known and len(modules) > 1
 
 
@@ -136,3 +140,6 @@ class Hpu(Adapter):
 
     def usage(self) -> Usage:
         return self._monitor.latest
+
+    def joules(self) -> float | None:
+        return self._monitor.energy.joules()

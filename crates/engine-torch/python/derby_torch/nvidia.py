@@ -6,6 +6,7 @@ import ctypes
 import os
 
 from .adapter import Usage
+from .energy import EnergyCounter
 from .errors import Unavailable
 
 DRIVER, NVML = ("nvcuda.dll", "nvml.dll") if os.name == "nt" else ("libcuda.so.1", "libnvidia-ml.so.1")
@@ -55,6 +56,7 @@ class Monitor:
     def __init__(self, address: str) -> None:
         self._library: ctypes.CDLL | None = None
         self._card = ctypes.c_void_p()
+        self._sampled = EnergyCounter()
         try:
             library = ctypes.CDLL(NVML)
             status = library.nvmlInit_v2()
@@ -68,6 +70,24 @@ class Monitor:
         if self._library is None:
             return False
         return bool(self._library.nvmlDeviceGetHandleByPciBusId_v2(address.encode(), ctypes.byref(ctypes.c_void_p())))
+
+    def driver_version(self) -> str:
+        """The version that nvidia-smi shows, such as `550.54.15`; empty if NVML does not tell."""
+        text = ctypes.create_string_buffer(96)
+        if self._library is None or self._library.nvmlSystemGetDriverVersion(text, len(text)):
+            return ""
+        return text.value.decode(errors="replace")
+
+    def joules(self) -> float | None:
+        """Cards before Volta count no energy, so their power is sampled at each call."""
+        if self._library is None:
+            return None
+        millijoules, milliwatts = ctypes.c_ulonglong(), ctypes.c_uint()
+        if not self._library.nvmlDeviceGetTotalEnergyConsumption(self._card, ctypes.byref(millijoules)):
+            return millijoules.value / 1000
+        if not self._library.nvmlDeviceGetPowerUsage(self._card, ctypes.byref(milliwatts)):
+            self._sampled.add(milliwatts.value / 1000)
+        return self._sampled.joules()
 
     def usage(self) -> Usage:
         if self._library is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
 import re
 import sys
@@ -23,6 +24,9 @@ class Card(NamedTuple):
     caution: str = ""
     stand_in: bool = False
     problem: str = ""
+    driver: str = ""
+    # The name and version of each of the vendor's libraries.
+    libraries: tuple[tuple[str, str], ...] = ()
 
     def through(self, bridge: object) -> Card:
         """This card, labelled as a stand-in if the vendor's module that drives it declares itself one."""
@@ -33,6 +37,9 @@ class Card(NamedTuple):
 
     def json(self) -> Json:
         fields = self._asdict()
+        torch = getattr(sys.modules.get("torch"), "__version__", None) or installed_version("torch")
+        libraries = {"Python": PYTHON, "PyTorch": str(torch), **dict(self.libraries)}
+        fields["libraries"] = {name: version for name, version in libraries.items() if version}
         return {"index": fields.pop("number"), **fields}
 
 
@@ -65,6 +72,14 @@ class Report:
 def is_installed(package: str) -> bool:
     """Whether a top-level package is there, without importing it."""
     return package in sys.modules or importlib.util.find_spec(package) is not None
+
+
+def installed_version(distribution: str) -> str:
+    """The version that pip knows, without importing the package; empty if it knows none."""
+    try:
+        return str(importlib.metadata.version(distribution) or "")
+    except importlib.metadata.PackageNotFoundError:
+        return ""
 
 
 def release(version: str) -> tuple[int, ...]:

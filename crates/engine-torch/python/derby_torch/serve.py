@@ -6,7 +6,7 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
 
     probe    kind (hpu, cuda, ve or cpu), ve_offload, hurried (take an installed PyTorch's CPU on trust)
           -> python, installed, checks [{layer, status, finding, cure}] in the layers' order, and
-             devices [{index, name, hardware, detail, caution, stand_in, problem}]. Takes no card.
+             devices [{index, name, hardware, detail, caution, stand_in, problem, driver, libraries}]. Takes no card.
     copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
     acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
           -> the device as in `probe`, protocol (the version of these requests), room {card, host} (free bytes, each
@@ -19,7 +19,7 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
           -> nothing. Only for the storages `bytes` and `values`, which keep the set as it comes, or normalised.
     set_state  bytes: the net's list of weights, and then, unless they are to be zero, the optimizer's slots, each laid
              out like the weights (f32)
-          -> nothing. Also clears the communication clock.
+          -> nothing. Also clears the communication clock and the count of joules.
     state    optimizer (whether its slots are wanted too)
           -> bytes, as for `set_state`.
     train    steps [[index, learning rate, global batch size]]; bytes: a selection, of this rank's share of each
@@ -29,7 +29,7 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
              The first step of each batch size compiles or captures, so a warm-up should take one of each.
     predict  bytes: a selection
           -> bytes: the logits of those samples as [sample, class] (f32). Involves no other rank.
-    usage -> utilisation (0 to 1), memory_bytes, memory_total_bytes; each null if unknown.
+    usage -> utilisation (0 to 1), memory_bytes, memory_total_bytes, joules (since `set_state`); each null if unknown.
     close -> nothing, and the process ends.
 
 A selection has five numbers for each sample (u32): its image, its label, and its crop's top, left and mirroring. The
@@ -95,6 +95,7 @@ class Server:
     _group: ProcessGroup
     _trainer: Trainer
     _lab: Lab | None = None
+    _first_joules: float | None = None
 
     def answer(self, request: Json, payload: bytearray) -> Json:
         try:
@@ -170,6 +171,7 @@ class Server:
 
     def set_state(self, request: Json, payload: bytearray) -> Json:
         self._trainer.set_state(payload)
+        self._first_joules = self._joules()
         return {}
 
     def state(self, request: Json, payload: bytearray) -> Json:
@@ -206,8 +208,14 @@ class Server:
     def usage(self, request: Json, payload: bytearray) -> Json:
         # A gauge that breaks must not cost the run.
         with contextlib.suppress(Exception):
-            return self._adapter.usage()._asdict()
+            first, now = self._first_joules, self._joules()
+            return {**self._adapter.usage()._asdict(), "joules": None if first is None or now is None else now - first}
         return Usage()._asdict()
+
+    def _joules(self) -> float | None:
+        with contextlib.suppress(Exception):
+            return self._adapter.joules()
+        return None
 
     def close(self, request: Json, payload: bytearray) -> Json:
         # The others may be gone already.

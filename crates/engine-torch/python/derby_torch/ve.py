@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from .adapter import Adapter, Claim, Inputs, Usage
 from .errors import Failure, Unavailable, brief
-from .report import UNTESTED, Card, Report, check_torch, is_installed
+from .report import UNTESTED, Card, Report, check_torch, installed_version, is_installed
 from .ve_build import Build, check_users_locks
-from .ve_host import check_compilers, memory_of, visible_slots
+from .ve_host import check_compilers, driver_version, memory_of, visible_slots
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -76,7 +76,9 @@ class Bridge:
 
     def label(self, card: Card) -> Card:
         detail = f"{self._torch_name}, {self.name}, {self.offload} offloading"
-        return card._replace(detail=detail).through(sys.modules["sol"])
+        sol = f"{self.name.removeprefix('SOL ')} with {self.offload} offloading"
+        libraries = (("SOL", sol), ("veda-pytorch", installed_version("veda-pytorch")))
+        return card._replace(detail=detail, driver=driver_version(), libraries=libraries).through(sys.modules["sol"])
 
     def differs(self, how: str) -> Unavailable:
         return Unavailable("bridge", f"{self.name} differs from the API that Digit Derby expects: {how}.", OTHER_SOL)

@@ -41,6 +41,15 @@ def visible_slots() -> list[Slot]:
     return [Slot(slot, selectors.get(n, str(n))) for slot, n in ids.items() if n in selectors or not selectors]
 
 
+def driver_version() -> str:
+    """That of the kernel module; empty if it does not tell."""
+    try:
+        with open(f"{ROOT}/sys/module/ve_drv/version", errors="replace") as version:
+            return version.read().strip()
+    except OSError:
+        return ""
+
+
 def memory_of(slot: int) -> int:
     """A card's memory in bytes. Its slot links to the name by which the driver knows it."""
     name = os.path.basename(os.path.realpath(f"{ROOT}/dev/veslot{slot}"))

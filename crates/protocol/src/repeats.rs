@@ -1,0 +1,54 @@
+//! Which runs are repeats of one lane.
+
+use crate::Record;
+
+/// Returns the name of a lane's run, which counts from 1: `cpu`, `cpu (2)`, `cpu (3)`.
+pub fn run_name(lane: &str, number: usize) -> String {
+    if number > 1 { format!("{lane} ({number})") } else { lane.into() }
+}
+
+/// Takes from a run's name what [`run_name`] has added.
+pub fn lane_name(run: &str) -> &str {
+    let parts = run.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+    parts.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(run, |(lane, _)| lane)
+}
+
+/// Takes a job's number off too, as that of the log `slurm-4711.out`. A device's number is no job's.
+fn family(run: &str) -> &str {
+    let lane = lane_name(run);
+    if lane.contains([':', '=']) { lane } else { lane.trim_end_matches(|letter: char| letter.is_ascii_digit()) }
+}
+
+/// Returns each lane's name and its runs' positions. Runs are repeats if their names differ only by a number at the
+/// end, and they did the same work on the same device of the same machine.
+pub(crate) fn group(runs: &[(&str, &Record)]) -> Vec<(String, Vec<usize>)> {
+    let identity = |run: usize| {
+        let (name, record) = runs[run];
+        let started = record.started.as_ref()?;
+        let device = &started.device;
+        let device = [&device.host, &device.id, &device.name, &device.engine, &device.detail];
+        Some((family(name), device, &started.spec_digest, &started.data_digest))
+    };
+    let mut groups = Vec::<Vec<usize>>::new();
+    // A run that never started has only its name to go by, so it is placed last.
+    let (known, unknown): (Vec<_>, Vec<_>) = (0..runs.len()).partition(|&run| identity(run).is_some());
+    for run in known.into_iter().chain(unknown) {
+        let own = identity(run);
+        let is_its = |first: usize| match own {
+            Some(_) => identity(first) == own,
+            None => lane_name(runs[first].0) == lane_name(runs[run].0),
+        };
+        match groups.iter_mut().find(|group| is_its(group[0])) {
+            Some(group) => group.push(run),
+            None => groups.push(vec![run]),
+        }
+    }
+    groups.iter_mut().for_each(|group| group.sort_unstable());
+    groups.sort_unstable();
+    let name = |group: &[usize]| {
+        let first = runs[group[0]].0;
+        let is_one_name = group.iter().all(|&run| lane_name(runs[run].0) == lane_name(first));
+        if is_one_name { first.into() } else { format!("{first} etc.") }
+    };
+    groups.into_iter().map(|group| (name(&group), group)).collect()
+}
