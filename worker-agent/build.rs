@@ -1,4 +1,4 @@
-//! Embeds the page in release builds, by running the one bundler that `./dev` also runs.
+//! Embeds the conformance cases, and in release builds the page, by running the one bundler that `./dev` also runs.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ const WASM: &str = "wasm32-unknown-unknown";
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("cases.rs"), conformance_cases()?)?;
     let mut table = String::new();
     println!("cargo::rerun-if-env-changed=DERBY_EMBED_SITE");
     // `./dev dist` names a finished site, since its compiler and linker must not reach the bundler's builds.
@@ -38,6 +39,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(fs::write(out.join("page.rs"), format!("&[{table}]"))?)
+}
+
+/// Returns a table of each case's name, spec and expected figures.
+fn conformance_cases() -> Result<String, Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=../tests/conformance/specs");
+    let folder = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../tests/conformance");
+    let mut rows = Vec::new();
+    for entry in fs::read_dir(folder.join("specs"))? {
+        let file = entry?.file_name();
+        if let Some(name) = file.to_str().and_then(|file| file.strip_suffix(".json")) {
+            let [spec, expected] = ["specs", "expected"].map(|part| folder.join(part).join(&file));
+            rows.push(format!("({name:?}, include_str!({spec:?}), include_str!({expected:?})),"));
+        }
+    }
+    rows.sort();
+    Ok(format!("&[{}]", rows.concat()))
 }
 
 /// The bundler checks this too, but only once it has been compiled, which takes minutes.

@@ -62,7 +62,13 @@ impl Agent {
         let required_tls = tls.as_ref().filter(|_| !settings.is_workshop);
         let address = address(&settings, listening, required_tls).await;
         let room = settings.is_workshop.then(|| open_room(&settings, listening, &catalogue.lessons)).transpose()?;
-        let hub = Hub::start(Store::open(state, lock)?, settings.library.clone(), settings.limits, room)?;
+        let hub = Hub::start(
+            settings.name.clone(),
+            Store::open(state, lock)?,
+            settings.library.clone(),
+            settings.limits,
+            room,
+        )?;
         let own_node = own_node::start(&hub, &settings).await?;
 
         state.set_address(&address)?;

@@ -4,6 +4,7 @@
 //! `agent`, `client` and `host`.
 
 mod bench;
+mod certify;
 mod completions;
 mod data;
 mod devices;
@@ -12,12 +13,15 @@ mod exit;
 mod export;
 mod flags;
 mod get;
+mod invocation;
 mod join;
 mod link;
+mod logs;
 mod merge;
 mod predict;
 mod race;
 mod race_output;
+mod report;
 mod runs;
 mod runtime;
 mod serve;
@@ -35,6 +39,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::bench::BenchCommand;
+use self::certify::CertifyFlags;
 use self::data::DataFlags;
 use self::devices::DevicesFlags;
 use self::doctor::DoctorFlags;
@@ -45,6 +50,7 @@ use self::link::LinkFlags;
 use self::merge::MergeFlags;
 use self::predict::PredictFlags;
 use self::race::RaceFlags;
+use self::report::ReportFlags;
 use self::runs::RunsFlags;
 use self::serve::ServeFlags;
 use self::site::SiteFlags;
@@ -76,6 +82,8 @@ enum Command {
     Export(ExportFlags),
     /// Rank the logs of separate `train --json` jobs as one race
     Merge(MergeFlags),
+    /// Write races as one page to hand in, or as Markdown or CSV
+    Report(ReportFlags),
     /// List, show, cancel and remove an agent's runs
     Runs(RunsFlags),
     /// Dial out to an agent, and offer it this machine's devices
@@ -92,6 +100,8 @@ enum Command {
     Schema,
     /// Check each layer between this machine's cards and a run, and say how to mend what fails
     Doctor(DoctorFlags),
+    /// Hold this machine's devices to the reference figures, and label those that pass
+    Certify(CertifyFlags),
     /// Measure this machine's devices
     #[command(subcommand)]
     Bench(BenchCommand),
@@ -131,6 +141,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Predict(flags) => predict::run(&flags),
         Command::Export(flags) => export::run(&flags),
         Command::Merge(flags) => merge::run(&flags),
+        Command::Report(flags) => report::run(&flags),
         Command::Runs(flags) => runtime::block_on(runs::run(flags)),
         Command::Join(flags) => join::run(flags),
         Command::Link(flags) => link::run(&flags),
@@ -139,6 +150,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Spec(flags) => spec::run(&flags),
         Command::Schema => spec::print_schema(),
         Command::Doctor(flags) => doctor::run(&flags),
+        Command::Certify(flags) => runtime::block_on(certify::run(flags)),
         Command::Bench(command) => bench::run(&command),
         Command::Site(flags) => site::run(&flags),
         Command::Completions { shell } => completions::run(shell, Cli::command()),

@@ -10,6 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::exit::Exit;
 use super::flags::{InputFlags, ProbeFlags, TensorBoardFlags, duration};
+use super::invocation;
 use super::race_output::{Output, OutputFlags};
 use super::terminal::TransferDisplay;
 use crate::client::race::{self, RaceSettings};
@@ -24,6 +25,9 @@ pub(super) struct RaceFlags {
     /// A device here, as ID, or an agent's, as NAME/ID; may be repeated
     #[arg(long, required = true)]
     lane: Vec<String>,
+    /// Run every lane so many times, in turn, and rank them by their medians
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=100))]
+    repeat: u8,
     /// Do not let lanes on one processor take turns
     #[arg(long)]
     all_at_once: bool,
@@ -49,7 +53,7 @@ pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
         patience: flags.patience,
         probe: flags.probe.settings(),
     };
-    let lanes = race::resolve(&settings).await?;
+    let lanes = race::repeated(race::resolve(&settings).await?, flags.repeat.into());
     if lanes.iter().any(|lane| lane.is_here()) {
         inputs.check_blobs()?;
     }
@@ -68,8 +72,9 @@ pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
         // The race file is still worth finishing after standard output has gone.
         let _ = all_bars.suspend(|| output.event(&lanes[lane].name, event));
     };
-    let outcome =
+    let mut outcome =
         race::run(inputs, &lanes, &settings, show, |lane, transfer| transfers[lane].show(Some(transfer))).await?;
+    outcome.race.commands = vec![invocation::repeatable()];
     output.finish(&outcome.race)?;
     Ok(if outcome.is_interrupted { Exit::Interrupted } else { worst_exit(&outcome.race) })
 }

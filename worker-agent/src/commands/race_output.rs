@@ -24,6 +24,12 @@ pub(super) struct OutputFlags {
     json: bool,
 }
 
+/// Returns the name of a file of results that was given none, such as `race-2026-01-31-5f3a9c.json`.
+pub(super) fn dated_file(stem: &str) -> PathBuf {
+    let today = humantime::format_rfc3339(SystemTime::now()).to_string();
+    format!("{stem}-{today:.10}-{}.json", machine::random_hex::<3>()).into()
+}
+
 /// Where `race` and `merge` put their events, their table and their race file.
 pub(super) struct Output {
     path: PathBuf,
@@ -32,9 +38,7 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(flags: &OutputFlags) -> Result<Self, BadInput> {
-        let today = humantime::format_rfc3339(SystemTime::now()).to_string();
-        let path =
-            flags.out.clone().unwrap_or_else(|| format!("race-{today:.10}-{}.json", machine::random_hex::<3>()).into());
+        let path = flags.out.clone().unwrap_or_else(|| dated_file("race"));
         files::check_output(&path, "--out")?;
         Ok(Self { path, json: flags.json })
     }

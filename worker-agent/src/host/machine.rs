@@ -23,6 +23,13 @@ pub(crate) fn all_cores() -> usize {
     system.map_or(1, |system| system.cpus().len())
 }
 
+/// Returns the processor's own name.
+pub(crate) fn cpu_name() -> String {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let brand = system.iter().flat_map(System::cpus).map(|cpu| cpu.brand().trim()).find(|brand| !brand.is_empty());
+    brand.map_or_else(|| format!("{} CPU", std::env::consts::ARCH), str::to_owned)
+}
+
 /// Returns the machine's usual name: its host name without the domain, which changes with the network.
 pub(crate) fn name() -> String {
     host_name().and_then(|name| parse_name(name.split('.').next()?).ok()).unwrap_or_else(|| "host".into())

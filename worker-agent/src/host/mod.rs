@@ -1,6 +1,8 @@
 //! This machine: its devices and engines, the runs on them, and its files. It knows no agent, client or command.
 
 pub(crate) mod blob;
+pub(crate) mod certificates;
+pub(crate) mod certify;
 pub(crate) mod classifier;
 pub(crate) mod devices;
 pub(crate) mod doctor;
@@ -18,6 +20,7 @@ pub(crate) mod model;
 pub(crate) mod platform;
 pub(crate) mod process;
 mod read_ahead;
+pub(crate) mod record;
 pub(crate) mod runner;
 mod sets;
 pub(crate) mod signals;

@@ -2,6 +2,7 @@
 
 use std::fs::{DirBuilder, File};
 use std::io;
+use std::path::PathBuf;
 
 #[cfg(unix)]
 pub(crate) use unix::*;
@@ -141,6 +142,12 @@ pub(crate) fn volunteer_for_memory_killer() {
     if cfg!(target_os = "linux") {
         let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     }
+}
+
+/// Returns the folder that has `sys` and `dev`. `DERBY_SYSTEM_ROOT` is for a container that has its host's `/sys` and
+/// `/dev` elsewhere.
+pub(crate) fn system_root() -> PathBuf {
+    std::env::var_os("DERBY_SYSTEM_ROOT").map_or("/".into(), PathBuf::from)
 }
 
 /// Returns the system's ID. It is empty on macOS and Windows, where the host name alone tells machines apart.

@@ -16,6 +16,7 @@ mod long_steps;
 mod proxies;
 mod race;
 mod relay;
+mod reports;
 mod room;
 mod scarcity;
 mod snapshots;

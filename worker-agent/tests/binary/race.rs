@@ -161,7 +161,7 @@ fn logs_merge_by_digest() {
     laptop.write("killed.log", &killed[..killed.len() - 20]);
     let table = expect_exit(&mut laptop.merge(&["other.log", "two-runs.log", "killed.log", "two-runs.log"]), 0);
     assert_eq!(laptop.column("lane"), json!(["other", "two-runs", "two-runs (2)", "killed"]));
-    assert!([json!([null, 1, 2, null]), json!([null, 2, 1, null])].contains(&laptop.column("rank")));
+    assert_eq!(laptop.column("rank"), json!([null, 1, 1, null]));
     assert_eq!(laptop.file()["spec"]["seed"], 42);
     ["other spec or data: not ranked", "killed: The log ends before the run does"]
         .iter()

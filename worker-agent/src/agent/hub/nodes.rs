@@ -19,6 +19,11 @@ impl Hub {
                 format!("A node called {name} has joined already. Give this one another --name."),
             ));
         }
+        // Guests see this list too.
+        for device in &mut devices {
+            device.driver.clear();
+            device.libraries.clear();
+        }
         if name != THIS_MACHINE {
             devices.iter_mut().for_each(|device| device.id = format!("{name}/{}", device.id));
         }

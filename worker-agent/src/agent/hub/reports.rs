@@ -1,10 +1,11 @@
 //! Takes in what nodes report of their runs.
 
-use derby_protocol::event::Snapshot;
+use derby_protocol::event::{Snapshot, Started};
 use derby_protocol::wire::Refusal;
-use derby_protocol::{Event, EventKind};
+use derby_protocol::{Event, EventKind, HostRecord};
 
-use super::state::{Hub, split_device};
+use super::open_run::OpenRun;
+use super::state::{Hub, THIS_MACHINE, split_device};
 use crate::agent::store::{self, BlobDraft, StoreError};
 use crate::host::runner::confusion_digest;
 
@@ -84,6 +85,21 @@ impl Hub {
         }
     }
 
+    /// Gives a run's device and machine the names that clients know them by, and keeps from a guest what is private.
+    fn present(&self, started: &mut Started, run: &OpenRun) {
+        started.device.id.clone_from(&run.device);
+        if let Some(host) = started.hosts.first_mut() {
+            let node = split_device(&run.device).0;
+            host.name = if node == THIS_MACHINE { &self.name } else { node }.into();
+        }
+        if let [host] = &started.hosts[..] {
+            started.ranks.iter_mut().for_each(|rank| rank.host.clone_from(&host.name));
+        }
+        if run.usage.is_some() {
+            started.hosts.iter_mut().for_each(HostRecord::hide_from_guest);
+        }
+    }
+
     /// Stores a blob, and then the events. So an event names only a blob that can be fetched.
     fn store_report(&mut self, id: &str, fresh: Vec<EventKind>, blob: Option<ReportedBlob>) -> Result<(), Refusal> {
         let run = &self.open[id];
@@ -92,7 +108,7 @@ impl Hub {
         for (seq, mut kind) in (run.next_seq()..).zip(fresh) {
             let digest = blob.as_ref().filter(|blob| blob.belongs_to(&kind)).map(|blob| blob.draft().digest.clone());
             match &mut kind {
-                EventKind::Started(started) => started.device.id.clone_from(&run.device),
+                EventKind::Started(started) => self.present(started, run),
                 EventKind::Evaluated(evaluated) => evaluated.confusion_digest = digest,
                 other => other.set_weights(digest),
             }

@@ -16,6 +16,7 @@ use crate::host::library::Library;
 impl Hub {
     /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
     pub(crate) fn start(
+        name: String,
         store: Store,
         library: Library,
         limits: Limits,
@@ -33,6 +34,7 @@ impl Hub {
             limits,
         };
         let mut hub = Self {
+            name,
             store,
             library,
             limits,

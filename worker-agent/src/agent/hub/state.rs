@@ -23,6 +23,8 @@ const SHOW_EVERY: Duration = Duration::from_millis(300);
 
 /// All runs that have not ended, with their queues and nodes. Its methods are in the files beside this one, by subject.
 pub(crate) struct Hub {
+    /// What the agent calls its own machine.
+    pub(super) name: String,
     pub(super) store: Store,
     pub(super) library: Library,
     pub(super) limits: Limits,

@@ -34,11 +34,14 @@ impl AgentAccess {
 }
 
 /// One device in a race.
+#[derive(Clone)]
 pub(crate) struct Lane {
     pub name: String,
     pub device: Device,
     /// The ID of the lane's run.
     pub(super) run: String,
+    /// Which of a repeated race's rounds it runs in, from 0.
+    pub(super) round: usize,
     /// The lane's agent, or `None` for a lane on this machine.
     pub(super) agent: Option<AgentAccess>,
 }

@@ -34,7 +34,7 @@ pub(crate) async fn resolve(settings: &RaceSettings) -> Result<Vec<Lane>> {
             return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
         }
         let (agent, device) = find(name, &agents, &settings.probe).with_context(|| format!("lane {name}"))?;
-        lanes.push(Lane { name: name.clone(), device, run: format!("{race}-{index}"), agent });
+        lanes.push(Lane { name: name.clone(), device, run: format!("{race}-{index}"), round: 0, agent });
     }
     Ok(lanes)
 }

@@ -50,7 +50,13 @@ pub(crate) async fn run(
         lane.run(&plan, &library, settings, stop.subscribe(), emit, &|transfer| on_transfer(index, transfer)).await;
         (activity, events)
     };
-    let mut racing = std::pin::pin!(join_all(lanes.iter().enumerate().map(run_lane)));
+    let mut racing = std::pin::pin!(async {
+        let mut outcomes = Vec::new();
+        for round in lanes.chunk_by(|a, b| a.round == b.round).take_while(|_| !*stop.borrow()) {
+            outcomes.extend(join_all((outcomes.len()..).zip(round).map(run_lane)).await);
+        }
+        outcomes
+    });
     let outcomes = tokio::select! {
         outcomes = &mut racing => outcomes,
         () = signal => {

@@ -5,7 +5,7 @@ use derby_protocol::{Device, SelectError};
 use super::kind::DeviceKind;
 use super::survey::{Finding, ProbeSettings, survey};
 use crate::host::error::BadInput;
-use crate::host::machine;
+use crate::host::{certificates, machine};
 
 /// Looks for every kind of device, and returns those that can train.
 pub(crate) fn all(settings: &ProbeSettings) -> Vec<Device> {
@@ -24,7 +24,9 @@ pub(crate) fn offered(findings: &[Finding]) -> Vec<Device> {
         };
         Device::select(&devices, &group_id(finding.kind.stem(), &indices)).ok().filter(|_| indices.len() > 1)
     });
-    [devices.clone(), groups.collect()].concat()
+    let mut all = [devices.clone(), groups.collect()].concat();
+    all.iter_mut().for_each(certificates::label);
+    all
 }
 
 /// Returns the ID of several devices that train together, such as `cuda:0+1`.

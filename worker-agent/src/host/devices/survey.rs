@@ -5,7 +5,6 @@ use std::time::Duration;
 use derby_engine_cpu::CpuEngine;
 use derby_engine_torch::{Card, Check, Kind, Probe, Python, Status};
 use derby_protocol::Device;
-use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use super::gpu;
 use super::kind::{DeviceKind, EngineKind};
@@ -79,7 +78,7 @@ fn find(kind: DeviceKind, probe: fn(&Python, Kind, Duration) -> Probe, settings:
         device.host = machine::id();
         device.id = if kind.is_cpu() { kind.stem().into() } else { format!("{}:{index}", kind.stem()) };
         if kind.is_cpu() {
-            device.name = cpu_name();
+            device.name = machine::cpu_name();
             device.hardware = "cpu".into();
         }
         if matches!(kind.engine(), EngineKind::Torch(_)) {
@@ -100,10 +99,4 @@ fn own_engine(found: Result<Vec<Device>, Check>) -> Probe {
         probe.cards.push(card);
     }
     probe
-}
-
-fn cpu_name() -> String {
-    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-    let brand = system.iter().flat_map(System::cpus).map(|cpu| cpu.brand().trim()).find(|brand| !brand.is_empty());
-    brand.map_or_else(|| format!("{} CPU", std::env::consts::ARCH), str::to_owned)
 }

@@ -7,6 +7,7 @@ use derby_engine_torch::{Check, Status};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::host::devices::DeviceKind;
+use crate::host::platform;
 
 struct Vendor {
     card: &'static str,
@@ -49,14 +50,8 @@ pub(super) fn has_own_cards(kind: DeviceKind) -> bool {
     vendor(kind).is_some()
 }
 
-/// Returns the folder that has `sys` and `dev`. `DERBY_SYSTEM_ROOT` is for a container that has its host's `/sys` and
-/// `/dev` elsewhere.
-fn root() -> PathBuf {
-    std::env::var_os("DERBY_SYSTEM_ROOT").map_or("/".into(), PathBuf::from)
-}
-
 fn entries(folder: &str) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(root().join(folder)).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(platform::system_root().join(folder)).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Checks a kind's cards and their driver, or returns `None` if no such card is to be seen.
@@ -74,7 +69,7 @@ pub(super) fn checks(kind: DeviceKind) -> Option<Vec<Check>> {
         return None;
     }
     let card = format!("{cards} {} card{}.", vendor.card, if cards == 1 { "" } else { "s" });
-    let driver = match root().join("sys/module").join(vendor.module).exists() {
+    let driver = match platform::system_root().join("sys/module").join(vendor.module).exists() {
         false => Check::new(
             "driver",
             Status::Failed,

@@ -11,6 +11,7 @@ use derby_training::EngineError;
 use super::native::NativeEngine;
 use super::setup::{self, Setup, engine_of, indices_of};
 use crate::host::devices::EngineKind;
+use crate::host::record;
 
 /// Runs an experiment, hands every event to `emit`, and returns the closing one.
 pub(crate) fn measure(
@@ -49,7 +50,7 @@ fn on<B: Workbench>(
     experiment: &Experiment,
     device: &Device,
     setup: &Setup,
-    emit: impl FnMut(Event),
+    mut emit: impl FnMut(Event),
     open: impl AsyncFnOnce() -> Result<B, EngineError>,
 ) -> EventKind {
     pollster::block_on(derby_lab::measure(
@@ -59,6 +60,11 @@ fn on<B: Workbench>(
         async |plan, data| {
             derby_lab::images_per_second(plan, NativeEngine::open(plan, data, device.clone(), setup).await?).await
         },
-        emit,
+        |mut event: Event| {
+            if let EventKind::Started(started) = &mut event.kind {
+                record::complete(started, vec![record::of_device(&started.device)]);
+            }
+            emit(event);
+        },
     ))
 }

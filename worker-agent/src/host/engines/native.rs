@@ -7,15 +7,16 @@ use derby_dataset::Dataset;
 use derby_engine_cpu::CpuEngine;
 use derby_engine_gpu::{Compiling, FreeMemory, GpuEngine};
 use derby_engine_torch::{Kind, TorchEngine};
-use derby_protocol::Device;
 use derby_protocol::event::{DeviceUsage, Placement, Rank};
+use derby_protocol::{Device, HostRecord};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, EngineError, RunState, Step, check_memory};
 
+use super::energy::EnergyMeter;
 use super::setup::{self, Launched, Setup, engine_of, indices_of};
 use super::usage::Meter;
 use crate::host::devices::EngineKind;
-use crate::host::machine;
+use crate::host::{machine, record};
 
 /// An open engine. Our own engines come with a meter of their device's usage.
 pub(crate) enum NativeEngine<'a> {
@@ -48,6 +49,29 @@ impl<'a> NativeEngine<'a> {
             }
             EngineKind::Torch(kind) => Self::Torch(Box::new(open_torch(plan, data, device, kind, setup)?)),
         })
+    }
+
+    /// Describes each machine that the engine uses.
+    pub(crate) fn hosts(&self) -> Vec<HostRecord> {
+        match self {
+            Self::Cpu(..) | Self::Gpu(..) => vec![record::of_device(&self.device())],
+            Self::Torch(engine) => engine.hosts().into(),
+        }
+    }
+
+    /// Returns a meter of all that the engine computes on, if this process can read one.
+    pub(crate) fn energy_meter(&self) -> Option<EnergyMeter> {
+        let device = self.device();
+        match self {
+            Self::Torch(engine) if device.hardware != "cpu" || engine.hosts().len() > 1 => None,
+            _ => EnergyMeter::new(&device),
+        }
+    }
+
+    /// Returns the joules of PyTorch's cards since the first step, if all of them tell. Their ranks measure those.
+    pub(crate) async fn joules_of_ranks(&mut self) -> Option<f64> {
+        let Self::Torch(engine) = self else { return None };
+        engine.usage().await.ok()?.iter().map(|rank| rank.joules).sum()
     }
 }
 

@@ -9,7 +9,7 @@ use derby_training::EngineError;
 use serde::{Deserialize, Serialize};
 
 use crate::host::devices::{DeviceKind, EngineKind};
-use crate::host::machine;
+use crate::host::{machine, record};
 
 /// What an engine needs beside its device.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ pub(crate) fn rank_device(kind: Kind, index: usize, ve_offload: VeOffload) -> Ra
     let mut rank_device = RankDevice::new(kind, index);
     rank_device.host = machine::name();
     rank_device.host_id = machine::id();
+    rank_device.host_record = record::of_this_machine();
     rank_device.ve_offload = ve_offload;
     rank_device
 }

@@ -8,16 +8,16 @@ use anyhow::Result;
 use derby_dataset::Dataset;
 use derby_protocol::event::Snapshot;
 use derby_protocol::wire::Amendment;
-use derby_protocol::{ConfusionMatrix, Event, EventKind};
+use derby_protocol::{ConfusionMatrix, Event, EventKind, HostRecord};
 use derby_spec::{Plan, Weights};
 use derby_training::{Engine, EngineError, Host, Order};
 
 use super::control::RunControl;
 use super::watchdog::Watchdog;
-use crate::host::blob;
 use crate::host::devices::Choice;
-use crate::host::engines::{NativeEngine, Setup};
+use crate::host::engines::{EnergyMeter, NativeEngine, Setup};
 use crate::host::inputs::Inputs;
+use crate::host::{blob, record};
 
 /// Snapshots leave a run in batches, this many seconds apart. Whoever stores them shares the lane's processor, and a
 /// run that is shorter has it to itself.
@@ -80,7 +80,7 @@ pub(super) fn run_supervised(
     supervision: Supervision,
     emit: impl FnMut(Event),
 ) -> Outcome {
-    let mut host = LocalHost { supervision, emit, choice: None, finished: None, watchdog: Watchdog::start() };
+    let mut host = LocalHost::new(supervision, emit, Watchdog::start());
     pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
         let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
@@ -103,8 +103,20 @@ async fn set_up_and_run(
         engine.reset(&weights).await?;
     }
     host.choice = choice.explain(&engine.device());
+    host.hosts = engine.hosts();
+    host.energy = engine.energy_meter();
     let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
     let closing = host.unless_stopped(closing);
+    if let Some(Event { kind: EventKind::Finished(finished), .. }) = &mut host.finished
+        && !host.was_paused
+    {
+        let joules = match &mut host.energy {
+            Some(meter) => meter.read(),
+            None => engine.joules_of_ranks().await,
+        };
+        // A run can be over before a counter has moved.
+        finished.joules = joules.filter(|&joules| joules > 0.0);
+    }
     let weights = if host.finished.is_some() { Some(engine.weights().await?) } else { None };
     // Whoever hears of the end may want the card at once.
     drop(engine);
@@ -133,13 +145,31 @@ struct LocalHost<'a, F> {
     emit: F,
     /// Why the run has its device, for the `started` event.
     choice: Option<String>,
+    /// The run's machines, for the same event.
+    hosts: Vec<HostRecord>,
+    energy: Option<EnergyMeter>,
+    /// Whether the run has been paused. An energy counter goes on meanwhile.
+    was_paused: bool,
     /// The closing event. It is held back until the weights are safe, since a device can still fail while it hands them
     /// over.
     finished: Option<Event>,
     watchdog: Option<Watchdog>,
 }
 
-impl<F> LocalHost<'_, F> {
+impl<'a, F> LocalHost<'a, F> {
+    fn new(supervision: Supervision<'a>, emit: F, watchdog: Option<Watchdog>) -> Self {
+        Self {
+            supervision,
+            emit,
+            choice: None,
+            hosts: Vec::new(),
+            energy: None,
+            was_paused: false,
+            finished: None,
+            watchdog,
+        }
+    }
+
     /// Turns a failure after a stop into a cancel. The signal that stops a run also reaches its ranks and their
     /// wrappers, whose end is then no failure.
     fn unless_stopped(&self, kind: EventKind) -> EventKind {
@@ -154,7 +184,13 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
     fn emit(&mut self, mut event: Event) {
         event.kind = self.unless_stopped(event.kind);
         match &mut event.kind {
-            EventKind::Started(started) => started.choice = self.choice.take(),
+            EventKind::Started(started) => {
+                started.choice = self.choice.take();
+                record::complete(started, std::mem::take(&mut self.hosts));
+                self.energy.iter_mut().for_each(EnergyMeter::restart);
+            }
+            EventKind::Usage(_) => self.energy.iter_mut().for_each(|meter| _ = meter.read()),
+            EventKind::Paused => self.was_paused = true,
             EventKind::Finished(_) => return self.finished = Some(event),
             EventKind::Cancelled(_) if self.supervision.control.is_stopped() => return self.finished = Some(event),
             _ => {}
@@ -218,7 +254,7 @@ mod tests {
                 send_confusion,
                 keep_snapshots: None,
             };
-            LocalHost { supervision, emit: drop, choice: None, finished: None, watchdog: None }.store_confusion(&matrix)
+            LocalHost::new(supervision, drop, None).store_confusion(&matrix)
         };
         let digest = store(Some(|bytes| io::Write::write_all(&mut *SENT.lock().unwrap(), &bytes)));
         assert_eq!(ConfusionMatrix::from_bytes(&SENT.lock().unwrap()).as_ref(), Ok(&matrix));

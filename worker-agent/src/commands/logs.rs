@@ -17,36 +17,22 @@ use crate::host::text;
 
 const LARGEST_LOG: u64 = 1 << 30;
 
+/// Reads logs and race files as one race. `output` is the file that the command will write.
 pub(super) fn read(paths: &[PathBuf], output: &Path) -> Result<RaceFile, BadInput> {
-    let mut lanes = Vec::<LaneLog>::new();
-    let mut name = None;
-    for path in paths {
+    let read = |path: &PathBuf| {
         let in_file = |problem: String| BadInput(format!("{}: {problem}", path.display()));
         let text = text_of(path).map_err(|error| in_file(format!("cannot read it: {error}")))?;
-        let found = match race_file(&text).map_err(in_file)? {
-            Some(race) => {
-                name = name.or(race.name);
-                race.lanes
-            }
+        match race_file(&text).map_err(in_file)? {
+            Some(race) => Ok(race),
             None if path.canonicalize().ok() == output.canonicalize().ok() => {
-                return Err(in_file("--out would replace this log; choose another".into()));
+                Err(in_file("--out would replace this log; choose another".into()))
             }
-            None => runs(&text, &path.file_stem().unwrap_or_default().to_string_lossy()).map_err(in_file)?,
-        };
-        for mut lane in found {
-            // The same log twice is one lane. Two runs never have the same times.
-            if !lanes.iter().any(|known| known.events == lane.events && lane.events.len() > 1) {
-                let names =
-                    [lane.lane.clone()].into_iter().chain((2..).map(|number| format!("{} ({number})", lane.lane)));
-                lane.lane =
-                    names.into_iter().find(|name| lanes.iter().all(|known| known.lane != *name)).unwrap_or_default();
-                lanes.push(lane);
+            None => {
+                runs(&text, &path.file_stem().unwrap_or_default().to_string_lossy()).map(RaceFile::new).map_err(in_file)
             }
         }
-    }
-    let mut race = RaceFile::new(lanes);
-    race.name = name;
-    Ok(race)
+    };
+    Ok(RaceFile::merge(paths.iter().map(read).collect::<Result<Vec<_>, _>>()?))
 }
 
 fn text_of(path: &Path) -> std::io::Result<String> {

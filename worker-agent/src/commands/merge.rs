@@ -1,14 +1,13 @@
 //! `digit-derby merge`: a table and a race file, from the logs of separate jobs.
 
-mod logs;
-
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
-use crate::commands::exit::Exit;
-use crate::commands::race_output::{Output, OutputFlags};
+use super::exit::Exit;
+use super::logs;
+use super::race_output::{Output, OutputFlags};
 
 #[derive(Args)]
 pub(super) struct MergeFlags {
