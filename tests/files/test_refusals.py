@@ -63,12 +63,12 @@ CASES = {
         TEST_LABELS,
         "belong together",
     ),
-    "no labels": (without(TEST_LABELS), TEST_IMAGES, "no labels"),
+    "no labels": (without(LABELS), IMAGES, "no labels"),
     "no images": (without(TEST_IMAGES), TEST_LABELS, "no images"),
     "two files of labels": (IDX | {"train-more": idx(TRAIN.labels[::-1])}, IMAGES, "several files of labels"),
-    "three parts": (IDX | {"more.csv": table(TRAIN.rows()[:9])}, "more.csv", "at most two"),
+    "two training parts": (IDX | {"train-more.csv": table(TRAIN.rows()[:9])}, "more.csv", "at most two"),
     "Kaggle's test.csv": (
-        {"train.csv": CSV, "test.csv": table([PIXEL_NAMES, *(row[1:] for row in TEST.rows())])},
+        {"test.csv": table([PIXEL_NAMES, *(row[1:] for row in TEST.rows())])},
         "test.csv, row 1",
         "no label",
         "leave it out",
@@ -108,11 +108,8 @@ CASES = {
     "flat colour images": ({"a.npy": npy(np.zeros((2, 3072), "u1"))}, "a.npy", "3072", "reshape"),
     "images without pixels": ({"a.npy": npy(np.zeros((2, 0, 9), "u1"))}, "a.npy", "0×9", "sides of 1 to 4096"),
     "two shapes": (IDX | {TEST_IMAGES: idx(TEST.images[:, :20])}, IMAGES, "1×28×28", "1×20×28", "one shape"),
-    "one-hot labels": ({"a.npz": npz(labels=lambda y: np.eye(10)[y])}, "y_train.npy", "single numbers"),
-    "labels as text": ({"a.npz": npz(labels=lambda y: y.astype(str))}, "no labels", "y_train.npy was left out"),
-    "Fortran order": ({"a.npz": npz(images=np.asfortranarray)}, "a.npz/x_test.npy", "ascontiguousarray"),
     "a workbook": ({"a.xlsx": zipped({"xl/workbook.xml": b"<workbook/>"})}, "a.xlsx", "saved as CSV"),
-    "a picture": ({"7.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"}, "7.png", "neither IDX"),
+    "a picture": ({"7.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"}, "no labels for its 1 picture"),
     "no files": ({".hidden": b""}, "there are no images"),
 }
 

@@ -90,7 +90,7 @@ def test_images_of_0_and_1_before_brighter_ones_keep_their_bytes(user):
         ({"a.tar.gz": ARCHIVE[:-9000]}, "cut short"),
         ({"a.tar.gz": ARCHIVE[:-6] + b"\0\0" + ARCHIVE[-4:]}, "damaged"),
         ({"a.tar": tarred(CIFAR)[: 512 + 25 * 512]}, "a.tar: it is cut short"),
-        ({"data_batch_1": b"\x80\x02}q\x01(U\x04data"}, "binary version"),
+        ({"data_batch_1": b"\x80\x02}q\x01(U\x04data"}, "data_batch_1: it is cut short"),
     ],
     ids=["cut", "empty", "label", "cut archive", "checksum", "cut between files", "pickle"],
 )

@@ -4,6 +4,7 @@ A bomb here is damaged a little way in, so a reader that went on would give anot
 """
 
 import struct
+import tarfile
 import zlib
 
 import numpy as np
@@ -98,4 +99,12 @@ def test_a_file_of_nothing(user, filling):
 
 
 def test_too_many_files(user):
-    assert "over 1000 files" in user.cannot_add({"a.zip": zipped({f"{at}.png": b"\x89PNG\0" for at in range(1001)})})
+    assert "over 1000 files" in user.cannot_add({"a.zip": zipped({f"{at}.npy": npy(np.array([at])) for at in range(1001)})})
+
+
+def test_an_archive_that_grows_without_measure(user):
+    entry = tarfile.TarInfo("nothing")
+    entry.size = 3 * 10**9
+    megabyte = gz(bytes(10**6))
+    message = user.cannot_add({"a.tgz": gz(entry.tobuf()) + megabyte * 3000})
+    assert "over 1 GB and over 200 times its size" in message

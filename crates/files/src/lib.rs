@@ -8,5 +8,5 @@ pub mod picture;
 pub mod weights;
 
 #[doc(hidden)]
-pub use import::{AssembledSet, SetImporter};
+pub use import::{AssembledSet, SetImporter, Switch, is_named_as_picture};
 pub use import::{ImportError, ImportOptions, Imported, Importer, Summary};

@@ -38,7 +38,7 @@ pub(super) struct DataFlags {
 enum DataCommand {
     /// Read a set, and show its parts and classes
     Inspect {
-        /// IDX, CSV, NumPy or CIFAR files, or a folder, zip or tar of them
+        /// Folders of pictures, or IDX, CSV, ARFF, NumPy, parquet or CIFAR files; loose, or in a zip or tar
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         #[command(flatten)]
@@ -47,7 +47,7 @@ enum DataCommand {
     /// Keep a set under a name that specs can use
     Add {
         name: String,
-        /// IDX, CSV, NumPy or CIFAR files, or a folder, zip or tar of them
+        /// Folders of pictures, or IDX, CSV, ARFF, NumPy, parquet or CIFAR files; loose, or in a zip or tar
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         /// Take the name from another set
@@ -82,7 +82,7 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
     let mut out = io::stdout();
     match &flags.command {
         DataCommand::Inspect { paths, switches } => show(
-            &import::read(paths, &switches.settings(), &library, terminal::note)?.write(&mut io::sink())?,
+            &import::read(paths, &switches.settings(), &library, &terminal::import_display())?.write(&mut io::sink())?,
             flags.json,
         )?,
         DataCommand::Add { name, paths, switches, replace } => {
@@ -93,7 +93,7 @@ pub(super) fn run(flags: &DataFlags) -> Result<Exit> {
                 ))
                 .into());
             }
-            let set = import::read(paths, &switches.settings(), &library, terminal::note)?;
+            let set = import::read(paths, &switches.settings(), &library, &terminal::import_display())?;
             let (summary, draft) = import::write(set, &library)?;
             if !library.add(&name, &summary.source, &summary.details, draft, *replace)? {
                 return Err(

@@ -8,6 +8,7 @@ use derby_files::ImportOptions;
 use derby_spec::{Normalisation, Source, Spec, SpecError};
 use tempfile::NamedTempFile;
 
+use super::error::BadInput;
 use super::library::Library;
 use super::specs::SpecFile;
 use super::text::printable;
@@ -39,20 +40,26 @@ impl GivenSet {
         options: &ImportOptions,
         library: &Library,
         notify: fn(&str),
+        show: &dyn Fn(import::Progress),
     ) -> Result<Option<Self>> {
         let Some(first) = paths.first() else { return Ok(None) };
         let is_called =
             |name: &str| paths.len() == 1 && !first.exists() && first.as_os_str().eq_ignore_ascii_case(name);
         let known = |name, source, details| Self { name, source, details, highest_label: None, blob: SetBlob::Known };
+        let added = library.named().into_iter().find(|(name, _)| is_called(name));
+        if (is_called("mnist") || added.is_some()) && (options.size.is_some() || options.grey || options.colour) {
+            let problem = "--size, --grey and --colour are for files; give them to `data add` with the set's files";
+            return Err(BadInput(problem.into()).into());
+        }
         if is_called("mnist") {
             let details = Details { mean: vec![0.1307], std: vec![0.3081], class_names: Vec::new() };
             return Ok(Some(known("mnist".into(), None, details)));
         }
-        if let Some((name, source)) = library.named().into_iter().find(|(name, _)| is_called(name)) {
+        if let Some((name, source)) = added {
             let details = library.details(&name)?;
             return Ok(Some(known(name, Some(source), details)));
         }
-        let set = import::read(paths, options, library, notify)?;
+        let set = import::read(paths, options, library, show)?;
         // A run holds a version 1 set in memory whatever its size.
         let (summary, blob) = match set.header().version > 1 && blob::is_large(set.header().samples_end()) {
             true => {

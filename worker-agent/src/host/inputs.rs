@@ -15,6 +15,7 @@ use tempfile::NamedTempFile;
 
 use super::error::BadInput;
 use super::given_set::{GivenSet, SetBlob};
+use super::import::Progress;
 use super::library::Library;
 use super::specs::SpecFile;
 use super::{files, sets, specs};
@@ -68,10 +69,10 @@ impl Inputs {
     }
 
     /// Reads the files that the settings name. `notify` gets the remarks on a data set.
-    pub(crate) fn read(settings: &InputSettings, notify: fn(&str)) -> Result<Self> {
+    pub(crate) fn read(settings: &InputSettings, notify: fn(&str), show: &dyn Fn(Progress)) -> Result<Self> {
         let library = settings.library.clone();
         let in_spec = |error: &dyn Display| specs::in_file(&settings.spec, error);
-        let find_set = || GivenSet::find(&settings.data, &settings.import, &library, notify);
+        let find_set = || GivenSet::find(&settings.data, &settings.import, &library, notify, show);
         let read_init = |spec: &Spec| {
             let read =
                 |path| files::read_within(path, weights::most_bytes(spec)).map_err(|error| cannot_start(path, &error));

@@ -4,250 +4,271 @@ use derby_dataset::blob::Header;
 use derby_graph::Shape;
 use derby_spec::{DataSize, random};
 
+use super::bounds::Bounds;
+use super::choice::{choose, names};
 use super::class_names::ClassNames;
-use super::error::ImportError;
-use super::names::{base_name, is_named_as_data, is_test};
+use super::error::{ImportError, Switch};
+use super::label_file;
+use super::labels::Labels;
+use super::left_out::LeftOut;
+use super::names::{Role, counted, is_named_as_labels};
 use super::options::ImportOptions;
 use super::output::{Outline, Selection};
-use super::part::Part;
-use super::spool::Extent;
+use super::pairing::Pairing;
+use super::part::{Form, Part};
+use super::pictures::{self, Gallery};
+use super::set::Set;
+use super::sheet::{self, Sheet};
+use super::spool::Scratch;
 
 /// A set without a test part gives up one image in this many, as MNIST does.
 const TEST_ONE_IN: usize = 7;
 const SPLIT_SEED: u32 = 0;
 
-/// Holds images with their labels.
-struct Set {
-    /// This names its file, or its two files.
-    name: String,
-    is_test: Option<bool>,
-    batch: Option<u32>,
-    shape: Shape,
-    extents: Vec<Extent>,
-    labels: Vec<u32>,
-    /// This is the highest label, and where it first stands.
-    highest: (u32, String),
+/// Holds what the readers have found, but for loose pictures.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub parts: Vec<Part>,
+    pub lists: Vec<ClassNames>,
+    pub sheets: Vec<Sheet>,
+    pub left_out: LeftOut,
 }
 
-/// Makes one set of `parts`. `skipped` names the files that held no data, each with the reason.
 pub(super) fn assemble(
-    parts: Vec<Part>,
-    lists: Vec<ClassNames>,
-    skipped: &[(String, String)],
+    mut found: Findings,
+    gallery: &mut Gallery<impl Scratch>,
     options: &ImportOptions,
+    bounds: Bounds,
 ) -> Result<Outline, ImportError> {
-    let left_out = skipped.iter().map(|(name, why)| format!("{name} was left out: {why}."));
-    let with_left_out = |error: ImportError| {
-        ImportError(
-            left_out.clone().take(5).fold(error.0, |all, note| format!("{}. {note}", all.trim_end_matches('.'))),
-        )
-    };
-    let mut sets = pair(parts)
-        .and_then(|pairs| pairs.into_iter().map(|pair| set(pair, options)).collect::<Result<Vec<_>, _>>())
-        .map(join_batches)
-        .map_err(with_left_out)?;
-    let shape = common_shape(&sets)?;
-    sets.sort_by_key(|set| {
-        (set.is_test.map_or(1, |is_test| 2 * u8::from(is_test)), std::cmp::Reverse(set.labels.len()))
-    });
-    let names = sets.iter().map(|set| set.name.as_str()).collect::<Vec<_>>().join("; ");
-    let (highest, highest_label) =
-        sets.iter().map(|set| set.highest.clone()).rev().max_by_key(|(label, _)| *label).unwrap_or_default();
-    let mut notes = Vec::new();
-    let parts = match (sets.pop(), sets.pop(), sets.is_empty()) {
-        (None, ..) => {
-            return Err(match skipped {
-                [(name, why)] => ImportError::at(name, format!("{why}; give a set's IDX, CSV, NumPy or CIFAR files")),
-                _ => with_left_out(ImportError(
-                    "there are no images; give a set's IDX, CSV, NumPy or CIFAR files, or a folder or archive of them"
-                        .into(),
-                )),
-            });
-        }
-        (Some(only), None, _) => {
-            if let Some((name, why)) = skipped.iter().find(|(name, _)| is_other_part(name, &only)) {
-                return Err(ImportError::at(name, format!("{why}; fetch it again, or leave it out")));
+    let mut remarks = Vec::new();
+    let sets =
+        labelled(&mut found, gallery, options, bounds, &mut remarks).map_err(|error| found.left_out.explain(error))?;
+    let mut sets = choose(sets, &mut remarks)?;
+    let mut notes = match &sets[..] {
+        [] => return Err(found.left_out.no_images()),
+        [only] => {
+            if only.form != Form::Pictures {
+                found.left_out.check_for_part(only.role.is_none_or(|role| role == Role::Train))?;
             }
-            notes.push(format!(
-                "{} has no test part, so one image in {TEST_ONE_IN} was split off, shuffled with seed {SPLIT_SEED}.",
-                only.name
-            ));
-            split(&only)?
+            let name = &only.name;
+            vec![format!(
+                "{name} has no test part, so one image in {TEST_ONE_IN} was split off, shuffled with seed {SPLIT_SEED}."
+            )]
         }
-        (Some(test), Some(train), true)
-            if train.is_test != test.is_test || train.is_test.is_none() && train.labels.len() > test.labels.len() =>
-        {
-            notes.extend([format!("Training images: {}.", train.name), format!("Test images: {}.", test.name)]);
-            [train, test].map(whole)
-        }
-        _ => {
-            return Err(ImportError::at(
-                &names,
-                "these are not one training part and one test part; give at most two, with `train` and `test` in their names",
-            ));
-        }
+        [train, test, ..] => vec![format!("Training images: {}.", train.name), format!("Test images: {}.", test.name)],
     };
-    let class_names = choose_names(lists, highest as usize + 1, &mut notes);
-    let mut class_counts = vec![[0; 2]; class_names.len().max(highest as usize + 1)];
+    notes.extend(sets.iter_mut().flat_map(|set| set.notes.drain(..)));
+    let pictures = gallery.settle(&mut sets, options.skip_damaged, &mut notes)?;
+    let shape = common_shape(&sets, pictures, options)?;
+    let files = names(&sets);
+    let own_names = Labels::unify(&mut sets.iter_mut().map(|set| &mut set.labels).collect::<Vec<_>>());
+    let highest = sets.iter().flat_map(|set| &set.labels.values).copied().max().unwrap_or_default() as usize;
+    let highest_label = match own_names.last() {
+        Some(name) => format!("the class {name:?}"),
+        None => sets.iter().rev().max_by_key(|set| set.highest.0).map(|set| set.highest.1.clone()).unwrap_or_default(),
+    };
+    let mut sets = sets.into_iter();
+    let parts = match (sets.next(), sets.next()) {
+        (Some(train), Some(test)) => [train, test].map(whole),
+        (only, _) => split(only.expect("there is a set"))?,
+    };
+    let is_named = !own_names.is_empty();
+    let class_names = if is_named { own_names } else { choose_names(found.lists, highest + 1, &mut notes) };
+    let mut class_counts = vec![[0; 2]; class_names.len().max(highest + 1)];
     for (column, part) in parts.iter().enumerate() {
         part.labels.iter().for_each(|&label| class_counts[label as usize][column] += 1);
     }
     if class_counts.iter().filter(|counts| **counts != [0; 2]).count() < 2 {
-        return Err(ImportError::at(
-            &names,
-            format!(
+        let problem = match is_named {
+            true => format!("every image is of {highest_label}; use two classes or more"),
+            false => format!(
                 "every label is {highest}; use two classes or more, or name the label column if it is not the first"
             ),
-        ));
+        };
+        return Err(ImportError::at(&files, problem));
     }
-    if class_counts[0] == [0; 2] {
+    if is_named {
+        check_untrained(&files, &class_names, &class_counts, &mut notes)?;
+    } else if class_counts[0] == [0; 2] && class_names.is_empty() {
         notes.push("No image has label 0. If the labels count from 1, use the switch for that.".into());
     }
-    notes.extend(left_out);
+    notes.extend(remarks.into_iter().chain(found.left_out.notes()));
     let size = DataSize::new(parts[0].labels.len(), parts[1].labels.len(), class_counts.len());
+    if size.classes > bounds.limits.classes {
+        let most = bounds.limits.classes;
+        return Err(ImportError::at(&files, format!("there are over {most} classes; use a part of the set")));
+    }
+    if (size.train + size.test) as u64 * shape.size() as u64 > bounds.set_bytes {
+        return Err(bounds.too_many_pixels(&files));
+    }
     let header = Header::new(size, shape);
     Ok(Outline { header, parts, transpose: options.transpose, class_counts, class_names, highest_label, notes })
 }
 
-/// Makes one set of CIFAR-10's training batches, in the order of their numbers, whatever order an archive has.
-fn join_batches(sets: Vec<Set>) -> Vec<Set> {
-    let (mut batches, mut sets): (Vec<_>, Vec<_>) = sets.into_iter().partition(|set| set.batch.is_some());
-    batches.sort_by_key(|set| set.batch);
-    sets.extend(batches.into_iter().reduce(|mut all, next| {
-        all.name = format!("{}, {}", all.name, next.name.rsplit('/').next().unwrap_or_default());
-        all.extents.extend(next.extents);
-        all.labels.extend(next.labels);
-        if next.highest.0 > all.highest.0 {
-            all.highest = next.highest;
+/// Gives images their labels. Of loose pictures and other images, the fewer are taken for figures or features, and left out.
+fn labelled(
+    found: &mut Findings,
+    gallery: &mut Gallery<impl Scratch>,
+    options: &ImportOptions,
+    bounds: Bounds,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Set>, ImportError> {
+    let loose = gallery.loose();
+    let others: usize = found.parts.iter().filter(|part| part.has_images()).map(Part::count).sum();
+    if loose > others {
+        let mut remarks = Vec::new();
+        match pictures::labelled(gallery, &found.sheets, options, bounds, &mut remarks) {
+            Err(_) if others > 0 && found.parts.iter().any(|part| part.labels.is_some()) => {}
+            sets => {
+                notes.append(&mut remarks);
+                found.parts.iter().for_each(|part| found.left_out.add(&part.name, "the set is the pictures"));
+                return sets;
+            }
         }
-        all
-    }));
-    sets
+    }
+    if let Some(folder) = gallery.first_folder() {
+        notes.push(format!(
+            "The other files are the set, which leaves out {}, as in {folder}/.",
+            counted(loose, "picture")
+        ));
+    }
+    let mut pairing = Pairing::default();
+    pairing.add(std::mem::take(&mut found.parts))?;
+    let lacking = pairing.lacking();
+    let mut labels = Vec::new();
+    for sheet in &found.sheets {
+        let is_labels = is_named_as_labels(&sheet.name);
+        let is_wanted = !lacking.is_empty() && !sheet::is_submission(&sheet.name);
+        let chosen = options.label_column.as_deref();
+        let read =
+            is_wanted.then(|| label_file::read(sheet, &mut gallery.scratch, &lacking, chosen, bounds.limits.classes));
+        // A file that is called as labels are must fit, unless it may be the list of the classes.
+        let must_fit = is_labels && (!pairing.has_pairs() || Role::of_path(&sheet.name).is_some());
+        match read.unwrap_or(Ok(None)) {
+            Ok(Some(part)) if must_fit || lacking.contains(&part.count()) => labels.push(part),
+            Err(error) if must_fit => return Err(error),
+            _ => found.left_out.add(&sheet.name, sheet::NO_DATA),
+        }
+    }
+    pairing.add(labels)?;
+    pairing.finish(options.labels_from_one, notes)
 }
 
-fn common_shape(sets: &[Set]) -> Result<Shape, ImportError> {
-    match sets.array_windows().find(|[first, second]| first.shape != second.shape) {
-        None => Ok(sets.first().map_or(Shape::flat(0), |set| set.shape)),
-        Some([first, second]) => Err(ImportError::at(
-            &first.name,
-            format!(
-                "its images are {}, and those of {} are {}; give one set, whose images have one shape",
-                first.shape, second.name, second.shape
-            ),
-        )),
+/// Returns the shape that all images get. `pictures` is that of those in the gallery.
+fn common_shape(sets: &[Set], pictures: Option<Shape>, options: &ImportOptions) -> Result<Shape, ImportError> {
+    let mut shapes = Vec::new();
+    for set in sets {
+        let own =
+            set.extents.iter().map(|extent| extent.layout.shape).chain(pictures.filter(|_| set.extents.is_empty()));
+        for Shape { channels, mut rows, mut columns, .. } in own {
+            if options.transpose {
+                (rows, columns) = (columns, rows);
+            }
+            let channels = match (channels, options.grey, options.colour) {
+                (1 | 3, _, true) => 3,
+                (1 | 3, true, _) => 1,
+                (_, false, false) => channels,
+                _ => {
+                    let problem = format!(
+                        "its images have {channels} channels, which are neither grey nor colour; turn that switch off"
+                    );
+                    return Err(ImportError::at(&set.name, problem));
+                }
+            };
+            shapes.push((
+                &set.name,
+                Shape::image(channels, options.size.unwrap_or(rows), options.size.unwrap_or(columns)),
+            ));
+        }
+    }
+    match shapes.array_windows().find(|[first, second]| first.1 != second.1) {
+        None => Ok(shapes[0].1),
+        Some([(name, shape), (other, others)]) => {
+            let problem = format!(
+                "its images are {shape}, and those of {other} are {others}; give one set, whose images have one shape"
+            );
+            let error = ImportError::at(name, problem);
+            Err(if shape.channels == others.channels {
+                error.and("Or give a size to scale them to").cured_by(Switch::Size)
+            } else {
+                error
+            })
+        }
     }
 }
 
-/// Returns the names of the first list that has one for each class. A part of CIFAR may lack its last classes.
+/// Returns the names of the first list that has one for each class.
 fn choose_names(lists: Vec<ClassNames>, classes: usize, notes: &mut Vec<String>) -> Vec<String> {
-    let fits = |list: &ClassNames| {
-        list.names.len() == classes
-            || list.is_cifars() && list.names.len() > classes && [10, 100].contains(&list.names.len())
-    };
-    if let Some(list) = lists.iter().find(|list| fits(list)) {
+    let fits = |list: &&ClassNames| list.names.len() == classes || list.is_declared && list.names.len() > classes;
+    if let Some(list) = lists.iter().find(fits) {
         notes.push(format!("Class names: {}.", list.file));
         return list.names.clone();
     }
-    notes.extend(lists.iter().map(|ClassNames { file, names }| {
+    notes.extend(lists.iter().map(|ClassNames { file, names, .. }| {
         format!("{file} was left out: it has {} names for {classes} classes; give it just one for each.", names.len())
     }));
     Vec::new()
 }
 
-/// Tells whether a file that could not be read is named like the part that `set` lacks. A split would hide the damage.
-fn is_other_part(name: &str, set: &Set) -> bool {
-    let base = base_name(name);
-    is_named_as_data(&base) && is_test(&base) == Some(set.is_test != Some(true))
+/// Points out classes that only the test part has, which are mostly another spelling of a name.
+fn check_untrained(
+    files: &str,
+    names: &[String],
+    counts: &[[usize; 2]],
+    notes: &mut Vec<String>,
+) -> Result<(), ImportError> {
+    let untrained: Vec<_> =
+        names.iter().zip(counts).filter(|(_, [train, _])| *train == 0).map(|(name, _)| name).collect();
+    let Some(first) = untrained.first() else { return Ok(()) };
+    if counts.iter().all(|counts| counts.contains(&0)) {
+        let problem = format!(
+            "the training part has none of the test part's classes, such as {first:?}; name them alike in both"
+        );
+        return Err(ImportError::at(files, problem));
+    }
+    notes.push(format!("No training image is of {} of the classes, such as {first:?}.", untrained.len()));
+    Ok(())
 }
 
-/// Pairs each file of images with its file of labels, or with none if it has its own. Counts decide, and names break a tie.
-fn pair(parts: Vec<Part>) -> Result<Vec<(Part, Option<Part>)>, ImportError> {
-    let (images, mut labels): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.images.is_some());
-    let mut pairs = Vec::new();
-    let mut unlabelled = Vec::new();
-    for part in images {
-        let mut fitting: Vec<_> =
-            (0..labels.len()).filter(|&at| part.labels.is_none() && labels[at].count() == part.count()).collect();
-        fitting.retain(|&at| {
-            is_test(&labels[at].name).zip(is_test(&part.name)).is_none_or(|(theirs, ours)| theirs == ours)
-        });
-        if fitting.len() > 1 {
-            fitting.retain(|&at| is_test(&labels[at].name) == is_test(&part.name));
-        }
-        match fitting[..] {
-            [] if part.labels.is_some() => pairs.push((part, None)),
-            [] => unlabelled.push(part),
-            [at] => pairs.push((part, Some(labels.remove(at)))),
-            _ => {
-                return Err(ImportError::at(
-                    &part.name,
-                    "several files of labels fit it; give one set, with `train` and `test` in its files' names",
-                ));
-            }
-        }
-    }
-    let nearest = |part: &Part| labels.iter().min_by_key(|other| other.count().abs_diff(part.count()));
-    match unlabelled.first().map(|part| (part, nearest(part))) {
-        Some((part, Some(other))) => Err(ImportError::at(
-            &part.name,
-            format!(
-                "it has {} images, and {} has {} labels; use files that belong together",
-                part.count(),
-                other.name,
-                other.count()
-            ),
-        )),
-        Some((part, None)) => {
-            Err(ImportError::at(&part.name, format!("its {} images have no labels; give their file too", part.count())))
-        }
-        None => labels.first().map_or(Ok(pairs), |part| {
-            Err(ImportError::at(&part.name, format!("its {} labels have no images; give their file too", part.count())))
-        }),
+fn select(set: &Set, order: &[u32]) -> Selection {
+    Selection {
+        extents: set.extents.clone(),
+        samples: order.iter().map(|&at| set.pictures.get(at as usize).copied().unwrap_or(at)).collect(),
+        labels: order.iter().map(|&at| set.labels.values[at as usize]).collect(),
     }
 }
 
-fn set((images, labels): (Part, Option<Part>), options: &ImportOptions) -> Result<Set, ImportError> {
-    let name =
-        labels.as_ref().map_or_else(|| images.name.clone(), |labels| format!("{} with {}", images.name, labels.name));
-    let is_test = images.is_test().or(labels.as_ref().and_then(|labels| is_test(&labels.name)));
-    let Part { images: extent, batch, .. } = images;
-    let Part { name: file, labels, rows, .. } = labels.unwrap_or(images);
-    let place = |at: usize| {
-        rows.get(at).map_or_else(|| format!("{file}, label {}", at + 1), |row| format!("{file}, row {row}"))
-    };
-    let mut labels = labels.unwrap_or_default();
-    if options.labels_from_one {
-        for (at, label) in labels.iter_mut().enumerate() {
-            *label = label.checked_sub(1).ok_or_else(|| {
-                ImportError::at(&place(at), "the label is 0, so the labels do not count from 1; turn that switch off")
-            })?;
-        }
-    }
-    let highest =
-        labels.iter().copied().enumerate().rev().max_by_key(|&(_, label)| label).map(|(at, label)| (label, place(at)));
-    let (extent, highest) =
-        extent.zip(highest).ok_or_else(|| ImportError::at(&name, "it has no images; fetch it again"))?;
-    let shape = extent.layout.arranged_shape(options.transpose);
-    Ok(Set { name, is_test, batch, shape, extents: vec![extent], labels, highest })
-}
-
+/// Takes all of a set. One that came class by class is shuffled, so that its first samples have every class.
 fn whole(set: Set) -> Selection {
-    Selection { extents: set.extents, samples: (0..set.labels.len() as u32).collect(), labels: set.labels }
+    match set.is_by_class {
+        true => select(&set, &random::sample_order(SPLIT_SEED, 0, set.len())),
+        false => select(&set, &Vec::from_iter(0..set.len() as u32)),
+    }
 }
 
 /// Splits a test part off.
 ///
 /// Both parts are shuffled, so that the first samples of a set that is sorted by label have every class.
-fn split(set: &Set) -> Result<[Selection; 2], ImportError> {
-    let count = set.labels.len();
+fn split(set: Set) -> Result<[Selection; 2], ImportError> {
+    let count = set.len();
     if count < 2 {
         return Err(ImportError::at(&set.name, "it has one image; give at least two, to train on and to test"));
     }
-    let order = random::sample_order(SPLIT_SEED, 0, count);
-    let (test, train) = order.split_at((count / TEST_ONE_IN).max(1));
-    Ok([train, test].map(|samples| Selection {
-        extents: set.extents.clone(),
-        samples: samples.into(),
-        labels: samples.iter().map(|&sample| set.labels[sample as usize]).collect(),
-    }))
+    let mut order = random::sample_order(SPLIT_SEED, 0, count);
+    if !set.is_by_class || count < TEST_ONE_IN {
+        let (test, train) = order.split_at((count / TEST_ONE_IN).max(1));
+        return Ok([train, test].map(|order| select(&set, order)));
+    }
+    // Such sets are often tiny, so each class gives its share: every seventh image, if they were counted class by class.
+    let labels = &set.labels.values;
+    let mut ranks = vec![0; labels.iter().max().map_or(0, |&highest| highest as usize + 1)];
+    labels.iter().for_each(|&label| ranks[label as usize] += 1);
+    ranks.iter_mut().fold(0, |before, rank| before + std::mem::replace(rank, before));
+    let is_test = |at: &mut u32| {
+        let rank = &mut ranks[labels[*at as usize] as usize];
+        *rank += 1;
+        *rank % TEST_ONE_IN == 0
+    };
+    let test: Vec<_> = order.extract_if(.., is_test).collect();
+    Ok([order, test].map(|order| select(&set, &order)))
 }

@@ -9,6 +9,9 @@ const GIGABYTE: u64 = 1_000_000_000;
 /// A table may have this many bytes, zipped or unzipped. EMNIST's largest has 1.4 GB.
 pub(super) const MOST_TABLE_BYTES: u64 = 2 * GIGABYTE;
 
+/// A file that has to be held in memory may have this many bytes.
+pub(super) const MOST_HELD_BYTES: u64 = GIGABYTE;
+
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
     pub limits: &'static Limits,
@@ -41,7 +44,7 @@ impl Bounds {
 
     pub(super) fn too_many_pixels(self, place: &str) -> ImportError {
         let cure = match self.set_bytes < Self::DISK.set_bytes {
-            true => "use a part of it, or train with the command line",
+            true => "use a part of it or a smaller size, or train with the command line",
             false => "use a part of it",
         };
         let most = self.set_bytes / GIGABYTE;

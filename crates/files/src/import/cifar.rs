@@ -3,9 +3,10 @@
 use std::io::Read;
 
 use super::error::ImportError;
+use super::labels::Labels;
 use super::layout::Layout;
 use super::names::base_name;
-use super::part::{Contents, Part};
+use super::part::{Batch, Contents, Form, Part};
 use super::spool::Spool;
 
 const IMAGE_BYTES: usize = 3 * 32 * 32;
@@ -75,7 +76,13 @@ pub(super) fn read(
         labels.extend(label.last().copied().map(u32::from));
         spool.push(&mut images, image, place)?;
     }
-    let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
-    let batch = base_name(name).strip_prefix("data_batch").map(|rest| number(rest).unwrap_or_default());
-    Ok(Contents::Data(Part { batch, ..Part::new(name, Some(images), Some(labels)) }))
+    let part = Part::new(name, Form::Cifar, Some(images), Some(Labels::numbers(labels)));
+    Ok(Contents::Data(Part { batch: training_batch(name), ..part }))
+}
+
+/// Returns a file's place among CIFAR-10's training batches, if it is one.
+pub(super) fn training_batch(name: &str) -> Option<Batch> {
+    let base = base_name(name);
+    let mut numbers = base.strip_prefix("data_batch")?.split(|c: char| !c.is_ascii_digit());
+    Some(Batch { series: String::new(), number: numbers.find_map(|digits| digits.parse().ok()).unwrap_or_default() })
 }

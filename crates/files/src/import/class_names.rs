@@ -2,16 +2,12 @@
 
 use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::error::ImportError;
-use super::names::base_name;
+use super::names::{base_name, class_name};
+use super::rows;
 
 /// A longer file is no list of names.
 pub(super) const MOST_BYTES: u64 = 32 << 20;
-
-/// A name is cut to this many characters.
-const LONGEST: usize = 100;
 
 /// CIFAR-10's list, and that of CIFAR-100's hundred classes.
 const CIFAR_LISTS: [&str; 2] = ["batches.meta", "fine_label_names"];
@@ -19,26 +15,24 @@ const CIFAR_LISTS: [&str; 2] = ["batches.meta", "fine_label_names"];
 pub(super) struct ClassNames {
     pub file: String,
     pub names: Vec<String>,
+    /// The set's own files give it, so it holds even if its last classes have no images here.
+    pub is_declared: bool,
 }
 
 impl ClassNames {
     pub(super) fn new<'a>(file: &str, names: impl Iterator<Item = &'a str>) -> Self {
-        let tidy = |name: &str| name.replace(char::is_control, " ").trim().chars().take(LONGEST).collect();
-        Self { file: file.into(), names: names.map(tidy).collect() }
+        let names: Vec<_> = names.map(class_name).collect();
+        let is_cifars = CIFAR_LISTS.iter().any(|list| base_name(file).starts_with(list));
+        Self { file: file.into(), is_declared: is_cifars && [10, 100].contains(&names.len()), names }
     }
 
     /// Reads a name from each line that is not blank.
     pub(super) fn read(file: &str, stream: &mut dyn Read) -> Result<Self, ImportError> {
         let mut bytes = Vec::new();
-        let mut text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream).take(MOST_BYTES);
+        let mut text = rows::decoded(stream).take(MOST_BYTES);
         text.read_to_end(&mut bytes).map_err(|error| ImportError::from_io(file, error))?;
         let text = String::from_utf8_lossy(&bytes);
         Ok(Self::new(file, text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).take(1 << 20)))
-    }
-
-    pub(super) fn is_cifars(&self) -> bool {
-        CIFAR_LISTS.iter().any(|list| base_name(&self.file).starts_with(list))
     }
 }
 

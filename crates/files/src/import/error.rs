@@ -10,12 +10,42 @@ pub(super) struct TooLarge(pub u64);
 
 /// Names the file, the row where there is one, the cause and the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ImportError(pub(super) String);
+#[error("{message}")]
+pub struct ImportError {
+    message: String,
+    switch: Option<Switch>,
+}
+
+/// Names one of the [`ImportOptions`](crate::ImportOptions), which the command line and the page each offer in their way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    Size,
+    SkipDamaged,
+    LabelColumn,
+}
 
 impl ImportError {
+    /// Returns the switch that the message asks for, if any.
+    #[doc(hidden)]
+    pub fn switch(&self) -> Option<Switch> {
+        self.switch
+    }
+
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), switch: None }
+    }
+
     pub(super) fn at(place: &str, problem: impl Display) -> Self {
-        Self(format!("{place}: {problem}"))
+        Self::new(format!("{place}: {problem}"))
+    }
+
+    pub(super) fn cured_by(self, switch: Switch) -> Self {
+        Self { switch: Some(switch), ..self }
+    }
+
+    /// Adds a sentence to the message.
+    pub(super) fn and(self, sentence: &str) -> Self {
+        Self { message: format!("{}. {sentence}", self.message.trim_end_matches('.')), ..self }
     }
 
     /// Explains a read that has failed at `place`.
@@ -38,6 +68,6 @@ impl ImportError {
 
     /// Explains a failure to write the images down, or to read them back.
     pub(super) fn no_room(error: io::Error) -> Self {
-        Self(format!("the images could not be stored ({error}); free some space, or use a part of the set"))
+        Self::new(format!("the images could not be stored ({error}); free some space, or use a part of the set"))
     }
 }

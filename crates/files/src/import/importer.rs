@@ -1,25 +1,29 @@
 //! Takes users' files one at a time: unpacks each, tells its format from its first bytes, and has it read.
 
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 
+use derby_spec::limits;
 use flate2::bufread::MultiGzDecoder;
+use zip::ZipReadOptions;
+use zip::unstable::read::ZipIterable;
 
-use super::assemble::assemble;
-use super::bounds::{Bounds, MOST_TABLE_BYTES};
+use super::assemble::{Findings, assemble};
+use super::bounds::{Bounds, MOST_HELD_BYTES, MOST_TABLE_BYTES};
 use super::class_names::{self, ClassNames};
-use super::error::{ImportError, TooLarge};
-use super::names::{base_name, is_named_as_data};
+use super::error::{ImportError, Switch};
+use super::names::{base_name, is_litter, is_named_as_data, is_named_as_picture};
 use super::options::ImportOptions;
 use super::output::AssembledSet;
 use super::part::{Contents, Part};
+use super::pictures::Gallery;
+use super::sheet::{self, Sheet};
 use super::spool::Spool;
 use super::summary::Imported;
-use super::{cifar, idx, npy, table};
+use super::unpack::{self, Growth, bounded, check_size, place_in};
+use super::{arff, cifar, idx, npy, parquet, pickled_set, table};
+use crate::picture;
 
-/// A zip inside an archive may have this many bytes, since it has to be held in memory.
-const MOST_NESTED_BYTES: u64 = 1_000_000_000;
-
-/// One import takes this many files, counting those inside archives.
+/// One import takes this many files of images or labels that are not pictures, counting those inside archives.
 const MOST_FILES: usize = 1000;
 
 /// A file may be zipped this many times over.
@@ -30,47 +34,69 @@ const SNIFFED_BYTES: u64 = 256 << 10;
 
 /// Takes the files of a set of any shape in any order, and then puts them together.
 ///
-/// The images wait in a scratch space of type `S`. Only their labels are held beside it.
+/// The images wait in scratch spaces of type `S`. Only their labels and places are held beside those.
 pub struct SetImporter<S> {
     options: ImportOptions,
     bounds: Bounds,
     scratch: S,
-    parts: Vec<Part>,
-    lists: Vec<ClassNames>,
-    /// These are the names of the files that hold no data, each with the reason.
-    skipped: Vec<(String, String)>,
-    files: usize,
+    gallery: Gallery<S>,
+    found: Findings,
+}
+
+/// Says how a file is wrapped.
+#[derive(Clone, Copy)]
+struct Wrapping<'a> {
+    depth: usize,
+    growth: &'a Growth,
+}
+
+impl Wrapping<'_> {
+    fn deeper(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
 }
 
 impl SetImporter<Cursor<Vec<u8>>> {
     /// Makes an importer for sets of up to 1 GB.
     pub fn in_memory(options: ImportOptions) -> Self {
-        Self::within(Bounds::MEMORY, options, Cursor::default())
+        Self::within(Bounds::MEMORY, options, Default::default())
     }
 }
 
 impl<S: Read + Write + Seek> SetImporter<S> {
-    /// Makes an importer whose images wait in `scratch`, which is an empty temporary file.
-    pub fn on_disk(options: ImportOptions, scratch: S) -> Self {
-        Self::within(Bounds::DISK, options, scratch)
+    /// Makes an importer whose arrays and pictures wait in two empty temporary files.
+    pub fn on_disk(options: ImportOptions, for_arrays: S, for_pictures: S) -> Self {
+        Self::within(Bounds::DISK, options, [for_arrays, for_pictures])
     }
 
-    pub(super) fn within(bounds: Bounds, options: ImportOptions, scratch: S) -> Self {
-        Self { options, bounds, scratch, parts: Vec::new(), lists: Vec::new(), skipped: Vec::new(), files: 0 }
+    pub(super) fn within(bounds: Bounds, options: ImportOptions, [scratch, for_pictures]: [S; 2]) -> Self {
+        Self {
+            gallery: Gallery::new(for_pictures, &options, bounds),
+            options,
+            bounds,
+            scratch,
+            found: Findings::default(),
+        }
     }
 
-    /// Reads one file or archive. `name` is for messages, and may have the folders below the one that the user chose.
+    /// Reads one file or archive. `name` is its path from the folder that the user chose, which gives a picture its class.
     pub fn add(&mut self, name: &str, mut file: impl Read + Seek) -> Result<(), ImportError> {
-        let name: String = name.chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect();
-        let (is_zip, bytes) = measure(&mut file).map_err(|error| ImportError::unreadable(&name, error))?;
+        if let Some(size) = self.options.size.filter(|size| !(1..=limits::SIDE).contains(size)) {
+            let problem = format!("the size is {size}; use 1 to {}", limits::SIDE);
+            return Err(ImportError::new(problem).cured_by(Switch::Size));
+        }
+        let name = unpack::tidy_path(name);
+        let (is_zip, bytes) = unpack::measure(&mut file).map_err(|error| ImportError::unreadable(&name, error))?;
         check_size(&name, bytes, self.bounds.file_bytes)?;
-        if is_zip { self.add_zip(&name, file, 0) } else { self.add_stream(&name, &mut file, bytes, 0) }
+        let wrapping = Wrapping { depth: 0, growth: &Growth::of(bytes) };
+        if is_zip { self.add_zip(&name, file, wrapping) } else { self.add_stream(&name, &mut file, bytes, wrapping) }
     }
 
     /// Puts the files together as one set, with a training part and a test part.
-    pub fn assemble(self) -> Result<AssembledSet<S>, ImportError> {
-        let outline = assemble(self.parts, self.lists, &self.skipped, &self.options)?;
-        Ok(AssembledSet { outline, scratch: self.scratch, bounds: self.bounds })
+    pub fn assemble(mut self) -> Result<AssembledSet<S>, ImportError> {
+        self.gallery.wait()?;
+        let outline = assemble(self.found, &mut self.gallery, &self.options, self.bounds)?;
+        Ok(AssembledSet { outline, scratch: self.scratch, gallery: self.gallery, bounds: self.bounds })
     }
 
     /// Puts the files together, and writes the set's blob into memory.
@@ -78,35 +104,48 @@ impl<S: Read + Write + Seek> SetImporter<S> {
         self.assemble()?.into_bytes().map(|(summary, pack)| Imported { summary, pack })
     }
 
-    fn add_zip(&mut self, name: &str, file: impl Read + Seek, depth: usize) -> Result<(), ImportError> {
-        let mut archive = zip::ZipArchive::new(file).map_err(|error| ImportError::unreadable(name, error))?;
-        if archive.index_for_name("xl/workbook.xml").is_some() || archive.index_for_name("content.xml").is_some() {
-            self.skipped.push((name.into(), "it is a spreadsheet's workbook, which must first be saved as CSV".into()));
-            return Ok(());
+    /// Goes through a zip's index without holding it, since that can be long.
+    fn add_zip(&mut self, name: &str, file: impl Read + Seek, wrapping: Wrapping) -> Result<(), ImportError> {
+        let unreadable = |error| ImportError::unreadable(name, error);
+        let mut archive = ZipIterable::try_new(file, Default::default()).map_err(unreadable)?;
+        for entry in archive.files().map_err(unreadable)? {
+            if matches!(entry.map_err(unreadable)?.name_raw(), b"xl/workbook.xml" | b"content.xml") {
+                self.found.left_out.add(name, "it is a spreadsheet's workbook, which must first be saved as CSV");
+                return Ok(());
+            }
         }
-        for index in 0..archive.len() {
-            let inner = archive.name_for_index(index).and_then(Result::ok).unwrap_or_default();
-            let Some(place) = place_in(name, &inner) else { continue };
-            let mut entry = archive.by_index(index).map_err(|error| ImportError::still_zipped(&place, error))?;
+        let entries = archive.files().map_err(unreadable)?;
+        while let Some(entry) = entries.next().transpose().map_err(unreadable)? {
+            // macOS writes UTF-8 without saying so.
+            let inner =
+                str::from_utf8(entry.name_raw()).map(Into::into).or_else(|_| entry.name()).map_err(unreadable)?;
+            let Some(place) = place_in(name, &inner).filter(|_| !entry.is_dir()) else { continue };
             let bytes = entry.size();
             check_size(&place, bytes, self.bounds.file_bytes)?;
-            if entry.is_file() {
-                self.add_stream(&place, &mut entry, bytes, depth + 1)?;
+            if entry.is_symlink() {
+                self.found.left_out.add(&place, LINK);
+                continue;
             }
+            let file = entry.with_reader(entries.reader_mut(), ZipReadOptions::new());
+            let file = file.map_err(|error| ImportError::still_zipped(&place, error))?;
+            self.add_stream(&place, &mut wrapping.growth.watch(file), bytes, wrapping.deeper())?;
         }
         Ok(())
     }
 
-    fn add_tar(&mut self, name: &str, stream: &mut dyn Read, depth: usize) -> Result<(), ImportError> {
+    fn add_tar(&mut self, name: &str, stream: &mut dyn Read, wrapping: Wrapping) -> Result<(), ImportError> {
         let unreadable = |error| ImportError::from_io(name, error);
         let mut archive = tar::Archive::new(stream);
         for entry in archive.entries().map_err(unreadable)? {
             let mut entry = entry.map_err(unreadable)?;
-            let place = place_in(name, &String::from_utf8_lossy(&entry.path_bytes()));
-            if let Some(place) = place.filter(|_| entry.header().entry_type().is_file()) {
+            let Some(place) = place_in(name, &String::from_utf8_lossy(&entry.path_bytes())) else { continue };
+            let kind = entry.header().entry_type();
+            if kind.is_file() {
                 let bytes = entry.size();
                 check_size(&place, bytes, self.bounds.file_bytes)?;
-                self.add_stream(&place, &mut entry, bytes, depth + 1)?;
+                self.add_stream(&place, &mut entry, bytes, wrapping.deeper())?;
+            } else if kind.is_symlink() || kind.is_hard_link() {
+                self.found.left_out.add(&place, LINK);
             }
         }
         // gzip compares its checksum only when a read reaches the end, and a tar ends with blocks of zeros.
@@ -117,168 +156,146 @@ impl<S: Read + Write + Seek> SetImporter<S> {
     }
 
     /// `bytes` is what the file, or the gzip around it, says of its size.
-    fn add_stream(&mut self, name: &str, stream: &mut dyn Read, bytes: u64, depth: usize) -> Result<(), ImportError> {
-        // macOS puts a twin of each file into a zip, and Office a lock file beside an open one.
-        if name.rsplit('/').next().is_some_and(|base| base.starts_with("._") || base.starts_with("~$")) {
+    fn add_stream(
+        &mut self,
+        name: &str,
+        stream: &mut dyn Read,
+        bytes: u64,
+        wrapping: Wrapping,
+    ) -> Result<(), ImportError> {
+        if is_litter(name) {
             return Ok(());
         }
-        self.files += 1;
-        if self.files > MOST_FILES {
-            return Err(ImportError::at(
-                name,
-                format!("there are over {MOST_FILES} files; give only the set's IDX, CSV, NumPy or CIFAR files"),
-            ));
-        }
-        let mut start = Vec::new();
-        let mut stream = Bounded::new(stream, self.bounds.file_bytes);
-        let unreadable = |error| ImportError::from_io(name, error);
-        (&mut stream).take(SNIFFED_BYTES).read_to_end(&mut start).map_err(unreadable)?;
-        let mut whole = start.as_slice().chain(stream);
+        let mut start = Vec::with_capacity(bytes.min(SNIFFED_BYTES) as usize + 1);
+        let mut rest = bounded(stream, self.bounds.file_bytes);
+        (&mut rest).take(SNIFFED_BYTES).read_to_end(&mut start).map_err(|error| ImportError::from_io(name, error))?;
         let is_latest = self.bounds.is_latest();
         let is_tar = is_latest && start.get(257..262) == Some(b"ustar");
         let is_wrapped = is_tar || matches!(start[..], [0x1F, 0x8B, ..] | [b'P', b'K', 3, 4, ..]);
-        let records = cifar::Format::of(name, &start, (start.len() as u64) < SNIFFED_BYTES).filter(|_| is_latest);
-        let spool = &mut Spool { scratch: &mut self.scratch, bounds: self.bounds };
-        let contents = match start.as_slice() {
-            _ if is_wrapped && depth >= MOST_WRAPPINGS => {
-                return Err(ImportError::at(
-                    name,
-                    format!("it is zipped more than {MOST_WRAPPINGS} times over; unzip it yourself"),
-                ));
+        if is_latest && !is_tar && (picture::Format::of(&start).is_some() || is_named_as_picture(name)) {
+            return self.gallery.add_file(name, start, &mut rest, bytes);
+        }
+        let mut whole = start.as_slice().chain(rest);
+        match start.as_slice() {
+            _ if !is_wrapped => {
+                let contents = self.read(name, &start, &mut whole, bytes)?;
+                contents.map_or(Ok(()), |contents| self.keep(name, contents))
             }
-            [0x1F, 0x8B, ..] => {
-                return self.add_stream(name, &mut MultiGzDecoder::new(BufReader::new(whole)), bytes, depth + 1);
+            _ if wrapping.depth >= MOST_WRAPPINGS => {
+                let problem = format!("it is zipped more than {MOST_WRAPPINGS} times over; unzip it yourself");
+                Err(ImportError::at(name, problem))
             }
-            [b'P', b'K', 3, 4, ..] => {
+            _ if is_tar => self.add_tar(name, &mut whole, wrapping),
+            [0x1F, ..] => {
+                let unzipped = wrapping.growth.watch(MultiGzDecoder::new(BufReader::with_capacity(1 << 16, whole)));
+                self.add_stream(name, &mut BufReader::with_capacity(1 << 16, unzipped), bytes, wrapping.deeper())
+            }
+            _ => {
                 let mut bytes = Vec::new();
-                whole.take(MOST_NESTED_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-                if bytes.len() as u64 > MOST_NESTED_BYTES {
-                    return Err(ImportError::at(
-                        name,
-                        "it is a zip of over 1 GB inside another archive; unzip it yourself",
-                    ));
+                let read = whole.take(MOST_HELD_BYTES + 1).read_to_end(&mut bytes);
+                if read.map_err(|error| ImportError::from_io(name, error))? as u64 > MOST_HELD_BYTES {
+                    let problem = "it is a zip of over 1 GB inside another archive; unzip it yourself";
+                    return Err(ImportError::at(name, problem));
                 }
-                return self.add_zip(name, Cursor::new(bytes), depth);
+                self.add_zip(name, Cursor::new(bytes), wrapping)
             }
-            _ if is_tar => return self.add_tar(name, &mut whole, depth),
+        }
+    }
+
+    /// Reads a file that is neither an archive nor a picture. A sheet is put aside, and gives nothing yet.
+    fn read(
+        &mut self,
+        name: &str,
+        start: &[u8],
+        file: &mut dyn Read,
+        bytes: u64,
+    ) -> Result<Option<Contents>, ImportError> {
+        let is_latest = self.bounds.is_latest();
+        let base = base_name(name);
+        let records = cifar::Format::of(name, start, (start.len() as u64) < SNIFFED_BYTES).filter(|_| is_latest);
+        let is_pickle = is_latest && matches!(start, [0x80, 2..=5, ..]);
+        let spool = &mut Spool { scratch: &mut self.scratch, bounds: self.bounds };
+        let column = self.options.label_column.as_deref();
+        Ok(Some(match start {
             // A dark image of CIFAR-10's first class can look like the start of an IDX file.
             [0, 0, 0x08..=0x0E, 1..=4, ..] if records.is_none() || !cifar::is_batch(name) => {
-                idx::read(name, &mut whole, spool)?
+                idx::read(name, file, column, spool)?
             }
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(name, &mut whole, spool)?,
-            _ if is_bad_download(name, &start) => {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(name, file, column, spool)?,
+            [b'P', b'A', b'R', b'1', ..] if is_latest => {
+                check_size(name, bytes, MOST_HELD_BYTES)?;
+                parquet::read(name, file, column, self.bounds, &mut self.gallery)?
+            }
+            _ if let Err(problem) = derby_spec::refuse_lfs_pointer(start) => match is_named_as_data(&base) {
+                true => return Err(ImportError::at(name, problem)),
+                false => Contents::Other(problem.into()),
+            },
+            _ if is_bad_download(&base, start) => {
                 let what = if start.len() < 4 { "empty or cut short" } else { "a web page, and not data" };
                 return Err(ImportError::at(name, format!("it is {what}; fetch the file again")));
             }
-            _ if let Some(format) = records => cifar::read(name, &mut whole, format, spool)?,
-            [0x80, 2..=5, ..] if is_latest => {
-                Contents::Other("it is a pickle, as in CIFAR's Python version, which has a binary version too".into())
-            }
-            _ if is_latest && class_names::is_named_so(name) && base_name(name).contains(".txt") => {
-                Contents::Names(ClassNames::read(name, &mut whole)?)
+            _ if is_pickle => pickled_set::read(name, file, column, spool)?,
+            _ if let Some(format) = records => cifar::read(name, file, format, spool)?,
+            _ if let Some(why) = unpack::unread_kind(start) => Contents::Other(why),
+            _ if is_latest && class_names::is_named_so(name) && base.contains(".txt") => {
+                Contents::Names(ClassNames::read(name, file)?)
             }
             _ => {
                 check_size(name, bytes, MOST_TABLE_BYTES)?;
-                let text = &mut Bounded::new(whole, MOST_TABLE_BYTES);
-                table::read(name, &start, text, self.options.label_column.as_deref(), spool)?
+                let text = &mut bounded(file, MOST_TABLE_BYTES);
+                let dialect = table::dialect(name, start);
+                if arff::is_arff(start) {
+                    arff::read(name, start, text, column, spool)?
+                } else if self.found.sheets.len() < MOST_FILES && sheet::is_sheet(name, start, bytes, dialect.is_some())
+                {
+                    self.found.sheets.push(Sheet::new(name, start, self.gallery.keep_text(name, text)?));
+                    return Ok(None);
+                } else if let Some(dialect) = dialect {
+                    table::read(name, text, dialect, column, spool)?
+                } else {
+                    Contents::Other(sheet::NO_DATA.into())
+                }
             }
-        };
-        self.keep(name, contents)
+        }))
     }
 
     fn keep(&mut self, name: &str, contents: Contents) -> Result<(), ImportError> {
         match contents {
             // torchvision keeps each file both zipped and unzipped.
-            Contents::Data(part) if self.has(&part)? => {
-                self.skipped.push((name.into(), "it repeats another file".into()))
-            }
-            Contents::Data(part) => self.parts.push(part),
-            Contents::Names(list) => self.lists.push(list),
-            Contents::Other(why) => self.skipped.push((name.into(), why)),
+            Contents::Data(part) if self.has(&part)? => self.found.left_out.add(name, "it repeats another file"),
+            Contents::Data(part) => self.found.parts.push(part),
+            Contents::Names(list) if self.found.lists.iter().any(|known| known.names == list.names) => {}
+            Contents::Names(list) => self.found.lists.push(list),
+            Contents::Several(all) => all.into_iter().try_for_each(|contents| self.keep(name, contents))?,
+            Contents::Other(why) => self.found.left_out.add(name, why),
         }
-        let images: usize = self.parts.iter().filter(|part| part.images.is_some()).map(Part::count).sum();
+        if self.found.parts.len() + self.found.lists.len() > MOST_FILES {
+            let problem =
+                format!("there are over {MOST_FILES} files of data that are not pictures; give only one set's");
+            return Err(ImportError::at(name, problem));
+        }
+        let images: usize = self.found.parts.iter().filter(|part| part.has_images()).map(Part::count).sum();
         if images > self.bounds.limits.images { Err(self.bounds.too_many(name)) } else { Ok(()) }
     }
 
     fn has(&mut self, part: &Part) -> Result<bool, ImportError> {
         let spool = &mut Spool { scratch: &mut self.scratch, bounds: self.bounds };
-        self.parts.iter().try_fold(false, |found, known| Ok(found || known.repeats(part, spool)?))
+        self.found.parts.iter().try_fold(false, |found, known| Ok(found || known.repeats(part, spool)?))
     }
 }
 
-fn check_size(name: &str, bytes: u64, most: u64) -> Result<(), ImportError> {
-    if bytes > most { Err(ImportError::at(name, TooLarge(most))) } else { Ok(()) }
-}
-
-/// Names a file of an archive, unless it is hidden. As in a folder, those are not the user's: `.git/`, `.ipynb_checkpoints/`.
-fn place_in(archive: &str, inner: &str) -> Option<String> {
-    let inner = inner.replace('\\', "/");
-    let is_hidden = inner.split('/').any(|part| part.starts_with('.') && !matches!(part, "." | ".."));
-    (!is_hidden)
-        .then(|| format!("{archive}/{}", inner.chars().filter(|c| !c.is_control()).take(200).collect::<String>()))
-}
-
-/// Tells whether a file is a zip, and its size. A gzip file ends with its unzipped size, so a huge one is refused unread.
-fn measure(file: &mut (impl Read + Seek)) -> io::Result<(bool, u64)> {
-    let mut bytes = file.seek(SeekFrom::End(0))?;
-    let mut magic = [0; 4];
-    let mut trailer = [0; 4];
-    if bytes >= 8 {
-        file.seek(SeekFrom::End(-4))?;
-        file.read_exact(&mut trailer)?;
-        file.rewind()?;
-        file.read_exact(&mut magic)?;
-    }
-    file.rewind()?;
-    let claimed = u64::from(u32::from_le_bytes(trailer));
-    if magic.starts_with(&[0x1F, 0x8B]) && claimed > MOST_TABLE_BYTES {
-        // The end of a file that was cut short is noise, so its start must be packed about as tightly as it claims.
-        // A large buffer would read far ahead, and make it seem loosely packed.
-        let mut decoder = MultiGzDecoder::new(BufReader::with_capacity(512, &mut *file)).take(4 << 20);
-        let unzipped = io::copy(&mut decoder, &mut io::sink()).unwrap_or_default();
-        if 2 * unzipped * bytes.min(MOST_TABLE_BYTES) >= claimed * file.stream_position()? {
-            bytes = bytes.max(claimed);
-        }
-    }
-    file.rewind().map(|()| (magic == *b"PK\x03\x04", bytes))
-}
+const LINK: &str = "it is a link, which is not followed inside an archive";
 
 /// Tells whether a download has left an error page or nothing in place of the data.
 ///
-/// A web page under a page's own name is just a stray file, and so is an empty one without a data file's name.
-fn is_bad_download(name: &str, start: &[u8]) -> bool {
-    let base = base_name(name);
+/// Markup under another ending is just a stray file, such as a photo's sidecar. So is an empty file with no data file's name.
+fn is_bad_download(base: &str, start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(&start[..start.len().min(512)])
         .trim_start_matches('\u{FEFF}')
         .trim_start()
         .to_lowercase();
     let is_page = ["<!doctype", "<html", "<?xml", "<head", "<body", "<!--"].iter().any(|tag| text.starts_with(tag));
-    (is_page || start.len() < 4 && is_named_as_data(&base))
+    (is_page && !base.contains('.') || (is_page || start.len() < 4) && is_named_as_data(base))
         && !base.starts_with('.')
-        && ![".html", ".htm", ".xml", ".rels", ".svg", ".md", ".py"].iter().any(|end| base.ends_with(end))
-}
-
-/// This reader fails once more than `most` bytes have come.
-struct Bounded<R> {
-    stream: R,
-    most: u64,
-    read: u64,
-}
-
-impl<R> Bounded<R> {
-    fn new(stream: R, most: u64) -> Self {
-        Self { stream, most, read: 0 }
-    }
-}
-
-impl<R: Read> Read for Bounded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.stream.read(buffer)?;
-        self.read += read as u64;
-        if self.read > self.most {
-            Err(io::Error::new(io::ErrorKind::FileTooLarge, TooLarge(self.most)))
-        } else {
-            Ok(read)
-        }
-    }
+        && ![".html", ".htm", ".xml", ".md", ".py"].iter().any(|end| base.ends_with(end))
 }

@@ -35,9 +35,7 @@ impl Layout {
                 (false, false) => return Err(format!("use 1 to {} channels, first or last", limits::CHANNELS)),
             },
             _ => {
-                return Err("reshape images to rows and columns, with any channels first or last, \
-                            and use labels that are single numbers"
-                    .into());
+                return Err("reshape images to rows and columns, with any channels first or last".into());
             }
         };
         let Shape { channels, rows, columns, .. } = layout.shape;

@@ -1,35 +1,93 @@
 //! NumPy's `.npy` files. `npyz` parses the header, and the numbers are read like those of an IDX file.
 
+use std::collections::HashSet;
 use std::io::Read;
 
-use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order};
 
-use super::array::{self, NumberKind, NumberType};
-use super::class_names;
+use super::array::{self, Array, NumberType};
+use super::bounds::{Bounds, MOST_HELD_BYTES};
+use super::class_names::{self, ClassNames};
 use super::error::ImportError;
-use super::part::Contents;
+use super::labels::TextLabels;
+use super::names::is_named_as_labels;
+use super::part::{Contents, Form, Part};
+use super::pickle::Pickle;
 use super::spool::Spool;
 
 /// NumPy writes a longer header only for an array of records.
 const MOST_HEADER_BYTES: usize = 1 << 16;
 
-const OTHER_TYPE: &str = "it is not an array of whole numbers, float32 or float64";
+const OTHER_TYPE: &str = "it is not an array of real numbers, nor of labels";
 
-pub(super) fn read(name: &str, file: &mut dyn Read, spool: &mut Spool) -> Result<Contents, ImportError> {
+pub(super) fn read(
+    name: &str,
+    file: &mut dyn Read,
+    label_column: Option<&str>,
+    spool: &mut Spool,
+) -> Result<Contents, ImportError> {
     let Some(header) = plain_header(name, file)? else { return Ok(Contents::Other(OTHER_TYPE.into())) };
     let Ok(header) = NpyHeader::from_reader(header.as_slice()) else {
         return Ok(Contents::Other(format!("its header is damaged, or {OTHER_TYPE}")));
     };
-    if spool.bounds.is_latest() && class_names::is_named_so(name) && is_list_of_text(&header) {
-        let names = NpyFile::with_header(header, file).into_vec::<String>();
-        let names = names.map_err(|error| ImportError::from_io(name, error))?;
-        return Ok(Contents::Names(class_names::ClassNames::new(name, names.iter().map(String::as_str))));
+    let DType::Plain(plain) = header.dtype() else { return Ok(Contents::Other(OTHER_TYPE.into())) };
+    let letter = plain.type_char().to_str().chars().next().unwrap_or_default();
+    let bytes = plain.num_bytes().unwrap_or_default();
+    let shape = header.shape();
+    let is_big_endian = plain.endianness() == Endianness::Big;
+    let texts = match (letter, shape) {
+        ('U' | 'S', &[count] | &[count, 1])
+            if bytes > 0 && count.max(1).saturating_mul(bytes as u64) <= MOST_HELD_BYTES =>
+        {
+            let mut item = vec![0; bytes];
+            let text = |_| file.read_exact(&mut item).map(|()| text_of(&item, letter, is_big_endian));
+            let most = spool.bounds.limits.images as u64;
+            if count > most {
+                return Err(spool.bounds.too_many(name));
+            }
+            Some((0..count).map(text).collect::<Result<_, _>>().map_err(|error| ImportError::from_io(name, error))?)
+        }
+        // pandas and scikit-learn keep labels as Python's own objects.
+        ('O', [_] | [_, 1]) => Pickle::read(file).ok().and_then(|pickle| pickle.texts(pickle.root)),
+        _ => None,
+    };
+    if let Some(texts) = texts {
+        return names_or_labels(name, &texts, spool.bounds);
     }
-    let Some(number) = number_type(&header.dtype()) else { return Ok(Contents::Other(OTHER_TYPE.into())) };
-    if header.order() == Order::Fortran && header.shape().len() > 1 {
-        return Err(ImportError::at(name, "its array is in Fortran order; save numpy.ascontiguousarray of it"));
+    let Some(number) = NumberType::of_numpy(letter, bytes, is_big_endian) else {
+        return Ok(Contents::Other(OTHER_TYPE.into()));
+    };
+    let is_in_fortran_order = header.order() == Order::Fortran;
+    Array { name, form: Form::NumPy, number, shape, is_in_fortran_order }.read(file, label_column, spool)
+}
+
+/// Reads one item of an array of `bytes` or of `str`, which is padded with zeros.
+fn text_of(item: &[u8], letter: char, is_big_endian: bool) -> String {
+    let unit = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+    let text: String = match letter {
+        'S' => String::from_utf8_lossy(item).into(),
+        _ => item.as_chunks().0.iter().filter_map(|&bytes| char::from_u32(unit(bytes))).collect(),
+    };
+    text.trim_end_matches('\0').into()
+}
+
+/// Takes texts for the classes' names or for labels. Names that are neither, such as those of files, are left out.
+fn names_or_labels(name: &str, texts: &[String], bounds: Bounds) -> Result<Contents, ImportError> {
+    let is_each_different = texts.iter().collect::<HashSet<_>>().len() == texts.len();
+    if is_each_different && bounds.is_latest() && class_names::is_named_so(name) {
+        return Ok(Contents::Names(ClassNames::new(name, texts.iter().map(String::as_str))));
     }
-    array::read(name, file, number, header.shape(), spool)
+    if is_each_different && !is_named_as_labels(name) {
+        return Ok(Contents::Other("it holds a different text in each place, as labels do not".into()));
+    }
+    let mut labels = TextLabels::new(bounds.limits.classes);
+    for (at, text) in texts.iter().enumerate() {
+        labels.push(text.as_bytes(), || format!("{name}, label {}", at + 1))?;
+    }
+    Ok(match labels.finish("it")? {
+        None => Contents::Other("its labels are all blank".into()),
+        labels => Contents::Data(Part::new(name, Form::NumPy, None, labels)),
+    })
 }
 
 /// Returns the header's bytes, unless it is too long or too deeply nested for an array of plain numbers.
@@ -52,28 +110,8 @@ fn plain_header(name: &str, file: &mut dyn Read) -> Result<Option<Vec<u8>>, Impo
     Ok(is_plain.then(|| [&magic, &length[..length_bytes], &text].concat()))
 }
 
-/// Tells whether an array is of `str`, and small enough for the classes' names.
-fn is_list_of_text(header: &NpyHeader) -> bool {
-    let (DType::Plain(plain), &[count]) = (header.dtype(), header.shape()) else { return false };
-    let is_small = |bytes: usize| bytes > 0 && count.max(1).saturating_mul(bytes as u64) <= class_names::MOST_BYTES;
-    plain.type_char() == TypeChar::UnicodeStr && plain.num_bytes().is_some_and(is_small)
-}
-
-fn number_type(dtype: &DType) -> Option<NumberType> {
-    let DType::Plain(plain) = dtype else { return None };
-    let bytes = plain.num_bytes()?;
-    let kind = match (plain.type_char(), bytes) {
-        (TypeChar::Bool | TypeChar::Uint, _) => NumberKind::Unsigned,
-        (TypeChar::Int, _) => NumberKind::Signed,
-        (TypeChar::Float, 4 | 8) => NumberKind::Float,
-        _ => return None,
-    };
-    Some(NumberType { kind, bytes, is_big_endian: plain.endianness() == Endianness::Big })
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::bounds::Bounds;
     use super::*;
 
     fn npy(version: u8, header: &str, numbers: &[u8]) -> Vec<u8> {
@@ -89,9 +127,9 @@ mod tests {
     /// Returns the file's labels, or why it has none.
     fn labels(file: &[u8]) -> Result<Vec<u32>, String> {
         let mut spool = Spool { scratch: &mut std::io::Cursor::new(Vec::new()), bounds: Bounds::MEMORY };
-        match read("y.npy", &mut &*file, &mut spool).map_err(|error| error.to_string())? {
-            Contents::Data(part) => Ok(part.labels.unwrap()),
-            Contents::Names(_) => panic!("these are no names"),
+        match read("y.npy", &mut &*file, None, &mut spool).map_err(|error| error.to_string())? {
+            Contents::Data(part) => Ok(part.labels.unwrap().values),
+            Contents::Names(_) | Contents::Several(_) => panic!("these are no labels"),
             Contents::Other(reason) => Err(format!("left out: {reason}")),
         }
     }
@@ -114,7 +152,7 @@ mod tests {
         let mut endless = npy(2, "", &[b' '; 1 << 17]);
         endless[8..12].fill(0xFF);
         for (file, words) in [
-            (npy(1, &header("'<f2'", "(2,)"), &[]), "left out: it is not an array"),
+            (npy(1, &header("'<c8'", "(2,)"), &[]), "left out: it is not an array"),
             (npy(1, &header("'|O'", "(2,)"), &[]), "left out: it is not an array"),
             (npy(1, &header("[('a', '<i4')]", "(2,)"), &[]), "left out: it is not an array"),
             (npy(1, &header(&nested, "(2,)"), &[]), "left out: it is not an array"),

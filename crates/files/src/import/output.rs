@@ -6,27 +6,29 @@ use derby_dataset::blob::{Header, SetWriter};
 
 use super::bounds::Bounds;
 use super::error::ImportError;
+use super::pictures::Gallery;
 use super::spool::{Extent, Spool};
 use super::summary::Summary;
+use crate::picture::conform;
 
 /// The samples of a training part or a test part.
 pub(super) struct Selection {
     pub extents: Vec<Extent>,
-    /// Each sample's index, which counts through all the extents.
+    /// Each sample's index, which counts through all the extents. Without any, it is a place in the gallery.
     pub samples: Vec<u32>,
     pub labels: Vec<u32>,
 }
 
 impl Selection {
-    fn find(&self, sample: u32) -> (&Extent, usize) {
+    fn find(&self, sample: u32) -> Option<(&Extent, usize)> {
         let mut index = sample as usize;
         for extent in &self.extents {
             match index.checked_sub(extent.count) {
                 Some(later) => index = later,
-                None => return (extent, index),
+                None => return Some((extent, index)),
             }
         }
-        unreachable!("each sample lies in an extent")
+        None
     }
 }
 
@@ -45,6 +47,7 @@ pub(super) struct Outline {
 pub struct AssembledSet<S> {
     pub(super) outline: Outline,
     pub(super) scratch: S,
+    pub(super) gallery: Gallery<S>,
     pub(super) bounds: Bounds,
 }
 
@@ -55,7 +58,7 @@ impl<S: Read + Write + Seek> AssembledSet<S> {
 
     /// Writes the blob, one image at a time.
     pub fn write(mut self, sink: &mut dyn Write) -> Result<Summary, ImportError> {
-        write(self.outline, &mut Spool { scratch: &mut self.scratch, bounds: self.bounds }, sink)
+        write(self.outline, &mut Spool { scratch: &mut self.scratch, bounds: self.bounds }, &mut self.gallery, sink)
     }
 
     pub fn into_bytes(self) -> Result<(Summary, Vec<u8>), ImportError> {
@@ -68,16 +71,26 @@ impl<S: Read + Write + Seek> AssembledSet<S> {
     }
 }
 
-fn write(outline: Outline, spool: &mut Spool, sink: &mut dyn Write) -> Result<Summary, ImportError> {
+fn write(
+    outline: Outline,
+    spool: &mut Spool,
+    gallery: &mut Gallery<impl Read + Write + Seek>,
+    sink: &mut dyn Write,
+) -> Result<Summary, ImportError> {
     let Outline { header, parts, transpose, class_counts, class_names, highest_label, notes } = outline;
     let mut writer = SetWriter::new(header, sink).map_err(ImportError::no_room)?;
     let [mut image, mut spare] = [Vec::new(), Vec::new()];
     for part in &parts {
         writer.labels(&part.labels).map_err(ImportError::no_room)?;
         for &sample in &part.samples {
-            let (extent, index) = part.find(sample);
-            spool.read(extent, index, &mut image)?;
-            writer.image(extent.layout.arrange(&image, transpose, &mut spare)).map_err(ImportError::no_room)?;
+            let layout = match part.find(sample) {
+                Some((extent, index)) => spool.read(extent, index, &mut image).map(|()| extent.layout)?,
+                None => gallery.read(sample, &mut image)?,
+            };
+            let arranged = layout.arrange(&image, transpose, &mut spare);
+            writer
+                .image(&conform(arranged, layout.arranged_shape(transpose), header.shape))
+                .map_err(ImportError::no_room)?;
         }
     }
     let (source, details) = writer.finish(class_names).map_err(ImportError::no_room)?;

@@ -63,3 +63,13 @@ pub(super) fn label(value: f64, most_classes: usize) -> Result<u32, String> {
         false => Err(format!("the label is {value}; use whole numbers from 0 to {}", most_classes - 1)),
     }
 }
+
+/// Reads a table's cell as a number, with a decimal point or a decimal comma.
+pub(super) fn number(cell: &[u8]) -> Option<f64> {
+    let cell = cell.trim_ascii();
+    if (1..=3).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+        return Some(cell.iter().fold(0, |whole, digit| 10 * whole + u16::from(digit - b'0')).into());
+    }
+    let text = std::str::from_utf8(cell).ok()?.trim().trim_matches('"');
+    if text.contains(',') { text.replace(',', ".").parse().ok() } else { text.parse().ok() }
+}

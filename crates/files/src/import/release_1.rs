@@ -20,7 +20,7 @@ impl Default for Importer {
 impl Importer {
     /// Makes an importer that has no files yet.
     pub fn new(options: ImportOptions) -> Self {
-        Self(SetImporter::within(Bounds::RELEASE_1, options, Cursor::default()))
+        Self(SetImporter::within(Bounds::RELEASE_1, options, Default::default()))
     }
 
     /// Reads one file or archive. `name` is for messages, and may have the folders below the one that the user chose.

@@ -30,9 +30,7 @@ pub(super) fn decode(bytes: &[u8], least: Option<[usize; 2]>, is_grey: bool) -> 
             Err(PictureError(format!("it is in {name} format, which is not read; save it as JPEG or PNG")))
         }
         None if bytes.is_empty() => Err(PictureError("it is empty; fetch it again".into())),
-        None if bytes.starts_with(b"version https://git-lfs") => {
-            Err(PictureError("it is a Git LFS pointer; fetch the file itself with `git lfs pull`".into()))
-        }
+        None if let Err(problem) = derby_spec::refuse_lfs_pointer(bytes) => Err(PictureError(problem.into())),
         None => Err(PictureError("it is no JPEG, PNG, WebP, BMP or GIF picture; save it as one of those".into())),
     }
 }

@@ -13,4 +13,6 @@ mod raster;
 
 pub use error::PictureError;
 pub use handwriting::digit_on_paper;
+pub(crate) use format::Format;
 pub use preparation::prepare;
+pub(crate) use preparation::{Preparation, conform};

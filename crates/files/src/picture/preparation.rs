@@ -1,5 +1,8 @@
 //! The one way in which a picture becomes an image, for a set and for a trained net alike.
 
+use std::borrow::Cow;
+
+use derby_graph::Shape;
 use derby_spec::limits;
 
 use super::decode::decode;
@@ -38,4 +41,20 @@ pub fn prepare(bytes: &[u8], [channels, rows, columns]: [usize; 3]) -> Result<Ve
     let raster = Preparation { sides: Some([rows, columns]), is_grey: channels == 1 }.apply(bytes)?;
     let copies = channels / raster.channels;
     Ok(raster.into_planes().repeat(copies))
+}
+
+/// Gives an image, as `[channel, row, column]`, another size, or grey for its colour, or the reverse.
+pub(crate) fn conform(image: &[u8], from: Shape, to: Shape) -> Cow<'_, [u8]> {
+    let [sides, new_sides] = [from, to].map(|shape| [shape.rows, shape.columns]);
+    let area = from.rows * from.columns;
+    let mut image = Cow::from(image);
+    if to.channels < from.channels {
+        let pixels = (0..area).flat_map(|at| [0, 1, 2].map(|channel| image[channel * area + at])).collect();
+        image = Raster::new(pixels, 3, sides).grey().pixels.into();
+    }
+    if sides != new_sides {
+        image =
+            image.chunks(area).flat_map(|plane| Raster::new(plane.into(), 1, sides).fitted(new_sides).pixels).collect();
+    }
+    if to.channels > from.channels { image.repeat(to.channels).into() } else { image }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use derby_files::ImportOptions;
+use derby_spec::limits;
 
 use crate::commands::terminal;
 use crate::host::inputs::{InputSettings, Inputs};
@@ -22,13 +23,25 @@ pub(crate) struct ImportFlags {
     /// A table's label column: its heading, or its number from 1 [default: `label` or the like, or else the first]
     #[arg(long, value_name = "COLUMN")]
     pub label_column: Option<String>,
+    /// Scale each image's shorter side to N, and crop its centre to N×N [default: the images' own size]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=limits::SIDE as i64))]
+    pub size: Option<u16>,
+    /// Drop the images' colour
+    #[arg(long, alias = "gray")]
+    pub grey: bool,
+    /// Give grey images three channels, for weights that were trained on colour
+    #[arg(long, alias = "color", conflicts_with = "grey")]
+    pub colour: bool,
+    /// Go on without pictures that are damaged, missing, or in a format that is not read
+    #[arg(long)]
+    pub skip_damaged: bool,
 }
 
 #[derive(Args)]
 pub(crate) struct InputFlags {
     #[arg(help = format!("A spec's JSON file, or a preset: {}", specs::preset_names()))]
     pub spec: PathBuf,
-    /// Train on these IDX, CSV, NumPy or CIFAR files, their folder or archive, or an added set's name; may be repeated
+    /// Train on these folders of pictures, a set's files or archive, or an added set's name; may be repeated
     #[arg(long, value_name = "PATH")]
     pub data: Vec<PathBuf>,
     #[command(flatten)]
@@ -50,6 +63,10 @@ impl ImportFlags {
         settings.transpose = self.transpose;
         settings.labels_from_one = self.labels_from_one;
         settings.label_column.clone_from(&self.label_column);
+        settings.size = self.size.map(Into::into);
+        settings.grey = self.grey;
+        settings.colour = self.colour;
+        settings.skip_damaged = self.skip_damaged;
         settings
     }
 }
@@ -65,6 +82,6 @@ impl InputFlags {
             replace_head: self.replace_head,
             library: Library::locate(self.state_dir.clone()),
         };
-        Inputs::read(&settings, terminal::note)
+        Inputs::read(&settings, terminal::note, &terminal::import_display())
     }
 }

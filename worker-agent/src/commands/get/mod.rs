@@ -73,7 +73,7 @@ fn get(set: &PublishedSet, flags: &GetFlags, library: &Library) -> Result<Option
     })?;
 
     let (mut summary, draft) =
-        import::write(import::read(&paths, &ImportOptions::default(), library, terminal::note)?, library)?;
+        import::write(import::read(&paths, &ImportOptions::default(), library, &terminal::import_display())?, library)?;
     if !library.add(&name, &summary.source, &summary.details, draft, flags.replace)? {
         bail!(taken());
     }
