@@ -2,28 +2,15 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { CPU_LANES, Derby, counts, endless, preset, shows } from "./harness.mjs";
-import { cutOff, overflow, violations } from "./inspections.mjs";
-
-/** Presses Tab until the control has the focus, which must show, and then these keys. */
-async function use(control, ...keys) {
-  const { keyboard } = control.page();
-  await control.waitFor({ state: "attached" });
-  const way = (element) => element !== document.activeElement && (element.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING ? "Shift+Tab" : "Tab");
-  for (let presses = 0, key; (key = await control.evaluate(way)); presses++) {
-    assert.ok(presses < 100, `Tab does not reach ${control}`);
-    await keyboard.press(key);
-  }
-  const isOutlined = (element) => [element, element.closest("label") ?? element].some((each) => getComputedStyle(each).outlineStyle !== "none");
-  assert.ok(await control.evaluate(isOutlined), `the focus does not show on ${control}`);
-  for (const key of keys) await keyboard.press(key);
-}
+import { atEachWidth, violations } from "./inspections.mjs";
+import { use } from "./keyboard.mjs";
 
 test("the keyboard alone builds a net, races it, draws, looks at mistakes and keeps the race", async (t) => {
   const derby = await Derby.withAgent(t, await preset("quick", 6400), ["browser/cpu"]);
   const { page } = derby;
-  const tab = page.getByRole("tab", { selected: true });
+  const open = (view) => use(derby.link(view), "Enter");
   await use(derby.checkbox("agent/cpu"), "Space");
-  await use(derby.button("Edit the net"), "Enter");
+  await open("Build");
   await use(derby.button("Raise layer 2"), "Enter");
   await use(derby.field("units of layer 7"), "Control+a", "4", "8");
   const { layers } = await derby.spec();
@@ -31,20 +18,21 @@ test("the keyboard alone builds a net, races it, draws, looks at mistakes and ke
   await use(derby.button("Start"), "Enter");
   for (const lane of CPU_LANES) await derby.reaches(lane, "finished");
 
+  await open("Race");
   await use(page.getByRole("radio", { name: "By seconds" }), "ArrowLeft");
   await use(page.locator("#loss-chart").getByRole("group"), "End");
   await shows(page.locator("#loss-chart .readout"), /at 6,400 samples/);
   await Promise.all([page.waitForEvent("download"), use(derby.button("Save race"), "Enter")]);
 
-  await use(tab, "Home");
+  await open("Inside");
   const stem = Array(4).fill(["ArrowDown", "ArrowLeft", "ArrowDown"]).flat();
   await use(derby.field("Drawing pad"), "Space", ...Array(7).fill("ArrowRight"), ...stem, "ArrowDown", "Space");
   for (const lane of CPU_LANES) await derby.reads(lane, 7);
 
-  await use(tab, "ArrowRight");
+  await open("Mistakes");
   await use(page.getByRole("button", { name: "of 0 read as 0" }), "ArrowDown", "ArrowRight", "Enter");
   await shows(derby.panel, /Images of 1 that it read as 1/);
-  await use(tab, "End", "ArrowLeft", "ArrowLeft", "ArrowLeft");
+  await open("History");
   await Promise.all([page.waitForEvent("filechooser"), use(derby.field("Import a race"), "Space")]);
   await use(derby.field("The race's name"), "Control+a", "o", "k", "Enter");
   await derby.entry("ok").waitFor();
@@ -84,12 +72,18 @@ async function tour(derby, inspect) {
   await look("Sweep");
   await derby.openTab("History");
   await page.locator("[data-race]").nth(1).waitFor();
-  await page.locator("#loss-chart").getByRole("group").press("End");
   await look("History");
-  await derby.openTab("Draw");
+  await derby.openTab("Race");
+  await page.locator("#loss-chart").getByRole("group").press("End");
+  await look("a finished race");
+  await derby.press("Open Convolution 0");
+  await page.locator(".kernel").waitFor();
+  await look("an open convolution");
+  await derby.press("← Back");
+  await derby.openTab("Inside");
   await derby.draw([[14, 4], [14, 24]]);
   await counts(page.locator("[data-prediction]"), 2);
-  await look("Draw");
+  await look("Inside");
   await derby.openTab("Mistakes");
   await page.locator(".specimens li").first().waitFor();
   await look("Mistakes");
@@ -106,6 +100,7 @@ async function tour(derby, inspect) {
   await derby.advances("agent/cpu");
   await derby.press("Pause");
   await derby.reaches("agent/cpu", "paused");
+  await derby.openTab("Race");
   await look("a paused race");
   return findings;
 }
@@ -119,13 +114,5 @@ test("no screen scrolls sideways or cuts anything off, on phones and laptops, ev
   const spec = await preset("quick", 640, { name: "a_name_that_is_long_and_has_nowhere_to_break_at_all" });
   spec.layers.splice(-1, 0, { type: "linear", units: 1024 }, { type: "batch_norm" });
   const derby = await Derby.withAgent(t, spec, CPU_LANES);
-  const inspect = async () => {
-    const findings = [];
-    for (const width of [1366, 1100, 800, 480, 430, 390, 360]) {
-      await derby.page.setViewportSize({ width, height: 740 });
-      findings.push(...[...(await overflow(derby.page)), ...(await cutOff(derby.page))].map((finding) => `at ${width} px, ${finding}`));
-    }
-    return findings;
-  };
-  assert.deepEqual(await tour(derby, inspect), []);
+  assert.deepEqual(await tour(derby, () => atEachWidth(derby.page, [1366, 1100, 800, 480, 390, 360])), []);
 });

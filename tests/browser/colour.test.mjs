@@ -68,7 +68,7 @@ test("a colour set with named classes is previewed, adapts the preset, races, an
   await derby.race(CPU_LANES);
   for (const lane of CPU_LANES) assert.equal(await derby.figure(lane, "Losses"), "agree");
 
-  await derby.press("Give it a picture to read");
+  await derby.openTab("Inside");
   await counts(derby.field("Drawing pad"), 0);
   await derby.choose("Choose a picture", "no.png", "no picture");
   await shows(derby.panel, /cannot read that file as a picture/);

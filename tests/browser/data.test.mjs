@@ -20,7 +20,7 @@ const csv = (rows) => rows.map((row) => row.join(",")).join("\n");
 test("a CSV of three classes is previewed, raced here and on an agent that lacks it, and kept over a reload", async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", undefined, { data: {}, batch_size: 16 }), CPU_LANES);
   const preview = derby.page.locator("[data-preview]");
-  await derby.press("Use your own data");
+  await derby.openTab("Data");
   await derby.choose("Choose files", "Shapes.csv", csv(shapes(210)));
   await shows(preview, /shapes: 180 training and 30 test images, in 3 classes.*last layer has 10 outputs.*seed/s);
   const classes = (await preview.getByRole("listitem").allInnerTexts()).map((text) => text.match(/\d+/g).map(Number));

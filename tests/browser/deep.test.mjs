@@ -14,7 +14,7 @@ async function open(t, spec, options) {
 
 test("a residual block is built with the controls, shows a nested error in its place, and races", async (t) => {
   const { derby, page, layer } = await open(t, await preset("softmax", 128));
-  await derby.press("Edit the net");
+  await derby.openTab("Build");
   for (const kind of ["conv2d", "residual", "global_avg_pool"]) {
     await derby.field("New layer").selectOption(kind);
     await derby.press("Add layer");
@@ -55,7 +55,7 @@ test("resnet50 comes folded, fits a phone, and is said to be too large or slow b
   const { derby, page, layer } = await open(t, await preset("softmax", undefined, { data: {} }));
   await counts(page.locator("[data-estimate], [data-shortfall]"), 0);
   await derby.field("Preset").selectOption("resnet50");
-  await derby.press("Edit the net");
+  await derby.openTab("Build");
   await shows(page.locator("[data-totals]"), /^25,557,032 parameters/);
   await counts(page.locator("[data-layer]"), 39);
   await page.locator('[data-layer="4"] summary').press("Enter");

@@ -5,7 +5,7 @@ import { Derby, counts, eventually, preset, shows, startStaticHost, withRace } f
 
 async function openEditor(t, name) {
   const derby = await Derby.open(t, withRace(await startStaticHost(t), await preset(name, 320), ["browser/cpu"]));
-  await derby.press("Edit the net");
+  await derby.openTab("Build");
   const layer = (index) => derby.page.locator(`[data-layer="${index}"]`);
   const hasLayers = (kinds) => eventually(async () => assert.equal((await derby.spec()).layers.map(({ type }) => type).join(" "), kinds));
   return { derby, layer, hasLayers, totals: derby.page.locator("[data-totals]") };

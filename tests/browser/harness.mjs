@@ -140,9 +140,10 @@ export function withRace(link, spec, lanes) {
 }
 
 export class Derby {
-  /** `prepare` gets the page before it loads, and `context` has Playwright's options for a browser context. */
-  static async open(test, link, { args, prepare, context } = {}) {
-    return Derby.openIn(await (await startBrowser(test, args)).newContext(context), link, prepare);
+  /** `prepare` gets the page before it loads, and `context` has Playwright's options for a browser context.
+   * The page has its lanes and details open, as an engineer would have it, unless it `isPlain`. */
+  static async open(test, link, { args, prepare, context, isPlain } = {}) {
+    return Derby.openIn(await (await startBrowser(test, args)).newContext(context), link, prepare, isPlain);
   }
 
   /** The page of a new agent, set up for a race. */
@@ -151,9 +152,10 @@ export class Derby {
   }
 
   /** A new tab, which shares its storage with the context's others. */
-  static async openIn(context, link, prepare) {
+  static async openIn(context, link, prepare, isPlain) {
     const derby = await Derby.visit(context, link, prepare);
     await derby.isReady();
+    if (!isPlain) await derby.showDetails();
     return derby;
   }
 
@@ -172,7 +174,7 @@ export class Derby {
     this.page = page;
     this.status = page.getByRole("status");
     this.notice = page.locator(".notices");
-    this.panel = page.getByRole("tabpanel");
+    this.panel = page.locator("#view");
     /** Uncaught errors, and breaches of the Content-Security-Policy. */
     this.errors = [];
     page.on("pageerror", (error) => this.errors.push(error.message));
@@ -181,6 +183,11 @@ export class Derby {
 
   isReady() {
     return this.status.filter({ hasNotText: "Looking for devices" }).waitFor();
+  }
+
+  /** Without moving the focus or the pointer. */
+  showDetails() {
+    return this.page.evaluate(() => document.querySelector('#race [aria-expanded="false"]')?.click());
   }
 
   async reload() {
@@ -201,7 +208,12 @@ export class Derby {
   }
 
   openTab(name) {
-    return this.page.getByRole("tab", { name }).click();
+    return this.link(name).click();
+  }
+
+  /** The navigation's link to a view. */
+  link(name) {
+    return this.page.getByRole("navigation").getByRole("link", { name });
   }
 
   /** Presses Start, and waits until these lanes have finished that race, not an earlier one. */

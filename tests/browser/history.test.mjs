@@ -28,7 +28,7 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   await counts(derby.page.locator("[data-race]"), 2);
   await derby.press("Open", derby.entry("the best"));
   await eventually(async () => assert.deepEqual(await derby.curve("browser/cpu"), curve));
-  await derby.openTab("Draw");
+  await derby.openTab("Inside");
   await derby.draw(SEVEN);
   await counts(derby.page.locator("[data-prediction]"), 2);
 

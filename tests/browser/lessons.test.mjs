@@ -118,7 +118,7 @@ test("a link opens a lesson with parts locked and hidden, until the reader leave
   const parts = async () => {
     await derby.openTab("Build");
     const locked = await Promise.all(["units of layer 1", "Epochs", "Preset", "Batch size"].map((label) => derby.field(label).isDisabled()));
-    return { locked, shown: [await derby.field("Agent's link").count(), await derby.page.getByRole("tab", { name: "History" }).count()] };
+    return { locked, shown: [await derby.field("Agent's link").count(), await derby.link("History").count()] };
   };
   for (const visit of ["first", "after a reload"]) {
     await derby.lesson("6-many-devices").waitFor();

@@ -39,7 +39,7 @@ test(`${ROUNDS} starts and stops do not grow the page's memory`, THOROUGH, async
     await storedKeys(derby.page);
     await derby.press("Delete", derby.page.locator("[data-race]").first());
     await derby.press("Delete for good");
-    await derby.openTab("Draw");
+    await derby.openTab("Inside");
     await derby.page.evaluate(() => self.recordedRuns.clear());
   }
 

@@ -36,7 +36,7 @@ test("each lane's weights score the same in PyTorch, and PyTorch's load back int
   await other.press("Undo");
   await other.choose("Load weights", resaved);
   await other.page.getByText("Loaded the weights").waitFor();
-  await other.openTab("Draw");
+  await other.openTab("Inside");
   await other.draw(SEVEN);
   await other.reads("loaded weights", 7);
   await other.openTab("Mistakes");
@@ -58,7 +58,7 @@ test("a checkpoint from PyTorch loads under its own names, and leaves again as O
   await python("tests/browser/round_trip.py", "write", folder);
   await derby.choose("Load weights", join(folder, "checkpoint.pt"));
   await derby.page.getByText("`module.fc1` → layer 1 (linear)").waitFor();
-  await derby.openTab("Draw");
+  await derby.openTab("Inside");
   const names = [];
   const saved = new Promise((resolve) => derby.page.on("download", async (download) => {
     await download.saveAs(join(folder, download.suggestedFilename()));

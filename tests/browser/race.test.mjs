@@ -11,15 +11,14 @@ test("a newcomer presses Start, and gets a race on a labelled subset, its verdic
   assert.equal(await derby.button("Stop").count(), 0);
   await derby.race(CPU_LANES);
   const [[winner, fast], [loser, slow]] = (await derby.runs())
-    .map((events) => [events[0].device.host === "browser" ? "browser/cpu" : "agent/cpu", events.at(-1).train_seconds + events.at(-1).eval_seconds])
+    .map((events) => [events[0].device.host === "browser" ? "your browser" : "this computer", events.at(-1).train_seconds + events.at(-1).eval_seconds])
     .sort((a, b) => a[1] - b[1]);
-  await shows(derby.status, new RegExp(`^${winner} won in [\\d.]+ s, ${(slow / fast).toFixed(1)}× as fast as ${loser}\\.$`));
+  await shows(derby.status, new RegExp(`^${winner} won in [\\d.]+ s, ${(slow / fast).toFixed(1)}× as fast as ${loser}\\.$`, "i"));
   await shows(derby.page.locator("[data-verdict]"), /reads 9\d\.\d\d% of 2,000 test images right.*The lanes agree/);
   for (const lane of CPU_LANES) {
     await shows(derby.field("Where the time went").getByRole("listitem").filter({ hasText: lane }), /s set-up, [\d.]+ s training, [\d.]+ s evaluation/);
   }
-  await derby.press("Draw a digit for it to read");
-  await derby.field("Drawing pad").waitFor();
+  await derby.page.locator('[data-answer="3"]').waitFor();
   assert.deepEqual(derby.errors, []);
 });
 
@@ -35,7 +34,7 @@ test("on all of MNIST, two lanes pass 98%", THOROUGH, async (t) => {
     assert.match(await derby.lane(lane).locator('[data-label="Time to target"]').innerText(), /^[\d.]+ s$/);
     assert.ok((await derby.curve(lane)).length > 200);
   }
-  assert.match(await derby.page.getByRole("status").innerText(), /cpu won in/);
+  assert.match(await derby.page.getByRole("status").innerText(), /(This computer|Your browser) won in/);
   assert.deepEqual(derby.errors, []);
 });
 
@@ -111,7 +110,7 @@ test("a race goes on, turn after turn, when timers and animation frames stop as 
       worker.on("close", () => closed.push(worker) === 3 && resolve());
     });
   });
-  await derby.page.evaluate(`(${freeze})(); document.querySelector("button").click()`);
+  await derby.page.evaluate(`(${freeze})(); document.querySelector("button.start").click()`);
   await allClosed;
   assert.deepEqual((await derby.runs()).map((events) => events.at(-1).type), ALL_LANES.map(() => "finished"));
 });

@@ -24,14 +24,13 @@ fn main() -> Result<()> {
     let page = wasm::build(&target, "derby-page", false)?;
     let cpu = wasm::build(&target, "derby-worker-cpu", true)?;
     let gpu = wasm::build(&target, "derby-worker-gpu", true)?;
-    let studio = wasm::build(&target, "derby-worker-studio", true)?;
     let files = wasm::build(&target, "derby-worker-files", true)?;
     let burn = wasm::build(&target, "derby-worker-burn", false)?;
 
     site.add("page.js", &page.glue)?;
     site.add("page.wasm", &page.wasm)?;
     site.add_source("assets/icon.svg")?;
-    for sheet in ["base", "race", "tabs", "data", "teaching"] {
+    for sheet in ["base", "race", "stage", "tabs", "data", "teaching"] {
         site.add_source(&format!("assets/style/{sheet}.css"))?;
     }
     for script in ["diagnose", "database", "files", "camera", "host", "studio", "webgpu"] {
@@ -46,14 +45,15 @@ fn main() -> Result<()> {
         "burn": {"glue": site.add("burn.js", &burn.glue)?["url"], "wasm": site.add("burn.wasm", &burn.wasm)?},
         "studio": {
             "worker": shell["url"],
-            "glue": site.add("inspect.js", &studio.glue)?["url"],
-            "wasm": site.add("inspect.wasm", &studio.wasm)?["url"],
+            "glue": site.add("cpu.js", &cpu.glue)?["url"],
+            "wasm": site.add("cpu.wasm", &cpu.wasm)?["url"],
         },
         "files": {
             "worker": shell["url"],
             "glue": site.add("readers.js", &files.glue)?["url"],
             "wasm": site.add("readers.wasm", &files.wasm)?["url"],
         },
+        "gallery": mnist::gallery()?,
         "piece_samples": mnist::PIECE_SAMPLES,
         "train": mnist::add_pieces(&target, &mut site, "train")?,
         "test": mnist::add_pieces(&target, &mut site, "t10k")?,

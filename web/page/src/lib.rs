@@ -8,7 +8,7 @@
 //! io                       carries out effects, and turns what the browser reports into actions
 //! app                      holds every feature's state, routes actions, and lays the page out
 //! room
-//! lessons, sweep
+//! lessons, stage, sweep
 //! history, lab, inspect, advice
 //! race, data
 //! build, agents
@@ -32,6 +32,7 @@ mod race;
 mod room;
 mod root;
 mod shell;
+mod stage;
 mod sweep;
 mod ui;
 

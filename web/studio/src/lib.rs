@@ -6,6 +6,7 @@ mod examples;
 mod export;
 pub mod file;
 mod import;
+mod scene;
 mod sheet;
 
 use serde::{Deserialize, Serialize};
@@ -14,11 +15,12 @@ use serde_json::Value;
 pub use examples::{Examples, examples_of_mnist, examples_of_set};
 pub use export::{Export, Exported, Format};
 pub use import::{FileQuestion, Preview, Switches};
+pub use scene::{Closeup, GALLERY_IMAGES, Gallery, Input, Look, Scene, Score, Subject};
 pub use sheet::{Palette, Sheet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Question {
-    /// With its weights, as safetensors or as plain floats. Models that are not in `keep` are forgotten.
+    /// With its weights, as safetensors or as plain floats, or without for those of the spec's seed. Models that are not in `keep` are forgotten.
     Load { model: String, spec: Value, keep: Vec<String> },
     /// What one model's layers do with an image of its set's shape, and what each model for that shape makes of it.
     Read { image: Vec<u8>, traced: String },
@@ -28,6 +30,10 @@ pub enum Question {
     Show { cell: Option<[usize; 2]> },
     /// With a set's pack, or else MNIST's first test piece. For some images of each class.
     Browse { is_mnist: bool },
+    /// With the test images of a spec that has few of them. They are kept for the looks that follow.
+    Gallery { spec: Value },
+    /// With the weights that the look names.
+    Look(Subject, Look),
     /// For the file worker, and not the studio.
     File(FileQuestion),
     /// With the images of a run that has one step in each epoch. For what each step sees.
@@ -46,6 +52,8 @@ pub enum Answer {
     Weights(Value, Option<String>),
     Data(Preview),
     Browsed(Examples),
+    Gallery(Gallery),
+    Scene(Scene),
     Augmented(Vec<Augmented>),
 }
 

@@ -53,12 +53,19 @@ impl Sheet {
         Self::thinned(palette, shape, &shown.collect::<Vec<_>>().concat(), longest_side)
     }
 
-    fn thinned(palette: Palette, shape: Shape, channels: &[u8], longest_side: usize) -> Self {
+    /// Takes channels as [`new`](Self::new) does, for tiles that are drawn at most this large.
+    pub fn thinned(palette: Palette, shape: Shape, channels: &[u8], longest_side: usize) -> Self {
         let step = shape.rows.max(shape.columns).div_ceil(longest_side);
         let lines = channels.chunks(shape.area()).flat_map(|channel| channel.chunks(shape.columns).step_by(step));
         let shades = lines.flat_map(|line| line.iter().step_by(step)).copied().collect();
         let [rows, columns] = [shape.rows, shape.columns].map(|side| side.div_ceil(step));
         Self { title: String::new(), rows, columns, shades, palette }
+    }
+
+    /// Returns one tile as a sheet of its own.
+    pub fn tile(&self, index: usize) -> Option<Self> {
+        let shades = self.tiles().nth(index)?.to_vec();
+        Some(Self { title: String::new(), rows: self.rows, columns: self.columns, shades, palette: self.palette })
     }
 
     /// Returns each tile's shades.

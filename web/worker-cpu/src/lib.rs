@@ -1,4 +1,6 @@
 //! The Web Worker behind the `browser/cpu` lane.
+//!
+//! The studio runs from the same module, so that a first visit downloads the CPU engine once.
 #![cfg(target_arch = "wasm32")]
 
 use std::num::NonZeroUsize;
@@ -6,6 +8,7 @@ use std::num::NonZeroUsize;
 use derby_dataset::Dataset;
 use derby_engine_cpu::{CpuEngine, CpuWorkbench};
 use derby_worker::{Inputs, Job};
+pub use derby_worker_studio::Studio;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]

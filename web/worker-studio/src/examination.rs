@@ -28,17 +28,7 @@ impl Examination {
     }
 
     pub(crate) fn new(plan: &Plan, predictor: &mut Predictor, images: Images) -> Self {
-        let samples: Vec<_> = (0..Self::size(plan).min(images.len())).collect();
-        let first_largest = |chances: Vec<f32>| {
-            chances.into_iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
-        };
-        let mut verdicts = Vec::new();
-        for some in samples.chunks(IMAGES_AT_ONCE) {
-            let some = Images::new(images.shape(), pixels(&images, some), vec![0; some.len()]);
-            let logits = predictor.logits_of(&some.expect("there is an image for each label"));
-            verdicts.extend(logits.chunks_exact(plan.data().classes).map(softmax).map(first_largest));
-        }
-        Self { images, verdicts }
+        Self { verdicts: verdicts(plan, predictor, &images, Self::size(plan).min(images.len())), images }
     }
 
     pub(crate) fn confusion(&self, plan: &Plan) -> Confusion {
@@ -64,6 +54,21 @@ impl Examination {
     fn cell(&self, sample: usize) -> [usize; 2] {
         [self.images.label(sample) as usize, self.verdicts[sample].0]
     }
+}
+
+/// Returns the prediction and the confidence for each of the first `count` images.
+pub(crate) fn verdicts(plan: &Plan, predictor: &mut Predictor, images: &Images, count: usize) -> Vec<(usize, f32)> {
+    let samples: Vec<_> = (0..count).collect();
+    let first_largest = |chances: Vec<f32>| {
+        chances.into_iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+    };
+    let mut verdicts = Vec::new();
+    for some in samples.chunks(IMAGES_AT_ONCE) {
+        let some = Images::new(images.shape(), pixels(images, some), vec![0; some.len()]);
+        let logits = predictor.logits_of(&some.expect("there is an image for each label"));
+        verdicts.extend(logits.chunks_exact(plan.data().classes).map(softmax).map(first_largest));
+    }
+    verdicts
 }
 
 /// Returns some images end to end.

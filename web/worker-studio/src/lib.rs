@@ -3,6 +3,7 @@
 mod examination;
 mod sheets;
 mod studio;
+mod watcher;
 
 use derby_studio::file::{File, Reader};
 use js_sys::Uint8Array;

@@ -15,25 +15,26 @@ const MOST_TILES_OF_A_DEEP_NET: usize = 8;
 
 /// Each convolution's kernels, and the weights of a linear layer that sees the image. Those that see its colours have them.
 pub(crate) fn filters(spec: &Spec, weights: &Weights) -> Vec<Sheet> {
+    shown_layers(spec).filter_map(|(number, _)| filters_of(spec, weights, number)).collect()
+}
+
+pub(crate) fn filters_of(spec: &Spec, weights: &Weights, number: usize) -> Option<Sheet> {
     let net = spec.net();
-    let first_weighted = net.iter().position(|layer| layer.parameters() > 0);
-    let of_layer = |(number, layer): (usize, &Layer)| {
-        let is_first = Some(number) == first_weighted;
-        let filter = match layer.kind {
-            LayerKind::Conv2d { kernel, .. } => Shape::image(layer.input.channels, kernel, kernel),
-            LayerKind::Linear { .. } if is_first => {
-                net[..number].iter().map(|before| before.input).rfind(|shape| !shape.is_flat)?
-            }
-            _ => return None,
-        };
-        let palette = if is_first && filter.channels == 3 { Palette::Colour } else { Palette::Signed };
-        let values = &weights.layer(number)[0].values;
-        let tile = palette.channels() * filter.area();
-        let count = values.len() / tile;
-        let title = format!("{}: {}{count} filters", label(layer), first_of(count, MOST_TILES));
-        Some(Sheet::new(title, palette, filter, &shades(&values[..count.min(MOST_TILES) * tile])))
+    let layer = &net[number];
+    let is_first = net.iter().position(|layer| layer.parameters() > 0) == Some(number);
+    let filter = match layer.kind {
+        LayerKind::Conv2d { kernel, .. } => Shape::image(layer.input.channels, kernel, kernel),
+        LayerKind::Linear { .. } if is_first => {
+            net[..number].iter().map(|before| before.input).rfind(|shape| !shape.is_flat)?
+        }
+        _ => return None,
     };
-    shown_layers(spec).filter_map(of_layer).collect()
+    let palette = if is_first && filter.channels == 3 { Palette::Colour } else { Palette::Signed };
+    let values = &weights.layer(number)[0].values;
+    let tile = palette.channels() * filter.area();
+    let count = values.len() / tile;
+    let title = format!("{}: {}{count} filters", label(layer), first_of(count, MOST_TILES));
+    Some(Sheet::new(title, palette, filter, &shades(&values[..count.min(MOST_TILES) * tile])))
 }
 
 /// Takes each layer's output, by its number. Leaves out the layers that change nothing in evaluation.
@@ -81,7 +82,7 @@ fn first_of(count: usize, most: usize) -> String {
 }
 
 /// Scales values by the largest in size, with 128 for zero.
-fn shades(values: &[f32]) -> Vec<u8> {
+pub(crate) fn shades(values: &[f32]) -> Vec<u8> {
     let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
     values.iter().map(|value| (128.0 + 127.0 * value / largest).round() as u8).collect()
 }

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 
 use derby_dataset::blob::SetReader;
-use derby_dataset::{BUILT_IN, Dataset, Samples};
+use derby_dataset::{BUILT_IN, Dataset, Images, Samples};
 use derby_engine_cpu::Predictor;
 use derby_files::weights;
-use derby_spec::{Plan, Spec};
+use derby_spec::{Plan, Spec, Weights};
 use derby_studio::file::contents;
-use derby_studio::{Answer, Augmented, Confusion, Question, Reading, Sheet};
+use derby_studio::{Answer, Augmented, Confusion, Question, Reading, Score, Sheet};
 use derby_training::{Batches, Step, View};
 
 use crate::examination::{Examination, pixels, softmax};
 use crate::sheets;
+use crate::watcher::{self, Watched};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -28,6 +29,10 @@ struct Model {
 pub(crate) struct Studio {
     models: BTreeMap<String, Model>,
     examined: Option<Examination>,
+    /// The first screen's test images.
+    gallery: Option<Images>,
+    /// The first screen's net, with the revision of its spec and the digest of its weights.
+    watched: Option<((usize, Option<String>), Watched)>,
 }
 
 impl Studio {
@@ -40,8 +45,7 @@ impl Studio {
             Question::Load { model, spec, keep } => {
                 self.models.retain(|known, _| keep.contains(known));
                 let plan = plan(&spec)?;
-                let bytes = contents(files, u64::MAX)?.concat();
-                let weights = weights::decode_own(plan.spec(), &bytes)?;
+                let weights = weights_of(plan.spec(), files)?;
                 let filters = sheets::filters(plan.spec(), &weights);
                 self.models.insert(model, Model { predictor: Predictor::new(&plan, &weights)?, plan });
                 Answer::Loaded(filters)
@@ -55,6 +59,24 @@ impl Studio {
                 Answer::Browsed(derby_studio::examples_of_mnist(&Samples::from_pieces(contents(files, u64::MAX)?)?))
             }
             Question::Browse { .. } => Answer::Browsed(derby_studio::examples_of_set(files.last().ok_or(NO_SET)?.1)?),
+            Question::Gallery { spec } => {
+                self.gallery = None;
+                let plan = plan(&spec)?;
+                Answer::Gallery(watcher::gallery(self.gallery.insert(test_images(&plan, plan.data().test, files)?)))
+            }
+            Question::Look(subject, look) => {
+                let key = (subject.revision, look.weights.clone());
+                // The last net goes first, since two large ones may not fit.
+                let watched = match self.watched.take().filter(|(known, _)| *known == key) {
+                    Some((_, watched)) => watched,
+                    None => {
+                        let plan = plan(&subject.spec)?;
+                        let weights = weights_of(plan.spec(), files)?;
+                        Watched { predictor: Predictor::new(&plan, &weights)?, plan, weights, score: Score::default() }
+                    }
+                };
+                Answer::Scene(self.watched.insert((key, watched)).1.scene(&look, self.gallery.as_ref()))
+            }
             Question::File(_) => return Err("that is a question for the file worker".into()),
             Question::Augment { spec } => Answer::Augmented(augment(&plan(&spec)?, files)?),
         };
@@ -84,29 +106,38 @@ impl Studio {
         Ok(reading)
     }
 
-    fn examine(
-        &mut self,
-        digest: &str,
-        mut files: impl Iterator<Item = (String, impl Read + Seek)>,
-    ) -> Result<Confusion> {
+    fn examine(&mut self, digest: &str, files: impl Iterator<Item = (String, impl Read + Seek)>) -> Result<Confusion> {
         let Model { plan, predictor, .. } = self.model(digest)?;
-        let images = match plan.spec().source() {
-            Some(_) => SetReader::open(files.next().ok_or(NO_SET)?.1)?.test(Examination::size(plan))?,
-            None if plan.spec().synthetic().is_some() => Dataset::synthetic(plan).parts()[1].clone(),
-            None => Samples::from_pieces(contents(files, u64::MAX)?)?.into(),
-        };
-        if images.shape() != plan.spec().image_shape()
-            || images.labels().any(|label| label as usize >= plan.data().classes)
-        {
-            return Err(
-                "the data has other images or more classes than the net; choose the set again under Data".into()
-            );
-        }
+        let images = test_images(plan, Examination::size(plan), files)?;
         let examination = Examination::new(plan, predictor, images);
         let confusion = examination.confusion(plan);
         self.examined = Some(examination);
         Ok(confusion)
     }
+}
+
+/// Reads safetensors or plain floats. Without a file, the weights are those with which a run starts.
+fn weights_of(spec: &Spec, files: impl Iterator<Item = (String, impl Read + Seek)>) -> Result<Weights> {
+    let Some(bytes) = contents(files, u64::MAX)?.pop() else { return Ok(Weights::initial(spec)) };
+    Ok(weights::decode_own(spec, &bytes)?)
+}
+
+/// Returns at least the first `count` of a plan's test images.
+fn test_images(
+    plan: &Plan,
+    count: usize,
+    mut files: impl Iterator<Item = (String, impl Read + Seek)>,
+) -> Result<Images> {
+    let images = match plan.spec().source() {
+        Some(_) => SetReader::open(files.next().ok_or(NO_SET)?.1)?.test(count)?,
+        None if plan.spec().synthetic().is_some() => Dataset::synthetic(plan).parts()[1].clone(),
+        None => Samples::from_pieces(contents(files, u64::MAX)?)?.into(),
+    };
+    if images.shape() != plan.spec().image_shape() || images.labels().any(|label| label as usize >= plan.data().classes)
+    {
+        return Err("the data has other images or more classes than the net; choose the set again under Data".into());
+    }
+    Ok(images)
 }
 
 fn plan(spec: &serde_json::Value) -> Result<Plan> {

@@ -14,6 +14,7 @@ use crate::lessons::LessonAction;
 use crate::race::RaceAction;
 use crate::room::RoomAction;
 use crate::shell::{Snapshot, StorageArea, Tab};
+use crate::stage::StageAction;
 use crate::sweep::SweepAction;
 
 pub(crate) enum Action {
@@ -26,6 +27,7 @@ pub(crate) enum Action {
     Lesson(LessonAction),
     Race(RaceAction),
     Room(RoomAction),
+    Stage(StageAction),
     Sweep(SweepAction),
     /// Follows the link in the address bar. When the page has just loaded, what the storage held comes with it.
     OpenLink(Box<Link>, Option<Snapshot>),
@@ -33,6 +35,8 @@ pub(crate) enum Action {
     /// Moves between a room's http and https, and takes the user's work along.
     SwitchScheme,
     OpenTab(Tab),
+    /// The browser's Back or Forward has led to this view.
+    ReturnTo(Tab),
     /// Tells the user how something went, well or badly.
     Notify(Result<String, String>),
     DismissNotice,

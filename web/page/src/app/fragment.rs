@@ -6,19 +6,20 @@ use derby_protocol::catalogue::Part;
 use derby_spec::Spec;
 use percent_encoding::percent_decode_str;
 
-use crate::shell::Locks;
+use crate::shell::{Locks, Tab};
 
 /// The most lanes that are read from a link.
 const MOST_LANES: usize = 256;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Link {
-    /// The fragment as it stays in the address bar.
+    /// The fragment as it stays in the address bar, apart from the view.
     pub text: String,
     pub spec: Option<Result<Spec, String>>,
     pub lanes: Option<Vec<String>>,
     pub token: Option<String>,
     pub lesson: Option<String>,
+    pub view: Option<Tab>,
     pub locks: Locks,
     /// A workshop's join code.
     pub code: Option<String>,
@@ -43,6 +44,8 @@ impl Link {
             text: without_token(fragment),
             work: work.and_then(|text| String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()),
             lesson: field(fragment, "lesson"),
+            view: field(fragment, "view")
+                .and_then(|name| Tab::ALL.into_iter().find(|tab| tab.title().eq_ignore_ascii_case(&name))),
             locks: Locks { locked: parts("lock"), hidden: parts("hide") },
             seat: field(fragment, "seat").filter(|_| code.is_some()),
             code,
@@ -77,16 +80,22 @@ pub(crate) fn write(
         .join("&")
 }
 
+/// Adds the view to a fragment, unless it is the first.
+pub(crate) fn with_view(fragment: &str, tab: Tab) -> String {
+    let view = (tab != Tab::Race).then(|| format!("view={}", tab.title().to_lowercase()));
+    fields(fragment).chain(view.as_deref()).collect::<Vec<_>>().join("&")
+}
+
 /// Returns the field that carries a participant's work to another origin.
 pub(super) fn work(json: &str) -> String {
     format!("work={}", URL_SAFE_NO_PAD.encode(json))
 }
 
-/// Returns a fragment without the secrets and the news, which must not stay in the address bar.
+/// Returns a fragment without the view, and without the secrets and the news, which must not stay in the address bar.
 pub(crate) fn without_token(fragment: &str) -> String {
     fields(fragment)
         .filter(|field| {
-            !["token=", "fingerprint=", "seat=", "work=", "gpu="].iter().any(|name| field.starts_with(name))
+            !["token=", "fingerprint=", "seat=", "work=", "gpu=", "view="].iter().any(|name| field.starts_with(name))
         })
         .collect::<Vec<_>>()
         .join("&")

@@ -8,7 +8,7 @@ use super::state::State;
 use super::work::{self, Arrival};
 use crate::lessons::{self, LessonAction};
 use crate::race::Speeds;
-use crate::shell::{Effect, Locks, Snapshot};
+use crate::shell::{Effect, Locks, Snapshot, Tab};
 use crate::sweep::SweepState;
 use crate::{lab, room};
 
@@ -42,9 +42,11 @@ pub(super) fn open(state: &mut State, link: Link, snapshot: Option<Snapshot>) {
         state.sweep = SweepState::read(snapshot.sweep.as_deref());
         arrival = work::restore(state, &link, &snapshot);
     }
+    state.shell.tab = Tab::Race;
     if arrival == Arrival::NewLink {
         follow(state, &link);
     }
+    state.shell.tab = link.view.unwrap_or(state.shell.tab);
     if let Some(Err(problem)) = link.spec {
         state.build.refuse(problem);
     }

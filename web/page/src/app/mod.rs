@@ -6,6 +6,8 @@ mod action;
 mod fragment;
 mod links;
 mod live;
+mod navigation;
+mod race_view;
 mod reducer;
 mod replies;
 mod state;
@@ -18,7 +20,7 @@ mod work;
 #[cfg(test)]
 pub(crate) use action::LinkTarget;
 pub(crate) use action::{Action, FileKind};
-pub(crate) use fragment::Link;
+pub(crate) use fragment::{Link, with_view};
 pub(crate) use reducer::reduce;
 pub(crate) use state::State;
 pub(crate) use view::view;

@@ -1,19 +1,21 @@
 //! Routes an action to its feature, and then lets the other features catch up with what it has changed.
 
-use derby_protocol::catalogue::Part;
+use derby_protocol::catalogue::{LiveView, Part};
 use derby_studio::{Answer, FileQuestion, Question};
 
 use super::action::Action;
 use super::links::{self, Linked};
 use super::state::State;
-use super::{replies, work};
+use super::{navigation, replies, work};
 use crate::data::DataAction;
 use crate::data::collection::CollectAction;
 use crate::history::HistoryAction;
+use crate::inspect::InspectAction;
 use crate::lessons::LessonAction;
+use crate::race::Overview;
 use crate::race::RaceAction;
 use crate::shell::{Effect, Loadable, Tab, Undo};
-use crate::{agents, build, data, history, inspect, lab, lessons, race, room, sweep};
+use crate::{agents, build, data, history, inspect, lab, lessons, race, room, stage, sweep};
 
 /// Applies an action, and returns the effects to carry out, in their order.
 pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
@@ -26,6 +28,8 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
         matches!(action, Action::Leave) && state.race.current.as_ref().is_some_and(|race| !race.has_ended());
     let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
     let is_link = matches!(action, Action::OpenLink(..));
+    let is_returning = matches!(action, Action::ReturnTo(_));
+    let tab = state.shell.tab;
 
     route_within_locks(state, action);
     catch_up(state);
@@ -36,6 +40,16 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
 
     if !is_link && state.build.plan.is_ok() && Linked::of(state) != linked {
         links::write_address(state);
+    }
+    if !navigation::is_offered(state, state.shell.tab) {
+        state.shell.tab = Tab::Race;
+    }
+    if is_link || is_returning || state.shell.tab != tab {
+        // First, since an effect that scrolls within the new view must come after it.
+        state
+            .shell
+            .effects
+            .insert(0, Effect::ShowView { tab: state.shell.tab, is_new_entry: !is_link && !is_returning });
     }
     if is_link || work::version(state) != work_version {
         state.shell.effects.push(work::store(state));
@@ -54,6 +68,7 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
         state.shell.effects.push(Effect::KeepAwake(!was_racing));
     }
     data::refresh(&mut state.data, &state.build, &state.agents, &mut state.shell);
+    follow_on_stage(state);
     inspect_when_idle(state);
     std::mem::take(&mut state.shell.effects)
 }
@@ -93,7 +108,12 @@ fn route(state: &mut State, action: Action) {
         Action::History(action) => {
             state.with_history(|history, context, shell| history::reduce(history, action, context, shell))
         }
-        Action::Inspect(action) => inspect::reduce(&mut state.inspect, action, &mut state.shell),
+        Action::Inspect(action) => {
+            if matches!(action, InspectAction::Pen { .. } | InspectAction::Wipe | InspectAction::PicturePicked) {
+                state.stage.feed_from_pad();
+            }
+            inspect::reduce(&mut state.inspect, action, &mut state.shell);
+        }
         Action::Lab(action) => {
             let mut context = lab::Context { build: &state.build, race: &mut state.race, agents: &mut state.agents };
             lab::reduce(&mut state.lab, action, &mut context, &mut state.shell);
@@ -110,13 +130,14 @@ fn route(state: &mut State, action: Action) {
             race::reduce(&mut state.race, action, &mut context, &mut state.shell);
         }
         Action::Room(action) => state.with_room(|room, context, shell| room::reduce(room, action, context, shell)),
+        Action::Stage(action) => stage::reduce(&mut state.stage, action, state.race.current.as_ref()),
         Action::Sweep(action) => {
             state.with_sweep(|sweeps, context, shell| sweep::reduce(sweeps, action, context, shell))
         }
         Action::OpenLink(link, snapshot) => links::open(state, *link, snapshot),
         Action::CopyLink(target) => links::copy(state, target),
         Action::SwitchScheme => links::switch_scheme(state, ""),
-        Action::OpenTab(tab) => state.shell.tab = tab,
+        Action::OpenTab(tab) | Action::ReturnTo(tab) => state.shell.tab = tab,
         Action::Notify(Ok(news)) => state.shell.inform(news),
         Action::Notify(Err(problem)) => state.shell.complain(problem),
         Action::DismissNotice => state.shell.notice = None,
@@ -135,7 +156,7 @@ fn route(state: &mut State, action: Action) {
             history::receive_entries(&mut state.history, entries, &mut state.race);
             state.data.list(sets);
             if state.data.sets.len() > had_sets {
-                state.inspect.retry_failures();
+                state.retry_failures();
             }
         }
         Action::Stored(area, is_taken) => {
@@ -154,7 +175,7 @@ fn route(state: &mut State, action: Action) {
 fn route_data(state: &mut State, action: DataAction) {
     let is_collected = matches!(action, DataAction::Packed(Ok(_)));
     if is_collected || matches!((&action, &state.data.preview), (DataAction::Keep, Loadable::Loaded(_))) {
-        state.inspect.retry_failures();
+        state.retry_failures();
     }
     if let (DataAction::Fetching(digest, Some(fraction)), Some(race)) = (&action, &state.race.current)
         && race.plan.spec().blobs().any(|named| named == digest)
@@ -176,6 +197,7 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
             build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
         }
         Question::Browse { .. } => state.data.gallery.receive(answer),
+        Question::Gallery { .. } | Question::Look(..) => stage::receive_answer(&mut state.stage, question, answer),
         Question::Augment { .. } => state.build.augmentation.receive(answer),
         Question::Load { .. }
         | Question::Read { .. }
@@ -228,12 +250,30 @@ fn catch_up(state: &mut State) {
     state.with_history(|history, context, shell| history::continue_series(history, &mut context.races, shell));
 }
 
+fn follow_on_stage(state: &mut State) {
+    let mut context = stage::Context {
+        is_shown: state.shell.tab == Tab::Race && !state.shows_room(),
+        shows_filters: [LiveView::Kernel, LiveView::Filters].into_iter().any(|view| state.lessons.shows(view)),
+        build: &state.build,
+        races: Overview { race: &state.race, agents: &state.agents, experiments: &state.lab.experiments },
+        inspect: &mut state.inspect,
+    };
+    stage::follow(&mut state.stage, &mut context, &mut state.shell);
+}
+
 /// Looks inside the trained nets, and previews augmentation. That takes the processor, so it waits until no lane is timed.
 fn inspect_when_idle(state: &mut State) {
-    let race = state.race.current.as_ref().filter(|race| !race.is_live());
-    inspect::follow_race(&mut state.inspect, race, state.build.spec());
-    if !state.races().is_racing() && state.agents.browser.has_simd && state.agents.is_settled() {
-        inspect::ask_for_missing(&mut state.inspect, &mut state.shell);
+    let is_timing = state.is_timing();
+    let race = state.race.current.as_ref().filter(|race| !race.is_live() || !is_timing);
+    let step = state.stage.held_step(race);
+    inspect::follow_race(&mut state.inspect, race, step, state.build.spec());
+    if !is_timing && state.agents.browser.has_simd && state.agents.is_settled() {
+        let is_in_lesson = state.shell.tab == Tab::Race && state.lessons.shows(LiveView::Mistakes);
+        inspect::ask_for_missing(
+            &mut state.inspect,
+            is_in_lesson || state.shell.tab == Tab::Mistakes,
+            &mut state.shell,
+        );
         state.build.augmentation.refresh(&state.build.draft, &state.lessons.previewed_specs(), &mut state.shell);
     }
 }

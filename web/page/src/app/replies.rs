@@ -29,7 +29,7 @@ pub(super) fn route(state: &mut State, address: &str, reply: Reply) {
         }
         Reply::Sets { sets } => {
             state.agents.find(address).into_iter().for_each(|agent| state.data.offers.receive(agent, sets.clone()));
-            state.inspect.retry_failures();
+            state.retry_failures();
         }
         Reply::Room(view) if is_home => state.room.show(*view),
         Reply::RoomAnswer(answer) if is_home => {
@@ -53,7 +53,7 @@ fn route_welcome(state: &mut State, address: &str, is_home: bool, welcome: Welco
     }
     agents::receive_welcome(&mut state.agents, address, welcome, &mut state.shell);
     state.with_races(|races, shell| remote::reconnect(races, address, &mut shell.effects));
-    state.inspect.retry_failures();
+    state.retry_failures();
     if is_home {
         state.shell.notice.take_if(|notice| notice.is_about_connection);
         state.with_room(room::receive_welcome);

@@ -12,6 +12,7 @@ use crate::lessons::{self, LessonsState};
 use crate::race::{self, Overview, RaceState, Scheduler};
 use crate::room::{self, RoomState};
 use crate::shell::{Shell, StorageArea};
+use crate::stage::StageState;
 use crate::sweep::{self, SweepState};
 
 pub(crate) struct State {
@@ -25,6 +26,7 @@ pub(crate) struct State {
     pub race: RaceState,
     pub room: RoomState,
     pub shell: Shell,
+    pub stage: StageState,
     pub sweep: SweepState,
     /// The site's lessons and recordings.
     pub catalogue: Catalogue,
@@ -50,6 +52,7 @@ impl State {
             race: RaceState::new(session),
             room: RoomState::default(),
             shell: Shell::default(),
+            stage: StageState::default(),
             sweep: SweepState::default(),
             catalogue,
             address: String::new(),
@@ -70,8 +73,29 @@ impl State {
             overlaid: &self.history.overlaid,
             is_lesson_running: self.lessons.is_running(),
             last_lesson_run: self.lessons.last_checked_run(),
-            reads_drawings: self.inspect.model().map(|model| model.reads_drawings()),
         }
+    }
+
+    /// Returns the step that the scrubber has taken the page to, unless it shows the present.
+    pub(super) fn earlier_step(&self) -> Option<usize> {
+        self.stage.earlier_step(self.race.current.as_ref())
+    }
+
+    /// Tries again to show what was missing, now that an agent or a data set has come.
+    pub(super) fn retry_failures(&mut self) {
+        self.inspect.retry_failures();
+        self.stage.retry_failures();
+    }
+
+    /// Returns whether any lane's clock may be running.
+    pub(super) fn is_timing(&self) -> bool {
+        let is_paused = self.race.current.as_ref().is_some_and(|race| race.is_live() && race.is_paused);
+        self.races().is_racing() && !is_paused
+    }
+
+    /// Returns whether a workshop's teacher sees the room, and none of the views.
+    pub(super) fn shows_room(&self) -> bool {
+        self.room.is_teacher() && !self.shell.shows_playground
     }
 
     /// Returns what the room's views may read.

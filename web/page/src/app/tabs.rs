@@ -1,89 +1,51 @@
-//! The detail below the race, one tab at a time.
+//! The open view.
 
 use derby_protocol::catalogue::Part;
 use yew::prelude::*;
 
 use super::action::{Action, FileKind, LinkTarget};
+use super::race_view;
 use super::state::State;
+use crate::race::ChartKind;
 use crate::shell::Tab;
-use crate::{build, data, history, inspect, lab, lessons, sweep};
+use crate::{build, data, history, inspect, lab, lessons, race, stage, sweep};
 
-/// The tabs in their order, each with its label and the part that hides it.
-const TABS: [(Tab, &str, Option<Part>); 8] = [
-    (Tab::Draw, "Draw", None),
-    (Tab::Mistakes, "Mistakes", None),
-    (Tab::Build, "Build", None),
-    (Tab::Data, "Data", Some(Part::Data)),
-    (Tab::History, "History", Some(Part::History)),
-    (Tab::Sweep, "Sweep", Some(Part::History)),
-    (Tab::Lab, "Lab", Some(Part::Lab)),
-    (Tab::Lessons, "Lessons", None),
-];
-
-pub(super) fn view(state: &State, send: &Callback<Action>, pick: &Callback<(Event, FileKind)>) -> Html {
-    let locks = state.lessons.locks();
-    let tabs: Vec<_> = TABS.into_iter().filter(|(.., part)| part.is_none_or(|part| !locks.hides(part))).collect();
-    let place = tabs.iter().position(|(tab, ..)| *tab == state.shell.tab).unwrap_or_default();
-    let open = tabs[place].0;
-    let open_tab = send.reform(Action::OpenTab);
-    let order = tabs.clone();
-    let onkeydown = Callback::from(move |event: KeyboardEvent| {
-        let moves =
-            [("ArrowLeft", place + order.len() - 1), ("ArrowRight", place + 1), ("Home", 0), ("End", order.len() - 1)];
-        if let Some((_, place)) = moves.into_iter().find(|(key, _)| *key == event.key()) {
-            event.prevent_default();
-            order[place % order.len()].0.go_to(&open_tab);
-        }
-    });
-    html! {
-        <section class="card detail" id="detail" aria-label="Detail">
-            <div role="tablist" aria-label="Detail" {onkeydown}>
-                for (tab, text, _) in tabs {
-                    <button
-                        role="tab" id={tab.id()} aria-controls="panel" aria-selected={(tab == open).to_string()}
-                        tabindex={if tab == open { "0" } else { "-1" }} onclick={send.reform(move |_| Action::OpenTab(tab))}
-                    >{ text }</button>
-                }
-            </div>
-            <div role="tabpanel" id="panel" aria-labelledby={open.id()}>
-                <div key={open.id()}>
-                    { panel(state, open, send, pick) }
-                </div>
-            </div>
-            if !state.refusing.is_empty() {
-                <p class="caution">{ "The browser's storage is blocked or full, so races, sets and agents may not outlast this page. Racing works as usual. Delete some races or sets for good, or allow this site to store data." }</p>
-            }
-        </section>
-    }
-}
-
-/// Draws a tab's contents.
-fn panel(state: &State, tab: Tab, send: &Callback<Action>, pick: &Callback<(Event, FileKind)>) -> Html {
+pub(super) fn view(
+    state: &State,
+    stage: &stage::view::Context,
+    send: &Callback<Action>,
+    pick: &Callback<(Event, FileKind)>,
+) -> Html {
     let locks = state.lessons.locks();
     let races = state.races();
     let pick = |kind| pick.reform(move |event| (event, kind));
     let inspecting = inspect::view::Context {
         data: &state.data,
         has_simd: state.agents.browser.has_simd,
-        is_racing: races.is_racing(),
+        is_racing: state.is_timing(),
     };
-    match tab {
-        Tab::Draw => inspect::view::draw::view(
-            &state.inspect,
-            inspecting,
-            &send.reform(Action::Inspect),
-            &pick(FileKind::Picture),
-        ),
-        Tab::Mistakes => inspect::view::mistakes::view(&state.inspect, inspecting, &send.reform(Action::Inspect)),
+    let card = |contents: Html| html! { <section class="card detail">{ contents }</section> };
+    let in_time = |contents: Html| html! { <>{ stage::view::scrubber::view(stage, false) }{ card(contents) }</> };
+    match state.shell.tab {
+        Tab::Race => race_view::view(state, stage, send),
+        Tab::Inside => {
+            in_time(inspect::view::draw::view(&state.inspect, inspecting, &stage.send.inspect, &stage.send.picture))
+        }
+        Tab::Mistakes => in_time(inspect::view::mistakes::view(&state.inspect, inspecting, &stage.send.inspect)),
         Tab::Build => {
+            let edit = &stage.send.build;
             let copy_link = send.reform(|()| Action::CopyLink(LinkTarget::Net));
-            build::view::editor::view(
-                &state.build,
-                &locks,
-                &send.reform(Action::Build),
-                &copy_link,
-                &pick(FileKind::Weights),
-            )
+            let chart = |kind| race::view::charts::single(&state.race_view(), kind, state.earlier_step());
+            html! {
+                <>
+                    { card(build::view::editor::view(&state.build, &locks, edit, &copy_link, &pick(FileKind::Weights))) }
+                    <div class="beside">
+                        <section class="card" aria-label="Curves">{ chart(ChartKind::Loss) }{ chart(ChartKind::Accuracy) }</section>
+                        { race_view::track_card(state, stage) }
+                        { build::view::summary::view(&state.build, &locks, races.is_racing(), edit, html! {}) }
+                    </div>
+                </>
+            }
         }
         Tab::Data => {
             let send = send.reform(Action::Data);

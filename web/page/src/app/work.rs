@@ -31,6 +31,8 @@ struct Work {
     overlaid: Vec<(usize, String)>,
     /// The names and specs of the races that a sweep has still to run.
     sweep: Vec<(String, Value)>,
+    /// Whether the full table, the choice of lanes and the agents are shown.
+    shows_details: bool,
 }
 
 /// How the page has come to load.
@@ -52,6 +54,7 @@ impl Work {
             is_lesson_running: state.lessons.is_running(),
             progress: state.lessons.progress.clone(),
             assignment: state.room.assignment.clone(),
+            shows_details: state.stage.shows_details,
             overlaid: state.history.overlaid.iter().map(|(number, race)| (*number, race.id())).collect(),
             sweep: sweep.map(|(name, plan)| (name.clone(), plan.spec().to_value())).collect(),
         }
@@ -76,7 +79,7 @@ pub(super) fn version(state: &State) -> impl PartialEq + use<> {
     let progress = (lessons.guess, lessons.is_running(), lessons.check.is_some(), lessons.progress.len());
     let overlaid: Vec<_> = state.history.overlaid.iter().map(|(_, race)| race.id()).collect();
     let races = (state.race.ticked.clone(), state.race.upcoming.len(), overlaid);
-    (state.build.revision, lesson, progress, races, state.room.assignment_number)
+    (state.build.revision, lesson, progress, races, state.room.assignment_number, state.stage.shows_details)
 }
 
 /// Returns the effect that stores the work.
@@ -114,6 +117,7 @@ pub(super) fn restore(state: &mut State, link: &Link, snapshot: &Snapshot) -> Ar
         state.build.restore(net);
     }
     state.race.tick(work.lanes);
+    state.stage.shows_details = work.shows_details;
     state.lessons.progress = work.progress;
     state.room.assignment = work.assignment;
     if let Some(id) = work.lesson.filter(|id| state.catalogue.lessons.iter().any(|lesson| lesson.id == *id)) {

@@ -10,6 +10,10 @@ pub(crate) enum BuildAction {
     /// Limits the numbers of training and test images, or with `None` lifts the limits.
     ChooseSubset(Option<(usize, usize)>),
     Edit(Edit),
+    /// Makes the edit only if the spec can still run afterwards.
+    TryEdit(Edit),
+    /// Sets the learning rate for the whole run, in place of any changes along the way.
+    SetRate(f64),
     /// Folds or unfolds the residual that has this path.
     ToggleFold(String),
     /// Shows or hides the boxes for the layers' names.

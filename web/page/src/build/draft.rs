@@ -1,5 +1,7 @@
 //! A spec's JSON while it is being edited, and so perhaps wrong.
 
+use std::ops::Range;
+
 use derby_dataset::BUILT_IN;
 use derby_spec::{Plan, Spec};
 use serde_json::{Value, json};
@@ -34,6 +36,12 @@ pub(crate) enum Edit {
     AddLayer(Value),
     /// Adds a layer that keeps the shape to the end of a residual's list.
     ExtendBranch(String),
+    /// Puts some layers in the place of others, in the list that has this prefix.
+    Splice {
+        prefix: String,
+        range: Range<usize>,
+        layers: Vec<Value>,
+    },
     ReplaceLayer(String, Value),
     RemoveLayer(String),
     /// Swaps a layer with the next.
@@ -65,6 +73,12 @@ pub(crate) fn apply(draft: &mut Value, edit: Edit) {
         }),
         Edit::ExtendBranch(prefix) => change_list(draft, &prefix, |list, outline| {
             list.push(layers::shape_keeping(outline.input_at(&prefix, list.len())));
+        }),
+        Edit::Splice { prefix, range, layers: new } => change_list(draft, &prefix, |list, outline| {
+            let input = outline.input_at(&prefix, range.start);
+            if range.end <= list.len() {
+                list.splice(range, new.into_iter().map(|layer| layers::filled(layer, input)));
+            }
         }),
         Edit::ReplaceLayer(path, layer) => {
             let input = layers::split(&path).and_then(|(prefix, index)| Outline::of(draft).input_at(prefix, index));

@@ -5,7 +5,7 @@ use derby_studio::{Answer, FileQuestion, Question};
 use serde_json::Value;
 
 use super::action::BuildAction;
-use super::draft;
+use super::draft::{self, Edit};
 use super::set::ChosenSet;
 use super::state::BuildState;
 use crate::shell::{Attachment, Effect, Shell, Tab, Undo};
@@ -28,6 +28,14 @@ pub(crate) fn reduce(
         }
         BuildAction::ChooseSubset(subset) => build.choose_subset(subset),
         BuildAction::Edit(edit) => build.edit(edit),
+        BuildAction::TryEdit(edit) => match build.check_edit(&edit) {
+            Ok(()) => build.edit_apart(edit),
+            Err(problem) => shell.complain(format!("That change would break the net, so it was not made: {problem}")),
+        },
+        BuildAction::SetRate(rate) => {
+            build.edit(Edit::Set("/rate_changes".into(), Value::Null));
+            build.edit_apart(Edit::Set("/optimizer/lr".into(), rate.into()));
+        }
         BuildAction::ToggleFold(path) => build.folds.toggle(path),
         BuildAction::ToggleNames => build.edits_names = !build.edits_names,
         BuildAction::TypeJson(text) => build.type_json(text),
@@ -106,7 +114,7 @@ fn load_weights(build: &mut BuildState, lacks_set: bool, loaded: Value, note: Op
         let other = draft::set_name(&other);
         text += &format!(" They were trained on {other}, but the data set is still {set}; Data can change it.");
     }
-    text += " The next race starts from them, and you can try them under Draw.";
+    text += " The next race starts from them, and you can try them under Race or Inside.";
     if is_same_net {
         build.start_from(loaded);
     } else {

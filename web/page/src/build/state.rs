@@ -2,7 +2,7 @@
 
 use derby_dataset::BUILT_IN;
 use derby_spec::presets::{self, Preset, SUBSETS};
-use derby_spec::{Plan, Spec};
+use derby_spec::{Plan, Spec, SpecError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -221,6 +221,19 @@ impl BuildState {
         self.vary(draft, place);
     }
 
+    /// Makes an edit as a step to undo of its own, even if the last one changed the same setting.
+    pub(super) fn edit_apart(&mut self, edit: Edit) {
+        self.latest = None;
+        self.edit(edit);
+    }
+
+    /// Says what would be wrong with the spec after an edit.
+    pub(super) fn check_edit(&self, edit: &Edit) -> Result<(), SpecError> {
+        let mut draft = self.draft.clone();
+        draft::apply(&mut draft, edit.clone());
+        Plan::among(Spec::read(draft.to_string())?, BUILT_IN).map(drop)
+    }
+
     pub(super) fn type_json(&mut self, text: String) {
         match Spec::read_json(&text) {
             Ok(mut draft) => {
@@ -278,7 +291,7 @@ impl BuildState {
         self.vary(draft, None);
     }
 
-    pub(super) fn can_undo(&self) -> bool {
+    pub(crate) fn can_undo(&self) -> bool {
         !self.undone.is_empty() || self.is_unread
     }
 

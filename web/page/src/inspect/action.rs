@@ -1,4 +1,4 @@
-//! What the user can do under Draw and Mistakes.
+//! What the user can do under Inside and Mistakes, and on the pad.
 
 use derby_dataset::blob::Details;
 use derby_spec::net::Shape;

@@ -1,6 +1,7 @@
 //! Looking inside trained nets: drawing digits or choosing pictures for them, and seeing their mistakes.
 
 mod action;
+mod pad;
 mod picture;
 mod reducer;
 mod state;

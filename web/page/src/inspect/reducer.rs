@@ -5,7 +5,7 @@ use derby_studio::{Answer, Export, Exported, FileQuestion, Question};
 
 use super::action::InspectAction;
 use super::picture::{self, Picture};
-use super::state::{InspectState, Model};
+use super::state::{FIRST_WEIGHTS, InspectState, Model};
 use crate::agents::RunState;
 use crate::build::draft;
 use crate::race::{Lane, Race};
@@ -18,28 +18,29 @@ const LOADED_COLOUR: usize = 7;
 pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &mut Shell) {
     inspect.is_read = false;
     match action {
-        InspectAction::Pen { point, is_first } => inspect.drawing.add(point, is_first),
+        InspectAction::Pen { point, is_first } => inspect.pad.add(point, is_first),
         InspectAction::Wipe => {
-            inspect.drawing.strokes.clear();
+            inspect.pad.wipe();
             inspect.reading = None;
         }
-        InspectAction::ToggleRaw => inspect.drawing.is_raw = !inspect.drawing.is_raw,
-        InspectAction::PicturePicked if inspect.model().is_none_or(Model::reads_drawings) => shell.complain(
-            "A picture is for a trained net whose images are not 28×28 and grey. For a data set, bring its files under Data.",
-        ),
+        InspectAction::ToggleRaw => inspect.pad.drawing.is_raw = !inspect.pad.drawing.is_raw,
         InspectAction::PicturePicked => {
-            inspect.picture = Some(Picture::default());
+            inspect.pad.picture = Some(Picture::default());
             inspect.reading = None;
-            if shell.tab != Tab::Draw {
-                shell.show_tab(Tab::Draw);
+            if shell.tab != Tab::Inside || inspect.model().is_none() {
+                shell.show_tab(Tab::Race);
             }
         }
-        InspectAction::PictureScaled(shape, rgba) => {
-            if let Some(picture) = inspect.picture.as_mut().filter(|picture| picture.shape == Some(shape)) {
-                picture.image =
-                    rgba.map_or_else(Loadable::Failed, |rgba| Loadable::Loaded(picture::image(shape.channels, &rgba)));
+        InspectAction::PictureScaled(shape, rgba) => match (&mut inspect.pad.picture, rgba) {
+            (Some(picture), Ok(rgba)) if picture.shape == Some(shape) => {
+                picture.image = Loadable::Loaded(picture::image(shape.channels, &rgba));
             }
-        }
+            (picture, Err(problem)) => {
+                *picture = None;
+                shell.complain(problem);
+            }
+            (_, Ok(_)) => {}
+        },
         InspectAction::Choose(index) => {
             inspect.choose(index);
             if inspect.image().is_none() {
@@ -61,29 +62,46 @@ pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &
     }
 }
 
-/// Keeps the models those of the race's finished or stopped lanes, and the loaded weights that `next` starts from.
-pub(crate) fn follow_race(inspect: &mut InspectState, race: Option<&Race>, next: Option<&Spec>) {
+/// Keeps the models those of the race's lanes, and the loaded weights that `next` starts from.
+///
+/// A lane's model is its latest, or with `step` its last snapshot up to that step.
+pub(crate) fn follow_race(inspect: &mut InspectState, race: Option<&Race>, step: Option<usize>, next: Option<&Spec>) {
     let lanes = race.into_iter().flat_map(|race| race.lanes.iter().map(move |lane| (lane, race.plan.spec())));
-    let trained = lanes.filter_map(|(lane, spec)| Some((Some(lane), lane.record.closing.as_ref()?.weights()?, spec)));
-    let loaded = next.and_then(|spec| Some((None, spec.init()?, spec)));
+    let trained = lanes.filter_map(|(lane, spec)| Some((Some(lane), weights_at(lane, step, spec)?, spec)));
+    let loaded = next.and_then(|spec| Some((None, (spec.init()?, None), spec)));
     let wanted: Vec<_> = trained.chain(loaded).collect();
-    let known = inspect.models.iter().map(|model| (&*model.name, &*model.digest, &model.spec));
-    if wanted.iter().map(|&(lane, digest, spec)| (name_of(lane), digest, spec)).eq(known) {
+    let known = inspect.models.iter().map(|model| (&*model.name, (&*model.digest, model.step), &model.spec));
+    if wanted.iter().map(|&(lane, weights, spec)| (name_of(lane), weights, spec)).eq(known) {
         return;
     }
-    let model = |(lane, digest, spec): (Option<&Lane>, &str, &Spec)| Model {
+    let model = |(lane, (digest, step), spec): (Option<&Lane>, (&str, Option<usize>), &Spec)| Model {
         name: name_of(lane).into(),
         index: lane.map_or(LOADED_COLOUR, |lane| lane.index),
         digest: digest.into(),
-        stopped_at: lane.filter(|lane| lane.state() == RunState::Cancelled).map(|lane| lane.record.losses.len()),
+        step,
+        is_stopped: lane
+            .is_some_and(|lane| lane.state() == RunState::Cancelled && step == Some(lane.record.losses.len())),
         spec: spec.clone(),
         agent: lane.and_then(Lane::agent).map(str::to_owned),
         filters: Loadable::Idle,
     };
+    let chosen = wanted.iter().position(|(lane, ..)| inspect.model().is_some_and(|model| model.name == name_of(*lane)));
     inspect.models = wanted.into_iter().map(model).collect();
     inspect.reading = None;
     chart::spread_colours(inspect.models.iter_mut().map(|model| &mut model.index));
-    inspect.choose(0);
+    inspect.choose(chosen.unwrap_or_default());
+}
+
+/// Returns the digest of a lane's weights, and their step unless they are a finished run's last.
+fn weights_at<'a>(lane: &'a Lane, step: Option<usize>, spec: &'a Spec) -> Option<(&'a str, Option<usize>)> {
+    let done = lane.record.losses.len();
+    let last = lane.record.closing.as_ref().and_then(|closing| closing.weights());
+    if let Some(digest) = last.filter(|_| step.is_none_or(|step| step >= done)) {
+        return Some((digest, (lane.state() != RunState::Finished).then_some(done)));
+    }
+    let snapshot = lane.snapshots().iter().rfind(|snapshot| step.is_none_or(|step| snapshot.step <= step));
+    let first = (step.is_some() && done > 0).then(|| (spec.init().unwrap_or(FIRST_WEIGHTS), Some(0)));
+    snapshot.map(|snapshot| (&*snapshot.digest, Some(snapshot.step))).or(first)
 }
 
 /// Returns a model's name. One without a lane is the one that the user loaded.
@@ -91,17 +109,13 @@ fn name_of(lane: Option<&Lane>) -> &str {
     lane.map_or("loaded weights", |lane| &lane.name)
 }
 
-/// Asks the studio for whatever the open tab lacks: the models, a reading of the pad or the picture, and the mistakes.
-pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
-    if !matches!(shell.tab, Tab::Draw | Tab::Mistakes) {
+/// Asks the studio for whatever the open view lacks: the models, a reading of the pad or the picture, and the mistakes.
+pub(crate) fn ask_for_missing(inspect: &mut InspectState, shows_mistakes: bool, shell: &mut Shell) {
+    if shell.tab != Tab::Inside && !shows_mistakes {
         return;
     }
-    if let Some(model) = inspect.models.get(inspect.chosen).filter(|model| !model.reads_drawings())
-        && let shape = model.spec.image_shape()
-        && let Some(picture) = inspect.picture.as_mut().filter(|picture| picture.shape != Some(shape))
-    {
-        *picture = Picture { shape: Some(shape), image: Loadable::Loading };
-        shell.effects.push(Effect::ScalePicture(shape));
+    if let Some(shape) = inspect.model().map(|model| model.spec.image_shape()).filter(|_| shell.tab == Tab::Inside) {
+        inspect.pad.ask_for_picture(shape, shell);
     }
     let mut ask = |question, attachment| shell.effects.push(Effect::Ask(question, attachment));
     let keep: Vec<_> = inspect.models.iter().map(|model| model.digest.clone()).collect();
@@ -109,7 +123,8 @@ pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
         if model.filters.begin() {
             let question =
                 Question::Load { model: model.digest.clone(), spec: model.spec.to_value(), keep: keep.clone() };
-            ask(question, Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() });
+            let blob = Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() };
+            ask(question, if model.digest == FIRST_WEIGHTS { Attachment::None } else { blob });
         }
     }
     let chosen = inspect.models.get(inspect.chosen);
@@ -121,7 +136,7 @@ pub(crate) fn ask_for_missing(inspect: &mut InspectState, shell: &mut Shell) {
         inspect.is_reading = true;
         ask(Question::Read { image, traced: model.digest.clone() }, Attachment::None);
     }
-    if shell.tab == Tab::Mistakes && inspect.confusion.begin() {
+    if shows_mistakes && inspect.confusion.begin() {
         let plan = draft::plan_of(&model.spec.to_value());
         let images = plan.map_or(Attachment::None, |plan| Attachment::TestImages(Box::new(plan)));
         ask(Question::Examine { model: model.digest.clone() }, images);

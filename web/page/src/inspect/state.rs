@@ -4,9 +4,11 @@ use derby_spec::Spec;
 use derby_spec::net::Shape;
 use derby_studio::{Confusion, Reading, Sheet, Specimen};
 
-use super::picture::Picture;
+use super::pad::PadState;
 use crate::shell::Loadable;
-use crate::ui::drawing::Drawing;
+
+/// What stands for the digest of the weights that a spec's seed gives.
+pub(super) const FIRST_WEIGHTS: &str = "first";
 
 /// A net with its weights.
 pub(crate) struct Model {
@@ -16,8 +18,10 @@ pub(crate) struct Model {
     pub index: usize,
     /// The digest of its weights.
     pub digest: String,
-    /// The steps that its lane had taken, if that was stopped.
-    pub stopped_at: Option<usize>,
+    /// The steps that it had taken, unless it is a finished lane's last or the user's.
+    pub step: Option<usize>,
+    /// Whether its lane was stopped at that step.
+    pub is_stopped: bool,
     pub(super) spec: Spec,
     /// The address of the agent that has its weights.
     pub(super) agent: Option<String>,
@@ -37,8 +41,7 @@ pub(crate) struct InspectState {
     pub(super) models: Vec<Model>,
     /// The index of the model that the user is looking into.
     pub(super) chosen: usize,
-    pub(super) drawing: Drawing,
-    pub(super) picture: Option<Picture>,
+    pub pad: PadState,
     /// What the models make of the drawing or the picture.
     pub(super) reading: Option<Reading>,
     pub(super) confusion: Loadable<Confusion>,
@@ -59,14 +62,7 @@ impl InspectState {
 
     /// Returns the drawing or the picture, whichever that model reads, as an image of its set.
     pub(super) fn image(&self) -> Option<Vec<u8>> {
-        let model = self.model()?;
-        match &self.picture {
-            _ if model.reads_drawings() => self.drawing.image().map(Vec::from),
-            Some(Picture { shape, image: Loadable::Loaded(image) }) if *shape == Some(model.spec.image_shape()) => {
-                Some(image.clone())
-            }
-            _ => None,
-        }
+        self.pad.image(self.model()?.spec.image_shape())
     }
 
     /// Tries again whatever has failed, since what was missing may have come, such as an agent or a data set.

@@ -47,7 +47,7 @@ fn a_one_stays_thin_a_tap_is_a_dot_and_a_blank_pad_has_no_image() {
 
 #[test]
 fn a_net_whose_agent_was_out_of_reach_is_fetched_when_that_is_back() {
-    let mut page = Page::open("#lanes=agent/cpu", true, true);
+    let mut page = Page::open("#view=inside&lanes=agent/cpu", true, true);
     page.start();
     page.emit(0, json!({"type": "finished", "weights": "abc"}));
     let asked = |page: &mut Page| {
@@ -81,11 +81,8 @@ fn a_picture_gets_the_channels_of_the_set() {
 }
 
 #[test]
-fn a_net_for_colour_reads_a_picture_scaled_to_its_set_and_no_other_net_takes_one() {
-    let mut page = Page::open("#lanes=browser/cpu", true, true);
-    page.act(Action::Inspect(InspectAction::PicturePicked));
-    assert!(page.notice().starts_with("A picture is for a trained net") && page.effects.is_empty());
-
+fn a_net_for_colour_reads_a_picture_scaled_to_its_set() {
+    let mut page = Page::open("#view=inside&lanes=browser/cpu", true, true);
     page.set("/data/synthetic", json!({"shape": [3, 20, 30], "classes": 10, "train": 9, "test": 9}));
     page.set("/data/dataset", "synthetic");
     page.start();

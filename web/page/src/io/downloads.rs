@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use derby_spec::Plan;
+use derby_spec::net::Shape;
+use derby_studio::{Gallery, Sheet};
+use futures_channel::oneshot;
 use futures_util::future::join_all;
 use js_sys::Uint8Array;
 use serde::Deserialize;
@@ -27,9 +30,17 @@ pub(super) struct Manifest {
     cpu: EngineFiles,
     gpu: EngineFiles,
     burn: EngineFiles,
+    gallery: FirstImages,
     piece_samples: usize,
     train: Vec<File>,
     test: Vec<File>,
+}
+
+/// MNIST's first test images.
+#[derive(Deserialize)]
+struct FirstImages {
+    pixels: Vec<u8>,
+    labels: Vec<usize>,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +58,11 @@ pub(super) struct File {
 }
 
 impl Manifest {
+    pub(super) fn gallery(&self) -> Gallery {
+        let images = Sheet::of_images(Shape::image(1, 28, 28), &self.gallery.pixels);
+        Gallery { images, labels: self.gallery.labels.clone() }
+    }
+
     pub(super) fn engine(&self, engine: BrowserEngine) -> &EngineFiles {
         match engine {
             BrowserEngine::Cpu => &self.cpu,
@@ -69,11 +85,13 @@ pub(super) struct Downloads {
     pub manifest: Manifest,
     database: Rc<Database>,
     arrived: RefCell<BTreeMap<String, Uint8Array>>,
+    /// The files that are on their way, each with those who wait for it. Dropping a sender wakes its waiter.
+    coming: RefCell<BTreeMap<String, Vec<oneshot::Sender<()>>>>,
 }
 
 impl Downloads {
     pub(super) fn new(manifest: Manifest, database: Database) -> Self {
-        Self { manifest, database: Rc::new(database), arrived: RefCell::default() }
+        Self { manifest, database: Rc::new(database), arrived: RefCell::default(), coming: RefCell::default() }
     }
 
     /// Reads the pieces that an earlier visit has stored.
@@ -142,7 +160,24 @@ impl Downloads {
         Ok(pieces.iter().filter_map(|piece| self.get(piece)).collect())
     }
 
+    /// The first screen and a race may want the same file at once.
     async fn fetch_file(&self, file: &File, advance: impl Fn(u32)) -> Result<(), JsValue> {
+        let (wake, woken) = oneshot::channel();
+        let is_coming = self.coming.borrow_mut().get_mut(&file.url).map(|waiting| waiting.push(wake)).is_some();
+        if is_coming {
+            let _ = woken.await;
+            if self.get(file).is_some() {
+                advance(file.bytes);
+                return Ok(());
+            }
+        }
+        self.coming.borrow_mut().entry(file.url.clone()).or_default();
+        let outcome = self.download(file, advance).await;
+        self.coming.borrow_mut().remove(&file.url);
+        outcome
+    }
+
+    async fn download(&self, file: &File, advance: impl Fn(u32)) -> Result<(), JsValue> {
         let response: Response = JsFuture::from(window().fetch_with_str(&file.url)).await?.unchecked_into();
         let body = response.body().filter(|_| response.ok()).ok_or_else(|| format!("HTTP {}", response.status()))?;
         let reader = ReadableStreamDefaultReader::new(&body)?;

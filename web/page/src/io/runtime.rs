@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use derby_protocol::AgentLink;
 use derby_protocol::wire::{Reply, Request};
 use derby_spec::Plan;
+use derby_studio::Question;
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use wasm_bindgen::prelude::*;
@@ -31,6 +32,7 @@ use crate::build::draft;
 use crate::inspect::InspectAction;
 use crate::race::{Race, RaceAction, TICK_MS};
 use crate::shell::{BrowserEngine, Effect, StorageArea, StorageKey};
+use crate::stage::{self, StageAction};
 
 /// The least time between two frames that draw a stream of events.
 const DRAW_MS: u32 = 80;
@@ -49,6 +51,8 @@ pub(crate) struct Runtime {
     reducing: Cell<bool>,
     draw: RefCell<Callback<()>>,
     draw_is_due: Cell<bool>,
+    /// Whether the page shows the present state, so that a frame which is due can be left out.
+    is_drawn: Cell<bool>,
     dispatch: Callback<Action>,
     platform: Platform,
     blobs: Rc<Blobs>,
@@ -74,7 +78,7 @@ impl Runtime {
         let downloads = Downloads::new(serde_json::from_str(&platform.manifest())?, platform.database());
         let runtime = Rc::new_cyclic(|runtime| Self::new(runtime.clone(), platform, Rc::new(downloads)));
         runtime.dispatch(Action::OpenLink(address::read(), Some(storage::snapshot())));
-        runtime.listen("hashchange", |runtime, _| runtime.dispatch(Action::OpenLink(address::read(), None)));
+        runtime.listen("hashchange", |runtime, _| runtime.dispatch(address::changed()));
         runtime.listen("pagehide", |runtime, _| runtime.dispatch(Action::Leave));
         runtime.listen("storage", |runtime, event| {
             if storage::is_about(event, StorageKey::Agents) {
@@ -115,12 +119,15 @@ impl Runtime {
             dispatch: dispatch.clone(),
             pack: RefCell::default(),
         };
+        let mut state = State::new(browser, catalogue, random_id());
+        state.stage.show_mnist(downloads.manifest.gallery());
         Self {
-            state: RefCell::new(State::new(browser, catalogue, random_id())),
+            state: RefCell::new(state),
             pending: RefCell::default(),
             reducing: Cell::new(false),
             draw: RefCell::default(),
             draw_is_due: Cell::new(false),
+            is_drawn: Cell::new(false),
             exports: Exports { platform: platform.clone(), dispatch: dispatch.clone() },
             records: Records { platform: platform.clone(), blobs: Rc::clone(&blobs), dispatch: dispatch.clone() },
             studio: Rc::new(studio),
@@ -160,17 +167,24 @@ impl Runtime {
         while let Some(action) = self.next_action() {
             let effects = app::reduce(&mut self.state.borrow_mut(), action);
             self.blobs.snapshots.follow(self.state().race.current.as_ref().map_or(&[], |race| &race.lanes));
-            had_effects |= !effects.is_empty();
+            had_effects |=
+                effects.iter().any(|effect| !matches!(effect, Effect::TickStage | Effect::Ask(Question::Look(..), _)));
             effects.into_iter().for_each(|effect| self.perform(effect));
         }
         self.reducing.set(false);
         if had_effects || !is_streaming {
+            self.is_drawn.set(true);
             self.draw.borrow().emit(());
-        } else if !self.draw_is_due.replace(true) {
+            return;
+        }
+        self.is_drawn.set(false);
+        if !self.draw_is_due.replace(true) {
             let runtime = Rc::clone(self);
             let draw = move || {
                 runtime.draw_is_due.set(false);
-                runtime.draw.borrow().emit(());
+                if !runtime.is_drawn.replace(true) {
+                    runtime.draw.borrow().emit(());
+                }
             };
             Timeout::new(if self.state().races().needs_every_core() { SPARING_DRAW_MS } else { DRAW_MS }, draw)
                 .forget();
@@ -187,6 +201,8 @@ impl Runtime {
             Action::Race(RaceAction::WorkerEvent { event, .. }) => event.seq >= 2,
             Action::Race(RaceAction::Downloading { .. }) | Action::Agent(AgentAction::Uploading { .. }) => true,
             Action::Data(action) => action.is_progress(),
+            // The scene that it asks for is drawn when it comes.
+            Action::Stage(StageAction::Tick) => true,
             _ => false,
         }
     }
@@ -235,6 +251,7 @@ impl Runtime {
                 });
             }
             Effect::SetFragment(fragment) => address::set_fragment(&fragment),
+            Effect::ShowView { tab, is_new_entry } => address::show_view(&self.state().address, tab, is_new_entry),
             Effect::ScrollTo(id) => {
                 let element = move || window().document()?.get_element_by_id(id);
                 Timeout::new(0, move || element().iter().for_each(web_sys::Element::scroll_into_view)).forget();
@@ -267,6 +284,10 @@ impl Runtime {
             Effect::Tick => {
                 let dispatch = self.dispatch.clone();
                 Timeout::new(TICK_MS, move || dispatch.emit(Action::Race(RaceAction::ReplayTick))).forget();
+            }
+            Effect::TickStage => {
+                let dispatch = self.dispatch.clone();
+                Timeout::new(stage::TICK_MS, move || dispatch.emit(Action::Stage(StageAction::Tick))).forget();
             }
             Effect::KeepAwake(wanted) => self.platform.keep_awake(wanted),
         }

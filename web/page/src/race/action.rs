@@ -13,6 +13,8 @@ pub(crate) enum RaceAction {
     /// Changes how the charts are drawn.
     Plot(ChartOptions),
     Start,
+    /// Starts a race that takes one step, and then waits.
+    StartStepping,
     Stop,
     /// Pauses, steps or resumes all lanes.
     Control(Control),

@@ -3,6 +3,7 @@
 mod action;
 mod amendment;
 mod charts;
+mod clock;
 pub(crate) mod csv;
 mod lane;
 mod memory;

@@ -33,6 +33,8 @@ pub(crate) struct Race {
     pub stopping: bool,
     /// Whether the user has asked for a pause. No lane starts meanwhile.
     pub is_paused: bool,
+    /// Whether its first lanes are to start although it is paused, and take one step.
+    pub(super) owes_first_step: bool,
     pub name: String,
     /// Its ID in the history, where that is not its first lane's run.
     pub entry: Option<String>,
@@ -63,6 +65,7 @@ impl Race {
             download: None,
             stopping: false,
             is_paused: false,
+            owes_first_step: false,
             entry: None,
             is_stored: false,
             is_timed: false,
@@ -119,9 +122,10 @@ impl Race {
     /// Starts every waiting lane whose processor is free. The agents' go first and a software GPU
     /// last, so that the quicker results come sooner.
     pub(super) fn launch(&mut self, effects: &mut Vec<Effect>) {
-        if self.download.is_some() || self.is_paused {
+        if self.download.is_some() || self.is_paused && !self.owes_first_step {
             return;
         }
+        let takes_one_step = std::mem::take(&mut self.owes_first_step);
         let mut order: Vec<_> =
             (0..self.lanes.len()).filter(|&index| self.lanes[index].state() == RunState::Waiting).collect();
         order.sort_by_key(|&index| {
@@ -135,6 +139,7 @@ impl Race {
                 self.lanes[index].launch = Launch::Sent;
                 self.lanes[index].own = LaneSpec::launched_with(self.plan.spec(), self.amendments.revision);
                 self.set_off(&self.lanes[index], effects);
+                effects.extend(takes_one_step.then(|| self.lanes[index].control(Control::Step)));
             }
         }
     }

@@ -30,10 +30,15 @@ pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Con
         }
         RaceAction::ToggleAllAtOnce => races.race.all_at_once = !races.race.all_at_once,
         RaceAction::Plot(options) => races.race.chart = options,
-        RaceAction::Start => {
+        RaceAction::Start | RaceAction::StartStepping => {
             if let Some(plan) = context.build.plan.clone().ok().filter(|_| races.overview().can_start()) {
                 races.race.begin_series();
                 races.start(plan, None, shell);
+                if let Some(race) = races.race.current.as_mut().filter(|_| matches!(action, RaceAction::StartStepping))
+                {
+                    race.is_paused = true;
+                    race.owes_first_step = true;
+                }
             }
         }
         RaceAction::Stop => races.stop_series(&mut shell.effects),

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::sets::{Collecting, Origin};
 use super::storage::{ObjectStore, StorageKey};
+use super::tab::Tab;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Effect {
@@ -74,6 +75,11 @@ pub(crate) enum Effect {
     ScalePicture(Shape),
     /// Changes the fragment in the address bar.
     SetFragment(String),
+    /// Names the open view in the address bar. As a new entry of the browser's history, it is also scrolled to its top.
+    ShowView {
+        tab: Tab,
+        is_new_entry: bool,
+    },
     /// Scrolls to the element with this ID, once it is drawn.
     ScrollTo(&'static str),
     /// Goes to this link, with the browser's identity added to it.
@@ -130,6 +136,8 @@ pub(crate) enum Effect {
     },
     /// Advances the replay in a moment.
     Tick,
+    /// Advances the first screen's playback in a moment.
+    TickStage,
     /// Keeps the screen on, or lets it sleep again.
     KeepAwake(bool),
 }

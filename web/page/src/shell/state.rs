@@ -42,10 +42,9 @@ impl Shell {
         self.notice.take_if(|notice| notice.undo.as_ref().is_some_and(outdated));
     }
 
-    /// Brings a tab into view, for a file that was dropped somewhere else on the page.
+    /// Opens a view, for a file that was dropped somewhere else on the page.
     pub(crate) fn show_tab(&mut self, tab: Tab) {
         self.tab = tab;
         self.shows_playground = true;
-        self.effects.push(Effect::ScrollTo("detail"));
     }
 }

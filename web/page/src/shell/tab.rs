@@ -1,41 +1,44 @@
-//! The tabs below the race, and the ways to them.
-
-use yew::prelude::*;
-
-use crate::ui::focus;
+//! The page's views, of which one is open at a time.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Tab {
     #[default]
-    Draw,
+    Race,
+    Inside,
     Mistakes,
     Build,
     Data,
-    History,
     Sweep,
+    History,
     Lab,
     Lessons,
 }
 
 impl Tab {
-    /// Returns the ID of the tab's button.
-    pub(crate) fn id(self) -> String {
-        format!("tab-{}", self as usize)
-    }
+    /// All of them, in the order of the navigation.
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Race,
+        Self::Inside,
+        Self::Mistakes,
+        Self::Build,
+        Self::Data,
+        Self::Sweep,
+        Self::History,
+        Self::Lab,
+        Self::Lessons,
+    ];
 
-    /// Opens the tab, and gives its button the focus.
-    pub(crate) fn go_to(self, open: &Callback<Self>) {
-        open.emit(self);
-        focus::element(&self.id()).map(|button| button.focus());
-    }
-
-    /// Draws a button for elsewhere on the page, which brings the tab into view.
-    pub(crate) fn shortcut(self, text: &'static str, open: &Callback<Self>) -> Html {
-        let open = open.clone();
-        let onclick = move |_| {
-            self.go_to(&open);
-            focus::element("detail").inspect(|detail| detail.scroll_into_view());
-        };
-        html! { <button class="small" {onclick}>{ text }</button> }
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Race => "Race",
+            Self::Inside => "Inside",
+            Self::Mistakes => "Mistakes",
+            Self::Build => "Build",
+            Self::Data => "Data",
+            Self::Sweep => "Sweep",
+            Self::History => "History",
+            Self::Lab => "Lab",
+            Self::Lessons => "Lessons",
+        }
     }
 }

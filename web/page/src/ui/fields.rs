@@ -14,12 +14,15 @@ pub(crate) struct MenuProps {
     pub options: Vec<(String, String)>,
     pub value: String,
     pub choose: Callback<String>,
+    /// Its name for a screen reader, where the label alone is ambiguous.
+    #[prop_or_default]
+    pub name: Option<AttrValue>,
     #[prop_or_default]
     pub hint: Option<AttrValue>,
 }
 
 #[component]
-pub(crate) fn Menu(MenuProps { label, options, value, choose, hint }: &MenuProps) -> Html {
+pub(crate) fn Menu(MenuProps { label, options, value, choose, name, hint }: &MenuProps) -> Html {
     // Once the user has picked an option, only the element's own value changes what it shows.
     let select = use_node_ref();
     let node = select.clone();
@@ -32,11 +35,11 @@ pub(crate) fn Menu(MenuProps { label, options, value, choose, hint }: &MenuProps
         )
     });
     let onchange = choose.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
-    let id = id_of(label);
+    let id = id_of(name.as_ref().unwrap_or(label));
     html! {
         <div class="field">
             <label for={id.clone()}>{ label_term(label) }</label>
-            <select id={id.clone()} ref={select} {onchange} aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}>
+            <select id={id.clone()} ref={select} {onchange} aria-label={name} aria-describedby={hint.as_ref().map(|_| format!("{id}-hint"))}>
                 for (value, text) in options {
                     <option key={value.clone()} value={value.clone()}>{ text }</option>
                 }

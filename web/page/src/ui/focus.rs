@@ -9,6 +9,13 @@ pub(crate) fn element(id: &str) -> Option<HtmlElement> {
 }
 
 /// Gives an element the focus, once the page has been drawn with it.
-pub(crate) fn focus_soon(id: &'static str) {
-    Timeout::new(0, move || drop(element(id).map(|element| element.focus()))).forget();
+pub(crate) fn focus_soon(id: impl AsRef<str> + 'static) {
+    Timeout::new(0, move || drop(element(id.as_ref()).map(|element| element.focus()))).forget();
+}
+
+/// Moves the focus from the button that got a key to the one at `index` in the same list.
+pub(crate) fn sibling_button(event: &web_sys::KeyboardEvent, index: usize) -> Option<()> {
+    let list = event.target()?.dyn_into::<HtmlElement>().ok()?.closest("ol, ul").ok()??;
+    let button = list.query_selector(&format!("li:nth-child({}) button", index + 1)).ok()??;
+    button.dyn_into::<HtmlElement>().ok()?.focus().ok()
 }

@@ -19,10 +19,15 @@ pub(crate) fn swatch(style: LineStyle) -> Html {
 }
 
 pub(crate) fn legend(curves: &[Curve]) -> Html {
+    legend_with(curves, str::to_owned)
+}
+
+/// Draws a legend in which `name` words each label.
+pub(crate) fn legend_with(curves: &[Curve], name: impl Fn(&str) -> String) -> Html {
     html! {
         <ul class="legend">
             for curve in curves {
-                <li>{ swatch(curve.style) }{ &curve.label }</li>
+                <li>{ swatch(curve.style) }{ name(&curve.label) }</li>
             }
         </ul>
     }

@@ -11,6 +11,7 @@ pub(crate) mod focus;
 pub(crate) mod format;
 mod glossary;
 pub(crate) mod legend;
+pub(crate) mod motion;
 pub(crate) mod numbers;
 pub(crate) mod pad;
 mod term;

@@ -27,6 +27,8 @@ pub(crate) struct Page {
     /// The effects of the latest action, without those that write to the storage.
     pub effects: Vec<Effect>,
     pub at_load: Vec<Effect>,
+    /// The first screen's questions and ticks, and the changes of view, until a test takes them.
+    pub staged: Vec<Effect>,
     pub storage: Snapshot,
 }
 
@@ -44,6 +46,7 @@ impl Page {
             ),
             effects: Vec::new(),
             at_load: Vec::new(),
+            staged: Vec::new(),
             storage: storage.clone(),
         };
         page.act(Action::OpenLink(Box::new(Link::parse(link)), Some(storage)));
@@ -97,6 +100,9 @@ impl Page {
                     *place = values.into_iter().next();
                     self.storage.own.push(key);
                 }
+                Effect::Ask(Question::Gallery { .. } | Question::Look(..), _)
+                | Effect::TickStage
+                | Effect::ShowView { .. } => self.staged.push(effect),
                 other => self.effects.push(other),
             }
         }

@@ -23,10 +23,7 @@ pub(crate) fn view(
     html! {
         <fieldset class="card" disabled={is_racing}>
             <legend>{ "Network" }</legend>
-            <div class="pickers">
-                <fieldset class="guard" disabled={locks.locks_some_of_the_spec()}>{ preset_picker(build, send) }</fieldset>
-                { locks.guard(Part::Data, subset_picker(build, send)) }
-            </div>
+            { pickers(build, locks, is_racing, send) }
             { match &build.plan {
                 Ok(plan) => summary(plan, build),
                 Err(problem) => html! {
@@ -34,6 +31,16 @@ pub(crate) fn view(
                 },
             } }
             <div class="row">{ buttons }</div>
+        </fieldset>
+    }
+}
+
+/// Draws the choice of a preset and of a subset.
+pub(crate) fn pickers(build: &BuildState, locks: &Locks, is_racing: bool, send: &Callback<BuildAction>) -> Html {
+    html! {
+        <fieldset class="guard pickers" disabled={is_racing}>
+            <fieldset class="guard" disabled={locks.locks_some_of_the_spec()}>{ preset_picker(build, send) }</fieldset>
+            { locks.guard(Part::Data, subset_picker(build, send)) }
         </fieldset>
     }
 }

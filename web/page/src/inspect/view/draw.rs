@@ -1,4 +1,4 @@
-//! The Draw tab: the pad, what each lane's net makes of it, and what goes on inside one of them.
+//! The Inside view: the pad, what each lane's net makes of it, and what goes on inside one of them.
 
 use derby_studio::Sheet;
 use yew::prelude::*;
@@ -6,7 +6,6 @@ use yew::prelude::*;
 use super::model::{self, Context};
 use crate::data::ClassNames;
 use crate::inspect::action::InspectAction;
-use crate::inspect::picture::Picture;
 use crate::inspect::state::{InspectState, Model};
 use crate::shell::Loadable;
 use crate::ui::chart::LineStyle;
@@ -34,19 +33,19 @@ pub(crate) fn view(
     let shape = model.spec.image_shape();
     let input = Sheet::of_images_within(shape, &inspect.image().unwrap_or_else(|| vec![0; shape.size()]), PICTURE_SIDE);
     let input = html! { <Tiles sheet={input} label="The net's input" /> };
-    let given = if model.reads_drawings() { "drawing" } else { "picture" };
+    let given = if inspect.pad.is_drawn_on(shape) { "drawing" } else { "picture" };
     html! {
         <>
             <div class="drawing">
                 if model.reads_drawings() {
                     <div>
-                        <Pad strokes={inspect.drawing.strokes.clone()} draw={send.reform(|(point, is_first)| InspectAction::Pen { point, is_first })} />
+                        <Pad strokes={if inspect.pad.is_drawn_on(shape) { inspect.pad.drawing.strokes.clone() } else { Vec::new() }} draw={send.reform(|(point, is_first)| InspectAction::Pen { point, is_first })} />
                         <small id="pad-keys">{ "By keyboard: the arrows move the pen, and Space lowers or lifts it." }</small>
                     </div>
                     <div class="input">
                         { input }
                         <small>{ "What the nets see: 28×28 pixels." }</small>
-                        { fields::checkbox("Scale and centre, as in MNIST", !inspect.drawing.is_raw, send.reform(|_| InspectAction::ToggleRaw)) }
+                        { fields::checkbox("Scale and centre, as in MNIST", !inspect.pad.drawing.is_raw, send.reform(|_| InspectAction::ToggleRaw)) }
                         { button("Clear", send, || InspectAction::Wipe) }
                     </div>
                 } else {
@@ -54,9 +53,6 @@ pub(crate) fn view(
                         { input }
                         { fields::file_button("Choose a picture", Files::Picture, pick) }
                         <small>{ format!("Or drop one on the page. Its middle is scaled to the set's {shape}, and it stays in this browser.") }</small>
-                        if let Some(Picture { image: Loadable::Failed(problem), .. }) = &inspect.picture {
-                            <p class="problem">{ problem }</p>
-                        }
                     </div>
                 }
                 <div class="opinions">
@@ -96,8 +92,8 @@ fn opinion(inspect: &InspectState, model: &Model, names: ClassNames, send: &Call
     html! {
         <div class={classes!("opinion", names.are_known().then_some("named"), line_class(LineStyle::Lane(model.index)))} data-model={model.name.clone()} data-prediction={best.map(|(class, _)| class.to_string())}>
             <div class="lane-name">{ swatch(LineStyle::Lane(model.index)) }{ &model.name }</div>
-            if let Some(steps) = model.stopped_at {
-                <small>{ format!("Stopped after {}.", format::counted(steps, "step")) }</small>
+            if let Some(steps) = model.step {
+                <small>{ format!("{} {}.", if model.is_stopped { "Stopped after" } else { "After" }, format::counted(steps, "step")) }</small>
             }
             <p class="guess" aria-live="polite">
                 { match (&model.filters, best) {

@@ -1,4 +1,4 @@
-//! The Draw and Mistakes tabs.
+//! The Inside and Mistakes views.
 
 mod confusion;
 pub(crate) mod draw;

@@ -30,9 +30,9 @@ pub(super) fn placeholder(context: Context) -> Html {
     let text = if !context.has_simd {
         "This browser is too old for WebAssembly SIMD, which looking inside a net needs. Update it."
     } else if context.is_racing {
-        "When the race is over, you can try the trained nets here."
+        "Pause the race or wait for its end, and you can try its nets here."
     } else {
-        "Finish a race, and then draw digits for its nets to read, watch their layers at work, and see what they get wrong."
+        "Press Start. Then you can draw digits for each lane's net to read, watch their layers at work, and see what they get wrong."
     };
     html! { <p class="empty">{ text }</p> }
 }

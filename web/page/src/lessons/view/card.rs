@@ -65,12 +65,3 @@ fn next_lesson(next: &Lesson, races: Overview, send: &Callback<LessonAction>) ->
     });
     html! { <p class="row"><button disabled={races.is_racing()} {onclick}>{ "Next lesson: " }{ &next.title }</button></p> }
 }
-
-/// Draws a button for beside the race, which leads back to the card once the guess has been checked.
-pub(crate) fn link(lessons: &LessonsState, is_racing: bool) -> Html {
-    html! {
-        if lessons.check.is_some() && !is_racing {
-            <p><button class="small" onclick={|_| focus::focus_soon("lesson")}>{ "See how your guess did" }</button></p>
-        }
-    }
-}

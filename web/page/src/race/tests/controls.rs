@@ -50,7 +50,7 @@ fn a_stopped_lane_keeps_its_net_unless_stop_is_pressed_again() {
     assert_eq!(page.sent(), [Request::cancel("s-1-3")]);
     page.emit(0, json!({"type": "cancelled", "weights": "abc"}));
     let model = page.state.inspect.model().unwrap();
-    assert_eq!((&*model.digest, model.stopped_at), ("abc", Some(5)));
+    assert_eq!((&*model.digest, model.step, model.is_stopped), ("abc", Some(5), true));
 }
 
 #[test]

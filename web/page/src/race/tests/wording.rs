@@ -17,10 +17,10 @@ fn a_queued_or_paused_lane_is_not_said_to_race_or_wait_its_turn() {
     page.emit(1, json!({"type": "queued", "position": 1}));
     assert_eq!(
         wording::status(&page.state.race_view()),
-        "Waiting in the queue for agent/cpu. Lanes on one processor take turns."
+        "Waiting in the queue for this computer. Lanes on one processor take turns."
     );
     page.train(1, "a", 1.0, 1.0);
-    assert!(wording::status(&page.state.race_view()).starts_with("Racing on agent/cpu."));
+    assert!(wording::status(&page.state.race_view()).starts_with("Racing on this computer."));
     page.act(Action::Race(RaceAction::Control(Control::Pause)));
     assert_eq!(page.lane_says(0), "Paused before its start.");
     let run = serde_json::from_value(json!({"state": "running", "paused": true})).unwrap();

@@ -6,13 +6,14 @@ use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::context::Context;
+use super::naming;
 use crate::race::action::{Export, RaceAction};
 use crate::race::charts::{ChartKind, ChartOptions, Charts};
 use crate::race::plot::{self, XAxis};
 use crate::ui::chart::Chart;
 use crate::ui::chart_view::{ChartView, Sketch};
 use crate::ui::controls::button;
-use crate::ui::legend::legend;
+use crate::ui::legend::legend_with;
 use crate::ui::{fields, format, label_term};
 
 /// The card's charts in their order, each with its ID and the name of the button that saves it.
@@ -32,7 +33,7 @@ pub(crate) fn view(
 ) -> Html {
     let charts = charts_of(context);
     let drawn = CARD.map(|(kind, id, name)| (kind, id, name, Rc::new(charts.chart(kind, cursor))));
-    let legend = legend(&drawn[0].3.curves);
+    let legend = legend(context, &drawn[0].3);
     let is_over = context.race().is_some_and(|race| !race.is_live());
     let figures = drawn.map(|(kind, id, name, chart)| {
         let save = (is_over && !chart.is_empty())
@@ -62,9 +63,21 @@ pub(crate) fn several(context: &Context, kinds: &[ChartKind], cursor: Option<usi
     html! {
         <div class="charts single">
             { for drawn.iter().map(|(kind, chart)| figure(context, &charts, *kind, Rc::clone(chart), None, None)) }
-            { drawn.first().map(|(_, chart)| legend(&chart.curves)) }
+            { drawn.first().map(|(_, chart)| legend(context, &chart)) }
         </div>
     }
+}
+
+/// Names the present race's lanes as the track does, and by their IDs, as the charts' values are labelled.
+fn legend(context: &Context, chart: &Chart) -> Html {
+    legend_with(&chart.curves, |label| {
+        let title = context
+            .race()
+            .and_then(|race| Some(naming::title(race, race.lanes.iter().find(|lane| lane.name == label)?)));
+        title
+            .filter(|title| !title.contains(label))
+            .map_or_else(|| label.to_owned(), |title| format!("{title} ({label})"))
+    })
 }
 
 fn charts_of<'a>(context: &'a Context) -> Charts<'a> {

@@ -13,8 +13,6 @@ pub(crate) struct Context<'a> {
     pub is_lesson_running: bool,
     /// The name of the last of a lesson's several runs, once the reader's guess has been checked against them.
     pub last_lesson_run: Option<&'a str>,
-    /// Whether the trained net reads drawings, and not pictures. It is `None` without a trained net.
-    pub reads_drawings: Option<bool>,
 }
 
 impl Context<'_> {

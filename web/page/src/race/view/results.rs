@@ -4,7 +4,7 @@ use derby_protocol::Device;
 use derby_protocol::race::Standing;
 use yew::prelude::*;
 
-use super::wording;
+use super::{verdict, wording};
 use crate::agents::RunState;
 use crate::race::action::RaceAction;
 use crate::race::lane::Lane;
@@ -12,8 +12,8 @@ use crate::race::model::Race;
 use crate::race::offer::Offer;
 use crate::race::overview::Overview;
 use crate::ui::chart::LineStyle;
-use crate::ui::format;
 use crate::ui::legend::{line_class, swatch};
+use crate::ui::{format, term};
 
 /// The columns of numbers, each with its heading and with what it means.
 const COLUMNS: [(&str, &str); 6] = [
@@ -33,10 +33,10 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
             <table class="lanes">
                 <thead>
                     <tr>
-                        <th scope="col">{ "Lane" }</th>
-                        <th scope="col">{ "Device and engine" }</th>
+                        <th scope="col">{ term("Lane") }</th>
+                        <th scope="col">{ "Device and " }{ term("engine") }</th>
                         for (heading, meaning) in COLUMNS {
-                            <th scope="col" class="figure" title={meaning}>{ heading }</th>
+                            <th scope="col" class="figure"><span class="term" tabindex="0" aria-description={meaning}>{ heading }</span></th>
                         }
                     </tr>
                 </thead>
@@ -47,6 +47,7 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
                     None => races.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
                 } }
             </table>
+            { races.race.current.as_ref().map(verdict::time_bars) }
             <p class="note">
                 { "Time is training plus evaluation. Lanes agree when their first five losses match; " }
                 { "later, each device's own rounding drives the curves apart." }
@@ -63,7 +64,6 @@ fn idle_row(offer: &Offer) -> Html {
                 { device_cell(offer.placement.as_ref().ok().map(|placement| &placement.device)) }
                 { figure_cells(Default::default()) }
             </tr>
-            <tr class="standing"><td colspan={(2 + COLUMNS.len()).to_string()}><div class="track" /></td></tr>
         </tbody>
     }
 }
@@ -96,7 +96,6 @@ fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: O
             </tr>
             <tr class="standing">
                 <td colspan={(2 + COLUMNS.len()).to_string()}>
-                    <progress class="track" aria-label={format!("Steps of {}", lane.name)} max={race.plan.total_steps().to_string()} value={record.losses.len().to_string()} />
                     <span class="state">{ wording::lane(races, race, lane) }</span>
                     if let Some(usage) = record.usage_in_words() {
                         <span class="usage">{ format!(" {usage}.") }</span>

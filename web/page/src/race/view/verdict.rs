@@ -10,10 +10,10 @@ use crate::ui::chart::LineStyle;
 use crate::ui::format;
 use crate::ui::legend::line_class;
 
-pub(super) fn view(race: &Race) -> Html {
-    let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == RunState::Finished).collect();
-    let Some(longest) = finished.iter().map(|lane| times(lane).iter().sum()).reduce(f64::max) else { return html! {} };
-    let best = race.ranking().first().copied().unwrap_or(finished[0]);
+/// Draws how well the net has learnt, and whether the lanes agree, once a lane has finished and none is left to.
+pub(crate) fn view(race: &Race) -> Html {
+    let Some(first) = finished(race).next() else { return html! {} };
+    let best = race.ranking().first().copied().unwrap_or(first);
     let reading = best.record.evaluations.last().map(|last| {
         format!(
             "The net reads {} of {} test images right, which it never trained on. ",
@@ -21,16 +21,23 @@ pub(super) fn view(race: &Race) -> Html {
             format::count(last.total as u64)
         )
     });
+    html! { <p class="verdict" data-verdict="">{ reading }{ agreement(race) }</p> }
+}
+
+/// Draws where each finished lane's time went.
+pub(super) fn time_bars(race: &Race) -> Html {
+    let Some(longest) = finished(race).map(|lane| times(lane).iter().sum()).reduce(f64::max) else { return html! {} };
     html! {
-        <div class="verdict" data-verdict="">
-            <p>{ reading }{ agreement(race) }</p>
-            <ul class="times" aria-label="Where the time went">
-                for lane in finished {
-                    { time_bar(lane, longest) }
-                }
-            </ul>
-        </div>
+        <ul class="times" aria-label="Where the time went">
+            for lane in finished(race) {
+                { time_bar(lane, longest) }
+            }
+        </ul>
     }
+}
+
+fn finished(race: &Race) -> impl Iterator<Item = &Lane> {
+    race.lanes.iter().filter(|lane| !race.is_live() && lane.state() == RunState::Finished)
 }
 
 fn agreement(race: &Race) -> String {

@@ -5,6 +5,7 @@ use derby_protocol::{Device, EventKind, Record};
 use derby_spec::Plan;
 
 use super::context::Context;
+use super::naming;
 use crate::agents::{Connection, RunState};
 use crate::race::lane::Lane;
 use crate::race::model::Race;
@@ -27,19 +28,19 @@ pub(crate) fn status(context: &Context) -> String {
         _ if context.races.is_racing() => "The device lab is measuring. Its figures are under Lab.".into(),
         _ if !context.races.agents.is_settled() => "Looking for devices…".into(),
         _ if context.build.plan.is_err() => "The spec cannot run. Mend it under Build, or choose a preset.".into(),
-        _ if !context.can_start() => "Tick at least one lane.".into(),
+        _ if !context.can_start() => "Tick at least one lane, under Lanes and details.".into(),
         Some(race) if context.last_lesson_run == Some(&race.name) => {
             format!("The lesson's runs are over. The last was {}. {}", race.name, outcome(context.races, race))
         }
         Some(race) => outcome(context.races, race),
-        None => "Each lane below will train the same network. Which is fastest?".into(),
+        None => "Press Start: a neural network learns from examples, and devices race to teach it.".into(),
     }
 }
 
 fn under_way(race: &Race) -> String {
     let named = |states: &[RunState]| {
         let lanes = race.lanes.iter().filter(|lane| states.contains(&lane.state()));
-        lanes.map(|lane| lane.name.clone()).reduce(|all, name| format!("{all}, {name}"))
+        lanes.map(|lane| naming::phrase(race, lane)).reduce(|all, name| format!("{all}, {name}"))
     };
     let working = named(&[RunState::Starting, RunState::Running]);
     match &race.replay {
@@ -65,28 +66,28 @@ fn outcome(races: Overview, race: &Race) -> String {
     match (race.ranking().as_slice(), finished.as_slice()) {
         ([first, second, ..], _) => format!(
             "{} won in {}, {:.1}× as fast as {}{}.",
-            first.name,
+            naming::title(race, first),
             format::seconds(first.record.seconds()),
             second.record.seconds() / first.record.seconds().max(f64::EPSILON),
-            second.name,
+            naming::phrase(race, second),
             if first.shared || second.shared { ", on a shared processor" } else { "" }
         ),
         _ if !race.has_ended() => {
             match open.any(|lane| matches!(races.connection(lane), Some(Connection::Failed(_)))) {
                 true => "Waiting for an agent that is out of reach.".into(),
-                false => "A lane has no connection to its agent. The table says why.".into(),
+                false => "A lane has no connection to its agent. The track says why.".into(),
             }
         }
         _ if race.stopping => "Stopped.".into(),
         _ if race.lanes.iter().all(|lane| lane.state() == RunState::Diverged) => {
             "It diverged: its loss grew without bound.".into()
         }
-        (_, []) => "No lane finished. The table says why.".into(),
+        (_, []) => "No lane finished. The track says why.".into(),
         (_, [only]) if race.lanes.len() == 1 => {
-            format!("Finished: {} took {}.", only.name, format::seconds(only.record.seconds()))
+            format!("Finished: {} took {}.", naming::phrase(race, only), format::seconds(only.record.seconds()))
         }
         _ if finished.len() == race.lanes.len() => "Finished.".into(),
-        _ => "Not every lane finished. The table says why.".into(),
+        _ => "Not every lane finished. The track says why.".into(),
     }
 }
 
@@ -118,7 +119,7 @@ fn training(name: &str, plan: &Plan) -> String {
     format!("{name}, {} on {images} training images.", format::counted(spec.epochs(), "epoch"))
 }
 
-/// Returns the sentence under a lane's track.
+/// Returns the sentence on how a lane stands.
 pub(crate) fn lane(races: Overview, race: &Race, lane: &Lane) -> String {
     let upload = lane.agent().and_then(|address| races.agents.find(address)?.upload);
     let left =
