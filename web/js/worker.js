@@ -1,4 +1,4 @@
-// One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend` or `stop`.
+// One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend`, `cue` or `stop`.
 // To the page go the run's events as JSON text, `{snapshots, weights}` before each that names snapshots, `{digest, weights}` before the last,
 // or `{failure}` if the run cannot close itself.
 import { describeHost } from "./host.js";
@@ -11,6 +11,8 @@ let stopRequested = false;
 let steps;
 /** The latest amendment as JSON, until the loop takes it. @type {string | undefined} */
 let amendment;
+/** A split's cues as JSON, until the lab takes them. @type {string[]} */
+const cues = [];
 let wake = () => {};
 
 /** @param {string} message */
@@ -82,6 +84,10 @@ async function run({ wasm, gpu, ...job }) {
       amendment = undefined;
       return taken;
     },
+    async takeCue() {
+      while (cues.length === 0) await new Promise((resolve) => (wake = resolve));
+      return cues.shift();
+    },
     async unzip() {
       [this.train, this.test] = await Promise.all([this.train, this.test].map((pieces) => Promise.all(pieces.map(unzipped))));
     },
@@ -97,6 +103,7 @@ self.onmessage = ({ data }) => {
   if (data.type === "run") run(data);
   if (data.type === "stop") stopRequested = true;
   if (data.type === "amend") amendment = data.amendment;
+  if (data.type === "cue") cues.push(data.cue);
   if (data.type === "resume") steps = undefined;
   if (data.type === "pause" || data.type === "step") steps = (steps ?? 0) + (data.type === "step");
   wake();

@@ -1,5 +1,6 @@
 use burn::tensor::{Device as Gpu, Tensor, TensorData};
 use derby_lab::{Work, Workbench};
+use derby_protocol::cue::Timing;
 use derby_training::EngineError;
 use web_time::Instant;
 
@@ -45,7 +46,11 @@ impl Workbench for BurnWorkbench {
 
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
         (self.product, self.on_device) = (None, Vec::new());
-        self.on_host = matrices.map(|values| TensorData::new(values, [side, side])).into();
+        let shaped = |values: Vec<f32>| {
+            let rows = values.len() / side;
+            TensorData::new(values, [rows, side])
+        };
+        self.on_host = matrices.map(shaped).into();
         self.on_device = vec![self.send(0), self.send(1)];
         wait(self.on_device[1].clone()).await
     }
@@ -65,6 +70,19 @@ impl Workbench for BurnWorkbench {
             wait(product).await?;
         }
         Ok(Some(began.elapsed().as_secs_f64()))
+    }
+
+    async fn time_stages(&mut self) -> Result<Timing, EngineError> {
+        self.product = None;
+        let began = Instant::now();
+        let [left, right] = [self.send(0), self.send(1)];
+        wait(right.clone()).await?;
+        let sent = began.elapsed().as_secs_f64();
+        let product = left.matmul(right);
+        wait(product.clone()).await?;
+        let multiplied = began.elapsed().as_secs_f64();
+        self.fetched = read(product).await?;
+        Ok(Timing::new(sent, multiplied - sent, began.elapsed().as_secs_f64() - multiplied))
     }
 
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {

@@ -48,12 +48,14 @@ impl Workbench for CpuWorkbench {
 
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
         self.loaded = None;
-        let threads = ((side as u64).pow(3) / LEAST_WORK_A_THREAD).clamp(1, self.threads.min(side) as u64) as usize;
+        let rows = matrices[0].len() / side;
+        let work = rows as u64 * (side as u64).pow(2);
+        let threads = (work / LEAST_WORK_A_THREAD).clamp(1, self.threads.min(rows) as u64) as usize;
         let band = |index: usize| {
-            Ok((index * side / threads..(index + 1) * side / threads, Buffer::new(matrix::SCRATCH as u64)?))
+            Ok((index * rows / threads..(index + 1) * rows / threads, Buffer::new(matrix::SCRATCH as u64)?))
         };
         let bands = (0..threads).map(band).collect::<Result<_, EngineError>>()?;
-        let (pool, result) = (Threads::new(threads)?, Buffer::new((side * padded(side)) as u64)?);
+        let (pool, result) = (Threads::new(threads)?, Buffer::new((rows * padded(side)) as u64)?);
         self.loaded = Some(Loaded { side, matrices, bands, pool, result, stride: side });
         Ok(())
     }
@@ -64,7 +66,7 @@ impl Workbench for CpuWorkbench {
         if matches!(work, Work::Send | Work::Fetch) {
             *stride = side;
             let began = Instant::now();
-            (0..repeats).for_each(|_| black_box(&mut result[..side * side]).copy_from_slice(left));
+            (0..repeats).for_each(|_| black_box(&mut result[..left.len()]).copy_from_slice(left));
             return Ok(Some(began.elapsed().as_secs_f64()));
         }
         *stride = padded(side);
@@ -82,8 +84,8 @@ impl Workbench for CpuWorkbench {
     }
 
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {
-        let Loaded { side, result, stride, .. } = self.loaded()?;
-        let mut values = derby_lab::zeros(*side * *side)?;
+        let Loaded { side, matrices: [left, _], result, stride, .. } = self.loaded()?;
+        let mut values = derby_lab::zeros(left.len())?;
         values.chunks_mut(*side).zip(result.chunks(*stride)).for_each(|(to, from)| to.copy_from_slice(&from[..*side]));
         Ok(values)
     }

@@ -1,5 +1,6 @@
 use derby_lab::{Work, Workbench};
 use derby_protocol::Device;
+use derby_protocol::cue::Timing;
 use derby_training::EngineError;
 use web_time::Instant;
 use wgpu::{Buffer, BufferUsages};
@@ -110,6 +111,19 @@ impl Workbench for GpuWorkbench {
         Ok(Some(began.elapsed().as_secs_f64()))
     }
 
+    async fn time_stages(&mut self) -> Result<Timing, EngineError> {
+        let loaded = self.loaded()?;
+        let began = Instant::now();
+        loaded.send(2);
+        loaded.wait().await?;
+        let sent = began.elapsed().as_secs_f64();
+        loaded.multiply(1);
+        loaded.wait().await?;
+        let multiplied = began.elapsed().as_secs_f64();
+        loaded.fetched = Some(loaded.fetch(2).await?);
+        Ok(Timing::new(sent, multiplied - sent, began.elapsed().as_secs_f64() - multiplied))
+    }
+
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {
         let loaded = self.loaded()?;
         match loaded.fetched.take() {
@@ -122,7 +136,8 @@ impl Workbench for GpuWorkbench {
 impl Loaded {
     fn new(gpu: Gpu, side: usize, matrices: [Vec<f32>; 2], at_once: u64) -> Self {
         let (row_bytes, most_rows) = (4 * side, (at_once / (side as u64).pow(2)) as usize);
-        let rows = side.div_ceil(side.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(side);
+        let height = matrices[0].len() / side;
+        let rows = height.div_ceil(height.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(height);
         let tiling = Tiling::new(gpu.style, rows / 4, side / 4, side / 4, 1);
         let source = Shader::bare()
             .sizes(&[("SIDE", side / 4), ("BAND", rows / 4)])
@@ -144,11 +159,13 @@ impl Loaded {
             cache: None,
         });
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
-        let (buffers, layout) =
-            ([(); 3].map(|()| buffer(&gpu, side * row_bytes, usage)), pipeline.get_bind_group_layout(0));
+        let (buffers, layout) = (
+            [height, side, height].map(|rows| buffer(&gpu, rows * row_bytes, usage)),
+            pipeline.get_bind_group_layout(0),
+        );
         let band = |top: usize| {
             let entries = [0, 1, 2].map(|binding| {
-                let (first, count) = if binding == 1 { (0, side) } else { (top, rows.min(side - top)) };
+                let (first, count) = if binding == 1 { (0, side) } else { (top, rows.min(height - top)) };
                 let (offset, size) = ((first * row_bytes) as u64, wgpu::BufferSize::new((count * row_bytes) as u64));
                 let part = wgpu::BufferBinding { buffer: &buffers[binding as usize], offset, size };
                 wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(part) }
@@ -156,10 +173,10 @@ impl Loaded {
             gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries })
         };
         Self {
-            bands: (0..side).step_by(rows).map(band).collect(),
+            bands: (0..height).step_by(rows).map(band).collect(),
             groups: [tiling.row_groups, (side / 4).div_ceil(tiling.columns)],
-            together: (most_rows / side).clamp(1, 1024),
-            readable: readable(&gpu, side * row_bytes),
+            together: (most_rows / height).clamp(1, 1024),
+            readable: readable(&gpu, height * row_bytes),
             fence: readable(&gpu, 16),
             fetched: None,
             matrices,

@@ -3,6 +3,7 @@
 use derby_lab::{Work, Workbench};
 use derby_process::Frame;
 use derby_protocol::Device;
+use derby_protocol::cue::Timing;
 use derby_ranks::RankGroup;
 use derby_training::EngineError;
 use serde_json::json;
@@ -50,8 +51,9 @@ impl Workbench for TorchWorkbench {
     }
 
     async fn load(&mut self, side: usize, matrices: [Vec<f32>; 2]) -> Result<(), EngineError> {
+        let request = json!({"op": "matrices", "size": side, "rows": matrices[0].len() / side});
         let bytes = matrices.into_iter().flatten().flat_map(f32::to_le_bytes).collect();
-        self.group.ask_all(Frame::with_payload(json!({"op": "matrices", "size": side}), bytes)).map(drop)
+        self.group.ask_all(Frame::with_payload(request, bytes)).map(drop)
     }
 
     async fn time(&mut self, work: Work, repeats: usize) -> Result<Option<f64>, EngineError> {
@@ -63,6 +65,10 @@ impl Workbench for TorchWorkbench {
         };
         let replies = self.group.ask_all(json!({"op": "time", "work": work, "repeats": repeats}).into())?;
         Ok(replies[0].header()["seconds"].as_f64())
+    }
+
+    async fn time_stages(&mut self) -> Result<Timing, EngineError> {
+        self.group.ask_all(json!({"op": "stages"}).into())?[0].parse()
     }
 
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {

@@ -7,13 +7,16 @@ mod experiment;
 mod matrices;
 mod operands;
 mod recorder;
+mod rounds;
+mod split;
 #[cfg(test)]
 mod tests;
 mod workbench;
 
 pub use batches::{StepTimer, images_per_second, timing_plan};
-pub use experiment::measure;
+pub use experiment::{measure, measure_with_cues};
 pub use operands::zeros;
+pub use rounds::time_rounds;
 pub use workbench::{Work, Workbench};
 
 /// This is release 1's name for [`StepTimer`].

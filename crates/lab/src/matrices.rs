@@ -75,7 +75,7 @@ pub(crate) async fn copy(
     Ok(())
 }
 
-fn wrong(what: &str) -> EngineError {
+pub(crate) fn wrong(what: &str) -> EngineError {
     EngineError::new(format!("The device's {what} is wrong. Update its driver, or use another device."))
 }
 

@@ -3,6 +3,8 @@
 //! They hold whole numbers from −31 to 31. Every partial sum of a product is then exact in float32 for sides up
 //! to 17,000, whatever the order, so the check needs no tolerance.
 
+use std::ops::Range;
+
 use derby_training::EngineError;
 
 const LEFT: u32 = 0;
@@ -24,9 +26,14 @@ pub fn zeros(count: usize) -> Result<Vec<f32>, EngineError> {
 }
 
 pub(crate) fn matrices(side: usize) -> Result<[Vec<f32>; 2], EngineError> {
-    let mut both = [zeros(side * side)?, zeros(side * side)?];
-    for (values, matrix) in both.iter_mut().zip([LEFT, RIGHT]) {
-        values.iter_mut().enumerate().for_each(|(index, place)| *place = value(matrix, index));
+    for_rows(side, 0..side)
+}
+
+/// Returns what some rows of the product need: those rows of the left matrix, and all of the right one.
+pub(crate) fn for_rows(side: usize, rows: Range<usize>) -> Result<[Vec<f32>; 2], EngineError> {
+    let mut both = [zeros(rows.len() * side)?, zeros(side * side)?];
+    for (values, (matrix, first)) in both.iter_mut().zip([(LEFT, rows.start * side), (RIGHT, 0)]) {
+        values.iter_mut().enumerate().for_each(|(index, place)| *place = value(matrix, first + index));
     }
     Ok(both)
 }
@@ -35,15 +42,19 @@ pub(crate) fn is_left(side: usize, values: &[f32]) -> bool {
     values.len() == side * side && values.iter().enumerate().all(|(index, &got)| got == value(LEFT, index))
 }
 
-/// Freivalds's check, `left · (right · x) = product · x`, which covers every element in a time that grows with the square.
 pub(crate) fn is_product(side: usize, product: &[f32]) -> bool {
-    fn times(side: usize, matrix: impl Fn(usize) -> f32, vector: &[f64]) -> Vec<f64> {
-        let row = |row: usize| (row * side..).zip(vector).map(|(index, x)| f64::from(matrix(index)) * x).sum();
-        (0..side).map(row).collect()
+    are_rows(side, 0..side, product)
+}
+
+/// Freivalds's check, `left · (right · x) = product · x`, which covers every element in a time that grows with the square.
+pub(crate) fn are_rows(side: usize, rows: Range<usize>, product: &[f32]) -> bool {
+    fn times(rows: Range<usize>, matrix: impl Fn(usize) -> f32, vector: &[f64]) -> Vec<f64> {
+        let row = |row: usize| (row * vector.len()..).zip(vector).map(|(index, x)| f64::from(matrix(index)) * x).sum();
+        rows.map(row).collect()
     }
     // Never zero, so that no column goes unseen.
     let x: Vec<_> = (0..side).map(|index| f64::from(value(PROBE, index)) + 32.0).collect();
-    product.len() == side * side
-        && times(side, |index| product[index], &x)
-            == times(side, |index| value(LEFT, index), &times(side, |index| value(RIGHT, index), &x))
+    product.len() == rows.len() * side
+        && times(0..rows.len(), |index| product[index], &x)
+            == times(rows, |index| value(LEFT, index), &times(0..side, |index| value(RIGHT, index), &x))
 }

@@ -1,6 +1,7 @@
-use derby_protocol::event::Started;
+use derby_protocol::event::{Finished, Started};
 use derby_protocol::lab::Measured;
 use derby_protocol::{Device, EventKind};
+use derby_training::EngineError;
 use web_time::Instant;
 
 /// Keeps an experiment's time, and sends its measurements out as events.
@@ -15,8 +16,14 @@ impl<F: FnMut(EventKind)> Recorder<F> {
         Self { began: Instant::now(), seconds, emit }
     }
 
-    pub(crate) fn close(mut self, closing: EventKind) {
-        (self.emit)(closing);
+    /// Sends the closing event, and returns it.
+    pub(crate) fn close(mut self, outcome: Result<(), EngineError>) -> EventKind {
+        let closing = match outcome {
+            Ok(()) => EventKind::Finished(Finished::default()),
+            Err(error) => EventKind::failed(error.to_string()),
+        };
+        (self.emit)(closing.clone());
+        closing
     }
 
     pub(crate) fn start(&mut self, device: Device) {

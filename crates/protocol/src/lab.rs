@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::cue::Share;
+
 /// Names what an experiment measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -14,6 +16,15 @@ pub enum Topic {
     Transfer,
     /// This measures a spec's training speed at growing batch sizes.
     Batch,
+    /// This is one device's half of a product that two share.
+    #[doc(hidden)]
+    Split,
+    /// This measures a spec's warmed-up training speed, round by round.
+    #[doc(hidden)]
+    Synthetic,
+    /// This has the device's machine run `doctor`. Only an agent's owner may ask for it.
+    #[doc(hidden)]
+    Doctor,
 }
 
 /// Describes one experiment of the device lab.
@@ -30,6 +41,33 @@ pub struct Experiment {
     /// No larger batch is tried, for [`Topic::Batch`]. An agent sets this for a guest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_batch: Option<usize>,
+    /// Both halves of a [`Topic::Split`] have this ID, by which an agent lets them use one processor together.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<String>,
+    /// These are the rounds of a [`Topic::Synthetic`].
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<Rounds>,
+    /// A [`Topic::Doctor`] checks only these kinds of device, if there are any.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
+}
+
+/// Says how a spec's speed is to be timed.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rounds {
+    /// This is the batch of all devices together.
+    pub batch_size: usize,
+    /// The made-up set has at least so many images.
+    pub images: u32,
+    /// So many batches come before the first round.
+    pub warm_up: u32,
+    pub count: u32,
+    /// A round has so many batches. Without this it has 10, or more if those are too quick to time.
+    pub batches: Option<u32>,
 }
 
 fn usual_seconds() -> u16 {
@@ -42,7 +80,15 @@ impl Experiment {
 
     /// Makes an experiment of the usual length.
     pub fn new(topic: Topic, spec: Option<Value>) -> Self {
-        Self { topic, seconds: Self::USUAL_SECONDS, spec, largest_batch: None }
+        Self {
+            topic,
+            seconds: Self::USUAL_SECONDS,
+            spec,
+            largest_batch: None,
+            pair: None,
+            rounds: None,
+            kinds: Vec::new(),
+        }
     }
 
     /// Returns what stands in place of a spec, in an agent's store and in an `assign`.
@@ -75,6 +121,18 @@ pub struct Measured {
     pub fetch_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub images_per_second: Option<f64>,
+    /// A round of [`Topic::Synthetic`] had so many batches.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batches: Option<usize>,
+    /// This is a device's answer to a cue of a [`Topic::Split`].
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
+    /// This is what a [`Topic::Doctor`] has found for one kind of device.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Box<Value>>,
 }
 
 /// Says how a device's matrix products compare with a CPU's.

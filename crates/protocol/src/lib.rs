@@ -9,6 +9,8 @@ pub mod certification;
 #[doc(hidden)]
 pub mod comparison;
 mod confusion;
+#[doc(hidden)]
+pub mod cue;
 mod device;
 pub mod event;
 mod host;
@@ -23,6 +25,8 @@ pub mod room;
 mod sets;
 mod spread;
 mod standings;
+#[doc(hidden)]
+pub mod split;
 pub mod wire;
 
 pub use confusion::{ConfusionError, ConfusionMatrix};

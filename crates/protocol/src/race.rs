@@ -1,7 +1,7 @@
 //! The file that keeps a race, and where its lanes stand.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::certification::Certification;
 use crate::comparison::Comparison;
@@ -24,6 +24,10 @@ pub struct RaceFile {
     /// This is what the user calls the race.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// This is `sweep`, or the `bench` command that wrote the file. A race has none.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
     /// This is the spec of the ranked lanes. It is `None` if no lane started.
     pub spec: Option<Value>,
     pub lanes: Vec<LaneLog>,
@@ -46,13 +50,17 @@ pub struct LaneLog {
     /// The lane trained while another lane used the same processor.
     #[serde(default)]
     pub shared: bool,
+    /// In a sweep, these are the lane's values of the swept fields, by path.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub settings: Map<String, Value>,
     pub events: Vec<Event>,
 }
 
 impl LaneLog {
     /// Makes a lane that has no rank yet.
     pub fn new(lane: impl Into<String>, shared: bool, events: Vec<Event>) -> Self {
-        Self { lane: lane.into(), rank: None, shared, events }
+        Self { lane: lane.into(), rank: None, shared, settings: Map::new(), events }
     }
 
     /// Folds the lane's events.
@@ -73,7 +81,7 @@ impl RaceFile {
         let records: Vec<_> = records.iter().collect();
         let spec = reference(&records).and_then(|record| record.started.as_ref()?.spec.as_deref().cloned());
         let (commands, certifications) = Default::default();
-        Self { format: FORMAT.into(), version: VERSION, name: None, spec, lanes, commands, certifications }
+        Self { format: FORMAT.into(), version: VERSION, name: None, kind: None, spec, lanes, commands, certifications }
     }
 
     /// Makes one race of several. A run whose name is taken gets the next number, as a repeat does.
@@ -96,6 +104,12 @@ impl RaceFile {
             }
         }
         Self { name: all.name, commands: all.commands, certifications: all.certifications, ..Self::new(all.lanes) }
+    }
+
+    /// Makes the file of a sweep or a benchmark. Its lanes did unequal work, so they keep the ranks that they have.
+    #[doc(hidden)]
+    pub fn of_kind(kind: &str, spec: Option<Value>, lanes: Vec<LaneLog>) -> Self {
+        Self { kind: Some(kind.into()), spec, lanes, ..Self::new(Vec::new()) }
     }
 
     /// Writes the file's text.

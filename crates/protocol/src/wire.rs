@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cue::Cue;
 use crate::lab::Experiment;
 pub use crate::refusal::{Reason, Refusal};
 use crate::{Device, Event, OfferedSet, room};
@@ -169,6 +170,9 @@ pub enum Control {
     Step,
     /// Ends the run as `cancelled` after the steps at hand, and keeps its weights. `cancel` does not wait for them.
     Stop,
+    /// Tells one half of a split what to do next. Any other run ignores it.
+    #[doc(hidden)]
+    Cue(Cue),
 }
 
 /// Changes the `rate_changes` of a run's spec. A run that takes it says so with the event `amended`.

@@ -23,7 +23,7 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     if let Some(experiment) = &inputs.experiment {
         let device = &inputs.device;
-        derby_lab::measure(
+        derby_lab::measure_with_cues(
             experiment,
             device.clone(),
             async || BurnWorkbench::open(report_failure).await,
@@ -31,6 +31,7 @@ pub async fn run(job: Job) -> Result<(), JsError> {
                 derby_lab::images_per_second(plan, BurnEngine::new(plan, data, device.clone(), report_failure).await?)
                     .await
             },
+            async || job.next_cue().await,
             |event| job.post(event),
         )
         .await;

@@ -16,13 +16,14 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     if let Some(experiment) = &inputs.experiment {
         let device = &inputs.device;
-        derby_lab::measure(
+        derby_lab::measure_with_cues(
             experiment,
             device.clone(),
             async || Ok(CpuWorkbench::new(NonZeroUsize::MIN)),
             async |plan, data| {
                 derby_lab::images_per_second(plan, CpuEngine::new(plan, data, device.clone(), NonZeroUsize::MIN)?).await
             },
+            async || job.next_cue().await,
             |event| job.post(event),
         )
         .await;

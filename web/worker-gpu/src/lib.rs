@@ -10,7 +10,7 @@ pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     if let Some(experiment) = &inputs.experiment {
         let device = &inputs.device;
-        derby_lab::measure(
+        derby_lab::measure_with_cues(
             experiment,
             device.clone(),
             async || GpuWorkbench::open(device, 0).await,
@@ -18,6 +18,7 @@ pub async fn run(job: Job) -> Result<(), JsError> {
                 derby_lab::images_per_second(plan, Compiling::start(plan, device.clone(), 0).await?.load(data).await?)
                     .await
             },
+            async || job.next_cue().await,
             |event| job.post(event),
         )
         .await;

@@ -4,6 +4,7 @@ mod advance;
 
 use derby_dataset::blob::SetReader;
 use derby_dataset::{Dataset, Samples};
+use derby_protocol::cue::Cue;
 use derby_protocol::event::Snapshot;
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Amendment;
@@ -61,6 +62,8 @@ extern "C" {
     fn keep_snapshots(this: &Job, digests: Vec<String>, weights: &[u8]);
     #[wasm_bindgen(method, js_name = takeAmendment)]
     fn take_amendment(this: &Job) -> Option<String>;
+    #[wasm_bindgen(method, js_name = takeCue)]
+    async fn take_cue(this: &Job) -> JsValue;
 
     /// Ends the lane as failed. The page then terminates the worker.
     #[wasm_bindgen(js_name = reportFailure)]
@@ -77,6 +80,12 @@ impl Job {
             started.hosts = vec![host];
         }
         self.emit(&event.to_json());
+    }
+
+    /// Waits for a split's next cue. The page ends the worker if none is to come.
+    #[doc(hidden)]
+    pub async fn next_cue(&self) -> Option<Cue> {
+        serde_json::from_str(&self.take_cue().await.as_string()?).ok()
     }
 }
 

@@ -26,20 +26,20 @@ class Product(nn.Module):
 
 
 class Lab:
-    """Two square matrices, on the host and on the device. Copies go into buffers made here, off the clock."""
+    """Two matrices, on the host and on the device. Copies go into buffers made here, off the clock."""
 
-    def __init__(self, size: int, payload: bytearray, adapter: Adapter) -> None:
-        if size < 1 or len(payload) != 8 * size * size:
+    def __init__(self, size: int, rows: int, payload: bytearray, adapter: Adapter) -> None:
+        if min(size, rows) < 1 or len(payload) != 4 * (rows + size) * size:
             raise Failure(
                 f"{len(payload)} bytes are not two matrices of size {size}. "
                 "Use a size of 1 or more, and send size * size float32 values for each."
             )
         self._adapter = adapter
-        self._host = torch.frombuffer(payload, dtype=torch.float32).view(2, size, size).unbind()
+        self._host = torch.frombuffer(payload, dtype=torch.float32).view(-1, size).split_with_sizes([rows, size])
         # Copies even on the CPU, so that `send` and `fetch` have memory to move.
         self._device = [matrix.to(adapter.device, copy=not adapter.hides_copies) for matrix in self._host]
-        self._returned = torch.zeros(size, size)
-        self._product = adapter.compile(Product().eval(), Inputs([[size, size]] * 2, None))
+        self._returned = torch.zeros(rows, size)
+        self._product = adapter.compile(Product().eval(), Inputs([[rows, size], [size, size]], None))
         self._result: Tensor | None = None
         adapter.synchronize()
 
@@ -56,17 +56,38 @@ class Lab:
             work = "multiply"
         once = getattr(self, f"_{work}")
         with torch.no_grad():
-            self._adapter.synchronize()
-            began = time.perf_counter()
+            began = self._when_idle()
             for _ in range(repeats):
                 once()
-            self._adapter.synchronize()
-            return time.perf_counter() - began
+            return self._when_idle() - began
+
+    def stages(self) -> dict[str, float | None]:
+        """The times of one round trip's copies there, product, and copy back."""
+        if self._adapter.hides_copies or self._adapter.device.type == "cpu":
+            copy = None if self._adapter.hides_copies else 0.0
+            return {"send_seconds": copy, "multiply_seconds": self.seconds("round_trip", 1), "fetch_seconds": copy}
+        with torch.no_grad():
+            began = self._when_idle()
+            self._send_both()
+            sent = self._when_idle()
+            product = self._multiply()
+            multiplied = self._when_idle()
+            self._bring_back(product)
+            fetched = self._when_idle()
+        return {
+            "send_seconds": sent - began,
+            "multiply_seconds": multiplied - sent,
+            "fetch_seconds": fetched - multiplied,
+        }
 
     def result(self) -> bytearray:
         if self._result is None:
             raise Failure("The device lab has no result yet. Time a fetch, a multiply or a round_trip first.")
         return encode(self._result.cpu())
+
+    def _when_idle(self) -> float:
+        self._adapter.synchronize()
+        return time.perf_counter()
 
     def _send(self) -> None:
         self._device[0].copy_(self._host[0])
@@ -84,9 +105,12 @@ class Lab:
         self._adapter.end_stage()
         return product
 
-    def _round_trip(self) -> None:
+    def _send_both(self) -> None:
         for there, here in zip(self._device, self._host):
             there.copy_(here)
+
+    def _round_trip(self) -> None:
+        self._send_both()
         self._bring_back(self._multiply())
 
     def _bring_back(self, matrix: Tensor) -> None:

@@ -38,7 +38,7 @@ label counts, and the bytes of all the samples' windows follow.
 
 The device lab needs an `acquire` of one rank, and no `load`. Its matrices are square, row-major and f32.
 
-    matrices  size; bytes: the left matrix, then the right
+    matrices  size, and perhaps the `rows` of a left matrix that has fewer; bytes: the left matrix, then the right
           -> nothing. Frees the earlier pair, keeps this one in ordinary host memory, and copies it to the device.
     time     work, repeats
           -> seconds, for all the repeats, with the device synchronised before and after. A work's first repeat may
@@ -49,6 +49,9 @@ The device lab needs an `acquire` of one rank, and no `load`. Its matrices are s
                round_trip  copies both to the device, multiplies, copies the product to the host, and waits
              On the CPU, `send` and `fetch` copy memory, and `round_trip` is `multiply`. Under a VE's transparent
              offloading the copies cannot be told from the product: all but `round_trip` do nothing, and give null.
+    stages
+          -> send_seconds, multiply_seconds, fetch_seconds: one `round_trip`, with a wait after each stage. The copies
+             are 0 on the CPU, and null where they cannot be told from the product.
     result
           -> bytes: the matrix from the last `fetch`, or the product from the last `multiply` or `round_trip`,
              whichever ran later. Fails if none has run since `matrices`.
@@ -79,7 +82,7 @@ PROTOCOL = 2
 # Each is a module with `probe` and `acquire`.
 KINDS = ("hpu", "cuda", "ve", "cpu")
 OPERATIONS = ("probe", "copy", "acquire", "load", "images", "set_state", "state", "train", "predict", "usage", "close")
-LAB_OPERATIONS = ("matrices", "time", "result")
+LAB_OPERATIONS = ("matrices", "time", "stages", "result")
 
 
 def vendor(kind: str) -> Any:
@@ -191,11 +194,14 @@ class Server:
         # The device may have no room for both pairs, and a vendor's compiled model may hold the old one in a cycle.
         self._lab = None
         gc.collect()
-        self._lab = Lab(request["size"], payload, self._adapter)
+        self._lab = Lab(request["size"], request.get("rows", request["size"]), payload, self._adapter)
         return {}
 
     def time(self, request: Json, payload: bytearray) -> Json:
         return {"seconds": self._ready_lab().seconds(request["work"], request["repeats"])}
+
+    def stages(self, request: Json, payload: bytearray) -> Json:
+        return self._ready_lab().stages()
 
     def result(self, request: Json, payload: bytearray) -> Json:
         return {"bytes": self._ready_lab().result()}

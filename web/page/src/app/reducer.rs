@@ -245,6 +245,7 @@ fn catch_up(state: &mut State) {
     if let Some(race) = &mut state.race.current {
         race.store_if_over(&mut state.shell.effects);
     }
+    lab::split::follow(&mut state.lab, &mut state.race, &mut state.agents, &mut state.shell.effects);
     lab::store_news(&mut state.lab, &mut state.shell.effects);
     sweep::follow(&mut state.sweep, &state.race, &mut state.shell);
     state.with_history(|history, context, shell| history::continue_series(history, &mut context.races, shell));

@@ -61,7 +61,7 @@ pub(super) fn view(
         Tab::Sweep => {
             locks.guard(Part::History, sweep::view::tab(&state.sweep, races, &state.build, &send.reform(Action::Sweep)))
         }
-        Tab::Lab => locks.guard(Part::Lab, lab::view::tab(races, &state.build, &send.reform(Action::Lab))),
+        Tab::Lab => locks.guard(Part::Lab, lab::view::tab(&state.lab, races, &state.build, &send.reform(Action::Lab))),
         Tab::Lessons => {
             lessons::view::list::view(&state.catalogue, &state.lessons, races.is_racing(), &send.reform(Action::Lesson))
         }

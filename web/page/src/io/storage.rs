@@ -39,8 +39,9 @@ pub(super) fn snapshot() -> Snapshot {
         let in_tab = session().and_then(|storage| storage.get_item(&scoped(key.name())).ok()?);
         in_tab.inspect(|_| own.push(key)).or_else(|| read(key))
     });
-    let lab =
-        [Topic::Matmul, Topic::Transfer, Topic::Batch].into_iter().filter_map(|topic| read(StorageKey::Lab(topic)));
+    let lab = [Topic::Matmul, Topic::Transfer, Topic::Batch, Topic::Split]
+        .into_iter()
+        .filter_map(|topic| read(StorageKey::Lab(topic)));
     Snapshot {
         agents: read(StorageKey::Agents),
         race,

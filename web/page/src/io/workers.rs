@@ -109,7 +109,10 @@ impl Workers {
     }
 
     pub(super) fn control(&self, run: &str, control: Control) {
-        self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]);
+        match control {
+            Control::Cue(cue) => self.post(run, "cue", &[("cue", serde_json::json!(cue).to_string().into())]),
+            _ => self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]),
+        }
     }
 
     pub(super) fn amend(&self, run: &str, amendment: &Amendment) {

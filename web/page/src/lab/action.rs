@@ -3,8 +3,10 @@
 use derby_protocol::lab::Topic;
 
 pub(crate) enum LabAction {
-    /// Runs an experiment on the ticked lanes.
+    /// Runs an experiment on the ticked lanes, or a split on its two.
     Measure(Topic),
+    /// Chooses the lane for a split's first or second half.
+    ChooseHalf(usize, String),
     Stop,
     /// Gives the user the latest experiment of a topic as a table.
     SaveCsv(Topic),

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use derby_protocol::lab::{Measured, Topic};
+use derby_protocol::split::Split;
 
+use super::split;
 use crate::race::Race;
 use crate::race::csv::cell;
 
@@ -12,6 +14,9 @@ type Column = (&'static str, fn(&Measured) -> Option<f64>);
 
 /// Returns the file's name and its text, which begins with the byte order mark by which a spreadsheet knows UTF-8.
 pub(super) fn file(race: &Race, topic: Topic) -> (String, String) {
+    if let Some(split) = split::of(race) {
+        return ("lab-split.csv".into(), shares(race, &split));
+    }
     let (name, size, columns): (_, _, &[Column]) = match topic {
         Topic::Matmul => {
             ("matmul", "side", &[("gflops", |at| at.gflops), ("gflops_with_copies", |at| at.gflops_with_copies)])
@@ -39,4 +44,19 @@ pub(super) fn file(race: &Race, topic: Topic) -> (String, String) {
         }
     }
     (format!("lab-{name}.csv"), text)
+}
+
+/// Returns a row for each share on each lane.
+fn shares(race: &Race, split: &Split) -> String {
+    let mut text =
+        String::from("\u{FEFF}lane,device,side,rows,send_seconds,multiply_seconds,fetch_seconds,together_seconds\r\n");
+    for point in split.points() {
+        for ((lane, rows), timing) in race.lanes.iter().zip(point.rows).zip(point.timings) {
+            let times = [timing.send_seconds, Some(timing.multiply_seconds), timing.fetch_seconds, Some(point.seconds)];
+            let times = times.map(|time| time.map(|time| time.to_string()).unwrap_or_default()).join(",");
+            let device = cell(lane.device().map_or("", |device| &device.name));
+            let _ = write!(text, "{},{device},{},{rows},{times}\r\n", cell(&lane.name), point.side);
+        }
+    }
+    text
 }

@@ -4,6 +4,8 @@ mod action;
 mod csv;
 mod reducer;
 mod results;
+pub(crate) mod split;
+mod split_view;
 mod state;
 mod stored;
 #[cfg(test)]

@@ -10,6 +10,10 @@ pub(crate) struct LabState {
     pub experiments: Vec<Race>,
     /// The newest one's number, measurements and ended lanes when it was last stored.
     pub(super) stored: Option<[usize; 3]>,
+    /// The lanes that the user has chosen for a split.
+    pub(super) halves: [Option<String>; 2],
+    /// A split's number, and that of the cues that it was sent last.
+    pub(super) cued: Option<[usize; 2]>,
 }
 
 impl LabState {

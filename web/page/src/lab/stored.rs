@@ -22,7 +22,7 @@ struct StoredExperiment {
 
 /// Takes up the stored experiments. A lane that was still measuring stays as far as it got.
 pub(crate) fn restore(stored: &[String]) -> LabState {
-    LabState { experiments: stored.iter().filter_map(|json| read(json)).collect(), stored: None }
+    LabState { experiments: stored.iter().filter_map(|json| read(json)).collect(), ..LabState::default() }
 }
 
 fn read(json: &str) -> Option<Race> {

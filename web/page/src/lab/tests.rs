@@ -1,7 +1,8 @@
 //! The lab's experiments.
 
+use derby_protocol::cue::{Cue, Share, Timing};
 use derby_protocol::lab::Topic;
-use derby_protocol::wire::Request;
+use derby_protocol::wire::{Control, Request};
 use derby_spec::presets;
 use serde_json::json;
 
@@ -64,4 +65,49 @@ fn a_stored_experiment_of_version_1_opens() {
     let lab = super::restore(&[include_str!("../../../../tests/formats/page-lab-v1.json").into()]);
     let lane = &lab.latest(Topic::Transfer).unwrap().lanes[0];
     assert_eq!((&*lane.name, lane.record.measurements[0].size, lane.has_ended()), ("agent/cpu", 1024, true));
+}
+
+/// Starts a split with both halves on the agent's CPU.
+fn split_page() -> Page {
+    let mut page = Page::open("#lanes=agent/cpu", true, true);
+    (0..2).for_each(|half| page.act(Action::Lab(LabAction::ChooseHalf(half, "agent/cpu".into()))));
+    page.act(Action::Lab(LabAction::Measure(Topic::Split)));
+    page
+}
+
+fn tell(page: &mut Page, half: usize, mut event: serde_json::Value) {
+    let lane = &page.state.lab.experiments[0].lanes[half];
+    event["seq"] = lane.record.next_seq.into();
+    page.hear(HOME, json!({"type": "event", "run": lane.run, "event": event}));
+}
+
+fn cues(page: &mut Page) -> Vec<Cue> {
+    let cue = |request| if let Request::Control { order: Control::Cue(cue), .. } = request { Some(cue) } else { None };
+    page.sent().into_iter().filter_map(cue).collect()
+}
+
+#[test]
+fn a_split_cues_its_halves_together_and_again_after_a_lost_connection() {
+    let mut page = split_page();
+    tell(&mut page, 0, json!({"type": "started"}));
+    assert_eq!(cues(&mut page), []);
+    tell(&mut page, 1, json!({"type": "started"}));
+    let first = cues(&mut page);
+    let answer = json!({"type": "measured", "share": Share { cue: first[0], time: 0.0, timing: Timing::IDLE }});
+    tell(&mut page, 0, answer.clone());
+    assert_eq!((first.len(), cues(&mut page)), (2, vec![]));
+    page.lose(HOME);
+    page.welcome(true);
+    assert_eq!(cues(&mut page), first);
+    tell(&mut page, 1, answer);
+    assert_eq!(cues(&mut page).iter().map(|cue| cue.number).collect::<Vec<_>>(), [1, 1]);
+}
+
+#[test]
+fn a_half_that_fails_stops_the_other() {
+    let mut page = split_page();
+    tell(&mut page, 0, json!({"type": "started"}));
+    tell(&mut page, 1, json!({"type": "failed", "message": "The device's share is wrong."}));
+    let run = page.state.lab.experiments[0].lanes[0].run.clone();
+    assert_eq!(page.sent(), [Request::cancel(run)]);
 }

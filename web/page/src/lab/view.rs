@@ -1,4 +1,4 @@
-//! The Lab view: matrix products, copies, and speed against batch size, on the ticked lanes.
+//! The Lab view: matrix products, copies and speed against batch size on the ticked lanes, and a split on two.
 
 use std::rc::Rc;
 
@@ -6,7 +6,8 @@ use derby_protocol::lab::{Measured, Topic};
 use yew::prelude::*;
 
 use super::action::LabAction;
-use super::results;
+use super::state::LabState;
+use super::{results, split, split_view};
 use crate::agents::RunState;
 use crate::build::BuildState;
 use crate::race::{Lane, Overview, REPLAYED, Race};
@@ -17,7 +18,7 @@ use crate::ui::legend::{legend, swatch};
 use crate::ui::{format, with_terms};
 
 /// The topics, each with its name, the question that it answers, and what it does.
-const TOPICS: [(Topic, &str, &str, &str); 3] = [
+const TOPICS: [(Topic, &str, &str, &str); 4] = [
     (
         Topic::Matmul,
         "Matrix products",
@@ -36,9 +37,15 @@ const TOPICS: [(Topic, &str, &str, &str); 3] = [
         "Are larger batches faster?",
         "Trains your net on made-up images in [batches] of 1 to 4,096, and counts the [images/s].",
     ),
+    (
+        Topic::Split,
+        "Split",
+        "Are two devices faster than one?",
+        "Shares the rows of one [matrix product] between two devices that work at once, and finds the best share.",
+    ),
 ];
 
-pub(crate) fn tab(races: Overview, build: &BuildState, send: &Callback<LabAction>) -> Html {
+pub(crate) fn tab(lab: &LabState, races: Overview, build: &BuildState, send: &Callback<LabAction>) -> Html {
     let can_start = races.can_start() && build.plan.is_ok();
     let lanes: Vec<_> = races.ticked_offers().filter(|offer| !offer.is_recording()).map(|offer| offer.lane).collect();
     html! {
@@ -58,7 +65,12 @@ pub(crate) fn tab(races: Overview, build: &BuildState, send: &Callback<LabAction
                     for (topic, name, question, about) in TOPICS {
                         <li>
                             <h3>{ question }</h3>
-                            <p>{ with_terms(about) }</p>
+                            <div>
+                                <p>{ with_terms(about) }</p>
+                                if topic == Topic::Split {
+                                    { split_view::menus(&lab.halves, races, send) }
+                                }
+                            </div>
                             <button class="primary" aria-disabled={(!can_start).to_string()} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
                         </li>
                     }
@@ -78,20 +90,34 @@ pub(crate) fn products(races: Overview, send: &Callback<LabAction>) -> Html {
 
 fn experiment(race: &Race, send: &Callback<LabAction>) -> Option<Html> {
     let (topic, name, question, _) = TOPICS.into_iter().find(|(topic, ..)| race.topic() == Some(*topic))?;
+    let has_results = race.lanes.iter().any(|lane| !lane.record.measurements.is_empty());
+    Some(html! {
+        <section class="card experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
+            <div class="title">
+                <h2>{ name }</h2>
+                if !race.is_live() && has_results {
+                    <button class="small" aria-label={format!("Save as CSV: {name}")} onclick={send.reform(move |_| LabAction::SaveCsv(topic))}>{ "Save as CSV" }</button>
+                }
+            </div>
+            <p class="lead">{ question }{ " " }{ measured_net(race) }{ (race.number == REPLAYED).then_some("Kept from earlier.") }</p>
+            if let Some(split) = split::of(race) {
+                { split_view::results(race, &split, race.lanes.iter().map(heading).collect(), send) }
+            } else {
+                { by_size(race, topic, name, send) }
+            }
+        </section>
+    })
+}
+
+/// Shows an experiment that has measured each lane at growing sizes.
+fn by_size(race: &Race, topic: Topic, name: &str, send: &Callback<LabAction>) -> Html {
     let crossovers = results::crossovers(race).into_iter().filter(|_| topic == Topic::Matmul && !race.is_live());
     let mut sizes: Vec<_> =
         race.lanes.iter().flat_map(|lane| &lane.record.measurements).map(|point| point.size).collect();
     sizes.sort_unstable();
     sizes.dedup();
-    Some(html! {
-        <section class="card experiment" key={name} aria-label={name} data-live={race.is_live().to_string()}>
-            <div class="title">
-                <h2>{ name }</h2>
-                if !race.is_live() && !sizes.is_empty() {
-                    <button class="small" aria-label={format!("Save as CSV: {name}")} onclick={send.reform(move |_| LabAction::SaveCsv(topic))}>{ "Save as CSV" }</button>
-                }
-            </div>
-            <p class="lead">{ question }{ " " }{ measured_net(race) }{ (race.number == REPLAYED).then_some("Kept from earlier.") }</p>
+    html! {
+        <>
             for (lane, cpu, crossover) in crossovers {
                 <p class="finding">{ crossover.in_words(&lane.name, &cpu.name) }</p>
             }
@@ -117,8 +143,8 @@ fn experiment(race: &Race, send: &Callback<LabAction>) -> Option<Html> {
                     </tbody>
                 </table>
             </div>
-        </section>
-    })
+        </>
+    }
 }
 
 /// Names the net that an experiment has measured, if it has measured one.

@@ -30,6 +30,7 @@ pub(crate) use action::RaceAction;
 pub(crate) use charts::ChartKind;
 pub(crate) use lane::{Lane, Launch};
 pub(crate) use model::{REPLAYED, Race};
+pub(crate) use offer::Offer;
 pub(crate) use overview::Overview;
 pub(crate) use placement::Placement;
 pub(crate) use reducer::{Context, reduce};

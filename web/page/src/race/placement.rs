@@ -48,6 +48,11 @@ impl Placement {
         }
     }
 
+    /// Returns whether the two devices are one processor, as far as the page can tell.
+    pub(crate) fn competes_with(&self, other: &Self) -> bool {
+        self.must_take_turns_with(other) || self.place == other.place && self.device.competes_with(&other.device)
+    }
+
     /// Returns whether it is the CPU of the browser's machine.
     pub(super) fn is_local_cpu(&self) -> bool {
         self.is_here && self.device.hardware == "cpu"

@@ -31,6 +31,7 @@ impl StorageKey {
             Self::Sweep => "derby.v1.sweep",
             Self::Lab(Topic::Matmul) => "derby.v1.lab.matmul",
             Self::Lab(Topic::Transfer) => "derby.v1.lab.transfer",
+            Self::Lab(Topic::Split) => "derby.v1.lab.split",
             Self::Lab(_) => "derby.v1.lab.batch",
         }
     }
