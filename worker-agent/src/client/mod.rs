@@ -13,4 +13,4 @@ mod trust;
 
 pub(crate) use self::connection::Connection;
 pub(crate) use self::identity::identity;
-pub(crate) use self::link::read_link;
+pub(crate) use self::link::{read_link, split_name};

@@ -1,6 +1,7 @@
 //! The exit statuses that users' scripts rely on.
 
 use derby_protocol::EventKind;
+use derby_protocol::race::LaneLog;
 use derby_protocol::wire::{Reason, Refusal};
 
 use crate::host::error::BadInput;
@@ -25,6 +26,17 @@ impl Exit {
             EventKind::Diverged(_) => Self::Diverged,
             EventKind::Cancelled(_) => Self::Interrupted,
             _ => Self::Failed,
+        }
+    }
+
+    /// Returns the status of the lane that ended worst. A lane that someone else cancelled counts as failed.
+    pub(crate) fn of_lanes<'a>(lanes: impl IntoIterator<Item = &'a LaneLog>) -> Self {
+        let exits: Vec<_> =
+            lanes.into_iter().filter_map(|lane| lane.events.last()).map(|event| Self::of_run(&event.kind)).collect();
+        match () {
+            () if exits.iter().any(|exit| matches!(exit, Self::Failed | Self::Interrupted)) => Self::Failed,
+            () if exits.contains(&Self::Diverged) => Self::Diverged,
+            () => Self::Finished,
         }
     }
 

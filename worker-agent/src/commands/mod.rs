@@ -21,6 +21,7 @@ mod merge;
 mod predict;
 mod race;
 mod race_output;
+mod race_weights;
 mod report;
 mod runs;
 mod runtime;
@@ -29,6 +30,7 @@ mod site;
 mod site_sets;
 mod site_snapshots;
 mod spec;
+mod sweep;
 mod terminal;
 mod train;
 
@@ -90,7 +92,7 @@ enum Command {
     Join(JoinFlags),
     /// Print the link of this machine's agent, or change its token
     Link(LinkFlags),
-    /// List what can train on this machine
+    /// List what can train on this machine, or on an agent
     Devices(DevicesFlags),
     /// Inspect and fetch data sets, and keep them for specs to name
     Data(DataFlags),
@@ -102,7 +104,7 @@ enum Command {
     Doctor(DoctorFlags),
     /// Hold this machine's devices to the reference figures, and label those that pass
     Certify(CertifyFlags),
-    /// Measure this machine's devices
+    /// Measure devices, here and on agents
     #[command(subcommand)]
     Bench(BenchCommand),
     /// Write the page as static files, for any web server and any sub-path

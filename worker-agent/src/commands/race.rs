@@ -1,28 +1,26 @@
 //! `digit-derby race`: one spec in several lanes, with a progress bar for each.
 
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use derby_protocol::race::RaceFile;
 use derby_protocol::{Event, EventKind};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::exit::Exit;
-use super::flags::{InputFlags, ProbeFlags, TensorBoardFlags, duration};
+use super::flags::{AgentFlags, InputFlags, ProbeFlags, TensorBoardFlags};
 use super::invocation;
 use super::race_output::{Output, OutputFlags};
-use super::terminal::TransferDisplay;
-use crate::client::race::{self, RaceSettings};
+use super::race_weights::Destination;
+use super::sweep::{self, Axis, Grid};
+use super::terminal::{self, TransferDisplay};
+use crate::client::race;
 
 #[derive(Args)]
 pub(super) struct RaceFlags {
     #[command(flatten)]
     input: InputFlags,
-    /// An agent, as NAME=LINK or NAME=@FILE; may be repeated
-    #[arg(long, value_name = "NAME=LINK")]
-    agent: Vec<String>,
-    /// A device here, as ID, or an agent's, as NAME/ID; may be repeated
+    /// A device here, as ID, or an agent's, as NAME/ID. `all` or NAME/all takes every one; may be repeated
     #[arg(long, required = true)]
     lane: Vec<String>,
     /// Run every lane so many times, in turn, and rank them by their medians
@@ -31,9 +29,14 @@ pub(super) struct RaceFlags {
     /// Do not let lanes on one processor take turns
     #[arg(long)]
     all_at_once: bool,
-    /// How long to wait for an agent whose connection was lost
-    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
-    patience: Duration,
+    /// Train every combination of these values once, on whichever lane is free, and rank them; may be repeated
+    #[arg(long, value_name = "PATH=A,B,C", conflicts_with = "repeat")]
+    sweep: Vec<Axis>,
+    /// Write the winner's weights to this safetensors file, or every lane's into a folder/
+    #[arg(long, value_name = "PATH")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    agents: AgentFlags,
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
@@ -45,17 +48,17 @@ pub(super) struct RaceFlags {
 pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
     let inputs = flags.input.read()?;
     let output = Output::new(&flags.output)?;
+    let grid = (!flags.sweep.is_empty()).then(|| Grid::new(&flags.sweep, &inputs)).transpose()?;
     let log = flags.tensorboard.logger()?;
-    let settings = RaceSettings {
-        agents: flags.agent,
-        lanes: flags.lane,
-        all_at_once: flags.all_at_once,
-        patience: flags.patience,
-        probe: flags.probe.settings(),
-    };
-    let lanes = race::repeated(race::resolve(&settings).await?, flags.repeat.into());
+    let mut settings = flags.agents.settings(flags.lane, &flags.probe);
+    settings.all_at_once = flags.all_at_once;
+    let destination = flags.save.map(|path| Destination::new(&path, output.path(), &mut settings)).transpose()?;
+    let lanes = race::repeated(race::resolve(&settings, terminal::note).await?, flags.repeat.into());
     if lanes.iter().any(|lane| lane.is_here()) {
         inputs.check_blobs()?;
+    }
+    if let Some(grid) = &grid {
+        return sweep::run(grid, inputs, &lanes, &settings, (&output, destination.as_ref()), log).await;
     }
     let all_bars = MultiProgress::new();
     let style = ProgressStyle::with_template("{prefix:20} {wide_bar} {pos}/{len} {msg:12}")?;
@@ -75,8 +78,14 @@ pub(super) async fn run(flags: RaceFlags) -> Result<Exit> {
     let mut outcome =
         race::run(inputs, &lanes, &settings, show, |lane, transfer| transfers[lane].show(Some(transfer))).await?;
     outcome.race.commands = vec![invocation::repeatable()];
-    output.finish(&outcome.race)?;
-    Ok(if outcome.is_interrupted { Exit::Interrupted } else { worst_exit(&outcome.race) })
+    let written = output.finish(&outcome.race);
+    let present = |name: &str| lanes.iter().find(|lane| lane.name == name && lane.absence.is_none());
+    let runs: Vec<_> = outcome.race.lanes.iter().filter_map(|log| Some((present(&log.lane)?, log))).collect();
+    let exit = Exit::of_lanes(runs.iter().map(|&(_, log)| log));
+    if let Some(destination) = destination {
+        destination.save(runs, &settings).await?;
+    }
+    written.map(|()| if outcome.is_interrupted { Exit::Interrupted } else { exit })
 }
 
 fn advance(bar: &ProgressBar, event: &EventKind) {
@@ -86,16 +95,5 @@ fn advance(bar: &ProgressBar, event: &EventKind) {
         EventKind::Progress(progress) => bar.inc(progress.losses.len() as u64),
         closing if closing.is_closing() => bar.finish_and_clear(),
         _ => {}
-    }
-}
-
-/// Returns the status of the lane that ended worst. A lane that someone else cancelled counts as failed.
-fn worst_exit(race: &RaceFile) -> Exit {
-    let exits: Vec<_> =
-        race.lanes.iter().filter_map(|lane| lane.events.last()).map(|event| Exit::of_run(&event.kind)).collect();
-    match () {
-        () if exits.iter().any(|exit| matches!(exit, Exit::Failed | Exit::Interrupted)) => Exit::Failed,
-        () if exits.contains(&Exit::Diverged) => Exit::Diverged,
-        () => Exit::Finished,
     }
 }

@@ -47,6 +47,10 @@ impl Output {
         &self.path
     }
 
+    pub(super) fn is_json(&self) -> bool {
+        self.json
+    }
+
     pub(super) fn event(&self, lane: &str, event: &Event) -> io::Result<()> {
         #[derive(Serialize)]
         struct InLane<'a> {
@@ -62,6 +66,10 @@ impl Output {
             // The exit status is the race's, even if nobody reads the table.
             let _ = writeln!(io::stdout(), "{}", terminal::standings_table(race));
         }
+        self.save(race)
+    }
+
+    pub(super) fn save(&self, race: &RaceFile) -> Result<()> {
         files::save_result(&self.path, race.to_json().as_bytes())?;
         terminal::note(&format!("Wrote {}", self.path.display()));
         Ok(())

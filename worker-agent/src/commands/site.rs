@@ -14,7 +14,7 @@ use derby_protocol::{Event, EventKind};
 use derby_spec::{Source, Spec, presets};
 
 use super::exit::Exit;
-use super::flags::ProbeFlags;
+use super::flags::{ChangeFlags, ProbeFlags};
 use super::site_snapshots::SnapshotFiles;
 use super::{site_sets, terminal};
 use crate::agent::embedded;
@@ -33,6 +33,7 @@ use crate::host::{blob, signals, specs};
 const MOST_FLOPS: u64 = 150_000_000_000;
 
 #[derive(Args)]
+#[command(mut_arg("changes", |set| set.requires("record")))]
 pub(super) struct SiteFlags {
     /// Where to write the files
     #[arg(value_name = "DIR")]
@@ -43,6 +44,8 @@ pub(super) struct SiteFlags {
     /// Record this spec or preset, and the page's first race, in place of all short presets; may be repeated
     #[arg(long, value_name = "SPEC")]
     record: Vec<PathBuf>,
+    #[command(flatten)]
+    set: ChangeFlags,
     /// Offer visitors this added set; may be repeated
     #[arg(long, value_name = "NAME")]
     data: Vec<String>,
@@ -134,7 +137,7 @@ fn to_record(flags: &SiteFlags, sets: &[(String, Source)], library: &Library) ->
     }
     let mut runs = vec![inputs(presets::first_visit())?];
     for source in &flags.record {
-        let spec = specs::read_on_own_set(source, library)?;
+        let spec = specs::read(source, &flags.set.changes, library)?;
         let is_offered = |digest: &str| sets.iter().any(|(_, set)| set.digest == digest);
         let is_unknown = spec.dataset() != "mnist" && spec.synthetic().is_none() && spec.source().is_none();
         if is_unknown || !spec.blobs().all(is_offered) {

@@ -17,6 +17,7 @@ use super::error::BadInput;
 use super::given_set::{GivenSet, SetBlob};
 use super::import::Progress;
 use super::library::Library;
+use super::spec_changes::Change;
 use super::specs::SpecFile;
 use super::{files, sets, specs};
 
@@ -24,6 +25,7 @@ use super::{files, sets, specs};
 pub(crate) struct InputSettings {
     /// A spec's file, or a preset's name.
     pub spec: PathBuf,
+    pub changes: Vec<Change>,
     /// A data set's files, or an added set's name. With none, the spec names the set.
     pub data: Vec<PathBuf>,
     pub import: ImportOptions,
@@ -83,9 +85,11 @@ impl Inputs {
             let set = find_set()?;
             let adapted =
                 set.as_ref().map(|set| set.adapt(&preset, init.as_ref().map(|(_, bytes)| &bytes[..]), notify));
-            (adapted.unwrap_or(Ok(preset)).map_err(|error| in_spec(&error))?, set, init)
+            let adapted = adapted.unwrap_or(Ok(preset)).map_err(|error| in_spec(&error))?;
+            // Last, so that adapting undoes none of them.
+            (specs::changed(adapted, &settings.changes, &library).map_err(|error| in_spec(&error))?, set, init)
         } else {
-            let file = SpecFile::read(&settings.spec)?;
+            let file = SpecFile::read(&settings.spec, &settings.changes)?;
             if let Some(error) = file.mistake_on_any_set().filter(|_| !settings.data.is_empty()) {
                 return Err(in_spec(&error).into());
             }

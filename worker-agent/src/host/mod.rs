@@ -24,6 +24,7 @@ pub(crate) mod record;
 pub(crate) mod runner;
 mod sets;
 pub(crate) mod signals;
+pub(crate) mod spec_changes;
 pub(crate) mod specs;
 pub(crate) mod tensorboard;
 pub(crate) mod text;

@@ -10,6 +10,7 @@ use derby_spec::{Plan, Spec, Weights};
 
 use super::error::BadInput;
 use super::library::Library;
+use super::spec_changes::Change;
 use super::{files, specs};
 
 /// The limit on a file that brings its own spec: twice what the largest net takes.
@@ -20,6 +21,8 @@ pub(crate) struct ModelSettings {
     pub weights: PathBuf,
     /// A spec's file or a preset's name, in place of the spec that the weights were saved with.
     pub spec: Option<PathBuf>,
+    /// The changes to that spec.
+    pub changes: Vec<Change>,
     pub library: Library,
 }
 
@@ -34,9 +37,9 @@ pub(crate) struct Model {
 impl Model {
     /// `notify` gets the remarks on how the file's layers were matched.
     pub(crate) fn read(settings: &ModelSettings, notify: fn(&str)) -> Result<Self, BadInput> {
-        let ModelSettings { weights: path, spec, library } = settings;
+        let ModelSettings { weights: path, spec, changes, library } = settings;
         let refuse = |problem: &dyn Display| BadInput(format!("cannot use {path:?}: {problem}"));
-        let given = spec.as_deref().map(|spec| specs::read_on_own_set(spec, library)).transpose()?;
+        let given = spec.as_deref().map(|spec| specs::read(spec, changes, library)).transpose()?;
         let most = given.as_ref().map_or(MOST_BYTES, weights::most_bytes);
         let bytes = files::read_within(path, most).map_err(|error| refuse(&error))?;
         let Some(spec) = given.or_else(|| weights::spec_of(&bytes)) else {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use derby_dataset::BUILT_IN;
@@ -12,6 +12,10 @@ use serde_json::{Value, json};
 
 use super::error::BadInput;
 use super::library::Library;
+use super::spec_changes::{self, Change};
+
+/// In place of a file's name, this stands for standard input.
+const STANDARD_INPUT: &str = "-";
 
 /// The JSON Schema of a spec, for editors.
 pub(crate) const SCHEMA: &str = include_str!("../../../assets/spec.schema.json");
@@ -29,42 +33,49 @@ pub(super) fn preset(source: &Path) -> Option<Preset> {
     source.to_str().and_then(presets::named).filter(|_| !source.is_file())
 }
 
-/// Reads the spec in a file, or else the preset of that name.
-pub(crate) fn read(source: &Path) -> Result<Spec, BadInput> {
-    match preset(source) {
-        Some(preset) => Ok(preset.spec()),
-        None => Spec::read(SpecFile::read(source)?.0.to_string()).map_err(|error| in_file(source, &error)),
-    }
+/// Reads the spec in a file, or else the preset of that name, and makes the changes. It may name a set of `library`.
+pub(crate) fn read(source: &Path, changes: &[Change], library: &Library) -> Result<Spec, BadInput> {
+    let spec = match preset(source) {
+        Some(preset) => changed(preset.spec(), changes, library),
+        None => SpecFile::read(source, changes)?.on_own_set(library).map_err(|error| BadInput(error.to_string())),
+    };
+    spec.map_err(|error| in_file(source, &error))
 }
 
-/// Does the same for a spec that may name a set which was added to `library`.
-pub(crate) fn read_on_own_set(source: &Path, library: &Library) -> Result<Spec, BadInput> {
-    match preset(source) {
-        Some(preset) => Ok(preset.spec()),
-        None => SpecFile::read(source)?.on_own_set(library).map_err(|error| in_file(source, &error)),
+/// Makes changes to a spec that has its defaults filled in.
+pub(crate) fn changed(spec: Spec, changes: &[Change], library: &Library) -> Result<Spec, BadInput> {
+    if changes.is_empty() {
+        return Ok(spec);
     }
+    let mut json = spec.to_value();
+    spec_changes::apply(&mut json, changes).map_err(BadInput)?;
+    SpecFile(json).on_own_set(library).map_err(|error| BadInput(error.to_string()))
 }
 
 pub(super) fn in_file(path: &Path, error: &dyn Display) -> BadInput {
-    BadInput(format!("{}: {error}", path.display()))
+    let name = if path == STANDARD_INPUT { Path::new("standard input") } else { path };
+    BadInput(format!("{}: {error}", name.display()))
 }
 
 /// A spec's JSON before it is checked. Whether its net fits depends on its set's images, so the set is put in first.
 pub(super) struct SpecFile(Value);
 
 impl SpecFile {
-    pub(super) fn read(path: &Path) -> Result<Self, BadInput> {
+    pub(super) fn read(path: &Path, changes: &[Change]) -> Result<Self, BadInput> {
         // One byte past the limit is enough for the parser to refuse a huge file.
         let mut text = Vec::new();
-        File::open(path).and_then(|file| file.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut text)).map_err(
-            |error| {
-                BadInput(format!(
-                    "cannot read {path:?}: {error}; give a spec's JSON file, or a preset: {}",
-                    preset_names()
-                ))
-            },
-        )?;
-        Spec::read_json(text).map(Self).map_err(|error| in_file(path, &error))
+        let mut read = |from: &mut dyn Read| from.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut text);
+        let outcome = if path == STANDARD_INPUT {
+            read(&mut io::stdin())
+        } else {
+            File::open(path).and_then(|mut file| read(&mut file))
+        };
+        outcome.map_err(|error| {
+            BadInput(format!("cannot read {path:?}: {error}; give a spec's JSON file, or a preset: {}", preset_names()))
+        })?;
+        let mut json = Spec::read_json(text).map_err(|error| in_file(path, &error))?;
+        spec_changes::apply(&mut json, changes).map_err(|problem| in_file(path, &problem))?;
+        Ok(Self(json))
     }
 
     /// Checks it on the set that it names, which may be one that was added to `library`.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod amendments;
+mod bench;
 mod blobs;
 mod chaos;
 mod commands;
@@ -19,6 +20,7 @@ mod relay;
 mod reports;
 mod room;
 mod scarcity;
+mod scripts;
 mod snapshots;
 mod storage;
 mod tls;

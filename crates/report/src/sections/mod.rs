@@ -8,6 +8,7 @@ mod experiments;
 mod hosts;
 mod method;
 mod scaling;
+mod split;
 mod variants;
 
 use crate::document::{Block, Document, Section};
@@ -19,6 +20,7 @@ pub(crate) fn document(results: &Results, baseline: Option<&Results>) -> Documen
     sections.extend(contests::sections(results));
     sections.push(variants::section(results));
     sections.extend(experiments::sections(results));
+    sections.extend(split::sections(results));
     sections.extend(baseline.map(|baseline| changes::section(results, baseline)));
     sections.extend([scaling::section(results), curves::section(results), notes(results)]);
     sections.extend([hosts::section(results), method::section(results), method::commands(results)]);

@@ -17,6 +17,7 @@ mod guest_memory;
 mod handle;
 mod nodes;
 mod open_run;
+mod pairs;
 mod queue;
 mod quota;
 mod record;

@@ -1,7 +1,8 @@
 //! What clients ask of the hub.
 
 use derby_protocol::EventKind;
-use derby_protocol::lab::{Experiment, Topic};
+use derby_protocol::cue::Cue;
+use derby_protocol::lab::{Experiment, Rounds, Topic};
 use derby_protocol::wire::{Control, Reason, Refusal, Reply, Role, RunSummary};
 use derby_spec::{Plan, Spec};
 use serde_json::json;
@@ -13,6 +14,7 @@ use super::open_run::Phase;
 use super::quota;
 use super::state::{Hub, split_device};
 use crate::agent::store::{LEAST_BYTES, NewRun};
+use crate::host::engines::lab;
 use crate::host::{devices, machine, specs};
 
 /// The most unfinished runs of all clients together.
@@ -20,6 +22,12 @@ const MOST_UNFINISHED: usize = 256;
 
 /// The most evaluations in a run, since each is an event to store.
 const MOST_EVALUATIONS: usize = 100_000;
+
+/// The most rounds of a synthetic benchmark, for the same reason.
+const MOST_ROUNDS: u32 = 10_000;
+
+/// About what a `measured` event takes in the store.
+const POINT_BYTES: u64 = 256;
 
 /// What a run of either kind is to do.
 struct Job<'a> {
@@ -61,6 +69,14 @@ impl Hub {
         device: &str,
         experiment: &Experiment,
     ) -> Result<(), Refusal> {
+        if experiment.topic == Topic::Doctor && caller.role != Role::Owner {
+            return Err(Refusal::new(
+                Reason::Forbidden,
+                "Only the agent's owner may check its machine. Use their link.",
+            ));
+        }
+        let timed = (experiment.topic == Topic::Synthetic).then(|| lab::synthetic_plan(experiment));
+        let timed = timed.transpose().map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         let spec = (experiment.topic == Topic::Batch).then(|| Spec::read(json!(experiment.spec).to_string()));
         let spec = spec.transpose().map_err(|error| Refusal::new(Reason::Spec, error.to_string()))?;
         let mut experiment = experiment.clone();
@@ -68,11 +84,21 @@ impl Hub {
             experiment.largest_batch = Some(self.largest_guest_batch(spec));
         }
         let job = experiment.to_job().to_string();
-        let bytes = LEAST_BYTES + job.len() as u64;
+        let points = match &timed {
+            Some((_, rounds)) => rounds.count.into(),
+            None if experiment.topic == Topic::Split => Cue::MOST as u64,
+            None => 0,
+        };
+        let bytes = LEAST_BYTES + job.len() as u64 + POINT_BYTES * points;
         self.enqueue(caller, id, device, Job { json: &job, bytes, keeps_snapshots: false }, |hub, device| {
             if let Some(spec) = &spec {
                 hub.check_version(spec, device)?;
                 hub.check_run_memory(caller, spec, 1)?;
+            }
+            if let Some((plan, rounds)) = &timed {
+                hub.check_version(plan.spec(), device)?;
+                hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
+                hub.check_rounds(rounds)?;
             }
             hub.check_run_quota(caller, bytes)
         })
@@ -106,7 +132,7 @@ impl Hub {
             client: &caller.client,
             is_guest: caller.is_guest(),
             device: &device.id,
-            processor: &device.processor(),
+            processor: &self.queue_for(&caller.client, &serde_json::from_str(job.json).unwrap_or_default(), &device),
             spec: job.json,
             keeps_snapshots: job.keeps_snapshots,
         })?;
@@ -135,6 +161,9 @@ impl Hub {
     /// Pauses, resumes, steps or stops a run. A run that is still queued takes no step, but starts paused.
     pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
         self.authorise(caller, id)?;
+        if let Control::Cue(cue) = control {
+            return self.pass_on_cue(id, cue);
+        }
         let Some(run) = self.open.get_mut(id) else { return Ok(()) };
         let is_paused = control != Control::Resume;
         if control != Control::Stop && run.is_paused != is_paused {
@@ -230,6 +259,16 @@ impl Hub {
         } else {
             return Ok(());
         };
+        Err(Refusal::new(Reason::Limit, message))
+    }
+
+    fn check_rounds(&self, rounds: &Rounds) -> Result<(), Refusal> {
+        let steps = u64::from(rounds.warm_up) + u64::from(rounds.count) * u64::from(rounds.batches.unwrap_or(10));
+        let most = self.limits.max_steps;
+        if steps <= most && rounds.count <= MOST_ROUNDS {
+            return Ok(());
+        }
+        let message = format!("This agent's limits are {MOST_ROUNDS} rounds and {most} batches in all. Ask for fewer.");
         Err(Refusal::new(Reason::Limit, message))
     }
 

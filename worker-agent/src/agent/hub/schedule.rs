@@ -86,9 +86,10 @@ impl Hub {
     fn may_begin(&self, id: &str) -> bool {
         let run = &self.open[id];
         let mut rivals = self.queues.iter().filter(|(processor, _)| queue::compete(processor, &run.processor));
-        rivals.all(|(processor, queue)| {
-            !queue.is_busy() && self.next_on(processor).is_none_or(|next| self.open[&next].arrival >= run.arrival)
-        })
+        !self.waits_for_first_half(id)
+            && rivals.all(|(processor, queue)| {
+                !queue.is_busy() && self.next_on(processor).is_none_or(|next| self.open[&next].arrival >= run.arrival)
+            })
     }
 
     fn begin(&mut self, id: &str) {

@@ -3,15 +3,18 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use derby_protocol::wire::{Hello, Refusal, Reply, Request, Status, Transfer, Welcome};
-use derby_protocol::{AgentLink, Device, EventKind};
+use derby_protocol::race::LaneLog;
+use derby_protocol::wire::{Hello, Reason, Refusal, Reply, Request, Status, Transfer, Welcome};
+use derby_protocol::{AgentLink, Device, Event, EventKind};
 use derby_spec::Plan;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::job::{Job, Work};
 use super::settings::RaceSettings;
 use crate::client::connection::Connection;
 use crate::client::retry::{BackOff, may_pass};
+use crate::host::blob::Assembly;
 use crate::host::engines::Setup;
 use crate::host::error::BadInput;
 use crate::host::library::Library;
@@ -44,12 +47,67 @@ pub(crate) struct Lane {
     pub(super) round: usize,
     /// The lane's agent, or `None` for a lane on this machine.
     pub(super) agent: Option<AgentAccess>,
+    /// Why the race goes on without the lane, if it does.
+    pub absence: Option<String>,
 }
 
 impl Lane {
     /// Says whether the lane runs on this machine, and not on an agent.
     pub(crate) fn is_here(&self) -> bool {
-        self.agent.is_none()
+        self.agent.is_none() && self.absence.is_none()
+    }
+
+    /// Says whether the lane's agent answers, and still offers its device.
+    pub(super) async fn is_reachable(&self) -> bool {
+        let Some(agent) = &self.agent else { return true };
+        agent.connect().await.is_ok_and(|(_, welcome)| Device::select(&welcome.status.devices, &self.device.id).is_ok())
+    }
+
+    /// Returns the weights that a closing event of the lane names, as safetensors.
+    pub(crate) async fn weights(&self, digest: &str, settings: &RaceSettings) -> Result<Vec<u8>> {
+        let Some(agent) = &self.agent else {
+            return Ok(settings.weights.as_ref().context("they were not kept")?.read(digest)?);
+        };
+        let mut assembly = Assembly::default();
+        let mut part = 0;
+        let mut reached = Instant::now();
+        let mut back_off = BackOff::new();
+        loop {
+            let attempt = async {
+                let (mut connection, _) = agent.connect().await?;
+                loop {
+                    if let Some(weights) = assembly.add(&connection.fetch(digest, part).await?)? {
+                        return anyhow::Ok(weights);
+                    }
+                    part += 1;
+                    reached = Instant::now();
+                    back_off = BackOff::new();
+                }
+            };
+            match attempt.await {
+                Err(error) if may_pass(&error) && reached.elapsed() <= settings.patience => back_off.wait().await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Carries out a job, hands each event to `on_event`, and returns them all.
+    pub(crate) async fn log(
+        &self,
+        job: Job<'_>,
+        settings: &RaceSettings,
+        stop: watch::Receiver<bool>,
+        mut on_event: impl FnMut(&Event),
+        on_transfer: &dyn Fn(Transfer),
+    ) -> LaneLog {
+        let mut events = Vec::new();
+        let emit = |kind| {
+            let event = Event::new(events.len(), kind);
+            on_event(&event);
+            events.push(event);
+        };
+        self.carry_out(job, settings, stop, emit, on_transfer).await;
+        LaneLog::new(&self.name, false, events)
     }
 
     /// Says whether two lanes would share a processor if both started at once. One agent never runs two on a processor.
@@ -65,16 +123,30 @@ impl Lane {
         plan: &Plan,
         library: &Library,
         settings: &RaceSettings,
+        stop: watch::Receiver<bool>,
+        emit: impl FnMut(EventKind),
+        on_transfer: &dyn Fn(Transfer),
+    ) {
+        self.carry_out(Job::new(Work::Training(plan), library), settings, stop, emit, on_transfer).await;
+    }
+
+    async fn carry_out(
+        &self,
+        job: Job<'_>,
+        settings: &RaceSettings,
         mut stop: watch::Receiver<bool>,
         mut emit: impl FnMut(EventKind),
         on_transfer: &dyn Fn(Transfer),
     ) {
+        if let Some(absence) = &self.absence {
+            return emit(EventKind::failed(format!("Left out: {absence}")));
+        }
         let mut launched = false;
         let work = async {
             launched = true;
             match &self.agent {
-                Some(agent) => self.run_on(agent, plan, library, settings.patience, &mut emit, on_transfer).await,
-                None => self.run_here(plan, library, Setup::new(settings.probe.python.clone()), &mut emit).await,
+                Some(agent) => self.run_on(agent, job, settings.patience, &mut emit, on_transfer).await,
+                None => self.run_here(job, settings, &mut emit).await,
             }
         };
         let closing = tokio::select! {
@@ -108,18 +180,29 @@ impl Lane {
     /// Emits all but the closing event, which it returns.
     async fn run_here(
         &self,
-        plan: &Plan,
-        library: &Library,
-        setup: Setup,
+        mut job: Job<'_>,
+        settings: &RaceSettings,
         emit: &mut impl FnMut(EventKind),
     ) -> Result<EventKind> {
-        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, library.clone())?;
-        runner.discard_blobs();
-        runner.start(self.run.clone(), &self.device.id, plan.spec().to_value(), Default::default());
+        let setup = Setup { threads: settings.threads, ..Setup::new(settings.probe.python.clone()) };
+        let (mut runner, mut reports) = Runner::new(vec![self.device.clone()], setup, job.library.clone())?;
+        if settings.weights.is_none() {
+            runner.discard_blobs();
+        }
+        runner.start(self.run.clone(), &self.device.id, job.to_value(), Default::default());
         loop {
-            for event in reports.recv().await.context("the run vanished")?.events {
+            let report = tokio::select! {
+                report = reports.recv() => report.context("the run vanished")?,
+                cue = job.next_cue() => {
+                    runner.control(&self.run, cue);
+                    continue;
+                }
+            };
+            for mut event in report.events {
                 if event.kind.is_closing() {
                     runner.shut_down().await;
+                    let kept = settings.weights.as_ref().zip(report.blob);
+                    event.kind.set_weights(kept.and_then(|(store, weights)| store.keep(&weights).ok()));
                     return Ok(event.kind);
                 }
                 emit(event.kind);
@@ -132,8 +215,7 @@ impl Lane {
     async fn run_on(
         &self,
         agent: &AgentAccess,
-        plan: &Plan,
-        library: &Library,
+        mut job: Job<'_>,
         patience: Duration,
         emit: &mut impl FnMut(EventKind),
         on_transfer: &dyn Fn(Transfer),
@@ -146,19 +228,24 @@ impl Lane {
             let attempt = async {
                 let (mut connection, welcome) = agent.connect().await?;
                 connected = true;
-                check_version(plan, &welcome)?;
+                if let Work::Training(plan) = job.work {
+                    check_version(plan, &welcome)?;
+                }
                 if seq == 0 {
-                    connection
-                        .submit(
-                            &Request::submit(&self.run, &self.device.id, plan.spec().to_value()),
-                            library,
-                            on_transfer,
-                        )
-                        .await?;
+                    let request = job.request(&self.run, &self.device.id);
+                    connection.submit(&request, job.library, on_transfer).await.map_err(advise_upgrade)?;
                 }
                 connection.send(&Request::subscribe(&self.run, seq)).await?;
+                job.repeat_cue();
                 loop {
-                    match connection.receive().await? {
+                    let reply = tokio::select! {
+                        reply = connection.receive() => reply?,
+                        cue = job.next_cue() => {
+                            connection.send(&Request::control(&self.run, cue)).await?;
+                            continue;
+                        }
+                    };
+                    match reply {
                         Reply::Event { event, .. } if event.kind.is_closing() => return anyhow::Ok(event.kind),
                         Reply::Event { event, .. } => emit(event.kind),
                         Reply::Status(status) => {
@@ -186,6 +273,16 @@ impl Lane {
             }
             back_off.wait().await;
         }
+    }
+}
+
+/// This client's requests are well formed, so an agent that cannot read one is older than it.
+fn advise_upgrade(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<Refusal>() {
+        Some(refusal) if refusal.reason == Reason::Malformed => {
+            BadInput("The agent does not know this kind of run. Upgrade Digit Derby on that agent.".into()).into()
+        }
+        _ => error,
     }
 }
 

@@ -1,59 +1,188 @@
 //! From the names of a race's lanes to their devices.
 
-use anyhow::{Context, Result};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
 use derby_protocol::Device;
+use futures_util::future::try_join_all;
 
 use super::lane::{AgentAccess, Lane};
 use super::settings::RaceSettings;
 use crate::client::identity::identity;
-use crate::client::link::read_link;
+use crate::client::link::{read_link, split_name};
+use crate::client::retry::may_pass;
 use crate::host::devices::{self, ProbeSettings};
 use crate::host::error::BadInput;
 use crate::host::machine;
 
-/// An agent that the race was given, with the devices that it offers now.
+/// In place of a device's ID, this stands for every device that is no group.
+const ALL: &str = "all";
+
+/// How often the agents are asked again, while a lane is waited for.
+const ASK_EVERY: Duration = Duration::from_secs(1);
+
+/// An agent that the race was given.
 struct NamedAgent<'a> {
     name: &'a str,
     access: AgentAccess,
-    devices: Vec<Device>,
+    /// The devices that it offers now, or why it did not answer.
+    devices: Result<Vec<Device>, String>,
 }
 
-/// Finds every lane's device before any starts, so that a typing error costs nothing.
-pub(crate) async fn resolve(settings: &RaceSettings) -> Result<Vec<Lane>> {
-    let mut agents = Vec::new();
-    for argument in &settings.agents {
-        let named = argument.split_once('=').filter(|(name, _)| machine::is_identifier(name));
-        let (name, link) = named
-            .ok_or_else(|| BadInput("write --agent as NAME=LINK, with letters, digits, `-` or `_` in NAME".into()))?;
-        agents.push(ask_agent(name, link).await.with_context(|| format!("agent {name}"))?);
+/// Finds every lane's device before any starts, so that a typing error costs nothing. `notify` hears what is waited
+/// for, and what is left out.
+pub(crate) async fn resolve(settings: &RaceSettings, notify: fn(&str)) -> Result<Vec<Lane>> {
+    let names = &settings.lanes;
+    if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+        bail!(BadInput(format!("lane {name} is given twice; give it once")));
+    }
+    let links = read_links(&settings.agents)?;
+    let here = names.iter().map(|name| find_here(name, &settings.probe).with_context(|| format!("lane {name}")));
+    let here = here.collect::<Result<Vec<_>>>()?;
+    let began = Instant::now();
+    let mut awaited = Vec::new();
+    let mut lanes = Vec::<Lane>::new();
+    loop {
+        let agents = try_join_all(links.iter().map(|(name, access)| ask_agent(name, access))).await?;
+        for (name, here) in names.iter().zip(&here) {
+            let remote = find_remote(name, &agents).with_context(|| format!("lane {name}"))?;
+            for lane in here.iter().cloned().chain(remote) {
+                let is_twin = |known: &Lane| known.name == lane.name || is_all(name) && is_same_device(known, &lane);
+                if !lanes.iter().any(is_twin) {
+                    lanes.push(lane);
+                }
+            }
+        }
+        let absent: Vec<_> = lanes.iter().filter(|lane| lane.absence.is_some()).map(|lane| lane.name.clone()).collect();
+        if absent.is_empty() || began.elapsed() >= settings.wait {
+            check_absences(&lanes, &agents, settings, notify)?;
+            break;
+        }
+        if absent != awaited {
+            notify(&format!("Waiting for {}", absent.join(", ")));
+            awaited = absent;
+        }
+        lanes.clear();
+        tokio::time::sleep(ASK_EVERY).await;
     }
     let race = machine::random_hex::<6>();
-    let mut lanes = Vec::<Lane>::new();
-    for (index, name) in settings.lanes.iter().enumerate() {
-        if lanes.iter().any(|lane| lane.name == *name) {
-            return Err(BadInput(format!("lane {name} is given twice; give it once")).into());
-        }
-        let (agent, device) = find(name, &agents, &settings.probe).with_context(|| format!("lane {name}"))?;
-        lanes.push(Lane { name: name.clone(), device, run: format!("{race}-{index}"), round: 0, agent });
-    }
+    lanes.iter_mut().enumerate().for_each(|(index, lane)| lane.run = format!("{race}-{index}"));
     Ok(lanes)
 }
 
-async fn ask_agent<'a>(name: &'a str, link: &str) -> Result<NamedAgent<'a>> {
-    let access = AgentAccess { link: read_link(link)?, identity: identity() };
-    let (_, welcome) = access.connect().await?;
-    Ok(NamedAgent { name, access, devices: welcome.status.devices })
+/// Refuses a race that lacks a lane, unless it may go on without it.
+fn check_absences(lanes: &[Lane], agents: &[NamedAgent], settings: &RaceSettings, notify: fn(&str)) -> Result<()> {
+    let absences: Vec<_> = lanes.iter().filter_map(|lane| Some((&lane.name, lane.absence.as_ref()?))).collect();
+    let Some((name, absence)) = absences.first() else { return Ok(()) };
+    if settings.skips_unreachable && absences.len() < lanes.len() {
+        absences.iter().for_each(|(name, absence)| notify(&format!("Going on without {name}: {absence}")));
+        return Ok(());
+    }
+    let message = match settings.wait.is_zero() {
+        true => format!("lane {name}: {absence}. To wait for it, add --wait TIME"),
+        false => format!("lane {name}, after {}: {absence}", humantime::format_duration(settings.wait)),
+    };
+    // With every agent there, and no wait asked for, the name is most likely mistyped.
+    let is_mistyped = settings.wait.is_zero() && agents.iter().all(|agent| agent.devices.is_ok());
+    Err(if is_mistyped { BadInput(message).into() } else { anyhow!(message) })
 }
 
-/// Finds a lane's device: here as `ID`, on an agent as `AGENT/ID`, or on a node that has joined one as `NODE/ID`.
-fn find(lane: &str, agents: &[NamedAgent], probe: &ProbeSettings) -> Result<(Option<AgentAccess>, Device), BadInput> {
-    let Some((place, id)) = lane.split_once('/') else {
-        return Ok((None, devices::choose(lane, false, probe)?.candidates.remove(0)));
+fn read_links(arguments: &[String]) -> Result<Vec<(&str, AgentAccess)>> {
+    let mut links = Vec::<(&str, AgentAccess)>::new();
+    for argument in arguments {
+        let (Some(name), link) = split_name(argument) else {
+            bail!(BadInput("write --agent as NAME=LINK, with letters, digits, `-` or `_` in NAME".into()));
+        };
+        if links.iter().any(|(known, _)| *known == name) {
+            bail!(BadInput(format!("two agents are named {name}; give each its own name")));
+        }
+        let link = read_link(link).with_context(|| format!("agent {name}"))?;
+        links.push((name, AgentAccess { link, identity: identity() }));
+    }
+    Ok(links)
+}
+
+/// A wrong token or certificate is an error at once, since neither waiting nor going on would be what the user wants.
+async fn ask_agent<'a>(name: &'a str, access: &AgentAccess) -> Result<NamedAgent<'a>> {
+    let devices = match access.connect().await {
+        Ok((_, welcome)) => Ok(welcome.status.devices),
+        Err(error) if may_pass(&error) => Err(format!("agent {name}: {error:#}")),
+        Err(error) => return Err(error.context(format!("agent {name}"))),
     };
-    let named = agents.iter().find(|agent| agent.name == place).map(|agent| (agent, id));
-    let with_node = || agents.iter().find(|agent| agent.devices.iter().any(|device| device.id == lane));
-    let (agent, id) = named
-        .or_else(|| Some((with_node()?, lane)))
-        .ok_or_else(|| BadInput("no agent or joined node has that name; add --agent NAME=LINK".into()))?;
-    Ok((Some(agent.access.clone()), devices::find(&agent.devices, id)?))
+    Ok(NamedAgent { name, access: access.clone(), devices })
+}
+
+/// Finds the lanes that a name stands for on this machine.
+fn find_here(name: &str, probe: &ProbeSettings) -> Result<Vec<Lane>, BadInput> {
+    Ok(match name {
+        _ if name.contains('/') => Vec::new(),
+        ALL => singles(&devices::all(probe), "").map(|device| lane(&device.id, device.clone(), None)).collect(),
+        _ => vec![lane(name, devices::choose(name, false, probe)?.candidates.remove(0), None)],
+    })
+}
+
+/// Finds those on an agent, as `AGENT/ID`, or on a node that has joined one, as `NODE/ID` or `AGENT/NODE/ID`.
+fn find_remote(name: &str, agents: &[NamedAgent]) -> Result<Vec<Lane>, BadInput> {
+    let Some((place, id)) = name.split_once('/') else {
+        let agents = agents.iter().filter(|_| name == ALL);
+        let lanes = agents.map(|agent| find_on(agent, &format!("{}/", agent.name), ALL));
+        return Ok(lanes.collect::<Result<Vec<_>, _>>()?.concat());
+    };
+    if let Some(agent) = agents.iter().find(|agent| agent.name == place) {
+        return find_on(agent, &format!("{place}/"), id);
+    }
+    let node = format!("{place}/");
+    match agents.iter().find(|agent| agent.devices.iter().flatten().any(|device| device.id.starts_with(&node))) {
+        Some(agent) => find_on(agent, "", name),
+        None if agents.is_empty() => {
+            Err(BadInput("no agent or joined node has that name; add --agent NAME=LINK".into()))
+        }
+        None => {
+            let silent = agents.iter().find_map(|agent| agent.devices.clone().err());
+            Ok(vec![absent(name, silent.unwrap_or_else(|| format!("no agent or joined node has the name {place}")))])
+        }
+    }
+}
+
+/// Finds the lanes that an ID stands for on one agent. Their names start with `prefix`.
+fn find_on(agent: &NamedAgent, prefix: &str, id: &str) -> Result<Vec<Lane>, BadInput> {
+    let name = format!("{prefix}{id}");
+    let offered = match &agent.devices {
+        Ok(offered) => offered,
+        Err(problem) => return Ok(vec![absent(&name, problem.clone())]),
+    };
+    let node = &id[..id.rfind('/').map_or(0, |slash| slash + 1)];
+    let on_agent = |name: &str, device| lane(name, device, Some(agent.access.clone()));
+    Ok(match singles(offered, node).next() {
+        None if is_all(id) || !node.is_empty() || id == "auto" => {
+            let which = node.strip_suffix('/').map(|node| format!(" named {node}")).unwrap_or_default();
+            vec![absent(&name, format!("no node{which} has joined the agent {}", agent.name))]
+        }
+        _ if is_all(id) => {
+            singles(offered, node).map(|device| on_agent(&format!("{prefix}{}", device.id), device.clone())).collect()
+        }
+        Some(best) if id.strip_prefix(node) == Some("auto") => vec![on_agent(&name, best.clone())],
+        _ => vec![on_agent(&name, devices::find(offered, id)?)],
+    })
+}
+
+fn singles<'a>(offered: &'a [Device], node: &'a str) -> impl Iterator<Item = &'a Device> {
+    offered.iter().filter(move |device| device.id.starts_with(node) && !device.id.contains('+'))
+}
+
+fn is_all(name: &str) -> bool {
+    name.rsplit('/').next() == Some(ALL)
+}
+
+fn is_same_device(first: &Lane, second: &Lane) -> bool {
+    let [ours, theirs] = [first, second].map(|lane| lane.agent.as_ref().map(|agent| &agent.link.address));
+    ours == theirs && first.device.id == second.device.id
+}
+
+fn lane(name: &str, device: Device, agent: Option<AgentAccess>) -> Lane {
+    Lane { name: name.into(), device, run: String::new(), round: 0, agent, absence: None }
+}
+
+fn absent(name: &str, absence: String) -> Lane {
+    Lane { absence: Some(absence), ..lane(name, Device::new(name, "", ""), None) }
 }

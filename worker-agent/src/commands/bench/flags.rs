@@ -5,24 +5,40 @@ use std::num::NonZeroUsize;
 use clap::{Args, value_parser};
 use derby_protocol::lab::Experiment;
 
-use crate::commands::flags::{DeviceFlags, InputFlags, ProbeFlags};
+use super::output::OutputFlags;
+use crate::client::race::RaceSettings;
+use crate::commands::flags::{AgentFlags, DeviceFlags, InputFlags, ProbeFlags};
 
 #[derive(Args)]
 pub(crate) struct LabFlags {
-    /// A device; may be repeated [default: each of this machine's]
+    /// A device here, as ID, or an agent's, as NAME/ID; may be repeated [default: each one, here and on the agents]
     #[arg(long, value_name = "ID")]
     pub device: Vec<String>,
     /// About how long each device may take. Larger sizes are left out
     #[arg(long, value_name = "N", default_value_t = Experiment::USUAL_SECONDS)]
     pub seconds: u16,
-    /// The most CPU threads to use [default: OMP_NUM_THREADS, or else one for each core]
+    /// The most CPU threads to use on this machine [default: OMP_NUM_THREADS, or else one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Print every event with its device as `lane`, one JSON object a line
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
+    pub agents: AgentFlags,
+    #[command(flatten)]
     pub probe: ProbeFlags,
+}
+
+impl LabFlags {
+    /// Returns the settings of the devices as lanes, each of them once.
+    pub(super) fn settings(&self) -> RaceSettings {
+        let is_first = |(index, id): &(usize, &String)| !self.device[..*index].contains(id);
+        let lanes = self.device.iter().enumerate().filter(is_first).map(|(_, id)| id.clone());
+        let lanes = lanes.chain(self.device.is_empty().then(|| "all".into())).collect();
+        RaceSettings { threads: self.threads, ..self.agents.settings(lanes, &self.probe) }
+    }
 }
 
 #[derive(Args)]
@@ -30,7 +46,7 @@ pub(crate) struct LabFlags {
 pub(crate) struct BenchFlags {
     #[command(flatten)]
     pub input: InputFlags,
-    /// A device, or several such as cuda:0+1. For `scaling`, a bare kind means all of its devices
+    /// A device, or several such as cuda:0+1, here or as NAME/ID. For `scaling`, a bare kind means all of its devices
     #[arg(long, value_name = "ID", default_value = "auto")]
     pub device: String,
     #[command(flatten)]
@@ -38,6 +54,10 @@ pub(crate) struct BenchFlags {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
+    pub agents: AgentFlags,
     #[command(flatten)]
     pub probe: ProbeFlags,
 }

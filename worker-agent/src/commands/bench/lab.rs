@@ -4,15 +4,19 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use derby_protocol::lab::{Crossover, Experiment, Measured, Topic};
-use derby_protocol::{Device, EventKind, Record};
+use derby_protocol::race::LaneLog;
+use derby_protocol::{Event, EventKind};
 use indicatif::{BinaryBytes, HumanCount};
 use serde_json::{Value, json};
 
 use super::flags::LabFlags;
+use super::output::json_line;
+use super::remote::note_queue;
+use crate::client::race::{self, Job, Lane, Work};
 use crate::commands::exit::Exit;
+use crate::commands::terminal;
 use crate::host::devices;
-use crate::host::engines::{Setup, lab};
-use crate::host::error::BadInput;
+use crate::host::library::Library;
 use crate::host::text::printable;
 
 /// The experiments that `bench` has a table for.
@@ -33,60 +37,58 @@ impl Benchmark {
     }
 }
 
-pub(super) fn run(benchmark: Benchmark, spec: Option<Value>, flags: &LabFlags) -> Result<Exit> {
+pub(super) async fn run(benchmark: Benchmark, spec: Option<Value>, flags: &LabFlags) -> Result<Exit> {
+    flags.output.check()?;
     let mut experiment = Experiment::new(benchmark.topic(), spec);
-    let mut setup = Setup::new(flags.probe.settings().python);
     experiment.seconds = flags.seconds;
-    setup.threads = flags.threads;
-    let mut records = Vec::new();
-    let mut out = io::stdout();
-    for device in chosen(flags)? {
-        let mut record = Record::default();
-        let mut written = Ok(());
-        lab::measure(&experiment, &device, &setup, |event| {
-            let line = if flags.json {
-                let mut line = json!(event);
-                line["lane"] = device.id.clone().into();
-                Some(line.to_string())
-            } else {
-                in_words(benchmark, &device, &event.kind)
+    let settings = flags.settings();
+    let mut lanes = race::resolve(&settings, terminal::note).await?;
+    lanes.retain(|lane| lane.absence.is_none());
+    lanes.iter_mut().filter(|lane| lane.is_here()).for_each(|lane| lane.name.clone_from(&lane.device.id));
+    let library = Library::locate(None);
+    let mut written = Ok(());
+    let (logs, is_interrupted) = race::until_signal(async |stop| {
+        let mut logs = Vec::new();
+        for lane in lanes.iter().take_while(|_| !*stop.borrow()) {
+            let show = |event: &Event| {
+                note_queue(&lane.name, &event.kind);
+                let line = match flags.json {
+                    true => Some(json_line(&lane.name, event)),
+                    false => in_words(benchmark, &lane.name, &event.kind),
+                };
+                if let Err(error) = line.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")) {
+                    written = Err(error);
+                    stop.send_modify(|stop| *stop |= !flags.output.is_wanted());
+                }
             };
-            written = line.iter().try_for_each(|line| writeln!(out, "{line}"));
-            record.apply(event);
-        });
-        written?;
-        records.push((device, record));
-    }
-    let is_cpu = |device: &Device| device.hardware == "cpu" && !device.software;
-    if let Some((cpu, base)) =
-        records.iter().find(|(device, _)| is_cpu(device) && benchmark == Benchmark::Matmul && !flags.json)
-    {
-        for (device, record) in records.iter().filter(|(device, _)| !is_cpu(device)) {
-            if let Some(crossover) = Crossover::of(&record.measurements, &base.measurements) {
-                writeln!(out, "{}", crossover.in_words(&device.id, &cpu.id))?;
-            }
+            let job = Job::new(Work::Experiment(&experiment), &library);
+            logs.push(lane.log(job, &settings, stop.subscribe(), show, &drop).await);
         }
+        logs
+    })
+    .await?;
+    let exit = if is_interrupted { Exit::Interrupted } else { Exit::of_lanes(&logs) };
+    if benchmark == Benchmark::Matmul && !flags.json {
+        written = crossovers(&lanes, &logs).iter().try_for_each(|line| writeln!(io::stdout(), "{line}"));
     }
-    let has_failed = records.iter().any(|(_, record)| matches!(record.closing, Some(EventKind::Failed(_))));
-    Ok(if has_failed { Exit::Failed } else { Exit::Finished })
+    flags.output.save(json!(experiment.topic).as_str().unwrap_or_default(), experiment.spec, logs)?;
+    Ok(written.map(|()| exit)?)
 }
 
-fn chosen(flags: &LabFlags) -> Result<Vec<Device>, BadInput> {
-    if flags.device.is_empty() {
-        return Ok(devices::all(&flags.probe.settings())
-            .into_iter()
-            .filter(|device| !device.id.contains('+'))
-            .collect());
-    }
-    flags
-        .device
-        .iter()
-        .map(|id| Ok(devices::choose(id, false, &flags.probe.settings())?.candidates.remove(0)))
-        .collect()
+/// Compares each device that is no CPU with the CPU of its own host, or else with the first CPU.
+fn crossovers(lanes: &[Lane], logs: &[LaneLog]) -> Vec<String> {
+    let measured = lanes.iter().zip(logs).map(|(lane, log)| (lane, log.record().measurements));
+    let (cpus, others): (Vec<_>, Vec<_>) =
+        measured.partition(|(lane, _)| lane.device.hardware == "cpu" && !lane.device.software);
+    let compare = |(lane, points): &(&Lane, Vec<Measured>)| {
+        let (cpu, base) = cpus.iter().min_by_key(|(cpu, _)| cpu.device.host != lane.device.host)?;
+        Some(printable(&Crossover::of(points, base)?.in_words(&lane.name, &cpu.name)))
+    };
+    others.iter().filter_map(compare).collect()
 }
 
 /// Rows are printed as they come, so the columns have fixed widths.
-fn in_words(benchmark: Benchmark, device: &Device, event: &EventKind) -> Option<String> {
+fn in_words(benchmark: Benchmark, lane: &str, event: &EventKind) -> Option<String> {
     let row = |cells: &[&str]| cells.iter().map(|cell| format!("{cell:>14}")).collect::<String>();
     Some(match event {
         EventKind::Started(started) => {
@@ -95,12 +97,13 @@ fn in_words(benchmark: Benchmark, device: &Device, event: &EventKind) -> Option<
                 Benchmark::Transfer => &["COPY", "THERE", "GB/S", "BACK", "GB/S"],
                 Benchmark::Batch => &["BATCH", "IMAGES/S"],
             };
-            format!("{}: {}\n{}", device.id, printable(&devices::describe(&started.device)), row(headings))
+            format!("{}: {}\n{}", printable(lane), printable(&devices::describe(&started.device)), row(headings))
         }
         EventKind::Measured(point) => row(&cells(benchmark, point).iter().map(String::as_str).collect::<Vec<_>>()),
         EventKind::Finished(_) if benchmark == Benchmark::Batch => String::new(),
         EventKind::Finished(_) => "Every result was checked, and is exact.\n".into(),
-        other => format!("{} failed. {}\n", device.id, printable(other.closing_message()?)),
+        EventKind::Cancelled(notice) => format!("{}\n", printable(&notice.message)),
+        other => format!("{} failed. {}\n", printable(lane), printable(other.closing_message()?)),
     })
 }
 

@@ -1,9 +1,12 @@
-//! `digit-derby bench`: what a host's devices can do.
+//! `digit-derby bench`: what devices can do, here and on agents.
 
 mod estimate;
 mod flags;
 mod lab;
+mod output;
+mod remote;
 mod scaling;
+mod split;
 mod synthetic;
 
 use std::path::PathBuf;
@@ -14,8 +17,10 @@ use clap::Subcommand;
 use self::flags::{BenchFlags, LabFlags, SyntheticFlags};
 use self::lab::Benchmark;
 use crate::commands::exit::Exit;
-use crate::commands::terminal;
+use crate::commands::flags::ChangeFlags;
+use crate::commands::{runtime, terminal};
 use crate::host::launch::{self, Leader, Role};
+use crate::host::library::Library;
 use crate::host::specs;
 
 #[derive(Subcommand)]
@@ -30,25 +35,39 @@ pub(super) enum BenchCommand {
     Transfer(LabFlags),
     /// A spec's images/s against its batch size
     Batch {
-        /// A spec's JSON file, or a preset's name
+        /// A spec's JSON file, - for standard input, or a preset's name
         #[arg(default_value = "lenet")]
         spec: PathBuf,
         #[command(flatten)]
+        set: ChangeFlags,
+        #[command(flatten)]
         flags: LabFlags,
     },
+    /// One checked matrix product on two devices at once, and the share that is fastest
+    #[command(mut_arg("device", |device| device.required(true).help("A device, as ID or NAME/ID; give two")))]
+    #[command(mut_arg("seconds", |seconds| seconds.help("About how long it may take, which sets the product's size")))]
+    Split(LabFlags),
 }
 
 pub(super) fn run(command: &BenchCommand) -> Result<Exit> {
     match command {
         BenchCommand::Scaling(flags) => on_all_ranks(flags, |leader| scaling::run(flags, leader)),
         BenchCommand::Synthetic(flags) => on_all_ranks(&flags.bench, |leader| synthetic::run(flags, leader)),
-        BenchCommand::Matmul(flags) => lab::run(Benchmark::Matmul, None, flags),
-        BenchCommand::Transfer(flags) => lab::run(Benchmark::Transfer, None, flags),
-        BenchCommand::Batch { spec, flags } => lab::run(Benchmark::Batch, Some(specs::read(spec)?.to_value()), flags),
+        BenchCommand::Matmul(flags) => runtime::block_on(lab::run(Benchmark::Matmul, None, flags)),
+        BenchCommand::Transfer(flags) => runtime::block_on(lab::run(Benchmark::Transfer, None, flags)),
+        BenchCommand::Batch { spec, set, flags } => {
+            let spec = specs::read(spec, &set.changes, &Library::locate(None))?;
+            runtime::block_on(lab::run(Benchmark::Batch, Some(spec.to_value()), flags))
+        }
+        BenchCommand::Split(flags) => runtime::block_on(split::run(flags)),
     }
 }
 
 fn on_all_ranks(flags: &BenchFlags, lead: impl FnOnce(Option<&Leader>) -> Result<Exit>) -> Result<Exit> {
+    flags.output.check()?;
+    if remote::is_remote(flags) {
+        return lead(None);
+    }
     match launch::role(&flags.device, &flags.devices.settings(&flags.probe), terminal::note)? {
         Role::Follower => Ok(Exit::Finished),
         Role::Leader(leader) => lead(Some(&leader)),

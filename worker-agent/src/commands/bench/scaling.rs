@@ -4,16 +4,20 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use derby_protocol::{DeviceId, EventKind, Record};
+use derby_protocol::race::LaneLog;
+use derby_protocol::{DeviceId, EventKind};
 use derby_spec::{Plan, Spec};
 use serde::Serialize;
 
 use super::flags::BenchFlags;
+use super::remote;
+use crate::client::race::{Job, Work};
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
 use crate::host::devices::{self, Choice, DeviceKind};
 use crate::host::engines::Setup;
 use crate::host::error::BadInput;
+use crate::host::inputs::Inputs;
 use crate::host::launch::{self, Leader};
 use crate::host::runner::in_process;
 use crate::host::text::printable;
@@ -44,9 +48,15 @@ struct Row {
 
 pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
     let mut inputs = flags.input.read()?;
-    inputs.check_blobs()?;
     let plan = inputs.plan.clone();
-    let (stem, indices) = members(flags, leader)?;
+    let (stem, indices) = if remote::is_remote(flags) {
+        let (plan, library) = inputs.into_library()?;
+        inputs = Inputs::of(plan.spec().clone(), library)?;
+        remote_members(flags)?
+    } else {
+        inputs.check_blobs()?;
+        members(flags, leader).map(|(stem, indices)| (stem.into(), indices))?
+    };
     let doubling = std::iter::successors(Some(1), |count| Some(2 * count)).take_while(|&count| count < indices.len());
     let counts: Vec<_> = doubling.chain([indices.len()]).collect();
     let mut runs = Vec::new();
@@ -56,31 +66,35 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
     {
         runs.push((fixed, count, if fixed == Fixed::GlobalBatch { plan.clone() } else { with_batches(&plan, count)? }));
     }
-    let stop = signals::stop_flag()?;
+    // A run on an agent hears the signal itself, and has to cancel there.
+    let stop = (!remote::is_remote(flags)).then(signals::stop_flag).transpose()?;
+    let mut logs = Vec::new();
+    let mut exit = Exit::Finished;
     let mut rows = Vec::<Row>::new();
     for (fixed, count, plan) in runs {
         if let Some(single) = rows.first().filter(|_| count == 1) {
             rows.push(Row { fixed, ..single.clone() });
             continue;
         }
-        let id = devices::group_id(stem, &indices[..count]);
+        let id = devices::group_id(&stem, &indices[..count]);
         terminal::note(&format!("Training on {id} with a batch of {}", plan.batch_size()));
-        let mut setup = Setup::new(flags.probe.settings().python);
-        // A rank is to be the same device in every row, so on a CPU it keeps its share of the threads.
-        let each = (flags.devices.threads.unwrap_or_else(machine::default_threads).get() / indices.len()).max(1);
-        setup.threads = NonZeroUsize::new(each * count);
-        setup.launched = leader.map(|leader| leader.launched.clone());
-        setup.launched.iter_mut().for_each(|launched| launched.ranks = count);
-        let choice = match leader {
-            Some(leader) => Choice::only(leader.device.clone()),
-            None => devices::choose(&id, false, &flags.probe.settings())?,
-        };
         inputs.plan = plan.clone();
-        let mut record = Record::default();
-        let closing = in_process::run(&inputs, choice, &setup, &stop, |event| record.apply(event)).closing;
-        if !matches!(closing, EventKind::Finished(_)) {
+        let mut events = Vec::new();
+        if let Some(stop) = &stop {
+            let (choice, setup) = prepare(flags, leader, &id, count, indices.len())?;
+            in_process::run(&inputs, choice, &setup, stop, |event| events.push(event));
+        } else {
+            let job = Job::new(Work::Training(&plan), &inputs.library);
+            events = remote::run(flags, &remote::find(flags, &id)?[0], job, |_| {})?.events;
+        }
+        let name = if fixed == Fixed::GlobalBatch { id.clone() } else { format!("{id}, batch {}", plan.batch_size()) };
+        let log = LaneLog::new(name, false, events);
+        let record = log.record();
+        logs.push(log);
+        if let Some(closing) = record.closing.as_ref().filter(|closing| !matches!(closing, EventKind::Finished(_))) {
             terminal::note(&format!("{id}: {}", printable(closing.closing_message().unwrap_or_default())));
-            return show(&rows, flags.json).map(|()| Exit::of_run(&closing));
+            exit = Exit::of_run(closing);
+            break;
         }
         let speed_up = rows.first().map_or(1.0, |single| single.wall_seconds / record.seconds());
         rows.push(Row {
@@ -95,7 +109,56 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
             efficiency: speed_up / count as f64,
         });
     }
-    show(&rows, flags.json).map(|()| Exit::Finished)
+    let shown = show(&rows, flags.json);
+    flags.output.save("scaling", Some(plan.spec().to_value()), logs)?;
+    shown.map(|()| exit)
+}
+
+/// Prepares a run on this machine, on `count` of the `most` devices.
+fn prepare(
+    flags: &BenchFlags,
+    leader: Option<&Leader>,
+    id: &str,
+    count: usize,
+    most: usize,
+) -> Result<(Choice, Setup)> {
+    let mut setup = Setup::new(flags.probe.settings().python);
+    // A rank is to be the same device in every row, so on a CPU it keeps its share of the threads.
+    let each = (flags.devices.threads.unwrap_or_else(machine::default_threads).get() / most).max(1);
+    setup.threads = NonZeroUsize::new(each * count);
+    setup.launched = leader.map(|leader| leader.launched.clone());
+    setup.launched.iter_mut().for_each(|launched| launched.ranks = count);
+    let choice = match leader {
+        Some(leader) => Choice::only(leader.device.clone()),
+        None => devices::choose(id, false, &flags.probe.settings())?,
+    };
+    Ok((choice, setup))
+}
+
+/// Returns the kind with its agent's name before it, and the indices of all the devices there to scale up to.
+fn remote_members(flags: &BenchFlags) -> Result<(String, Vec<usize>)> {
+    let (place, id) = flags.device.rsplit_once('/').unwrap_or_default();
+    let lanes = remote::find(flags, &format!("{place}/all"))?;
+    let offered: Vec<_> = lanes
+        .iter()
+        .filter_map(|lane| DeviceId::parse(lane.name.strip_prefix(place)?.strip_prefix('/')?).ok())
+        .collect();
+    let with_ranks = |id: &str| DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
+    let best = || offered.iter().filter_map(|id| with_ranks(&id.stem)).min_by_key(|kind| kind.is_cpu());
+    let kind = if id == "auto" { best() } else { with_ranks(id) }.ok_or_else(|| {
+        BadInput(format!("{} cannot train with other ranks; use its cuda, hpu or torch-cpu", flags.device))
+    })?;
+    if id != "auto" {
+        remote::find(flags, &flags.device)?;
+    }
+    if kind.is_cpu() {
+        terminal::note("On an agent, the ranks of every row divide all of its threads between them.");
+    }
+    let indices = DeviceId::parse(id).ok().and_then(|id| id.indices).unwrap_or_else(|| {
+        let cards = offered.iter().filter(|id| id.stem == kind.stem()).flat_map(|id| id.indices.clone()).flatten();
+        if kind.is_cpu() { vec![0, 1] } else { cards.collect() }
+    });
+    Ok((format!("{place}/{}", kind.stem()), indices))
 }
 
 /// Returns the kind, and the indices of all the devices to scale up to.

@@ -2,29 +2,26 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use derby_dataset::Dataset;
-use derby_lab::{StepTimer, timing_plan};
-use derby_protocol::{Device, DeviceId};
-use derby_spec::Plan;
-use derby_training::{Engine, EngineError};
+use derby_protocol::lab::{Experiment, Rounds, Topic};
+use derby_protocol::race::LaneLog;
+use derby_protocol::{Device, DeviceId, EventKind};
 use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::estimate::Estimate;
-use super::flags::SyntheticFlags;
+use super::flags::{BenchFlags, SyntheticFlags};
+use super::remote;
+use crate::client::race::{Job, Work};
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
-use crate::host::devices::{self, Choice};
+use crate::host::devices;
+use crate::host::engines::lab;
 use crate::host::error::BadInput;
 use crate::host::launch::{self, Leader};
 use crate::host::runner::in_process;
 use crate::host::text::printable;
-
-/// A round has so many batches, as Horovod's has, unless they would take less than [`ROUND_SECONDS`].
-const ROUND_BATCHES: usize = 10;
-
-const ROUND_SECONDS: f64 = 0.25;
 
 #[derive(Serialize)]
 struct Report {
@@ -43,78 +40,132 @@ struct Report {
 
 pub(super) fn run(flags: &SyntheticFlags, leader: Option<&Leader>) -> Result<Exit> {
     let bench = &flags.bench;
-    let plan = bench.input.read()?.plan;
-    let (mut choice, setup) = launch::prepare(&bench.device, false, &bench.devices.settings(&bench.probe), leader)?;
-    let devices = count_devices(&choice, leader);
-    let batch_size = flags.batch_size.map_or(plan.batch_size(), |each| (each as usize).saturating_mul(devices));
-    let plan = timing_plan(plan.spec(), batch_size, plan.data().train)
-        .map_err(|error| BadInput(format!("with a batch of {batch_size}: {error}")))?;
-    let data = Dataset::synthetic(&plan);
-    let mut engine = pollster::block_on(in_process::open_first(&plan, &data, &mut choice, &setup))?;
-
-    // Standard output is one JSON value, or else the lines as they come.
-    let say = |line: String| {
-        if bench.json {
-            terminal::note(&line);
-            return Ok(());
-        }
-        writeln!(io::stdout(), "{line}")
+    let inputs = bench.input.read()?;
+    let prepare = |devices: usize| {
+        let plan = &inputs.plan;
+        let batch_size = flags.batch_size.map_or(plan.batch_size(), |each| (each as usize).saturating_mul(devices));
+        let images = u32::try_from(plan.data().train).unwrap_or(u32::MAX);
+        let mut experiment = Experiment::new(Topic::Synthetic, Some(plan.spec().to_value()));
+        experiment.rounds = Some(Rounds {
+            batch_size,
+            images,
+            warm_up: flags.warm_up,
+            count: flags.rounds,
+            batches: flags.round_batches,
+        });
+        let (plan, rounds) = lab::synthetic_plan(&experiment)?;
+        Ok::<_, BadInput>((experiment, plan, Printer::new(bench, devices, rounds)))
     };
-    let device = engine.device();
-    say(format!("{}: {}", device.id, printable(&devices::describe(&device))))?;
-    let each = batch_size.div_ceil(devices);
-    let most = if batch_size.is_multiple_of(devices) { "" } else { "up to " };
-    say(format!("Global batch of {batch_size}, {most}{each} for each device. Warm-up batches: {}", flags.warm_up))?;
-    let mut timer = pollster::block_on(warm_up(flags, &plan, &mut engine))?;
-    say(format!("Rounds: {}. Batches in each: {}", flags.rounds, timer.steps()))?;
-    let mut speeds = Vec::new();
-    for round in 1..=flags.rounds {
-        let speed = pollster::block_on(timer.round(&mut engine))?;
-        let [each, total] = [speed / devices as f64, speed].map(|shown| figure(shown, shown));
-        say(format!("{:<12} {each} images/s per device, {total} in total", format!("Round {round}")))?;
-        speeds.push(speed);
-    }
-
-    let report = Report {
-        device: engine.device(),
-        devices,
-        batch_size,
-        warm_up: flags.warm_up as usize,
-        rounds: speeds.len(),
-        round_batches: timer.steps(),
-        per_device: Estimate::of(&speeds.iter().map(|speed| speed / devices as f64).collect::<Vec<_>>()),
-        total: Estimate::of(&speeds),
-        speeds,
-    };
-    if bench.json {
-        writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?;
+    let (log, mut printer) = if remote::is_remote(bench) {
+        let [lane] = &remote::find(bench, &bench.device)?[..] else {
+            bail!(BadInput("`synthetic` measures one device or group; name it".into()));
+        };
+        let (experiment, _, mut printer) = prepare(count_ranks(&lane.device))?;
+        let job = Job::new(Work::Experiment(&experiment), &inputs.library);
+        (remote::run(bench, lane, job, |event| printer.show(&event.kind))?, printer)
     } else {
-        say(summary("Per device", &report.per_device))?;
-        say(summary(&format!("Total on {devices}"), &report.total))?;
+        let (mut choice, setup) = launch::prepare(&bench.device, false, &bench.devices.settings(&bench.probe), leader)?;
+        let devices = leader.map_or_else(|| count_ranks(&choice.candidates[0]), |leader| leader.launched.ranks);
+        let (_, plan, mut printer) = prepare(devices)?;
+        let data = Dataset::synthetic(&plan);
+        let open = async || in_process::open_first(&plan, &data, &mut choice, &setup).await;
+        let rounds = printer.rounds;
+        let mut events = Vec::new();
+        lab::time_rounds(&plan, &rounds, open, |event| {
+            printer.show(&event.kind);
+            events.push(event);
+        });
+        (LaneLog::new(&printer.device.id, false, events), printer)
+    };
+    let closing = log.events.last().map(|last| last.kind.clone());
+    bench.output.save("synthetic", Some(inputs.plan.spec().to_value()), vec![log])?;
+    match closing {
+        Some(EventKind::Failed(notice)) => bail!("{}", notice.message),
+        Some(EventKind::Finished(_)) => printer.finish().map(|()| Exit::Finished),
+        _ => Ok(Exit::Interrupted),
     }
-    Ok(Exit::Finished)
 }
 
-fn count_devices(choice: &Choice, leader: Option<&Leader>) -> usize {
-    let listed = || DeviceId::parse(&choice.candidates[0].id).ok()?.indices.map(|indices| indices.len());
-    leader.map(|leader| leader.launched.ranks).or_else(listed).unwrap_or(1)
+fn count_ranks(device: &Device) -> usize {
+    DeviceId::parse(&device.id).ok().and_then(|id| id.indices).map_or(1, |indices| indices.len())
 }
 
-/// Returns a timer whose rounds have their length.
-async fn warm_up(flags: &SyntheticFlags, plan: &Plan, engine: &mut impl Engine) -> Result<StepTimer, EngineError> {
-    let mut timer = StepTimer::new(plan, flags.round_batches.map_or(ROUND_BATCHES, |batches| batches as usize));
-    let batches = flags.warm_up as usize;
-    if batches > 0 {
-        timer.seconds(engine, 1).await?;
+/// Prints the rounds as they come, and then what they add up to.
+struct Printer<'a> {
+    flags: &'a BenchFlags,
+    devices: usize,
+    rounds: Rounds,
+    device: Device,
+    round_batches: usize,
+    speeds: Vec<f64>,
+    /// The first failure of standard output.
+    output: io::Result<()>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(flags: &'a BenchFlags, devices: usize, rounds: Rounds) -> Self {
+        Self { flags, devices, rounds, device: Device::default(), round_batches: 0, speeds: Vec::new(), output: Ok(()) }
     }
-    // The first batch may compile, so only the others tell how long one takes.
-    if batches > 1 {
-        let batch_seconds = timer.seconds(engine, batches - 1).await? / (batches - 1) as f64;
-        if flags.round_batches.is_none() && ROUND_BATCHES as f64 * batch_seconds < ROUND_SECONDS {
-            timer.lengthen(engine, ROUND_SECONDS).await?;
+
+    /// Standard output is one JSON value, or else the lines as they come.
+    fn say(&mut self, line: &str) {
+        if self.flags.json {
+            terminal::note(line);
+        } else if self.output.is_ok() {
+            self.output = writeln!(io::stdout(), "{line}");
         }
     }
-    Ok(timer)
+
+    fn show(&mut self, event: &EventKind) {
+        let Rounds { batch_size, warm_up, count, .. } = self.rounds;
+        match event {
+            EventKind::Started(started) => {
+                self.device = started.device.clone();
+                if remote::is_remote(self.flags) {
+                    self.device.id.clone_from(&self.flags.device);
+                }
+                self.say(&printable(&format!("{}: {}", self.device.id, devices::describe(&self.device))));
+                let each = batch_size.div_ceil(self.devices);
+                let most = if batch_size.is_multiple_of(self.devices) { "" } else { "up to " };
+                self.say(&format!(
+                    "Global batch of {batch_size}, {most}{each} for each device. Warm-up batches: {warm_up}"
+                ));
+            }
+            EventKind::Measured(point) => {
+                if self.speeds.is_empty() {
+                    self.round_batches = point.batches.unwrap_or_default();
+                    self.say(&format!("Rounds: {count}. Batches in each: {}", self.round_batches));
+                }
+                let speed = point.images_per_second.unwrap_or_default();
+                self.speeds.push(speed);
+                let [each, total] = [speed / self.devices as f64, speed].map(|shown| figure(shown, shown));
+                let round = format!("Round {}", self.speeds.len());
+                self.say(&format!("{round:<12} {each} images/s per device, {total} in total"));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let devices = self.devices;
+        let report = Report {
+            device: self.device.clone(),
+            devices,
+            batch_size: self.rounds.batch_size,
+            warm_up: self.rounds.warm_up as usize,
+            rounds: self.speeds.len(),
+            round_batches: self.round_batches,
+            per_device: Estimate::of(&self.speeds.iter().map(|speed| speed / devices as f64).collect::<Vec<_>>()),
+            total: Estimate::of(&self.speeds),
+            speeds: self.speeds.clone(),
+        };
+        if self.flags.json {
+            return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?);
+        }
+        self.say(&summary("Per device", &report.per_device));
+        self.say(&summary(&format!("Total on {devices}"), &report.total));
+        Ok(std::mem::replace(&mut self.output, Ok(()))?)
+    }
 }
 
 fn summary(name: &str, &Estimate { mean, margin, spread }: &Estimate) -> String {

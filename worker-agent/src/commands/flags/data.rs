@@ -7,6 +7,7 @@ use clap::Args;
 use derby_files::ImportOptions;
 use derby_spec::limits;
 
+use super::changes::ChangeFlags;
 use crate::commands::terminal;
 use crate::host::inputs::{InputSettings, Inputs};
 use crate::host::library::Library;
@@ -39,8 +40,10 @@ pub(crate) struct ImportFlags {
 
 #[derive(Args)]
 pub(crate) struct InputFlags {
-    #[arg(help = format!("A spec's JSON file, or a preset: {}", specs::preset_names()))]
+    #[arg(help = format!("A spec's JSON file, - for standard input, or a preset: {}", specs::preset_names()))]
     pub spec: PathBuf,
+    #[command(flatten)]
+    pub set: ChangeFlags,
     /// Train on these folders of pictures, a set's files or archive, or an added set's name; may be repeated
     #[arg(long, value_name = "PATH")]
     pub data: Vec<PathBuf>,
@@ -76,6 +79,7 @@ impl InputFlags {
     pub(crate) fn read(&self) -> Result<Inputs> {
         let settings = InputSettings {
             spec: self.spec.clone(),
+            changes: self.set.changes.clone(),
             data: self.data.clone(),
             import: self.switches.settings(),
             init: self.init.clone(),

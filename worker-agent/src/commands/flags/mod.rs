@@ -2,6 +2,8 @@
 //!
 //! clap would show a group's doc comment in the help, so only the fields have one.
 
+mod agents;
+mod changes;
 mod data;
 mod devices;
 mod duration;
@@ -9,6 +11,8 @@ mod machine;
 mod model;
 mod tensorboard;
 
+pub(super) use self::agents::AgentFlags;
+pub(super) use self::changes::ChangeFlags;
 pub(super) use self::data::{ImportFlags, InputFlags};
 pub(super) use self::devices::{DeviceFlags, ProbeFlags};
 pub(super) use self::duration::duration;

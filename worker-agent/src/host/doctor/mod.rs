@@ -3,13 +3,20 @@
 mod system;
 
 use std::sync::mpsc;
+use std::time::Duration;
 
 use derby_engine_torch::{Check, Status};
-use derby_protocol::Device;
+use derby_protocol::event::Finished;
+use derby_protocol::lab::Measured;
+use derby_protocol::{Device, Event, EventKind};
 use derby_training::Trial;
+use serde::{Deserialize, Serialize};
 
 use crate::host::devices::{self, DeviceKind, Finding, ProbeSettings};
 use crate::host::engines::{NativeEngine, Setup};
+
+/// How long the search for one kind of device may take when a client has asked for it.
+const REMOTE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the checks of one kind of device have shown.
 pub(crate) struct Diagnosis {
@@ -17,6 +24,20 @@ pub(crate) struct Diagnosis {
     /// Whether the kind was asked for, or the machine has some trace of it. If not, no check counts as failed.
     pub is_expected: bool,
     pub checks: Vec<Check>,
+}
+
+/// A [`Diagnosis`] as it travels, which may be of a kind that this build does not know.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub kind: String,
+    pub is_expected: bool,
+    pub checks: Vec<Check>,
+}
+
+impl From<Diagnosis> for Findings {
+    fn from(Diagnosis { kind, is_expected, checks }: Diagnosis) -> Self {
+        Self { kind: kind.stem().into(), is_expected, checks }
+    }
 }
 
 /// Checks the kinds that were `asked` for, or all if none was. Each is checked when the iterator gets to it.
@@ -33,6 +54,20 @@ pub(crate) fn diagnose(asked: &[DeviceKind], settings: &ProbeSettings) -> impl I
         }
         Diagnosis { kind: finding.kind, is_expected, checks }
     })
+}
+
+/// Does the same for a client, as a run with a `measured` event for each kind. It returns the closing event.
+pub(crate) fn report(asked: &[String], setup: &Setup, mut emit: impl FnMut(Event)) -> EventKind {
+    let asked: Vec<_> = asked.iter().filter_map(|stem| DeviceKind::of(stem)).collect();
+    let settings = ProbeSettings { python: setup.python.clone(), timeout: REMOTE_TIMEOUT };
+    let points = diagnose(&asked, &settings).map(|diagnosis| {
+        let mut point = Measured::default();
+        point.diagnosis = serde_json::to_value(Findings::from(diagnosis)).ok().map(Box::new);
+        EventKind::Measured(point)
+    });
+    let closing = EventKind::Finished(Finished::default());
+    points.chain([closing.clone()]).enumerate().for_each(|(seq, kind)| emit(Event::new(seq, kind)));
+    closing
 }
 
 fn examine(finding: &Finding, cards: Option<Vec<Check>>, settings: &ProbeSettings) -> Vec<Check> {

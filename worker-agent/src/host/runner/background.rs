@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
+use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, Event, EventKind};
 use serde_json::Value;
@@ -87,6 +88,9 @@ impl Runner {
             Err(error) => return self.fail(run, format!("On this machine {error}. Choose another.")),
         };
         let turn = self.turns.wait_for(&device);
+        let is_half = Experiment::from_job(&spec).is_some_and(|experiment| experiment.topic == Topic::Split);
+        // The other half of a split may need the same processor, so a half only waits for the run before it to be gone.
+        let turn = async move { Some(turn.await).filter(|_| !is_half) };
         let (release, released) = oneshot::channel();
         let (sender, controls) = mpsc::channel(MOST_CONTROLS);
         self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });

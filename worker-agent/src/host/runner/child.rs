@@ -2,26 +2,28 @@
 //! frames.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use derby_process::{Frame, parent};
+use derby_protocol::cue::Cue;
 use derby_protocol::event::Snapshot;
-use derby_protocol::lab::Experiment;
+use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use derby_spec::{Plan, Spec};
 use serde_json::json;
 
-use super::control::RunControl;
+use super::control::{Instruction, RunControl};
 use super::in_process::{self, BlobSender, SnapshotKeeper, Supervision};
 use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
 use crate::host::inputs::{Inputs, LargeSet};
-use crate::host::platform;
 use crate::host::process::exit_with_parent;
+use crate::host::{doctor, platform};
 
 /// Carries out the job that the parent sends, and returns its closing event.
 pub(crate) fn run() -> Result<EventKind> {
@@ -54,9 +56,19 @@ pub(crate) fn run() -> Result<EventKind> {
         run_control.apply(Control::Pause);
     }
     let held = Arc::clone(&run_control);
-    exit_with_parent(move |frame| frame.decode().into_iter().for_each(|instruction| held.obey(instruction)));
+    let (cues, cued) = mpsc::sync_channel(Cue::MOST);
+    exit_with_parent(move |frame| match frame.decode() {
+        Ok(Instruction::Control(Control::Cue(cue))) => _ = cues.try_send(cue),
+        Ok(instruction) => held.obey(instruction),
+        Err(_) => {}
+    });
     if let Some(experiment) = Experiment::from_job(&spec) {
-        return Ok(lab::measure(&experiment, &device, &setup, |event| drop(send_event(&event))));
+        let emit = |event| drop(send_event(&event));
+        let next_cue = || cued.recv_timeout(Duration::from_secs(Cue::PATIENCE_SECONDS.into())).ok();
+        return Ok(match experiment.topic {
+            Topic::Doctor => doctor::report(&experiment.kinds, &setup, emit),
+            _ => lab::measure(&experiment, &device, &setup, next_cue, emit),
+        });
     }
     let large_set = large_set.map(LargeSet::Parents);
     let inputs = Inputs { given, large_set, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
