@@ -23,10 +23,10 @@ mod refusal;
 pub mod repeats;
 pub mod room;
 mod sets;
-mod spread;
-mod standings;
 #[doc(hidden)]
 pub mod split;
+mod spread;
+mod standings;
 pub mod wire;
 
 pub use confusion::{ConfusionError, ConfusionMatrix};

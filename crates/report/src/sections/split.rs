@@ -18,7 +18,8 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
         let points = split.points();
         let mut section = Section::new(format!("One {0}×{0} product on two devices", points.first()?.side));
         section.findings.extend(split.verdict().map(|verdict| verdict.in_words(lanes.map(|lane| lane.name()))));
-        let line = |seconds: &dyn Fn(&SplitPoint) -> f64| points.iter().map(|at| (at.percent(0), 1e3 * seconds(at))).collect();
+        let line =
+            |seconds: &dyn Fn(&SplitPoint) -> f64| points.iter().map(|at| (at.percent(0), 1e3 * seconds(at))).collect();
         let each = (0..2).map(|half| (lanes[half].series.clone(), line(&|at| at.timings[half].seconds())));
         let together = (Series { name: "together".into(), colour: results.lanes.len() }, line(&|at| at.seconds));
         section.blocks.push(Block::Plots(vec![Plot {
@@ -27,8 +28,10 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
             is_doubling: false,
             lines: each.chain([together]).collect(),
         }]));
-        let stages = lanes.iter().flat_map(|lane| ["product", "copies"].map(|stage| format!("{}, {stage}, ms", lane.name())));
-        let headings = [format!("Rows on {}", lanes[0].name())].into_iter().chain(stages).chain(["Together, ms".into()]);
+        let stages =
+            lanes.iter().flat_map(|lane| ["product", "copies"].map(|stage| format!("{}, {stage}, ms", lane.name())));
+        let headings =
+            [format!("Rows on {}", lanes[0].name())].into_iter().chain(stages).chain(["Together, ms".into()]);
         section.blocks.push(Block::Table(Table::new(headings.map(Column::Figures), points.iter().map(row))));
         Some(section)
     };

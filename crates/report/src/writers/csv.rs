@@ -1,8 +1,11 @@
 //! One row for each figure of each lane, for a spreadsheet or pandas.
 
+use std::collections::BTreeMap;
+
 use csv::{Terminator, WriterBuilder};
 use derby_protocol::Spread;
 use derby_protocol::comparison::Verdict;
+use derby_protocol::cue::{Share, Task};
 
 use super::text::one_line;
 use crate::baseline;
@@ -76,12 +79,32 @@ fn figures_of(results: &Results, lane: &Lane) -> Vec<Figure> {
     for figure in &figures::OF_POINTS {
         all.extend(lane.points(figure).into_iter().map(|(size, spread)| (figure.key.into(), Some(size), spread)));
     }
+    all.extend(shares(lane));
     for scaled in results.scaling.iter().filter(|scaled| std::ptr::eq(&results.lanes[scaled.lane], lane)) {
         let fixed = if scaled.fixed == Fixed::GlobalBatch { "global_batch" } else { "batch_per_device" };
         let both = [("speed_up", scaled.speed_up), ("efficiency", scaled.efficiency())];
         all.extend(both.map(|(name, spread)| (format!("{name}_at_fixed_{fixed}"), Some(scaled.devices), spread)));
     }
     all
+}
+
+/// Returns the times of a split's half, whose size is the number of rows that it had.
+fn shares(lane: &Lane) -> impl Iterator<Item = Figure> {
+    let mut times = BTreeMap::<_, Vec<_>>::new();
+    let answers = lane.finished.iter().flat_map(|run| &run.measurements).filter_map(|point| point.share);
+    for Share { cue, timing, .. } in answers.filter(|share| share.cue.task == Task::Time) {
+        let stages = [
+            ("send", timing.send_seconds),
+            ("multiply", Some(timing.multiply_seconds)),
+            ("fetch", timing.fetch_seconds),
+        ];
+        stages
+            .into_iter()
+            .for_each(|(stage, seconds)| times.entry((stage, cue.side, cue.rows)).or_default().extend(seconds));
+    }
+    times.into_iter().filter_map(|((stage, side, rows), seconds)| {
+        Some((format!("split_{side}_{stage}_seconds"), Some(rows), Spread::of(seconds)?))
+    })
 }
 
 fn values(figure: Option<&Figure>) -> Vec<String> {
