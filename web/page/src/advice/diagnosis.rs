@@ -92,6 +92,8 @@ fn has_diverged(record: &Record) -> bool {
 struct Rate {
     /// The optimizer's own, or a higher one that was set during the run.
     highest: f64,
+    /// The highest that held after the first tenth of the run.
+    lasting: f64,
     usual: f64,
 }
 
@@ -104,15 +106,27 @@ impl Rate {
             Optimizer::Adadelta { .. } => 1.0,
             _ => 0.003,
         };
-        let changes = plan.spec().rate_changes().iter().map(|change| change.lr);
-        Self { highest: changes.fold(optimizer.lr(), f64::max), usual }
+        let changes = plan.spec().rate_changes().iter().filter(|change| change.step < plan.total_steps());
+        let highest = changes.clone().map(|change| change.lr).fold(optimizer.lr(), f64::max);
+        let lasting = changes.fold(optimizer.lr(), |so_far, change| {
+            if change.step <= plan.total_steps() / 10 { change.lr } else { so_far.max(change.lr) }
+        });
+        Self { highest, lasting, usual }
     }
 
     fn lowered(&self, plan: &Plan) -> Fix {
         if self.highest > plan.spec().optimizer().lr() {
-            return Fix { label: "Drop the changes of rate".into(), pointer: "/rate_changes", value: Value::Null };
+            return Self::unchanged();
         }
         Self::set_to(self.usual.min(self.highest / 10.0))
+    }
+
+    fn raised(&self, plan: &Plan) -> Fix {
+        if plan.spec().rate_changes().is_empty() { Self::set_to(self.usual) } else { Self::unchanged() }
+    }
+
+    fn unchanged() -> Fix {
+        Fix { label: "Drop the changes of rate".into(), pointer: "/rate_changes", value: Value::Null }
     }
 
     fn set_to(rate: f64) -> Fix {
@@ -164,13 +178,13 @@ impl Run<'_> {
     /// Loaded weights are tuned at low rates on purpose.
     fn rate_too_low(&self, rate: &Rate) -> Option<Advice> {
         let is_slow = self.is_poor && self.fits_badly() && self.plan.spec().init().is_none();
-        (is_slow && rate.highest <= FAR_TOO_LOW * rate.usual).then(|| Advice {
+        (is_slow && rate.lasting <= FAR_TOO_LOW * rate.usual).then(|| Advice {
             reason: Reason::RateTooLow,
             text: format!(
                 "The [learning rate] of {} is far too low: each [step] hardly changes the net.",
-                format::setting(rate.highest)
+                format::setting(rate.lasting)
             ),
-            fix: Rate::set_to(rate.usual),
+            fix: rate.raised(self.plan),
         })
     }
 

@@ -39,14 +39,15 @@ fn advise(changes: &Value, training_loss: f64, tests: &[(f64, f64)]) -> Option<A
 fn each_plain_reason_is_named_with_its_fix() {
     let sgd = |lr: f64| json!({"/optimizer": {"type": "sgd", "lr": lr, "momentum": 0.9}});
     let rising = [(0.63, 0.8), (0.39, 0.88), (0.45, 0.88), (0.45, 0.88), (0.46, 0.88)];
-    let changed = json!({"/version": 2, "/rate_changes": [{"step": 100, "lr": 1}]});
+    let changed = |lr: f64| json!({"/version": 2, "/rate_changes": [{"step": 10, "lr": lr}]});
     for (changes, training_loss, tests, reason, fix) in [
         (sgd(1e30), 1e9, &[][..], Reason::Diverged, "Use learning rate 0.05"),
         (sgd(0.01), 1e9, &[], Reason::Diverged, "Use learning rate 0.001"),
         (json!({"/optimizer/lr": 1}), 2.3, &[(2.3, 0.11)], Reason::RateTooHigh, "Use learning rate 0.003"),
         (json!({"/optimizer/lr": 0.1}), 0.26, &[(0.37, 0.889)], Reason::RateTooHigh, "Use learning rate 0.003"),
         (sgd(10.0), 40.0, &[(50.0, 0.88)], Reason::RateTooHigh, "Use learning rate 0.05"),
-        (changed, 2.3, &[(2.3, 0.11)], Reason::RateTooHigh, "Drop the changes of rate"),
+        (changed(1e-6), 2.0, &[(2.0, 0.4)], Reason::RateTooLow, "Drop the changes of rate"),
+        (changed(1.0), 2.3, &[(2.3, 0.11)], Reason::RateTooHigh, "Drop the changes of rate"),
         (json!({"/optimizer/lr": 1e-5}), 2.2, &[(2.2, 0.3)], Reason::RateTooLow, "Use learning rate 0.003"),
         (json!({"/batch_size": 2000}), 1.9, &[(1.8, 0.6)], Reason::FewSteps, "Use batches of 64"),
         (json!({"/data/train_limit": 1280}), 1.0, &[(1.0, 0.7)], Reason::FewSteps, "Train for 15 epochs"),

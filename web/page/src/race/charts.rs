@@ -7,9 +7,13 @@ use super::model::Race;
 use super::plot::{self, XAxis};
 use crate::ui::axis::Axis;
 use crate::ui::chart::{Chart, Curve, LineStyle, letter};
+use crate::ui::format;
 
 /// The ratio between the fastest lane and the slowest from which a linear axis would flatten the slowest.
 const WIDE_SPEEDS: f64 = 30.0;
+
+/// The most changes of the learning rate that are drawn, which are the latest.
+const MOST_CHANGES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ChartKind {
@@ -86,7 +90,8 @@ impl<'a> Charts<'a> {
         let levels = if kind == ChartKind::Accuracy { self.accuracy_levels() } else { Vec::new() };
         let y = self.vertical_axis(kind, &curves, &faint, &levels);
         let marks = cursor.map(|step| self.marks(step)).unwrap_or_default();
-        Chart { faint, levels, marks, ..Chart::new(curves, Axis::linear(0.0, self.end()), y) }
+        let changes = if kind == ChartKind::Speed { Vec::new() } else { self.rate_changes() };
+        Chart { faint, levels, marks, changes, ..Chart::new(curves, Axis::linear(0.0, self.end()), y) }
     }
 
     fn curves(&self, points: impl Fn(&Lane, &Plan) -> Vec<[f64; 2]>) -> Vec<Curve> {
@@ -146,6 +151,17 @@ impl<'a> Charts<'a> {
         }
         let plans = races.map(|race| &race.plan).chain(self.plan);
         plans.map(|plan| self.along.place(&Default::default(), plan, plan.total_steps())).fold(0.0, f64::max)
+    }
+
+    /// Returns where the present race's learning rate was changed: on a clock, that of the last lane to get there.
+    fn rate_changes(&self) -> Vec<(String, f64)> {
+        let Some(&(None, race)) = self.races.last() else { return Vec::new() };
+        let changes = race.plan.spec().rate_changes().iter().filter(|change| change.step < race.plan.total_steps());
+        let placed = changes.rev().take(MOST_CHANGES).filter_map(|change| {
+            let place = self.marks(change.step).into_iter().map(|(_, place)| place).reduce(f64::max)?;
+            Some((format!("rate {}", format::setting(change.lr)), place))
+        });
+        placed.collect::<Vec<_>>().into_iter().rev().collect()
     }
 
     /// Returns a step's places. On their own clocks, lanes reach it at different times.

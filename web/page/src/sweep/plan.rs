@@ -4,7 +4,7 @@ use derby_spec::{Plan, Spec};
 
 use super::setting::SweptSetting;
 use super::state::{MOST_RACES, Run};
-use crate::build::draft::{self, Edit};
+use crate::build::draft;
 use crate::build::{BuildState, naming};
 use crate::race::Race;
 use crate::shell::Locks;
@@ -40,7 +40,7 @@ pub(super) fn plan(
 fn plan_run(setting: SweptSetting, typed: &str, build: &BuildState, locks: &Locks) -> Result<(Run, Plan), String> {
     let value = setting.value(typed, &build.draft);
     let mut spec = build.draft.clone();
-    draft::apply(&mut spec, Edit::Set(setting.pointer().into(), value.clone()));
+    setting.edits(&value, &build.draft).for_each(|edit| draft::apply(&mut spec, edit));
     if build.is_lesson_run() {
         spec["name"] = naming::EXPERIMENT.into();
     }

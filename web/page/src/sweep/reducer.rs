@@ -4,7 +4,6 @@ use super::action::SweepAction;
 use super::plan;
 use super::state::{Ending, Outcome, Sweep, SweepState};
 use crate::build::BuildState;
-use crate::build::draft::Edit;
 use crate::history::HistoryState;
 use crate::race::{Race, RaceState, Scheduler, plot};
 use crate::shell::{Locks, Shell};
@@ -29,7 +28,7 @@ pub(crate) fn reduce(sweeps: &mut SweepState, action: SweepAction, context: &mut
         SweepAction::Use(index) => {
             let Some(sweep) = &sweeps.latest else { return };
             let Some(run) = sweep.runs.get(index) else { return };
-            context.build.edit(Edit::Set(sweep.setting.pointer().into(), run.value.clone()));
+            sweep.setting.edits(&run.value, &context.build.draft).for_each(|edit| context.build.edit(edit));
             shell.inform(format!("The net now has {}. Start trains it.", sweep.setting.with_value(&run.typed)));
         }
     }

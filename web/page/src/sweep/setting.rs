@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::build::draft;
+use crate::build::draft::{self, Edit};
 use crate::ui::{format, numbers};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,13 @@ impl SweptSetting {
             Self::WeightDecay => "/optimizer/weight_decay",
             Self::Seed => "/seed",
         }
+    }
+
+    /// Returns the edits that give a draft one of its values. Rates that were set during a race would overrule a new one.
+    pub(super) fn edits(self, value: &Value, draft: &Value) -> impl Iterator<Item = Edit> + use<> {
+        let overrules = matches!(self, Self::LearningRate | Self::Optimizer) && !draft["rate_changes"].is_null();
+        let dropped = overrules.then(|| Edit::Set("/rate_changes".into(), Value::Null));
+        dropped.into_iter().chain([Edit::Set(self.pointer().into(), value.clone())])
     }
 
     /// Returns whether its values lie on a scale, along which a better one may be found.

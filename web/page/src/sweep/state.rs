@@ -90,7 +90,7 @@ pub(super) enum Ending {
     Diverged,
     Stopped,
     Failed,
-    /// The user changed its learning rate on the way, so it says nothing of its value.
+    /// Its learning rate was changed on the way, as is possible after a reload. It says nothing of its value.
     Amended,
 }
 

@@ -58,6 +58,18 @@ fn every_settings_suggestions_run_on_every_preset() {
 }
 
 #[test]
+fn rates_that_were_set_during_a_race_do_not_overrule_a_swept_one() {
+    let mut page = Page::open("#lanes=agent/cpu", true, true);
+    page.set("/version", 2);
+    page.set("/rate_changes", json!([{"step": 5, "lr": 0.001}]));
+    page.sweep();
+    page.act(Action::Sweep(SweepAction::Use(0)));
+    assert!(
+        [page.state.race.spec(), page.state.build.spec()].iter().all(|spec| spec.unwrap().rate_changes().is_empty())
+    );
+}
+
+#[test]
 fn wrong_values_are_refused_with_the_cause() {
     for (values, cause) in [
         ("0.1", "give 2 to 7 values"),

@@ -48,11 +48,13 @@ pub(crate) struct Chart {
     pub levels: Vec<(&'static str, f64)>,
     /// Places on the horizontal axis to point out, each for one curve or for all.
     pub marks: Vec<(Option<LineStyle>, f64)>,
+    /// Places on the horizontal axis where something was changed, each with what it became.
+    pub changes: Vec<(String, f64)>,
 }
 
 impl Chart {
     pub(crate) fn new(curves: Vec<Curve>, x: Axis, y: Axis) -> Self {
-        Self { curves, x, y, faint: Vec::new(), levels: Vec::new(), marks: Vec::new() }
+        Self { curves, x, y, faint: Vec::new(), levels: Vec::new(), marks: Vec::new(), changes: Vec::new() }
     }
 
     /// Returns the overlaid races' letters, each with its place in percent from the top left.

@@ -70,7 +70,7 @@ pub(crate) struct ChartProps {
 /// Draws a chart. Text and dots are placed in percent and lines are stretched, so it fits any box unmeasured.
 #[component]
 pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save }: &ChartProps) -> Html {
-    let Chart { curves, x, y, faint, levels, marks } = &**chart;
+    let Chart { curves, x, y, faint, levels, marks, changes } = &**chart;
     let frame = use_node_ref();
     let cursor = use_state_eq(|| None::<f64>);
     let setter = cursor.setter();
@@ -150,6 +150,15 @@ pub(crate) fn ChartView(ChartProps { id, title, note, unit, chart, sketch, save 
                         <g data-level={name}>
                             <line class="target" x1="0" x2="100%" y1={top(level)} y2={top(level)} />
                             <text class="tag level" x="100%" y={top(level)} dy={if y.place(level) < 50.0 { "-5" } else { "14" }}>{ name }</text>
+                        </g>
+                    }
+                    for (index, (name, along)) in changes.iter().enumerate() {
+                        <g data-change={name.clone()}>
+                            <line class="target" x1={left(*along)} x2={left(*along)} y1="0" y2="100%" />
+                            // Several changes can lie close together, so only the latest is named.
+                            if index + 1 == changes.len() {
+                                <text class="tag" x={left(*along)} y="0" dy="-3" text-anchor={if x.place(*along) < 50.0 { "start" } else { "end" }}>{ name }</text>
+                            }
                         </g>
                     }
                     for curve in faint {

@@ -10,6 +10,8 @@ use crate::ui::chart::{Chart, LineStyle};
 /// Races two lanes through ten steps. The first takes 1 s and then 4 s for five, and the second half as long.
 fn raced() -> Page {
     let mut page = Page::open("#lanes=browser/cpu,agent/cpu", true, false);
+    page.set("/version", 2);
+    page.set("/rate_changes", json!([{"step": 5, "lr": 0.001}]));
     page.start();
     for (lane, pace) in [(0, 1.0), (1, 0.5)] {
         page.train(lane, "a", 2.0, pace);
@@ -34,6 +36,13 @@ fn lanes_stand_side_by_side_on_their_own_clocks_and_the_cursor_marks_each() {
     let styles: Vec<_> = page.lanes().iter().map(|lane| Some(LineStyle::Lane(lane.index))).collect();
     assert_eq!(test_loss.marks, [(styles[0], 1.0), (styles[1], 0.5)]);
     assert_eq!(chart(&page, ChartKind::Loss, Some(XAxis::Samples), Some(5)).marks, [(None, 320.0)]);
+}
+
+#[test]
+fn a_change_of_rate_is_marked_on_either_axis() {
+    for (along, place) in [(XAxis::Steps, 5.0), (XAxis::Seconds, 1.0)] {
+        assert_eq!(chart(&raced(), ChartKind::Loss, Some(along), None).changes, [("rate 0.001".into(), place)]);
+    }
 }
 
 #[test]
