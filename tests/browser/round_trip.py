@@ -7,9 +7,12 @@ import runpy
 import sys
 from pathlib import Path
 
-import onnxruntime
 import torch
 from safetensors.torch import load_file
+
+# isort: split
+# It comes second, since it would load the system's libstdc++, which may be too old for PyTorch.
+import onnxruntime
 
 task, folder = sys.argv[1], Path(sys.argv[2])
 torch.manual_seed(0)
