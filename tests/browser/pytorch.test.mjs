@@ -57,7 +57,7 @@ test("a checkpoint from PyTorch loads under its own names, and leaves again as O
   await shows(derby.page.getByRole("alert"), /Git LFS pointer/);
   await python("tests/browser/round_trip.py", "write", folder);
   await derby.choose("Load weights", join(folder, "checkpoint.pt"));
-  await derby.page.getByText("`module.fc1` → layer 1 (linear)").waitFor();
+  await derby.page.getByText("`state_dict.module.fc1` → layer 1 (linear)").waitFor();
   await derby.openTab("Inside");
   const names = [];
   const saved = new Promise((resolve) => derby.page.on("download", async (download) => {

@@ -111,6 +111,7 @@ fn load(source: &Source) -> Result<(Picture, Served), String> {
     if bytes.len() > MOST_BYTES {
         return Err(format!("it is over the limit of {} MB; make it smaller", MOST_BYTES / 1_000_000));
     }
+    derby_spec::refuse_lfs_pointer(&bytes)?;
     let mut picture = Picture::default();
     let (ending, served) = match image::guess_format(&bytes) {
         Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg | ImageFormat::Gif | ImageFormat::WebP)) => {
