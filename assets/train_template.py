@@ -31,6 +31,9 @@ from torch import Tensor, nn
 # One part of a set: what gives the images at some indices as bytes, and all labels.
 Part = tuple[Callable[[Tensor], Tensor], Tensor]
 
+# A picture's file, and its class's name.
+Picture = tuple[Path, str]
+
 MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 
@@ -125,8 +128,7 @@ def read_pack(path: Path, part: str) -> tuple[Tensor, Tensor]:
     return images, labels.clone().view(torch.uint8 if width == 1 else torch.int32)
 
 
-def list_pictures(folder: Path) -> list[tuple[Path, str]]:
-    """Each picture in a folder of classes, with its class's name."""
+def list_pictures(folder: Path) -> list[Picture]:
     paths = (path.relative_to(folder) for path in sorted(folder.glob("*/**/*")) if path.suffix.lower() in PICTURES)
     return [(folder / path, path.parts[0]) for path in paths if not any(part[0] == "." for part in path.parts)]
 
@@ -144,21 +146,37 @@ def read_picture(path: Path) -> Tensor:
     return torch.frombuffer(bytearray(picture.tobytes()), dtype=torch.uint8).view(rows, columns, -1).permute(2, 0, 1)
 
 
+def fnv_1a(text: str) -> int:
+    value = 0xCBF29CE484222325
+    for byte in text.encode(errors="replace"):
+        value = (value ^ byte) * 0x100000001B3 % 2**64
+    return value
+
+
+def split(pictures: list[Picture]) -> tuple[list[Picture], list[Picture]]:
+    """Takes the same test part as Digit Derby does, so that a net is never tested on what it was trained on."""
+    pictures = sorted(pictures, key=lambda picture: (fnv_1a(picture[0].stem), picture[0].parent.as_posix()))
+    order = list(range(len(pictures)))
+    for index, draw in reversed(list(enumerate(draws([2, 0], len(order)).tolist()))):
+        other = draw * (index + 1) >> 32
+        order[index], order[other] = order[other], order[index]
+    held = set(sorted(order, key=lambda index: pictures[index][1])[6::7] or order[:1])
+    return [pictures[at] for at in order if at not in held], [pictures[at] for at in order if at in held]
+
+
 def read_pictures(folder: Path, part: str) -> tuple[Tensor, Tensor]:
-    parts = {path.name.lower(): path for path in folder.iterdir() if list_pictures(path)}
-    train = list_pictures(parts.get("train", folder))
-    test = next((list_pictures(parts[name]) for name in ("test", "val", "valid", "validation") if name in parts), [])
+    def named(word: str) -> list[Picture]:
+        parts = (list_pictures(path) for path in sorted(folder.iterdir()) if word in path.name.lower())
+        return next(filter(None, parts), [])
+
+    train = named("train")
+    test = (named("test") or named("val")) if train else []
+    if not test:
+        train, test = split(train or list_pictures(folder))
     # Weights that were trained already fix the classes' numbers.
     names = json.loads(METADATA.get("set", "{}")).get("class_names") or sorted({name for _, name in train + test})
     if unknown := {name for _, name in train + test} - set(names):
         sys.exit(f"The net has no class {min(unknown)!a}. Give the set that it was trained on.")
-    if not test:
-        # This is Digit Derby's own split, so the net is tested on pictures that it has never been trained on.
-        for index, draw in reversed(list(enumerate(draws([2, 0], len(train)).tolist()))):
-            other = draw * (index + 1) >> 32
-            train[index], train[other] = train[other], train[index]
-        count = max(len(train) // 7, 1)
-        test, train = train[:count], train[count:]
     chosen = train if part == "train" else test
     labels = torch.tensor([names.index(name) for _, name in chosen])
     return torch.stack([read_picture(path) for path, _ in chosen]), labels

@@ -46,7 +46,9 @@ def python_2(value: Any) -> bytes:
             case str():
                 return dump(value.encode())
             case bytes():
-                return (b"U" + bytes([len(value)]) if len(value) < 256 else b"T" + struct.pack("<I", len(value))) + value
+                return (
+                    b"U" + bytes([len(value)]) if len(value) < 256 else b"T" + struct.pack("<I", len(value))
+                ) + value
             case int():
                 return b"J" + struct.pack("<i", value)
             case list():

@@ -38,13 +38,17 @@ def as_torchvision(picture: Image.Image, size: int) -> Image.Image:
 
 def folders(counts: Mapping[str, int], first_seed: int = 0) -> Files:
     """So many different pictures in each folder."""
-    names = [f"{folder}/{folder[-3:].replace('/', '')}{at}.png" for folder, count in counts.items() for at in range(count)]
+    names = [
+        f"{folder}/{folder[-3:].replace('/', '')}{at}.png" for folder, count in counts.items() for at in range(count)
+    ]
     return {name: saved(photo(seed)) for seed, name in enumerate(names, first_seed)}
 
 
 def added(user: User, files: Files, *switches: str, folder: str = "set") -> tuple[Any, Part, Part]:
     """Adds a set, and returns its summary and the two parts of its blob, which must be of version 2."""
-    summary = json.loads(user.output("data", "add", "mine", user.write(files, folder), "--json", "--replace", *switches))
+    summary = json.loads(
+        user.output("data", "add", "mine", user.write(files, folder), "--json", "--replace", *switches)
+    )
     blob = io.BytesIO((user.library() / summary["digest"]).read_bytes())
     version, _, train, test, *shape = struct.unpack("<8x7I", blob.read(36))
     assert version == 2

@@ -78,9 +78,15 @@ LIKE_MNIST = {
     "one-hot rows": {"a.npz": npz(labels=lambda y: np.eye(10, dtype="f4")[y])},
     "one-hot rows, wide and in Fortran order": {"a.npz": npz(labels=lambda y: np.asfortranarray(np.eye(40)[y]))},
     "QMNIST's further columns": both(lambda part: idx(part.images), "qmnist-{}-images")
-    | both(lambda part: idx(np.column_stack([part.labels, *[np.full(len(part.labels), 99_999)] * 7]).astype("i4")), "qmnist-{}-labels"),
+    | both(
+        lambda part: idx(np.column_stack([part.labels, *[np.full(len(part.labels), 99_999)] * 7]).astype("i4")),
+        "qmnist-{}-labels",
+    ),
     "an index before the label": {"a.npz": npz(labels=lambda y: np.column_stack([np.arange(len(y)), y]))},
-    "file names beside the labels": {"a.npz": npz(), "train_files.npy": npy(np.array([f"{at}.png" for at in range(28)]))},
+    "file names beside the labels": {
+        "a.npz": npz(),
+        "train_files.npy": npy(np.array([f"{at}.png" for at in range(28)])),
+    },
     "labels in a text file": with_labels(lambda y: table(y[:, None]), "{}_labels.txt"),
     "labels on one line": with_labels(lambda y: table([y], delimiter=" ")),
     "labels from savetxt": with_labels(lambda y: table([f"{label:.18e}"] for label in y)),
@@ -89,12 +95,22 @@ LIKE_MNIST = {
     "labels from pandas, without an index": with_labels(lambda y: table([[0], *y[:, None]])),
     "labels under any heading": with_labels(lambda y: table([["Ziffer"], *y[:, None]]), "ziffern_{}.csv"),
     "labels, one-hot, in a table": with_labels(lambda y: table(ONE_HOT[y])),
-    "a table of pixels and one of labels": both(unlabelled, "{}_x.csv") | both(lambda part: table(part.labels[:, None]), "{}_y.csv"),
-    "one-hot columns": tables(lambda part: table([[*(f"label_{at}" for at in range(10)), *PIXEL_NAMES], *([*ONE_HOT[row[0]], *row[1:]] for row in part.rows())])),
+    "a table of pixels and one of labels": both(unlabelled, "{}_x.csv")
+    | both(lambda part: table(part.labels[:, None]), "{}_y.csv"),
+    "one-hot columns": tables(
+        lambda part: table(
+            [
+                [*(f"label_{at}" for at in range(10)), *PIXEL_NAMES],
+                *([*ONE_HOT[row[0]], *row[1:]] for row in part.rows()),
+            ]
+        )
+    ),
     "one-hot columns, last": tables(lambda part: table([*row[1:], *ONE_HOT[row[0]]] for row in part.rows())),
     "a further numbered column": tables(lambda part: table([[*HEADER, "fold1"], *([*row, 3] for row in part.rows())])),
     "1x1 to 28x28, sorted as text": tables(sorted_as_text),
-    "x before y": tables(lambda part: table([["label", *(f"x{at % 28}y{at // 28}" for at in range(784))], *part.rows()])),
+    "x before y": tables(
+        lambda part: table([["label", *(f"x{at % 28}y{at // 28}" for at in range(784))], *part.rows()])
+    ),
     "ARFF": both(arff, "{}.arff"),
     "ARFF, sparse": both(lambda part: gz(arff(part, is_sparse=True)), "{}.arff.gz"),
     "parquet": both(lambda part: parquet(part, list("0123456789")), "mnist/{}-00000-of-00001.parquet"),
@@ -104,12 +120,20 @@ LIKE_MNIST = {
         "validation-00000-of-00001.parquet": parquet(TEST),
         "test-00000-of-00001.parquet": parquet(THIRD, more={"label": [-1] * 10}),
     },
-    "mnist.pkl.gz": {"mnist.pkl.gz": gz(pickle.dumps(tuple((x.reshape(-1, 784) / np.float32(255), y) for x, y in (TRAIN, THIRD, TEST)), 2))},
+    "mnist.pkl.gz": {
+        "mnist.pkl.gz": gz(
+            pickle.dumps(tuple((x.reshape(-1, 784) / np.float32(255), y) for x, y in (TRAIN, THIRD, TEST)), 2)
+        )
+    },
     "three parts": {"a.npz": npz(), "x_val.npy": npy(THIRD.images), "y_val.npy": npy(THIRD.labels)},
     "a further part": idx_files() | {"more.csv": table(TRAIN.rows()[:9])},
     "two forms": {"a.zip": zipped(idx_files() | tables(lambda part: table([HEADER, *part.rows()[::-1]])))},
     "two forms, of which one is whole": idx_files() | {"all.csv": table(TEST.rows() + TRAIN.rows())},
-    "an unlabelled test file": {"train.csv": table(TRAIN.rows()), "val.csv": table(TEST.rows()), "test.csv": unlabelled(THIRD)},
+    "an unlabelled test file": {
+        "train.csv": table(TRAIN.rows()),
+        "val.csv": table(TEST.rows()),
+        "test.csv": unlabelled(THIRD),
+    },
 }
 NAMED = {
     "arrays": {"a.npz": npz(labels=lambda y: np.array(NAMES)[y])},
@@ -117,7 +141,10 @@ NAMED = {
     "a table": tables(lambda part: table([HEADER, *named(part)])),
     "a table, last": tables(lambda part: table([*row[1:], row[0]] for row in named(part))),
     "ARFF": both(lambda part: arff(part, [f"'{name}'" for name in NAMES]), "{}.arff"),
-    "parquet": both(lambda part: parquet(part, more={"id": range(len(part.labels)), "kind": [row[0] for row in named(part)]}), "{}.parquet"),
+    "parquet": both(
+        lambda part: parquet(part, more={"id": range(len(part.labels)), "kind": [row[0] for row in named(part)]}),
+        "{}.parquet",
+    ),
 }
 
 
@@ -148,17 +175,27 @@ def test_what_is_left_out_is_said(user: User, form: str, words: str) -> None:
 
 def test_kaggles_digits_get_a_test_part_from_the_training_file(user: User) -> None:
     alone = user.inspect({"train.csv": table([HEADER, *TRAIN.rows()])})
-    files = {"test.csv": unlabelled(TEST), "sample_submission.csv": table([["ImageId", "Label"], *([at, at % 2] for at in range(10))])}
+    files = {
+        "test.csv": unlabelled(TEST),
+        "sample_submission.csv": table([["ImageId", "Label"], *([at, at % 2] for at in range(10))]),
+    }
     assert user.inspect(files)["digest"] == alone["digest"]
 
 
 @pytest.mark.parametrize("protocol", [None, 2, 3, 4, 5])
 def test_cifar_10_as_torchvision_leaves_it(user: User, protocol: int | None) -> None:
     train, test = COLOUR
-    files = {f"data_batch_{at + 1}": cifar_batch(cut(train, 4 * at, 4 * at + 4), protocol=protocol) for at in (3, 1, 0, 4, 2)}
-    files |= {"test_batch": cifar_batch(test, protocol=protocol), "batches.meta": python_2({"label_names": NAMES, "num_vis": 3072})}
+    files = {
+        f"data_batch_{at + 1}": cifar_batch(cut(train, 4 * at, 4 * at + 4), protocol=protocol) for at in (3, 1, 0, 4, 2)
+    }
+    files |= {
+        "test_batch": cifar_batch(test, protocol=protocol),
+        "batches.meta": python_2({"label_names": NAMES, "num_vis": 3072}),
+    }
     files = each(files, "cifar-10-batches-py/{}".format)
-    assert user.inspect(files | {"cifar-10-python.tar.gz": gz(tarred(files))})["digest"] == sha256(pack_2(train, test, NAMES))
+    assert user.inspect(files | {"cifar-10-python.tar.gz": gz(tarred(files))})["digest"] == sha256(
+        pack_2(train, test, NAMES)
+    )
 
 
 def test_cifar_100_and_the_same_from_hugging_face(user: User) -> None:
@@ -182,7 +219,9 @@ def test_a_pickle_executes_nothing(user: User) -> None:
         def __reduce__(self) -> tuple[Any, ...]:
             return os.mkdir, ("sprung",)
 
-    assert "without images and their labels" in user.cannot_add({"data_batch_1": pickle.dumps({"data": Trap(), "labels": [1]})})
+    assert "without images and their labels" in user.cannot_add(
+        {"data_batch_1": pickle.dumps({"data": Trap(), "labels": [1]})}
+    )
     assert not (user.folder / "sprung").exists()
 
 
@@ -203,14 +242,19 @@ def test_a_file_for_each_class(user: User, name: str) -> None:
 @pytest.mark.parametrize("name", ["{part}/{own}.npy", "{own}_{part}.npy"])
 def test_a_file_for_each_class_and_part(user: User, name: str) -> None:
     counts = {("train", "cat"): 5, ("train", "dog"): 4, ("test", "cat"): 3, ("test", "dog"): 2}
-    summary = user.inspect({name.format(part=part, own=own): npy(noise(count).images) for (part, own), count in counts.items()})
+    summary = user.inspect(
+        {name.format(part=part, own=own): npy(noise(count).images) for (part, own), count in counts.items()}
+    )
     assert summary["class_names"] == ["cat", "dog"] and summary["class_counts"] == [[5, 3], [4, 2]]
 
 
 @pytest.mark.parametrize("brightest", [1, 8, 255])
 def test_a_label_after_grey_corners_is_asked_about(user: User, brightest: int) -> None:
     dice = np.random.default_rng(0)
-    parts = [Part(dice.integers(0, brightest + 1, (count, 28, 28), np.uint8), np.arange(count, dtype=np.uint8) % 10) for count in (60, 30)]
+    parts = [
+        Part(dice.integers(0, brightest + 1, (count, 28, 28), np.uint8), np.arange(count, dtype=np.uint8) % 10)
+        for count in (60, 30)
+    ]
     expected = sha256(pack(*(Part(part.images * (255 if brightest == 1 else 1), part.labels) for part in parts)))
     files = {name: part.rows() for name, part in zip(("train.csv", "test.csv"), parts, strict=True)}
     assert user.inspect({name: table(rows) for name, rows in files.items()})["digest"] == expected
@@ -220,7 +264,11 @@ def test_a_label_after_grey_corners_is_asked_about(user: User, brightest: int) -
 
 
 REFUSALS = {
-    "several labels for an image": ({"a.npz": npz(labels=lambda y: ONE_HOT[y] | ONE_HOT[0])}, "y_train.npy", "no class or several"),
+    "several labels for an image": (
+        {"a.npz": npz(labels=lambda y: ONE_HOT[y] | ONE_HOT[0])},
+        "y_train.npy",
+        "no class or several",
+    ),
     "an ID among further columns": (
         {"a.npz": npz(labels=lambda y: np.column_stack([np.arange(len(y)), y, y]))},
         "like an ID",
@@ -232,9 +280,17 @@ REFUSALS = {
     "ARFF without data": ({"a.arff": arff(TEST)[:999]}, "a.arff", "before its @data"),
     "parquet, cut": ({"a.parquet": parquet(TEST)[:-9]}, "a.parquet", "cut short"),
     "parquet with Zstandard": ({"a.parquet": parquet(TEST, compression="zstd")}, "ZSTD", "Snappy"),
-    "parquet with two columns": ({"a.parquet": parquet(TEST, more={"a": [1] * 10, "b": [2] * 10})}, "a, b", "--label-column"),
+    "parquet with two columns": (
+        {"a.parquet": parquet(TEST, more={"a": [1] * 10, "b": [2] * 10})},
+        "a, b",
+        "--label-column",
+    ),
     "a pickle, cut": ({"data_batch_1": cifar_batch(COLOUR[1])[:9999]}, "data_batch_1: it is cut short"),
-    "a pointer for a shard": (both(parquet, "{}-00000-of-00002.parquet") | {"train-00001-of-00002.parquet": POINTER}, "00001", "Git LFS"),
+    "a pointer for a shard": (
+        both(parquet, "{}-00000-of-00002.parquet") | {"train-00001-of-00002.parquet": POINTER},
+        "00001",
+        "Git LFS",
+    ),
     "a pointer in an archive": ({"a.zip": zipped({"digits": POINTER})}, "a.zip/digits", "Git LFS"),
     "7z": ({"a.7z": b"7z\xbc\xaf\x27\x1c\0\4"}, "packed with 7z", "unpack it yourself"),
     "HDF5": ({"a.h5": b"\x89HDF\r\n\x1a\n\0"}, "HDF5", "numpy.savez"),

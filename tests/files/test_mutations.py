@@ -21,7 +21,10 @@ SAMPLES = {
     "zip": {"a.zip": zipped(IDX, zipfile.ZIP_STORED)},
     "npz": {"a.npz": npz(*FEW)},
     "tar": {"a.tar": tarred(IDX).rstrip(b"\0") + bytes(1536)},
-    "fortran": {"x.npy": npy(np.asfortranarray(FEW[0].images, "f2")), "y.npy": npy(np.eye(6, dtype="u1")[FEW[0].labels])},
+    "fortran": {
+        "x.npy": npy(np.asfortranarray(FEW[0].images, "f2")),
+        "y.npy": npy(np.eye(6, dtype="u1")[FEW[0].labels]),
+    },
     "text labels": {"x.npy": npy(FEW[0].images), "y.npy": npy(FEW[0].labels.astype(str).astype(object))},
     "label file": {"x.npy": npy(FEW[0].images), "y.csv": table([["id", "label"], *enumerate(FEW[0].labels)])},
     "arff": {"a.arff": arff(FEW[0], is_sparse=True)},

@@ -75,19 +75,37 @@ FORMS = {
     },
     "Tiny ImageNet": under(train=TRAIN, val=flat(TEST, "images/"), test=flat(OTHER, "images/"))
     | {"val/val_annotations.txt": table(([*row, 0, 0, 9, 9] for row in rows(TEST)), delimiter="\t")},
-    "a table that agrees": SET | {"all.csv": table([["file", "label"], *([name, CLASSES.index(name.split("/")[1])] for name in SET)])},
-    "lists of the parts": under(images=TRAIN | TEST) | {"train.txt": "\n".join(TRAIN).encode(), "test.txt": "\n".join(TEST).encode()},
+    "a table that agrees": SET
+    | {"all.csv": table([["file", "label"], *([name, CLASSES.index(name.split("/")[1])] for name in SET)])},
+    "lists of the parts": under(images=TRAIN | TEST)
+    | {"train.txt": "\n".join(TRAIN).encode(), "test.txt": "\n".join(TEST).encode()},
     "CSV": listed(lambda files: table([["filename", "label"], *rows(files)])),
     "CSV without a header": listed(lambda files: table(rows(files))),
     "CSV without endings": listed(lambda files: table([["id", "breed"], *rows(files, lambda name: name[:-4])])),
     "CSV with the label first": listed(lambda files: table([["Tier", "Bild"], *(row[::-1] for row in rows(files))])),
     "CSV with Windows paths": listed(lambda files: table(rows(files, "C:\\Users\\me\\images\\{}".format))),
     "CSV from a spreadsheet": listed(
-        lambda files: table([["Pets"], [], ["file", "class", "age"], *([*row, "1,5"] for row in rows(files))], "utf-16", delimiter=";")
+        lambda files: table(
+            [["Pets"], [], ["file", "class", "age"], *([*row, "1,5"] for row in rows(files))], "utf-16", delimiter=";"
+        )
     ),
-    "CSV, one-hot": listed(lambda files: table([["file", *CLASSES], *([name, *(int(own == other) for other in CLASSES)] for name, own in rows(files))])),
+    "CSV, one-hot": listed(
+        lambda files: table(
+            [["file", *CLASSES], *([name, *(int(own == other) for other in CLASSES)] for name, own in rows(files))]
+        )
+    ),
     "CSV with a column of parts": flat(TRAIN | TEST)
-    | {"labels.csv": table([["file", "split", "kind"], *([name, "test" if name[:3] in ("tca", "tdo", "tai") else "train", own] for name, own in rows(TRAIN | TEST))])},
+    | {
+        "labels.csv": table(
+            [
+                ["file", "split", "kind"],
+                *(
+                    [name, "test" if name[:3] in ("tca", "tdo", "tai") else "train", own]
+                    for name, own in rows(TRAIN | TEST)
+                ),
+            ]
+        )
+    },
     "Kaggle": under(train=flat(TRAIN), val=flat(TEST), test=flat(OTHER))
     | {
         "labels.csv": table([["id", "label"], *rows(TRAIN | TEST)]),
@@ -100,7 +118,9 @@ def test_each_picture_is_in_its_part_with_its_class(user: User) -> None:
     summary, *parts = added(user, SET)
     assert summary["class_names"] == CLASSES and summary["shape"] == [3, 24, 32]
     for part, files in zip(parts, (TRAIN, TEST), strict=True):
-        expected = [(name.split("/")[0], planes(Image.open(io.BytesIO(file))).tobytes()) for name, file in files.items()]
+        expected = [
+            (name.split("/")[0], planes(Image.open(io.BytesIO(file))).tobytes()) for name, file in files.items()
+        ]
         assert sorted((CLASSES[label], image.tobytes()) for image, label in zip(*part, strict=True)) == sorted(expected)
 
 
@@ -141,7 +161,13 @@ def test_the_first_samples_have_every_class(user: User) -> None:
 
 def test_a_folder_or_an_archive_for_each_class_can_be_given(user: User) -> None:
     whole = user.inspect(TRAIN)["digest"]
-    user.write({f"{name}.zip": zipped(flat({path: file for path, file in TRAIN.items() if path.startswith(name)})) for name in CLASSES}, ".")
+    user.write(
+        {
+            f"{name}.zip": zipped(flat({path: file for path, file in TRAIN.items() if path.startswith(name)}))
+            for name in CLASSES
+        },
+        ".",
+    )
     for paths in (["set/train", "set/dog", "set/cat"], [f"{name}.zip" for name in CLASSES]):
         assert json.loads(user.output("data", "inspect", *paths, "--json"))["digest"] == whole
 
@@ -162,7 +188,9 @@ def test_numbers_in_a_table_are_the_labels(user: User) -> None:
 
 
 def test_a_named_column_outranks_the_folders(user: User) -> None:
-    files = SET | {"more.csv": table([["file", "age", "size"], *([name, 1, "SL"[at % 2]] for at, name in enumerate(SET))])}
+    files = SET | {
+        "more.csv": table([["file", "age", "size"], *([name, 1, "SL"[at % 2]] for at, name in enumerate(SET))])
+    }
     assert user.inspect(files, "--label-column", "size")["class_names"] == ["L", "S"]
     assert 'no column "sise"' in user.cannot_add({}, "--label-column", "sise")
 
@@ -182,7 +210,11 @@ REFUSALS = {
         "--skip-damaged",
     ),
     "two labels": (flat(TRAIN) | {"a.csv": table([*rows(TRAIN), ["cat0.png", "dog"]])}, "two different labels"),
-    "a blank label": (flat(TRAIN) | {"a.csv": table([*rows(TRAIN)[1:], ["cat0.png", ""]])}, "a.csv, row 9", "give each image a label"),
+    "a blank label": (
+        flat(TRAIN) | {"a.csv": table([*rows(TRAIN)[1:], ["cat0.png", ""]])},
+        "a.csv, row 9",
+        "give each image a label",
+    ),
     "two columns": (
         flat(TRAIN) | {"a.csv": table([["file", "kind", "mood"], *([*row, "calm"] for row in rows(TRAIN))])},
         "one of file, kind, mood",

@@ -103,7 +103,11 @@ def test_a_set_is_grey_if_all_its_pictures_are(user: User) -> None:
 def test_the_pixels_of_a_scaled_picture_are_the_same_on_every_machine(user: User) -> None:
     rows, columns = np.mgrid[:61, :83]
     pixels = np.dstack([rows * columns, 5 * rows + columns**2, rows ^ columns]).astype(np.uint8)
-    files = {f"{name}/{at}.png": saved(Image.fromarray(pixels[at:, : -1 - len(name)])) for name in ("a", "bb") for at in range(5)}
+    files = {
+        f"{name}/{at}.png": saved(Image.fromarray(pixels[at:, : -1 - len(name)]))
+        for name in ("a", "bb")
+        for at in range(5)
+    }
     assert user.inspect(files, "--size=17")["digest"] == "PINNED"
 
 
@@ -122,7 +126,12 @@ def test_arrays_are_scaled_as_pictures_are(user: User) -> None:
     assert np.array_equal(train.images, imported(user, files, "--size=9", "--grey"))
     grey = [Part(part.images[:, :1], part.labels) for part in parts]
     coloured = sha256(pack_2(*(Part(part.images.repeat(3, 1), part.labels) for part in grey)))
-    assert json.loads(user.output("data", "inspect", user.write({"a.npz": npz(*grey)}, "grey"), "--colour", "--json"))["digest"] == coloured
+    assert (
+        json.loads(user.output("data", "inspect", user.write({"a.npz": npz(*grey)}, "grey"), "--colour", "--json"))[
+            "digest"
+        ]
+        == coloured
+    )
 
 
 def test_pictures_of_several_sizes_need_a_size(user: User) -> None:
@@ -145,7 +154,9 @@ def jpeg_of(columns: int, rows: int) -> bytes:
 
 
 DAMAGED = {
-    **{f"cut {form}": (FORMS[form][:-400], "cut short") for form in ("JPEG", "JPEG, progressive", "PNG", "WebP", "BMP")},
+    **{
+        f"cut {form}": (FORMS[form][:-400], "cut short") for form in ("JPEG", "JPEG, progressive", "PNG", "WebP", "BMP")
+    },
     "cut GIF": (saved(PHOTO, "GIF")[:-400], "cut short"),
     "JPEG that ends early": (JPEG[:-400] + JPEG[-2:], "damaged"),
     "empty": (b"", "it is empty"),

@@ -99,7 +99,9 @@ def test_a_file_of_nothing(user, filling):
 
 
 def test_too_many_files(user):
-    assert "over 1000 files" in user.cannot_add({"a.zip": zipped({f"{at}.npy": npy(np.array([at])) for at in range(1001)})})
+    assert "over 1000 files" in user.cannot_add(
+        {"a.zip": zipped({f"{at}.npy": npy(np.array([at])) for at in range(1001)})}
+    )
 
 
 def test_an_archive_that_grows_without_measure(user):

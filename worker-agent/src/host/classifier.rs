@@ -16,9 +16,6 @@ use super::model::Model;
 
 const MOST_PICTURE_BYTES: u64 = 1 << 30;
 
-/// The endings by which a folder's pictures are found. Those of formats that are not read get their message so.
-const ENDINGS: [&str; 12] = ["jpg", "jpeg", "jfif", "png", "webp", "bmp", "gif", "heic", "heif", "avif", "tif", "tiff"];
-
 const ON_PAPER: &str = "Dark ink on paper, here and in any later picture, is made light on black and centred, as in \
                         MNIST. --as-is prevents that.";
 const TOO_LIGHT: &str =
@@ -109,8 +106,7 @@ pub(crate) fn pictures_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
         for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             // What cannot be opened stays in the list, and is reported in its turn.
             let found = entry.map_or_else(|error| error.path().unwrap_or(path).into(), |entry| entry.into_path());
-            let ending = found.extension().unwrap_or_default();
-            if ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)) && !found.is_dir() {
+            if derby_files::is_named_as_picture(&found.to_string_lossy()) && !found.is_dir() {
                 pictures.push(found);
             }
         }
