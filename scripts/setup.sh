@@ -140,6 +140,14 @@ need_python() {
   cp $wanted "$folder/requirements.txt"
 }
 
+# Sets torchvision_python. It has an environment of its own, since torchvision must be built for its very PyTorch.
+need_torchvision() {
+  local folder=$tools/torchvision
+  torchvision_python=$folder/bin/python
+  [[ -x $torchvision_python ]] || conda_env "$folder" python=3.12 pytorch-cpu 'torchvision=*=cpu*' ||
+    die "The benchmark of pictures needs micromamba, to install torchvision."
+}
+
 need_node() {
   if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null || ! have npm; then
     [[ -x $tools/node/bin/node ]] || conda_env "$tools/node" 'nodejs>=22' || die "The tests need Node.js 20 or later. Install it, or micromamba."

@@ -32,14 +32,6 @@ def write_part(folder: Path, name: str, count: int) -> None:
     (folder / f"{name}-labels").write_bytes(struct.pack(">2I", 0x801, count) + labels)
 
 
-def peak_of(process: subprocess.Popen[bytes], expected_status: int) -> int:
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != expected_status:
-        sys.exit(f"{process.args!r} ended with status {process.returncode}")
-    return memory.peak(usage)
-
-
 def add(binary: str, state: Path, count: int) -> int:
     """Adds a set to the library, and returns the peak memory of that."""
     with tempfile.TemporaryDirectory(dir=state) as files:
@@ -47,7 +39,7 @@ def add(binary: str, state: Path, count: int) -> int:
         write_part(Path(files), "test", TEST_IMAGES)
         command = [binary, "data", "add", "noise", files, "--state-dir", str(state)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            return peak_of(process, 0)
+            return memory.peak_of(process, 0)
 
 
 def drop_from_cache(state: Path) -> None:
@@ -65,7 +57,7 @@ def train(binary: str, state: Path, device: str, steps: int) -> tuple[Any, int]:
         for event in map(json.loads, process.stdout or ()):
             if event["type"] == "progress" and event["first_step"] + len(event["losses"]) >= steps:
                 process.send_signal(signal.SIGINT)
-                return event, peak_of(process, 130)
+                return event, memory.peak_of(process, 130)
     sys.exit("The run ended early. Use fewer --steps or more --images.")
 
 

@@ -1,6 +1,8 @@
 """A process's resident memory, in bytes."""
 
+import os
 import resource
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +10,15 @@ from pathlib import Path
 def peak(usage: resource.struct_rusage) -> int:
     """Linux starts a child's peak at its parent's size, so a process that measures others must not import PyTorch."""
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def peak_of(process: subprocess.Popen[bytes], expected_status: int) -> int:
+    """Waits for a process to end, and returns its peak."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != expected_status:
+        sys.exit(f"{process.args!r} ended with status {process.returncode}")
+    return peak(usage)
 
 
 def resident(pid: int) -> int | None:

@@ -62,7 +62,6 @@ def added(user: User, files: Files, *switches: str, folder: str = "set") -> tupl
 
 def imported(user: User, files: list[bytes], *switches: str) -> list[np.ndarray]:
     """Returns the image that each file becomes."""
-    classes = {f"{at:03}/photo.jpeg": file for at, file in enumerate(files)}
-    _, *parts = added(user, classes, *switches)
-    images = {label: image for part in parts for image, label in zip(*part, strict=True)}
-    return [images[at].astype(int) for at in range(len(files))]
+    classes = {f"train/{at:03}/photo.jpeg": file for at, file in enumerate(files)}
+    _, train, _ = added(user, classes | {"test/000/photo.jpeg": files[0]}, *switches)
+    return list(train.images[np.argsort(train.labels)].astype(int))

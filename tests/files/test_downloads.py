@@ -248,7 +248,7 @@ def test_a_file_for_each_class_and_part(user: User, name: str) -> None:
     assert summary["class_names"] == ["cat", "dog"] and summary["class_counts"] == [[5, 3], [4, 2]]
 
 
-@pytest.mark.parametrize("brightest", [1, 8, 255])
+@pytest.mark.parametrize("brightest", [1, 20, 255])
 def test_a_label_after_grey_corners_is_asked_about(user: User, brightest: int) -> None:
     dice = np.random.default_rng(0)
     parts = [

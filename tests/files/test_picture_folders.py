@@ -172,6 +172,15 @@ def test_a_folder_or_an_archive_for_each_class_can_be_given(user: User) -> None:
         assert json.loads(user.output("data", "inspect", *paths, "--json"))["digest"] == whole
 
 
+def test_one_picture_of_each_class_is_a_set(user: User) -> None:
+    assert user.inspect(OTHER)["class_names"] == ["cat", "dog"]
+
+
+def test_a_class_in_two_spellings_is_pointed_out(user: User) -> None:
+    summary = user.inspect(flat(TRAIN) | {"a.csv": table([*rows(TRAIN)[1:], ["cat0.png", "Cat."]])})
+    assert any('"Cat." and "cat" are two classes' in note for note in summary["notes"])
+
+
 def test_a_test_part_may_lack_classes(user: User) -> None:
     summary = user.inspect(under(train=TRAIN, test=folders({"dog": 2}, 50)))
     assert summary["class_counts"] == [[4, 0], [3, 2], [2, 0]]
@@ -202,6 +211,7 @@ def test_figures_beside_arrays_are_left_out(user: User) -> None:
 
 REFUSALS = {
     "no classes": (flat(TRAIN), "no labels for its 9 pictures", "a folder for each", "CSV"),
+    "a table without labels": (flat(TRAIN) | {"a.csv": table(row[:1] for row in rows(TRAIN))}, "a.csv was left out"),
     "parts without classes": (under(train=flat(TRAIN), test=flat(TEST)), "set/train: there are no labels"),
     "other classes in the test part": (under(train=TRAIN, test=each(TEST, str.upper)), '"CAT"', "name them alike"),
     "a missing picture": (

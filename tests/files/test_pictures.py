@@ -74,7 +74,7 @@ def test_a_size_scales_and_crops_as_torchvision_does(user: User, size: int) -> N
 
 @pytest.mark.parametrize("form", ["PNG", "JPEG"])
 def test_scaling_is_antialiased(user: User, form: str) -> None:
-    stripes = Image.fromarray(np.tile(np.array([0, 255], np.uint8), (300, 150)))
+    stripes = Image.fromarray(np.tile(np.array([0, 255], np.uint8), (304, 152)))
     for image in imported(user, [saved(stripes, form), saved(stripes.rotate(90), form)], "--size=13"):
         assert np.abs(image - 127.5).max() < 4
 
@@ -108,7 +108,9 @@ def test_the_pixels_of_a_scaled_picture_are_the_same_on_every_machine(user: User
         for name in ("a", "bb")
         for at in range(5)
     }
-    assert user.inspect(files, "--size=17")["digest"] == "PINNED"
+    assert (
+        user.inspect(files, "--size=17")["digest"] == "a2c7238d5c3504d563c5671c4148dd3b327d53330ad779b762c67cf0cd659376"
+    )
 
 
 def test_threads_change_nothing(user: User) -> None:

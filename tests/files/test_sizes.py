@@ -106,7 +106,7 @@ def test_too_many_files(user):
 
 def test_an_archive_that_grows_without_measure(user):
     entry = tarfile.TarInfo("nothing")
-    entry.size = 3 * 10**9
+    entry.size = 15 * 10**8
     megabyte = gz(bytes(10**6))
-    message = user.cannot_add({"a.tgz": gz(entry.tobuf()) + megabyte * 3000})
+    message = user.cannot_add({"a.tgz": gz(entry.tobuf()) + megabyte * 1500})
     assert "over 1 GB and over 200 times its size" in message

@@ -2,28 +2,25 @@
 
 use derby_dataset::blob::Header;
 use derby_graph::Shape;
-use derby_spec::{DataSize, random};
+use derby_spec::DataSize;
 
 use super::bounds::Bounds;
 use super::choice::{choose, names};
-use super::class_names::ClassNames;
+use super::class_names::{self, ClassNames};
 use super::error::{ImportError, Switch};
 use super::label_file;
 use super::labels::Labels;
 use super::left_out::LeftOut;
 use super::names::{Role, counted, is_named_as_labels};
 use super::options::ImportOptions;
-use super::output::{Outline, Selection};
+use super::output::Outline;
 use super::pairing::Pairing;
 use super::part::{Form, Part};
 use super::pictures::{self, Gallery};
+use super::selection::{SPLIT_SEED, TEST_ONE_IN, split, whole};
 use super::set::Set;
 use super::sheet::{self, Sheet};
 use super::spool::Scratch;
-
-/// A set without a test part gives up one image in this many, as MNIST does.
-const TEST_ONE_IN: usize = 7;
-const SPLIT_SEED: u32 = 0;
 
 /// Holds what the readers have found, but for loose pictures.
 #[derive(Default)]
@@ -67,13 +64,14 @@ pub(super) fn assemble(
         Some(name) => format!("the class {name:?}"),
         None => sets.iter().rev().max_by_key(|set| set.highest.0).map(|set| set.highest.1.clone()).unwrap_or_default(),
     };
+    let is_split = sets.len() == 1;
     let mut sets = sets.into_iter();
     let parts = match (sets.next(), sets.next()) {
         (Some(train), Some(test)) => [train, test].map(whole),
         (only, _) => split(only.expect("there is a set"))?,
     };
     let is_named = !own_names.is_empty();
-    let class_names = if is_named { own_names } else { choose_names(found.lists, highest + 1, &mut notes) };
+    let class_names = if is_named { own_names } else { class_names::choose(found.lists, highest + 1, &mut notes) };
     let mut class_counts = vec![[0; 2]; class_names.len().max(highest + 1)];
     for (column, part) in parts.iter().enumerate() {
         part.labels.iter().for_each(|&label| class_counts[label as usize][column] += 1);
@@ -87,11 +85,12 @@ pub(super) fn assemble(
         };
         return Err(ImportError::at(&files, problem));
     }
-    if is_named {
-        check_untrained(&files, &class_names, &class_counts, &mut notes)?;
+    if is_named && !is_split {
+        class_names::check_untrained(&files, &class_names, &class_counts, &mut notes)?;
     } else if class_counts[0] == [0; 2] && class_names.is_empty() {
         notes.push("No image has label 0. If the labels count from 1, use the switch for that.".into());
     }
+    notes.extend(class_names::note_on_twins(&class_names).filter(|_| is_named));
     notes.extend(remarks.into_iter().chain(found.left_out.notes()));
     let size = DataSize::new(parts[0].labels.len(), parts[1].labels.len(), class_counts.len());
     if size.classes > bounds.limits.classes {
@@ -195,80 +194,4 @@ fn common_shape(sets: &[Set], pictures: Option<Shape>, options: &ImportOptions) 
             })
         }
     }
-}
-
-/// Returns the names of the first list that has one for each class.
-fn choose_names(lists: Vec<ClassNames>, classes: usize, notes: &mut Vec<String>) -> Vec<String> {
-    let fits = |list: &&ClassNames| list.names.len() == classes || list.is_declared && list.names.len() > classes;
-    if let Some(list) = lists.iter().find(fits) {
-        notes.push(format!("Class names: {}.", list.file));
-        return list.names.clone();
-    }
-    notes.extend(lists.iter().map(|ClassNames { file, names, .. }| {
-        format!("{file} was left out: it has {} names for {classes} classes; give it just one for each.", names.len())
-    }));
-    Vec::new()
-}
-
-/// Points out classes that only the test part has, which are mostly another spelling of a name.
-fn check_untrained(
-    files: &str,
-    names: &[String],
-    counts: &[[usize; 2]],
-    notes: &mut Vec<String>,
-) -> Result<(), ImportError> {
-    let untrained: Vec<_> =
-        names.iter().zip(counts).filter(|(_, [train, _])| *train == 0).map(|(name, _)| name).collect();
-    let Some(first) = untrained.first() else { return Ok(()) };
-    if counts.iter().all(|counts| counts.contains(&0)) {
-        let problem = format!(
-            "the training part has none of the test part's classes, such as {first:?}; name them alike in both"
-        );
-        return Err(ImportError::at(files, problem));
-    }
-    notes.push(format!("No training image is of {} of the classes, such as {first:?}.", untrained.len()));
-    Ok(())
-}
-
-fn select(set: &Set, order: &[u32]) -> Selection {
-    Selection {
-        extents: set.extents.clone(),
-        samples: order.iter().map(|&at| set.pictures.get(at as usize).copied().unwrap_or(at)).collect(),
-        labels: order.iter().map(|&at| set.labels.values[at as usize]).collect(),
-    }
-}
-
-/// Takes all of a set. One that came class by class is shuffled, so that its first samples have every class.
-fn whole(set: Set) -> Selection {
-    match set.is_by_class {
-        true => select(&set, &random::sample_order(SPLIT_SEED, 0, set.len())),
-        false => select(&set, &Vec::from_iter(0..set.len() as u32)),
-    }
-}
-
-/// Splits a test part off.
-///
-/// Both parts are shuffled, so that the first samples of a set that is sorted by label have every class.
-fn split(set: Set) -> Result<[Selection; 2], ImportError> {
-    let count = set.len();
-    if count < 2 {
-        return Err(ImportError::at(&set.name, "it has one image; give at least two, to train on and to test"));
-    }
-    let mut order = random::sample_order(SPLIT_SEED, 0, count);
-    if !set.is_by_class || count < TEST_ONE_IN {
-        let (test, train) = order.split_at((count / TEST_ONE_IN).max(1));
-        return Ok([train, test].map(|order| select(&set, order)));
-    }
-    // Such sets are often tiny, so each class gives its share: every seventh image, if they were counted class by class.
-    let labels = &set.labels.values;
-    let mut ranks = vec![0; labels.iter().max().map_or(0, |&highest| highest as usize + 1)];
-    labels.iter().for_each(|&label| ranks[label as usize] += 1);
-    ranks.iter_mut().fold(0, |before, rank| before + std::mem::replace(rank, before));
-    let is_test = |at: &mut u32| {
-        let rank = &mut ranks[labels[*at as usize] as usize];
-        *rank += 1;
-        *rank % TEST_ONE_IN == 0
-    };
-    let test: Vec<_> = order.extract_if(.., is_test).collect();
-    Ok([order, test].map(|order| select(&set, &order)))
 }

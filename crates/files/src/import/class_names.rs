@@ -1,5 +1,6 @@
-//! The classes' names, from a file that lists them in the order of their labels.
+//! The classes' names, from a file that lists them in the order of their labels, and the slips that names have.
 
+use std::collections::HashMap;
 use std::io::Read;
 
 use super::error::ImportError;
@@ -41,4 +42,47 @@ pub(super) fn is_named_so(name: &str) -> bool {
     let base = base_name(name);
     let stems = ["classes", "class_names", "classnames", "label_names", "target_names", "names"];
     stems.iter().chain(&CIFAR_LISTS).any(|stem| base.starts_with(stem))
+}
+
+/// Returns the names of the first list that has one for each class.
+pub(super) fn choose(lists: Vec<ClassNames>, classes: usize, notes: &mut Vec<String>) -> Vec<String> {
+    let fits = |list: &&ClassNames| list.names.len() == classes || list.is_declared && list.names.len() > classes;
+    if let Some(list) = lists.iter().find(fits) {
+        notes.push(format!("Class names: {}.", list.file));
+        return list.names.clone();
+    }
+    notes.extend(lists.iter().map(|ClassNames { file, names, .. }| {
+        format!("{file} was left out: it has {} names for {classes} classes; give it just one for each.", names.len())
+    }));
+    Vec::new()
+}
+
+/// Points out classes that only the test part has, which are mostly another spelling of a name.
+pub(super) fn check_untrained(
+    files: &str,
+    names: &[String],
+    counts: &[[usize; 2]],
+    notes: &mut Vec<String>,
+) -> Result<(), ImportError> {
+    let untrained: Vec<_> =
+        names.iter().zip(counts).filter(|(_, [train, _])| *train == 0).map(|(name, _)| name).collect();
+    let Some(first) = untrained.first() else { return Ok(()) };
+    if counts.iter().all(|counts| counts.contains(&0)) {
+        let problem = format!(
+            "the training part has none of the test part's classes, such as {first:?}; name them alike in both"
+        );
+        return Err(ImportError::at(files, problem));
+    }
+    notes.push(format!("No training image is of {} of the classes, such as {first:?}.", untrained.len()));
+    Ok(())
+}
+
+/// Points out two names that differ only in case, spaces or punctuation. Single letters may well do that.
+pub(super) fn note_on_twins(names: &[String]) -> Option<String> {
+    let mut seen = HashMap::new();
+    names.iter().find_map(|name| {
+        let letters: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+        let twin = seen.insert(Some(letters).filter(|letters| letters.chars().count() > 1)?, name)?;
+        Some(format!("{twin:?} and {name:?} are two classes. If they are meant as one, spell them alike."))
+    })
 }

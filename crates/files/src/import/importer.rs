@@ -241,9 +241,12 @@ impl<S: Read + Write + Seek> SetImporter<S> {
                 Contents::Names(ClassNames::read(name, file)?)
             }
             _ => {
-                check_size(name, bytes, MOST_TABLE_BYTES)?;
-                let text = &mut bounded(file, MOST_TABLE_BYTES);
                 let dialect = table::dialect(name, start);
+                // A film beside the photos is only left out, however long it is.
+                if dialect.is_some() || is_named_as_data(&base) {
+                    check_size(name, bytes, MOST_TABLE_BYTES)?;
+                }
+                let text = &mut bounded(file, MOST_TABLE_BYTES);
                 if arff::is_arff(start) {
                     arff::read(name, start, text, column, spool)?
                 } else if self.found.sheets.len() < MOST_FILES && sheet::is_sheet(name, start, bytes, dialect.is_some())

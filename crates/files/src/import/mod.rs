@@ -38,6 +38,7 @@ mod pictures;
 mod pixels;
 mod release_1;
 mod rows;
+mod selection;
 mod set;
 mod sheet;
 mod spool;

@@ -63,7 +63,7 @@ impl Sheet {
         // Of separators that are as common, a comma loses, since beside the others it is a decimal mark.
         let separator =
             b",|;\t".iter().max_by_key(|separator| with(separator)).filter(|best| 2 * with(best) >= lines.len());
-        // Labels have spaces too, but not all of them, unless they are all in a list of one column.
+        // Names of classes have spaces too, but seldom beside a number or a file's name.
         let has_numbers =
             |line: &String| line.split(' ').any(|cell| cell.parse::<f64>().is_ok() || is_named_as_picture(cell));
         let is_spaced = 2 * with(&b' ') > lines.len() && lines.last().is_some_and(has_numbers);

@@ -9,8 +9,8 @@ use zune_jpeg::{JpegDecoder, JpegScale};
 use super::error::{PictureError, check_sides};
 use super::raster::{Raster, swaps_sides};
 
-/// The reductions, in eighths of the full size.
-const SCALES: [(usize, JpegScale); 3] = [(1, JpegScale::Eighth), (2, JpegScale::Quarter), (4, JpegScale::Half)];
+/// The reductions, in eighths of the full size. Milder ones have no vector code, and are slower than none.
+const SCALES: [(usize, JpegScale); 2] = [(1, JpegScale::Eighth), (2, JpegScale::Quarter)];
 
 /// Returns the upright picture, with at least the rows and columns of `least` if it has as many.
 pub(super) fn decode(bytes: &[u8], least: Option<[usize; 2]>, is_grey: bool) -> Result<Raster, PictureError> {
@@ -34,7 +34,8 @@ fn decode_with(
         Some([rows, columns]) if swaps_sides(orientation) => [columns, rows],
         _ => least.unwrap_or(sides),
     };
-    let scale = SCALES.into_iter().find(|(eighths, _)| (0..2).all(|at| sides[at] * eighths >= 8 * least[at]));
+    // With a third to spare, the scaler and not the reduction decides how fine patterns look.
+    let scale = SCALES.into_iter().find(|(eighths, _)| (0..2).all(|at| 3 * sides[at] * eighths >= 4 * 8 * least[at]));
     let colours = match decoder.input_colorspace() {
         Some(ColorSpace::Luma) => ColorSpace::Luma,
         Some(ColorSpace::YCbCr) if is_grey => ColorSpace::Luma,
@@ -47,4 +48,24 @@ fn decode_with(
     let pixels = decoder.decode().map_err(PictureError::damaged)?;
     let eighths = scale.map_or(8, |(eighths, _)| eighths);
     Ok(Raster::reduced(pixels, colours.num_components(), sides, eighths).upright(orientation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vector_code_decodes_as_plain_code_does() {
+        let files: [&[u8]; 3] = [
+            include_bytes!("../../tests/jpegs/420.jpg"),
+            include_bytes!("../../tests/jpegs/422-progressive.jpg"),
+            include_bytes!("../../tests/jpegs/444.jpg"),
+        ];
+        for file in files {
+            for (least, is_grey) in [(None, false), (None, true), (Some([6; 2]), false), (Some([3; 2]), false)] {
+                let plain = decode_with(DecoderOptions::default().set_use_unsafe(false), file, least, is_grey);
+                assert_eq!(decode(file, least, is_grey).unwrap().pixels, plain.unwrap().pixels);
+            }
+        }
+    }
 }

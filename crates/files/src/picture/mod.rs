@@ -12,7 +12,7 @@ mod preparation;
 mod raster;
 
 pub use error::PictureError;
-pub use handwriting::digit_on_paper;
 pub(crate) use format::Format;
+pub use handwriting::digit_on_paper;
 pub use preparation::prepare;
 pub(crate) use preparation::{Preparation, conform};

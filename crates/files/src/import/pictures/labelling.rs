@@ -101,7 +101,10 @@ pub(in crate::import) fn labelled(
     let sets = labelling.finish(options.labels_from_one, notes)?;
     match question {
         Some(question) if sets.is_empty() || options.label_column.is_some() && !is_chosen_found => Err(question),
-        _ if sets.is_empty() => Err(no_labels(catalogue, &groups)),
+        _ if sets.is_empty() => {
+            let on_tables = notes.iter().filter(|note| note.contains(" was left out: ")).take(3);
+            Err(on_tables.fold(no_labels(catalogue, &groups), |error, note| error.and(note)))
+        }
         _ => Ok(sets),
     }
 }
