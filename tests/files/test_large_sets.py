@@ -105,19 +105,42 @@ def test_two_senders_share_the_work_and_wrong_bytes_are_never_stored(user):
     assert (user.library("agent") / DIGEST).read_bytes() == BLOB
 
 
-def test_a_guest_leaves_nothing_behind_and_a_stale_partial_gives_way(user):
+def test_a_stale_partial_gives_way(user):
     stale = f".tmp-partial-{'0' * 64}-40"
     user.write({stale: bytes(5 * 10**6)}, "agent/library.v1")
     with user.serve("--max-library", "10") as link, client(link) as owner:
         assert "--max-library" in send(owner, 0)["message"]
         os.utime(user.library("agent") / stale, (os.path.getmtime(user.library("agent") / stale) - 700,) * 2)
-        with client(user.output("link", "--guest", "--state-dir", "agent").strip()) as guest:
-            assert [send(guest, part)["type"] for part in range(3)] == ["received"] * 3
-        for _ in range(60):
-            if not user.stored("agent"):
-                break
-            owner.receive("heartbeat")
-        assert not user.stored("agent")
+        assert send(owner, 0)["type"] == "received" and stale not in user.stored("agent")
+
+
+def guest(user, identity):
+    return client(user.output("link", "--guest", "--state-dir", "agent").strip(), identity)
+
+
+def test_a_guests_upload_goes_on_after_a_restart_and_counts_toward_the_quota_meanwhile(user):
+    quotas = ["--max-guest-storage", "12", "--max-all-guests-storage", "15"]
+    with user.serve(*quotas), guest(user, "first") as first:
+        # An upload that its guest has given up makes way for that guest's next.
+        first.demand("upload", digest="0" * 64, part=0, parts=PARTS, data=base64.b64encode(BLOB[:PART_BYTES]).decode())
+        assert [send(first, part)["type"] for part in range(3)] == ["received"] * 3
+        assert len(user.stored("agent")) == 1
+    with user.serve(*quotas), guest(user, "first") as first, guest(user, "second") as second:
+        assert "--max-all-guests-storage" in send(second, 0)["message"]
+        assert send(first, 0)["next"] == 3
+        assert {send(first, part)["type"] for part in range(3, PARTS)} == {"received"}
+        assert user.stored("agent") == {DIGEST}
+        # The blob now counts once, and not as a partial one too.
+        first.demand("upload", digest="1" * 64, part=0, parts=8, data="")
+
+
+def test_a_guest_must_send_all_of_a_set_that_the_owner_keeps_private(user, data):
+    user.output("data", "add", "mine", "set", "--state-dir", "agent")
+    with user.serve(), guest(user, "first") as first:
+        assert "next" not in send(first, 0)
+        assert first.ask("fetch", digest=DIGEST)["reason"] == "forbidden"
+        assert {send(first, part)["type"] for part in range(1, PARTS)} == {"received"}
+        assert first.demand("fetch", digest=DIGEST)["parts"] == PARTS
 
 
 def test_nothing_is_sent_where_the_library_is_shared(user, data):

@@ -115,11 +115,11 @@ class User:
 
 
 @contextlib.contextmanager
-def client(link):
+def client(link, identity=None):
     address, _, token = link.partition("#token=")
     with connect(address.replace("http", "ws", 1) + "ws", proxy=None) as socket:
         opened = Client(socket)
-        assert opened.ask("hello", version=1, token=token, client=uuid.uuid4().hex)["type"] == "welcome"
+        assert opened.ask("hello", version=1, token=token, client=identity or uuid.uuid4().hex)["type"] == "welcome"
         yield opened
 
 
