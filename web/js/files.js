@@ -1,7 +1,7 @@
 // Files and text on their way into and out of the page.
 
-/** More than this many dropped files are not a data set, and the importer says so. */
-const MOST_FILES = 1001;
+/** A browser takes minutes to list a dropped folder of more files than this. */
+const MOST_FILES = 200_000;
 
 const COPIED_STYLES = ["fill", "stroke", "stroke-width", "stroke-dasharray", "vector-effect", "font-size", "font-family", "text-anchor", "dominant-baseline", "opacity"];
 
@@ -41,12 +41,16 @@ export async function filesOf({ dataTransfer, target }) {
   // So that choosing the same file again is a change.
   if (!dataTransfer) target.value = "";
   const promised = (object, method) => new Promise((resolve, reject) => object[method](resolve, reject));
-  for (const entry of entries) {
-    if (files.length >= MOST_FILES) break;
-    if (entry.isFile) files.push({ name: entry.fullPath.slice(1), blob: await promised(entry, "file") });
-    const reader = entry.isDirectory && !entry.name.startsWith(".") && entry.createReader();
-    for (let some; reader && (some = await promised(reader, "readEntries")).length; ) entries.push(...some);
-  }
+  // A folder's entries are opened together, since each takes a round trip to the browser's main process.
+  const take = async (some) => {
+    const own = some.filter(({ isFile }) => isFile).map(async (entry) => ({ name: entry.fullPath.slice(1), blob: await promised(entry, "file") }));
+    files.push(...(await Promise.all(own)));
+    if (files.length > MOST_FILES) throw new Error(`there are over ${MOST_FILES.toLocaleString("en")} files; put them in an archive, or use the command line`);
+    for (const folder of some.filter(({ isDirectory, name }) => isDirectory && !name.startsWith("."))) {
+      for (let reader = folder.createReader(), more; (more = await promised(reader, "readEntries")).length; ) await take(more);
+    }
+  };
+  await take(entries);
   return files.filter(({ name }) => !name.includes("/.")).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 

@@ -11,9 +11,12 @@ use crate::sheet::Sheet;
 const MOST_CLASSES: usize = 256;
 const MOST_OF_A_CLASS: usize = 10;
 
-/// Where there would be more images than this, or more bytes, each class gets fewer.
+/// A larger image is thinned out to this side.
+const LONGEST_SIDE: usize = 64;
+
+/// Each class gets fewer images where all would be more than the page draws in one go, or more than this many shades.
 const MOST_IMAGES: usize = 300;
-const MOST_BYTES: usize = 8 << 20;
+const MOST_SHADES: usize = 640 << 10;
 
 /// For each class, or for the first of very many: its training and test samples, and some of its images.
 pub type Examples = Vec<([usize; 2], Sheet)>;
@@ -21,10 +24,10 @@ pub type Examples = Vec<([usize; 2], Sheet)>;
 pub fn examples_of_set(blob: impl Read + Seek) -> Result<Examples, DataError> {
     let mut set = SetReader::open(blob)?;
     let shape = set.header().shape;
-    let images = MOST_IMAGES.min(MOST_BYTES / shape.size()).max(1);
-    let classes = set.header().size.classes.min(MOST_CLASSES).min(images.max(MOST_OF_A_CLASS));
+    let images = MOST_IMAGES.min(MOST_SHADES / shape.size().min(3 * LONGEST_SIDE * LONGEST_SIDE));
+    let classes = set.header().size.classes.min(MOST_CLASSES);
     let found = set.examples(classes, (images / classes).clamp(1, MOST_OF_A_CLASS))?;
-    Ok(found.into_iter().map(|(counts, images)| (counts, Sheet::of_images(shape, &images))).collect())
+    Ok(found.into_iter().map(|(counts, images)| (counts, Sheet::of_images_within(shape, &images, LONGEST_SIDE))).collect())
 }
 
 /// Takes the first pieces of MNIST, and so counts nothing.

@@ -66,6 +66,9 @@ fn route_refusal(state: &mut State, address: &str, is_home: bool, refusal: Refus
         return state
             .with_races(|races, shell| remote::receive_refusal(races, address, &run, refusal, &mut shell.effects));
     }
+    if state.data.offers.sharing.take_if(|agent| agent == address).is_some() {
+        return state.shell.complain(refusal.message);
+    }
     let is_the_rooms =
         is_home && state.with_room(|room, context, shell| room::receive_refusal(room, &refusal, context, shell));
     if !is_the_rooms {

@@ -37,15 +37,18 @@ pub(crate) struct Offers {
     pub(super) all: Vec<Offer>,
     /// What `io` was last told.
     located: Vec<Origin>,
+    /// The address of the agent that was told to share a set or to stop, until it answers.
+    pub sharing: Option<String>,
 }
 
 impl Offers {
     pub(super) fn of_site(sets: &[OfferedSet]) -> Self {
-        Self { all: sets.iter().filter_map(|set| Offer::new(set.clone(), None)).collect(), located: Vec::new() }
+        Self { all: sets.iter().filter_map(|set| Offer::new(set.clone(), None)).collect(), ..Self::default() }
     }
 
     /// Takes an agent's list in place of its last one.
     pub(crate) fn receive(&mut self, agent: &Agent, sets: Vec<OfferedSet>) {
+        self.sharing.take_if(|address| *address == agent.link.address);
         self.all.retain(|offer| offer.origin.agent.as_ref() != Some(&agent.link.address));
         self.all.extend(sets.into_iter().filter_map(|set| Offer::new(set, Some(agent))));
         self.all.sort_by(|a, b| a.set.name.cmp(&b.set.name));

@@ -99,6 +99,7 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
             let own = data.offers.all.iter_mut().filter(|offer| offer.origin.agent.as_ref() == Some(&agent));
             own.filter(|offer| offer.set.name == name).for_each(|offer| offer.is_shared = Some(is_shared));
             shell.effects.push(Effect::Send(agent.clone(), Request::Share { name, shared: is_shared }));
+            data.offers.sharing = Some(agent.clone());
             // If the agent refuses, its list puts the box right again.
             shell.effects.push(Effect::Send(agent, Request::Sets));
         }

@@ -70,9 +70,9 @@ impl Picker {
     /// Takes the files of a drop or of an input's change. Without a `kind`, the name or the type of a lone file decides.
     pub(super) fn pick(self: &Rc<Self>, event: &Event, kind: Option<FileKind>) {
         let picker = Rc::clone(self);
-        // The input of a collection's class says which class it fills.
-        let input = event.target().and_then(|target| target.dyn_into::<Element>().ok()).filter(|_| kind.is_some());
-        let class = input.and_then(|input| input.get_attribute("data-class")?.parse().ok());
+        // Files that are chosen or dropped on a class's card are pictures for that class.
+        let card = event.target().and_then(|target| target.dyn_into::<Element>().ok()?.closest("[data-fills]").ok()?);
+        let class = card.and_then(|card| card.get_attribute("data-fills")?.parse().ok());
         let files = JsFuture::from(self.platform.files_of(event));
         spawn_local(async move {
             let action = match files.await {

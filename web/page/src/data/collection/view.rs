@@ -15,7 +15,7 @@ use crate::ui::tiles::Tiles;
 /// A class shows this many of its newest pictures at first, and as many more at each press.
 const SHOWN: usize = 30;
 
-/// `pick` takes the change of a file input, whose `data-class` says which class its pictures are for.
+/// `pick` takes the change of a file input. The `data-fills` around it says which class its pictures are for.
 pub(crate) fn view(
     collection: &Collection,
     medium: Medium,
@@ -41,7 +41,7 @@ pub(crate) fn view(
                 if is_loaded {
                     <ul>
                         for class in collection.of(medium) {
-                            <li key={class.id} data-collected={class.name.clone()}>{ class_card(collection, class, send, pick) }</li>
+                            <li key={class.id} data-collected={class.name.clone()} data-fills={(medium == Medium::Camera).then(|| class.id.to_string())}>{ class_card(collection, class, send, pick) }</li>
                         }
                     </ul>
                 }
@@ -95,7 +95,7 @@ fn class_card(collection: &Collection, class: &Class, send: &Callback<CollectAct
                 { text }
                 <input
                     type="file" accept="image/*" capture={is_live.then_some("environment")} multiple={!is_live}
-                    aria-label={format!("{text} of {name}")} data-class={id.to_string()} onchange={pick}
+                    aria-label={format!("{text} of {name}")} onchange={pick}
                 />
             </label>
         }

@@ -36,8 +36,8 @@ pub(super) fn view(examples: &Examples, names: ClassNames, classes: usize) -> Ht
                             if most.is_some() {
                                 <span title="Training images + test images">{ format!(" {} + {}", format::count(*train as u64), format::count(*test as u64)) }</span>
                             }
+                            { most.map(|most| bar(*train as f64 / most as f64)) }
                         </div>
-                        { most.map(|most| bar(*train as f64 / most as f64)) }
                         <Tiles sheet={images.clone()} label={format!("Images of class {}", names.of(class))} />
                     </li>
                 }
