@@ -24,6 +24,11 @@ pub struct Switches {
     pub labels_from_one: bool,
     /// Empty to find it by its heading.
     pub label_column: String,
+    /// The side that the images are scaled and cropped to.
+    pub size: Option<usize>,
+    pub grey: bool,
+    pub colour: bool,
+    pub skip_damaged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

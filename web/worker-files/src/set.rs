@@ -13,6 +13,10 @@ pub(crate) fn read(
     let mut options = ImportOptions::default();
     (options.transpose, options.labels_from_one) = (switches.transpose, switches.labels_from_one);
     options.label_column = Some(switches.label_column).filter(|column| !column.trim().is_empty());
+    options.size = switches.size;
+    options.grey = switches.grey;
+    options.colour = switches.colour;
+    options.skip_damaged = switches.skip_damaged;
     let mut importer = SetImporter::in_memory(options);
     for (name, file) in files {
         importer.add(&name, file)?;

@@ -12,7 +12,7 @@ pub(super) struct PublishedSet<'a> {
     /// The numbers of its training images, its test images and its classes.
     pub counts: [usize; 3],
     /// The side that its pictures are scaled to, if they differ in size.
-    pub size: Option<u32>,
+    pub size: Option<usize>,
     /// Its classes' names, where its files have none or only codes.
     pub class_names: &'a [&'a str],
 }
