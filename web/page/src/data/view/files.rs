@@ -29,29 +29,37 @@ pub(super) fn chooser(data: &DataState, send: &Callback<DataAction>, pick: &Call
 }
 
 fn switches(now: &Switches, send: &Callback<DataAction>) -> Html {
-    let flip = |change: fn(&mut Switches) -> &mut bool| {
-        let mut switches = now.clone();
-        *change(&mut switches) ^= true;
-        send.reform(move |_| DataAction::Switch(switches.clone()))
-    };
-    let typed = |change: fn(&mut Switches) -> &mut String| {
-        let now = now.clone();
-        send.reform(move |text| {
-            let mut switches = now.clone();
-            *change(&mut switches) = text;
-            DataAction::Switch(switches)
-        })
-    };
+    let size = now.size.map(|size| size.to_string()).unwrap_or_default();
+    let set_size = switch(now, send, |switches, text: String| {
+        switches.size = if text.trim().is_empty() { None } else { text.trim().parse().ok().or(switches.size) };
+    });
     html! {
         <div class="row switches" role="group" aria-label="How to read the files">
-            { fields::checkbox("Transpose, as EMNIST needs", now.transpose, flip(|switches| &mut switches.transpose)) }
-            { fields::checkbox("Labels count from 1", now.labels_from_one, flip(|switches| &mut switches.labels_from_one)) }
+            <label class="check" title="Scales each picture's shorter side to so many pixels, and crops its centre">
+                { "Size" }
+                <TextBox name="Size" placeholder="their own" text={size} set={set_size} />
+            </label>
+            { fields::checkbox("Grey", now.grey, switch(now, send, |new, _| (new.grey, new.colour) = (!new.grey, false))) }
+            { fields::checkbox("Three channels", now.colour, switch(now, send, |new, _| (new.colour, new.grey) = (!new.colour, false))) }
+            { fields::checkbox("Skip damaged pictures", now.skip_damaged, switch(now, send, |new, _| new.skip_damaged ^= true)) }
+            { fields::checkbox("Transpose, as EMNIST needs", now.transpose, switch(now, send, |new, _| new.transpose ^= true)) }
+            { fields::checkbox("Labels count from 1", now.labels_from_one, switch(now, send, |new, _| new.labels_from_one ^= true)) }
             <label class="check">
                 { "Label column" }
-                <TextBox name="Label column" placeholder="automatic" text={now.label_column.clone()} set={typed(|switches| &mut switches.label_column)} />
+                <TextBox name="Label column" placeholder="automatic" text={now.label_column.clone()} set={switch(now, send, |new, text| new.label_column = text)} />
             </label>
         </div>
     }
+}
+
+/// Makes a listener that has the files read with the present switches, after this change.
+fn switch<E: 'static>(now: &Switches, send: &Callback<DataAction>, change: fn(&mut Switches, E)) -> Callback<E> {
+    let now = now.clone();
+    send.reform(move |event| {
+        let mut switches = now.clone();
+        change(&mut switches, event);
+        DataAction::Switch(switches)
+    })
 }
 
 /// Draws how far the picked files have been read, and then what they hold or what is wrong with them.
