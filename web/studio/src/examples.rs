@@ -27,7 +27,10 @@ pub fn examples_of_set(blob: impl Read + Seek) -> Result<Examples, DataError> {
     let images = MOST_IMAGES.min(MOST_SHADES / shape.size().min(3 * LONGEST_SIDE * LONGEST_SIDE));
     let classes = set.header().size.classes.min(MOST_CLASSES);
     let found = set.examples(classes, (images / classes).clamp(1, MOST_OF_A_CLASS))?;
-    Ok(found.into_iter().map(|(counts, images)| (counts, Sheet::of_images_within(shape, &images, LONGEST_SIDE))).collect())
+    Ok(found
+        .into_iter()
+        .map(|(counts, images)| (counts, Sheet::of_images_within(shape, &images, LONGEST_SIDE)))
+        .collect())
 }
 
 /// Takes the first pieces of MNIST, and so counts nothing.

@@ -40,3 +40,11 @@ pub struct Preview {
     pub highest_label: String,
     pub notes: Vec<String>,
 }
+
+/// One of the [`Switches`], as the answer to a problem with the files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cure {
+    Size,
+    SkipDamaged,
+    LabelColumn,
+}

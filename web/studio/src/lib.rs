@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use examples::{Examples, examples_of_mnist, examples_of_set};
 pub use export::{Export, Exported, Format};
-pub use import::{FileQuestion, Preview, Switches};
+pub use import::{Cure, FileQuestion, Preview, Switches};
 pub use scene::{Closeup, GALLERY_IMAGES, Gallery, Input, Look, Scene, Score, Subject};
 pub use sheet::{Palette, Sheet};
 
@@ -51,6 +51,8 @@ pub enum Answer {
     /// The spec that starts from them, and a note on any layers that were renamed, left out or replaced.
     Weights(Value, Option<String>),
     Data(Preview),
+    /// Why the files are no set as they were read, and the switch that would cure that.
+    NeedsSwitch(String, Cure),
     Browsed(Examples),
     Gallery(Gallery),
     Scene(Scene),

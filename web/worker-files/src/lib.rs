@@ -28,9 +28,6 @@ fn answer(question: FileQuestion, files: Vec<File>) -> Result<(Answer, Vec<u8>),
             weights::import(&spec, &contents(files, derby_files::weights::MOST_BYTES)?.concat())
         }
         FileQuestion::Export(export) => export::write(export, &contents(files, u64::MAX)?.concat()),
-        FileQuestion::ImportData(switches) => {
-            let (preview, blob) = set::read(switches, files)?;
-            Ok((Answer::Data(preview), blob))
-        }
+        FileQuestion::ImportData(switches) => set::import(switches, files),
     }
 }

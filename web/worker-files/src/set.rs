@@ -3,26 +3,43 @@
 use std::error::Error;
 use std::io::{Cursor, Read, Seek};
 
-use derby_files::{ImportOptions, Imported, SetImporter, Summary};
-use derby_studio::{Preview, Switches, examples_of_set};
+use derby_files::{ImportOptions, Imported, SetImporter, Summary, Switch};
+use derby_studio::{Answer, Cure, Preview, Switches, examples_of_set};
 
-pub(crate) fn read(
+pub(crate) fn import(
     switches: Switches,
-    files: impl Iterator<Item = (String, impl Read + Seek)>,
-) -> Result<(Preview, Vec<u8>), Box<dyn Error>> {
+    mut files: impl Iterator<Item = (String, impl Read + Seek)>,
+) -> Result<(Answer, Vec<u8>), Box<dyn Error>> {
+    let mut importer = SetImporter::in_memory(options(switches));
+    let Imported { summary, pack, .. } =
+        match files.try_for_each(|(name, file)| importer.add(&name, file)).and_then(|()| importer.finish()) {
+            Ok(imported) => imported,
+            Err(error) => {
+                let Some(switch) = error.switch() else { return Err(error.into()) };
+                return Ok((Answer::NeedsSwitch(error.to_string(), cure(switch)), Vec::new()));
+            }
+        };
+    let Summary { source, details, highest_label, notes, .. } = summary;
+    let classes = examples_of_set(Cursor::new(&pack))?;
+    Ok((Answer::Data(Preview { source, details, classes, highest_label, notes }), pack))
+}
+
+fn options(switches: Switches) -> ImportOptions {
     let mut options = ImportOptions::default();
-    (options.transpose, options.labels_from_one) = (switches.transpose, switches.labels_from_one);
+    options.transpose = switches.transpose;
+    options.labels_from_one = switches.labels_from_one;
     options.label_column = Some(switches.label_column).filter(|column| !column.trim().is_empty());
     options.size = switches.size;
     options.grey = switches.grey;
     options.colour = switches.colour;
     options.skip_damaged = switches.skip_damaged;
-    let mut importer = SetImporter::in_memory(options);
-    for (name, file) in files {
-        importer.add(&name, file)?;
+    options
+}
+
+fn cure(switch: Switch) -> Cure {
+    match switch {
+        Switch::Size => Cure::Size,
+        Switch::SkipDamaged => Cure::SkipDamaged,
+        Switch::LabelColumn => Cure::LabelColumn,
     }
-    let Imported { summary, pack, .. } = importer.finish()?;
-    let Summary { source, details, highest_label, notes, .. } = summary;
-    let classes = examples_of_set(Cursor::new(&pack))?;
-    Ok((Preview { source, details, classes, highest_label, notes }, pack))
 }

@@ -53,6 +53,8 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
         DataAction::Keep => {
             let Loadable::Loaded(Preview { source, details, .. }) = std::mem::take(&mut data.preview) else { return };
             let set = keep(data, &data.name.clone(), source, details, shell);
+            // They were for these files, and could spoil the next ones unnoticed.
+            data.switches = Default::default();
             reduce(data, DataAction::Use(Some(set.source.digest)), context, shell);
         }
         DataAction::Use(digest) => {
@@ -159,6 +161,10 @@ pub(crate) fn receive_preview(data: &mut DataState, answer: Result<Answer, Strin
     data.preview = match answer {
         _ if data.questions > 0 || data.preview == Loadable::Idle => return,
         Ok(Answer::Data(preview)) => Loadable::Loaded(preview),
+        Ok(Answer::NeedsSwitch(problem, cure)) => {
+            data.cure = Some(cure);
+            Loadable::Failed(problem)
+        }
         other => Loadable::Failed(other.err().unwrap_or_default()),
     };
     if std::mem::take(&mut data.is_new) {
@@ -174,6 +180,7 @@ fn read_files(data: &mut DataState, shell: &mut Shell) {
     }
     data.preview = Loadable::Loading;
     data.progress = 0.0;
+    data.cure = None;
     data.questions += 1;
     shell
         .effects

@@ -2,7 +2,7 @@
 
 use derby_protocol::OfferedSet;
 use derby_spec::Spec;
-use derby_studio::{Preview, Switches};
+use derby_studio::{Cure, Preview, Switches};
 use serde_json::Value;
 
 use super::collection::Collection;
@@ -44,6 +44,8 @@ pub(crate) struct DataState {
     /// The name that the picked files' set will get.
     pub name: String,
     pub preview: Loadable<Preview>,
+    /// The switch that would cure what is wrong with the picked files.
+    pub(super) cure: Option<Cure>,
     /// The fraction of the picked files that has been read.
     pub(super) progress: f64,
     /// The number of questions that the file worker has yet to answer. Only the last answer counts.

@@ -32,6 +32,9 @@ pub(super) struct GetFlags {
     /// Take the set's files from the folder at this URL, or from this folder on the disk
     #[arg(long, value_name = "URL")]
     mirror: Option<String>,
+    /// Scale the images to N×N [default: 128 for imagenette, and otherwise their own size]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=derby_spec::limits::SIDE as i64))]
+    size: Option<u16>,
     /// Fetch it even if a set has its name
     #[arg(long)]
     replace: bool,
@@ -72,8 +75,10 @@ fn get(set: &PublishedSet, flags: &GetFlags, library: &Library) -> Result<Option
         if error.is::<Unreachable>() { anyhow!("{error}. {}", by_hand(set, &name)) } else { error }
     })?;
 
+    let mut options = ImportOptions::default();
+    options.size = flags.size.map(Into::into).or(set.size);
     let (mut summary, draft) =
-        import::write(import::read(&paths, &ImportOptions::default(), library, &terminal::import_display())?, library)?;
+        import::write(import::read(&paths, &options, library, &terminal::import_display())?, library)?;
     if !library.add(&name, &summary.source, &summary.details, draft, flags.replace)? {
         bail!(taken());
     }

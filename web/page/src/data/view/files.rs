@@ -1,6 +1,6 @@
 //! Choosing files, the switches for reading them, and a look at what they hold.
 
-use derby_studio::{Preview, Switches};
+use derby_studio::{Cure, Preview, Switches};
 use serde_json::Value;
 use yew::prelude::*;
 
@@ -11,6 +11,13 @@ use crate::data::state::{ClassNames, DataState};
 use crate::shell::Loadable;
 use crate::ui::controls::button;
 use crate::ui::fields::{self, Files, TextBox};
+use crate::ui::focus;
+
+/// The sides on offer for pictures that need one. Any other can be typed.
+const SIZES: [usize; 3] = [32, 64, 128];
+
+/// The ID of the box for the label column.
+const LABEL_COLUMN: &str = "label-column";
 
 pub(super) fn chooser(data: &DataState, send: &Callback<DataAction>, pick: &Callback<Event>) -> Html {
     html! {
@@ -46,7 +53,7 @@ fn switches(now: &Switches, send: &Callback<DataAction>) -> Html {
             { fields::checkbox("Labels count from 1", now.labels_from_one, switch(now, send, |new, _| new.labels_from_one ^= true)) }
             <label class="check">
                 { "Label column" }
-                <TextBox name="Label column" placeholder="automatic" text={now.label_column.clone()} set={switch(now, send, |new, text| new.label_column = text)} />
+                <TextBox id={LABEL_COLUMN} name="Label column" placeholder="automatic" text={now.label_column.clone()} set={switch(now, send, |new, text| new.label_column = text)} />
             </label>
         </div>
     }
@@ -77,11 +84,33 @@ pub(super) fn preview(data: &DataState, net: &Value, send: &Callback<DataAction>
                     Loadable::Idle | Loadable::Loading => html! {
                         <div class="empty">{ "Reading the files…" }<progress aria-label="Reading the files" value={format!("{:.3}", data.progress)} /></div>
                     },
-                    Loadable::Failed(problem) => html! { <p class="problem" data-problem="">{ format!("{}. Nothing was kept.", problem.trim_end_matches('.')) }</p> },
+                    Loadable::Failed(problem) => html! {
+                        <>
+                            <p class="problem" data-problem="">{ format!("{}. Nothing was kept.", problem.trim_end_matches('.')) }</p>
+                            { data.cure.map(|cure| answers(cure, &data.switches, send)) }
+                        </>
+                    },
                     Loadable::Loaded(found) => contents(data, net, found, send),
                 } }
             </div>
         </section>
+    }
+}
+
+/// Offers the likely answers to a problem that a switch would cure.
+fn answers(cure: Cure, now: &Switches, send: &Callback<DataAction>) -> Html {
+    let offer = |text: String, switches: Switches| button(text, send, move || DataAction::Switch(switches.clone()));
+    let sized = |size: usize| offer(format!("Scale to {size}×{size}"), Switches { size: Some(size), ..now.clone() });
+    html! {
+        <div class="row">
+            { match cure {
+                Cure::Size => SIZES.into_iter().map(sized).collect(),
+                Cure::SkipDamaged => offer("Go on without them".into(), Switches { skip_damaged: true, ..now.clone() }),
+                Cure::LabelColumn => html! {
+                    <button class="small" onclick={|_| focus::focus_soon(LABEL_COLUMN)}>{ "Name the label column" }</button>
+                },
+            } }
+        </div>
     }
 }
 
