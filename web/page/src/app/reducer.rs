@@ -67,7 +67,8 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
     if state.races().is_racing() != was_racing {
         state.shell.effects.push(Effect::KeepAwake(!was_racing));
     }
-    data::refresh(&mut state.data, &state.build, &state.agents, &mut state.shell);
+    let shows_data = state.shell.tab == Tab::Data && !state.shows_room();
+    data::refresh(&mut state.data, shows_data, &state.build, &state.agents, &mut state.shell);
     follow_on_stage(state);
     inspect_when_idle(state);
     std::mem::take(&mut state.shell.effects)
@@ -185,7 +186,7 @@ fn route_data(state: &mut State, action: DataAction) {
     state.with_data(|data, context, shell| data::reduce(data, action, context, shell));
     if is_collected && !state.lessons.locks().locks_some_of_the_spec() {
         route(state, Action::Race(RaceAction::Start));
-        state.shell.show_tab(Tab::default());
+        state.shell.show_tab(Tab::Race);
     }
 }
 

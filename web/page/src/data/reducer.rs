@@ -119,8 +119,13 @@ pub(crate) fn reduce(data: &mut DataState, action: DataAction, context: &mut Con
 }
 
 /// Catches up with the rest of the page, after every action.
-pub(crate) fn refresh(data: &mut DataState, build: &BuildState, agents: &AgentsState, shell: &mut Shell) {
-    let is_in_view = shell.tab == Tab::Data;
+pub(crate) fn refresh(
+    data: &mut DataState,
+    is_in_view: bool,
+    build: &BuildState,
+    agents: &AgentsState,
+    shell: &mut Shell,
+) {
     if data.offers.locate(agents, &mut shell.effects) || !is_in_view {
         data.gallery.retry();
     }
