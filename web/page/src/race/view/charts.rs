@@ -51,7 +51,6 @@ pub(crate) fn view(
 }
 
 /// Draws one chart alone, with its legend, as wide as the box around it.
-#[allow(dead_code, reason = "the lessons and the editor are about to use it")]
 pub(crate) fn single(context: &Context, kind: ChartKind, cursor: Option<usize>) -> Html {
     several(context, &[kind], cursor)
 }
