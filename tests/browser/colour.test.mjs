@@ -71,7 +71,7 @@ test("a colour set with named classes is previewed, adapts the preset, races, an
   await derby.openTab("Inside");
   await counts(derby.field("Drawing pad"), 0);
   await derby.choose("Choose a picture", "no.png", "no picture");
-  await shows(derby.panel, /cannot read that file as a picture/);
+  await shows(derby.notice, /The picture cannot be read/);
   await derby.choose("Choose a picture", "wide.png", await picture(page, "#00e", "#e00"));
   for (const lane of CPU_LANES) await derby.reads(lane, 2);
   await shows(page.locator(".guess").first(), /^blue/);

@@ -1,7 +1,9 @@
 // The first screen, as a visitor finds it: the guesses, the diagram, the track, the scrubber and the navigation.
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import test from "node:test";
-import { CPU_LANES, Derby, SEVEN, counts, endless, eventually, preset, shows, startAgent } from "./harness.mjs";
+import { CPU_LANES, Derby, SEVEN, counts, endless, eventually, preset, shows, startAgent, temporaryFolder } from "./harness.mjs";
 import { atEachWidth, misplaced } from "./inspections.mjs";
 import { use } from "./keyboard.mjs";
 
@@ -82,6 +84,22 @@ test("a visitor's first race", async (t) => {
     await derby.press("Clear");
     await counts(page.locator("[data-answer]"), 0);
     await derby.draw(SEVEN);
+  });
+
+  await t.test("a photograph of a dark digit on paper, dropped on the pad, is read as MNIST's would be", async () => {
+    const photograph = await page.evaluate(() => {
+      const pen = Object.assign(document.createElement("canvas"), { width: 640, height: 480 }).getContext("2d");
+      Object.assign(pen, { fillStyle: "#e8e0d0", strokeStyle: "#223", lineWidth: 22 });
+      pen.fillRect(0, 0, 640, 480);
+      pen.stroke(new Path2D("M380 120C300 110 290 340 380 340S460 130 380 120"));
+      return pen.canvas.toDataURL("image/jpeg").split(",")[1];
+    });
+    const path = join(await temporaryFolder(t), "zero.JPG");
+    await writeFile(path, photograph, "base64");
+    await derby.drop(path);
+    await answers(page, 0);
+    await derby.draw(SEVEN);
+    await answers(page, 7);
   });
 
   await t.test("a layer explains itself, and an open convolution slides its kernel, unless motion is reduced", async () => {

@@ -1,7 +1,7 @@
 //! What the page asks of its *file worker*, which reads and writes users' files. It is fetched at its first question.
 
 use derby_dataset::blob::Details;
-use derby_spec::Source;
+use derby_spec::{Source, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,6 +16,25 @@ pub enum FileQuestion {
     ImportData(Switches),
     /// With a model's weights, as safetensors or as plain floats. For the file to save.
     Export(Export),
+    /// With a user's picture. For the image that a net gets of it.
+    Prepare(Target),
+}
+
+/// The images that a net has learnt from, which a picture is made to look like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// The channels, rows and columns.
+    pub shape: [usize; 3],
+    /// Whether they are MNIST's, which are light on dark.
+    pub is_mnist: bool,
+}
+
+impl Target {
+    pub fn of(spec: &Spec) -> Self {
+        let shape = spec.image_shape();
+        let is_mnist = spec.source().is_none() && spec.synthetic().is_none();
+        Self { shape: [shape.channels, shape.rows, shape.columns], is_mnist }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use examples::{Examples, examples_of_mnist, examples_of_set};
 pub use export::{Export, Exported, Format};
-pub use import::{Cure, FileQuestion, Preview, Switches};
+pub use import::{Cure, FileQuestion, Preview, Switches, Target};
 pub use scene::{Closeup, GALLERY_IMAGES, Gallery, Input, Look, Scene, Score, Subject};
 pub use sheet::{Palette, Sheet};
 
@@ -54,6 +54,8 @@ pub enum Answer {
     /// Why the files are no set as they were read, and the switch that would cure that.
     NeedsSwitch(String, Cure),
     Browsed(Examples),
+    /// As `[channel, row, column]`.
+    Prepared(Vec<u8>),
     Gallery(Gallery),
     Scene(Scene),
     Augmented(Vec<Augmented>),

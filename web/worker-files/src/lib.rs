@@ -8,10 +8,13 @@ mod weights;
 
 use std::error::Error;
 
+use derby_files::picture;
 use derby_studio::file::{File, Reader, contents};
 use derby_studio::{Answer, FileQuestion};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
+
+const MOST_PICTURE_BYTES: u64 = 1 << 28;
 
 /// Returns the answer as JSON, and its bytes.
 #[wasm_bindgen]
@@ -26,6 +29,11 @@ fn answer(question: FileQuestion, files: Vec<File>) -> Result<(Answer, Vec<u8>),
     match question {
         FileQuestion::ImportWeights { spec } => {
             weights::import(&spec, &contents(files, derby_files::weights::MOST_BYTES)?.concat())
+        }
+        FileQuestion::Prepare(target) => {
+            let bytes = contents(files, MOST_PICTURE_BYTES)?.concat();
+            let digit = if target.is_mnist { picture::digit_on_paper(&bytes)? } else { None };
+            Ok((Answer::Prepared(digit.map_or_else(|| picture::prepare(&bytes, target.shape), Ok)?), Vec::new()))
         }
         FileQuestion::Export(export) => export::write(export, &contents(files, u64::MAX)?.concat()),
         FileQuestion::ImportData(switches) => set::import(switches, files),

@@ -204,7 +204,7 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
         | Question::Read { .. }
         | Question::Examine { .. }
         | Question::Show { .. }
-        | Question::File(FileQuestion::Export(_)) => {
+        | Question::File(FileQuestion::Export(_) | FileQuestion::Prepare(_)) => {
             inspect::receive_answer(&mut state.inspect, question, answer, &mut state.shell)
         }
     }

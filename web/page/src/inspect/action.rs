@@ -1,7 +1,6 @@
 //! What the user can do under Inside and Mistakes, and on the pad.
 
 use derby_dataset::blob::Details;
-use derby_spec::net::Shape;
 use derby_studio::Format;
 
 use crate::ui::drawing::Point;
@@ -15,8 +14,6 @@ pub(crate) enum InspectAction {
     ToggleRaw,
     /// The user has picked a picture, which `io` holds.
     PicturePicked,
-    /// The browser has scaled the picture to the rows and columns of this shape, as red, green, blue and alpha.
-    PictureScaled(Shape, Result<Vec<u8>, String>),
     /// Looks inside the model at this index.
     Choose(usize),
     /// Shows the images of a cell of the confusion matrix, or with `None` the most confident mistakes.

@@ -2,7 +2,6 @@
 
 mod action;
 mod pad;
-mod picture;
 mod reducer;
 mod state;
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! What the user gives the nets to read: a drawing, or a picture in its place.
 
+use derby_spec::Spec;
 use derby_spec::net::Shape;
+use derby_studio::{Answer, FileQuestion, Question, Target};
 
-use super::picture::Picture;
-use crate::shell::{Effect, Loadable, Shell};
+use crate::shell::{Attachment, Effect, Shell};
 use crate::ui::drawing::{Drawing, Point};
 
 /// A 3, which the pad holds until the user draws.
@@ -26,6 +27,14 @@ const EXAMPLE: [Point; 17] = [
     [10.4, 22.7],
     [7.9, 21.2],
 ];
+
+/// The user's picture, whose file `io` holds.
+#[derive(Default)]
+pub(super) struct Picture {
+    /// What it was last to be prepared for.
+    target: Option<Target>,
+    image: Option<Vec<u8>>,
+}
 
 pub(crate) struct PadState {
     pub drawing: Drawing,
@@ -51,22 +60,30 @@ impl PadState {
         self.fits(shape) && self.picture.is_none()
     }
 
-    /// Returns the drawing or the picture as an image of this shape.
-    pub(crate) fn image(&self, shape: Shape) -> Option<Vec<u8>> {
+    /// Returns the drawing or the picture as an image for this net.
+    pub(crate) fn image(&self, spec: &Spec) -> Option<Vec<u8>> {
         match &self.picture {
-            None => self.drawing.image().filter(|_| self.fits(shape)).map(Vec::from),
-            Some(Picture { shape: scaled, image: Loadable::Loaded(image) }) if *scaled == Some(shape) => {
-                Some(image.clone())
-            }
-            Some(_) => None,
+            None => self.drawing.image().filter(|_| self.fits(spec.image_shape())).map(Vec::from),
+            Some(picture) => picture.image.clone().filter(|_| picture.target == Some(Target::of(spec))),
         }
     }
 
-    /// Has the picture scaled, unless it has this shape.
-    pub(crate) fn ask_for_picture(&mut self, shape: Shape, shell: &mut Shell) {
-        if let Some(picture) = self.picture.as_mut().filter(|picture| picture.shape != Some(shape)) {
-            *picture = Picture { shape: Some(shape), image: Loadable::Loading };
-            shell.effects.push(Effect::ScalePicture(shape));
+    /// Has the picture prepared for this net, unless it is.
+    pub(crate) fn ask_for_picture(&mut self, spec: &Spec, shell: &mut Shell) {
+        let target = Target::of(spec);
+        if let Some(picture) = self.picture.as_mut().filter(|picture| picture.target != Some(target)) {
+            *picture = Picture { target: Some(target), image: None };
+            shell.effects.push(Effect::Ask(Question::File(FileQuestion::Prepare(target)), Attachment::Picked));
+        }
+    }
+
+    pub(super) fn receive_picture(&mut self, target: Target, answer: Result<Answer, String>, shell: &mut Shell) {
+        let Some(picture) = self.picture.as_mut().filter(|picture| picture.target == Some(target)) else { return };
+        if let Ok(Answer::Prepared(image)) = answer {
+            picture.image = Some(image);
+        } else {
+            self.picture = None;
+            shell.complain(format!("The picture cannot be read: {}.", answer.err().unwrap_or_default()));
         }
     }
 

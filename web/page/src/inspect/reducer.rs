@@ -4,7 +4,7 @@ use derby_spec::Spec;
 use derby_studio::{Answer, Export, Exported, FileQuestion, Question};
 
 use super::action::InspectAction;
-use super::picture::{self, Picture};
+use super::pad::Picture;
 use super::state::{FIRST_WEIGHTS, InspectState, Model};
 use crate::agents::RunState;
 use crate::build::draft;
@@ -31,16 +31,6 @@ pub(crate) fn reduce(inspect: &mut InspectState, action: InspectAction, shell: &
                 shell.show_tab(Tab::Race);
             }
         }
-        InspectAction::PictureScaled(shape, rgba) => match (&mut inspect.pad.picture, rgba) {
-            (Some(picture), Ok(rgba)) if picture.shape == Some(shape) => {
-                picture.image = Loadable::Loaded(picture::image(shape.channels, &rgba));
-            }
-            (picture, Err(problem)) => {
-                *picture = None;
-                shell.complain(problem);
-            }
-            (_, Ok(_)) => {}
-        },
         InspectAction::Choose(index) => {
             inspect.choose(index);
             if inspect.image().is_none() {
@@ -114,8 +104,8 @@ pub(crate) fn ask_for_missing(inspect: &mut InspectState, shows_mistakes: bool, 
     if shell.tab != Tab::Inside && !shows_mistakes {
         return;
     }
-    if let Some(shape) = inspect.model().map(|model| model.spec.image_shape()).filter(|_| shell.tab == Tab::Inside) {
-        inspect.pad.ask_for_picture(shape, shell);
+    if let Some(model) = inspect.models.get(inspect.chosen).filter(|_| shell.tab == Tab::Inside) {
+        inspect.pad.ask_for_picture(&model.spec, shell);
     }
     let mut ask = |question, attachment| shell.effects.push(Effect::Ask(question, attachment));
     let keep: Vec<_> = inspect.models.iter().map(|model| model.digest.clone()).collect();
@@ -163,6 +153,10 @@ pub(crate) fn receive_answer(
             for model in inspect.models.iter_mut().filter(|model| model.digest == *digest) {
                 model.filters = filters.clone();
             }
+            inspect.is_read = false;
+        }
+        (Question::File(FileQuestion::Prepare(target)), answer) => {
+            inspect.pad.receive_picture(*target, answer, shell);
             inspect.is_read = false;
         }
         (Question::Read { .. }, answer) => {

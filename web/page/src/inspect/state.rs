@@ -62,7 +62,7 @@ impl InspectState {
 
     /// Returns the drawing or the picture, whichever that model reads, as an image of its set.
     pub(super) fn image(&self) -> Option<Vec<u8>> {
-        self.pad.image(self.model()?.spec.image_shape())
+        self.pad.image(&self.model()?.spec)
     }
 
     /// Tries again whatever has failed, since what was missing may have come, such as an agent or a data set.

@@ -1,14 +1,13 @@
 //! Drawings, and the nets that read them.
 
-use derby_spec::net::Shape;
-use derby_studio::{Answer, Confusion, Question};
+use derby_studio::{Answer, Confusion, FileQuestion, Question, Target};
 use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
 use crate::inspect::view::mistakes::count_in_words;
-use crate::inspect::{InspectAction, picture};
-use crate::shell::Effect;
+use crate::inspect::InspectAction;
+use crate::shell::{Attachment, Effect};
 use crate::ui::drawing::{Drawing, centre_of_mass};
 
 fn drawn(points: &[[f64; 2]]) -> Drawing {
@@ -71,16 +70,6 @@ fn a_cell_says_how_many_of_its_images_are_shown() {
 }
 
 #[test]
-fn a_picture_gets_the_channels_of_the_set() {
-    let rgba = [255, 0, 0, 255, 10, 20, 30, 40];
-    let images = [1, 2, 3, 4].map(|channels| picture::image(channels, &rgba));
-    assert_eq!(
-        images,
-        [&[76, 18][..], &[76, 18, 255, 40], &[255, 10, 0, 20, 0, 30], &[255, 10, 0, 20, 0, 30, 255, 40]]
-    );
-}
-
-#[test]
 fn a_net_for_colour_reads_a_picture_scaled_to_its_set() {
     let mut page = Page::open("#view=inside&lanes=browser/cpu", true, true);
     page.set("/data/synthetic", json!({"shape": [3, 20, 30], "classes": 10, "train": 9, "test": 9}));
@@ -90,8 +79,8 @@ fn a_net_for_colour_reads_a_picture_scaled_to_its_set() {
     let load = Question::Load { model: "abc".into(), spec: json!(null), keep: Vec::new() };
     page.act(Action::Answered(load, Ok(Answer::Loaded(Vec::new()))));
     page.act(Action::Inspect(InspectAction::PicturePicked));
-    let shape = Shape::image(3, 20, 30);
-    assert_eq!(page.effects, [Effect::ScalePicture(shape)]);
-    page.act(Action::Inspect(InspectAction::PictureScaled(shape, Ok(vec![7; 4 * 600]))));
+    let question = Question::File(FileQuestion::Prepare(Target { shape: [3, 20, 30], is_mnist: false }));
+    assert_eq!(page.effects, [Effect::Ask(question.clone(), Attachment::Picked)]);
+    page.act(Action::Answered(question, Ok(Answer::Prepared(vec![7; 3 * 600]))));
     assert!(matches!(&page.effects[..], [Effect::Ask(Question::Read { image, .. }, _)] if *image == [7; 3 * 600]));
 }

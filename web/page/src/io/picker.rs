@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use derby_spec::net::Shape;
 use derby_spec::{Spec, limits};
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Uint8Array};
@@ -33,7 +32,7 @@ pub(super) struct Picker {
     dispatch: Callback<Action>,
     data: RefCell<Array>,
     weights: RefCell<Array>,
-    picture: RefCell<Option<Blob>>,
+    picture: RefCell<Array>,
 }
 
 impl Picker {
@@ -57,14 +56,9 @@ impl Picker {
         self.weights.take()
     }
 
-    /// Returns the picture's middle as red, green, blue and alpha. It stays, since another net may need another size.
-    pub(super) async fn scaled_picture(&self, shape: Shape) -> Result<Vec<u8>, String> {
-        let picture = self.picture.borrow().clone().ok_or("Choose a picture.")?;
-        let start = read_slice(&picture, 0, derby_spec::LFS_POINTER_START).await.unwrap_or_default();
-        derby_spec::refuse_lfs_pointer(&start).map_err(|problem| format!("That file is no picture: {problem}."))?;
-        let pixels = self.platform.pixels_of(&picture, shape.rows, shape.columns).await;
-        let unreadable = "This browser cannot read that file as a picture. Choose a JPEG or a PNG.";
-        Ok(Uint8Array::new(&pixels.map_err(|_| unreadable)?).to_vec())
+    /// Returns the picture's file. It stays, since another net may need another size.
+    pub(super) fn picture(&self) -> Array {
+        self.picture.borrow().clone()
     }
 
     /// Takes the files of a drop or of an input's change. Without a `kind`, the name or the type of a lone file decides.
@@ -130,7 +124,7 @@ impl Picker {
                 Action::Build(BuildAction::WeightsPicked(saved_with.map(Box::new)))
             }
             Some(FileKind::Picture) => {
-                self.picture.replace(Some(first));
+                self.picture.replace(files);
                 Action::Inspect(InspectAction::PicturePicked)
             }
             Some(FileKind::Data) | None => {

@@ -29,7 +29,6 @@ use super::{address, clicks, storage, transfers};
 use crate::agents::{AgentAction, Browser, StoredAgent, WebGpu};
 use crate::app::{self, Action, FileKind, State};
 use crate::build::draft;
-use crate::inspect::InspectAction;
 use crate::race::{Race, RaceAction, TICK_MS};
 use crate::shell::{BrowserEngine, Effect, StorageArea, StorageKey};
 use crate::stage::{self, StageAction};
@@ -241,13 +240,6 @@ impl Runtime {
                 spawn_local(async move {
                     let answer = runtime.studio.ask(&question, attachment).await;
                     runtime.dispatch(Action::Answered(question, answer));
-                });
-            }
-            Effect::ScalePicture(shape) => {
-                let runtime = Rc::clone(self);
-                spawn_local(async move {
-                    let pixels = runtime.picker.scaled_picture(shape).await;
-                    runtime.dispatch(Action::Inspect(InspectAction::PictureScaled(shape, pixels)));
                 });
             }
             Effect::SetFragment(fragment) => address::set_fragment(&fragment),

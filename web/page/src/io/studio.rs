@@ -65,7 +65,7 @@ impl Studio {
         match &answer {
             Answer::Exported(exported) => self.save(exported, &bytes).await?,
             Answer::Data(preview) => drop(self.pack.replace(Some((preview.source.digest.clone(), bytes)))),
-            Answer::NeedsSwitch(..) | Answer::Browsed(_) | Answer::Gallery(_) | Answer::Scene(_) => {}
+            Answer::NeedsSwitch(..) | Answer::Browsed(_) | Answer::Gallery(_) | Answer::Prepared(_) | Answer::Scene(_) => {}
             Answer::Weights(spec, _) => {
                 let digest = spec["init"].as_str().unwrap_or_default();
                 self.blobs.hold(digest, &bytes);
@@ -94,6 +94,7 @@ impl Studio {
         Ok(match attachment {
             Attachment::None => Array::new(),
             Attachment::Picked if matches!(question, Question::File(FileQuestion::ImportData(_))) => self.picker.data(),
+            Attachment::Picked if matches!(question, Question::File(FileQuestion::Prepare(_))) => self.picker.picture(),
             Attachment::Picked => self.picker.take_weights(),
             Attachment::Blob { digest, agent } => {
                 let weights = self.blobs.get(&digest, agent.and_then(|agent| self.sockets.get(&agent))).await;

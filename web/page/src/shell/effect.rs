@@ -5,7 +5,6 @@ use derby_protocol::race::RaceFile;
 use derby_protocol::wire::{Amendment, Control, Request};
 use derby_protocol::{AgentLink, Device, Record};
 use derby_spec::Plan;
-use derby_spec::net::Shape;
 use derby_studio::Question;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,8 +70,6 @@ pub(crate) enum Effect {
     Ask(Question, Attachment),
     /// Ends the reading of the picked files, whose question then gets a failure for its answer.
     StopReading,
-    /// Scales the picture that the user last picked to these rows and columns.
-    ScalePicture(Shape),
     /// Changes the fragment in the address bar.
     SetFragment(String),
     /// Names the open view in the address bar. As a new entry of the browser's history, it is also scrolled to its top.

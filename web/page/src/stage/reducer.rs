@@ -213,7 +213,7 @@ fn ask_for_missing(stage: &mut StageState, context: &mut Context, shell: &mut Sh
         let question = Question::Gallery { spec: plan.spec().to_value() };
         shell.effects.push(Effect::Ask(question, Attachment::TestImages(Box::new(plan))));
     }
-    context.inspect.pad.ask_for_picture(spec.image_shape(), shell);
+    context.inspect.pad.ask_for_picture(spec, shell);
     if stage.is_looking || stage.gallery == Loadable::Loading || spec.parameters() > MOST_PARAMETERS {
         return;
     }
@@ -252,7 +252,7 @@ fn ask_for_missing(stage: &mut StageState, context: &mut Context, shell: &mut Sh
 
 /// Returns what feeds the diagram. A net that cannot read the pad gets the first test image until it is given another.
 pub(super) fn input(stage: &StageState, inspect: &InspectState, spec: &Spec) -> Input {
-    match (stage.sample, inspect.pad.image(spec.image_shape())) {
+    match (stage.sample, inspect.pad.image(spec)) {
         (Some(sample), _) => Input::Test(sample),
         (None, Some(image)) => Input::Image(image),
         (None, None) if inspect.pad.is_drawn_on(spec.image_shape()) => Input::Blank,
