@@ -1,10 +1,15 @@
-// Takes the tutorial's pictures by following its steps in Chromium. They show speeds, so use a quiet machine.
+// Takes the README's animation and the tutorial's pictures by following its steps in Chromium. They show speeds, so use a quiet machine.
 //
-//   DERBY_BINARY=$(./dev build) CHROMIUM=/usr/bin/chromium node scripts/screenshots.mjs
+//   DERBY_BINARY=$(./dev build) CHROMIUM=/usr/bin/chromium DERBY_TEST_PYTHON=~/.cache/digit-derby/python/bin/python node scripts/screenshots.mjs
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { CPU_LANES, Derby, SEVEN, shows, startAgent } from "../tests/browser/harness.mjs";
+import { CPU_LANES, Derby, SEVEN, shows, startAgent, temporaryFolder } from "../tests/browser/harness.mjs";
 
-const VIEWPORT = { width: 1200, height: 900 };
+const VIEWPORT = { width: 1366, height: 768 };
+const FIRST_SCREEN = { x: 0, y: 0, width: 1366, height: 716 };
+const SETTLE_MS = 400;
 const MARGIN = 8;
 
 /** Saves the part of the page that holds all these elements. */
@@ -21,24 +26,48 @@ async function save(page, name, ...elements) {
   console.log(`docs/images/${name}.png`);
 }
 
-async function firstRace(derby) {
-  const { page } = derby;
-  await derby.race(CPU_LANES);
-  await derby.button("Draw a digit for it to read").waitFor();
-  await save(page, "first-race", page.locator("#race"), derby.lane("agent/cpu"));
-  await save(page, "charts", page.locator(".card", { has: page.locator(".keep") }));
+async function hasPlayed(page) {
+  await page.locator("[data-verdict]").waitFor();
+  await page.locator(".scrubber:not([data-playing])").waitFor();
+  await sleep(SETTLE_MS);
+}
 
-  await derby.press("Draw a digit for it to read");
+/** Goes through the race's snapshots with the scrubber, which shows what the replay does, and joins them into the README's animation. */
+async function animate(derby, folder) {
+  const scrubber = derby.field("Snapshot");
+  const last = Number(await scrubber.getAttribute("max"));
+  for (let moment = 1; moment <= last; moment++) {
+    await scrubber.fill(String(moment));
+    await scrubber.blur();
+    await sleep(SETTLE_MS);
+    await derby.page.screenshot({ path: join(folder, `${String(moment).padStart(3, "0")}.png`), clip: FIRST_SCREEN });
+  }
+  execFileSync(process.env.DERBY_TEST_PYTHON, ["scripts/animation.py", folder, "docs/race.gif"], { cwd: new URL("..", import.meta.url) });
+}
+
+async function firstRace(derby, folder) {
+  const { page } = derby;
+  await page.locator("[data-answer]").waitFor();
+  await page.screenshot({ path: join(folder, "000.png"), clip: FIRST_SCREEN });
+  await derby.race(CPU_LANES);
+  await hasPlayed(page);
+  await save(page, "first-race", page.locator(".run-bar"), page.locator(".net"));
+  await animate(derby, folder);
+  await page.getByRole("radio", { name: "By step" }).check();
+  await save(page, "charts", page.locator(".chart-card"));
+
   await derby.draw(SEVEN);
-  for (const lane of CPU_LANES) await derby.reads(lane, 7);
-  await save(page, "draw", page.getByRole("tablist"), derby.button("Clear"), page.locator("[data-model]").last());
+  await derby.press("Open Convolution 0");
+  await derby.field("The kernel's place").fill("303");
+  await save(page, "draw", page.locator(".net"));
+  await derby.press("← Back");
 }
 
 async function ownNet(derby) {
   const { page } = derby;
   await derby.field("Preset").selectOption("softmax");
   await derby.race(CPU_LANES);
-  await derby.press("Edit the net");
+  await derby.openTab("Build");
   await derby.field("New layer").selectOption("linear");
   await derby.press("Add layer");
   await derby.field("units of layer 1").fill("64");
@@ -46,16 +75,18 @@ async function ownNet(derby) {
   await derby.press("Add layer");
   await derby.field("Optimizer").selectOption("adam");
   await shows(page.locator("[data-totals]"), /^50,890 parameters/);
-  await save(page, "build", page.getByRole("tablist"), derby.button("Add layer"), page.locator("[data-totals]"));
+  await save(page, "build", page.locator("header"), derby.button("Add layer"));
 }
 
 async function remoteMachine(derby, link) {
   const { page } = derby;
+  await derby.openTab("Race");
+  await derby.press("Lanes and details");
   await derby.addAgent(link, "lab");
   await derby.checkbox("lab/cpu").check();
   await derby.race([...CPU_LANES, "lab/cpu"]);
-  await derby.button("Draw a digit for it to read").waitFor();
-  await save(page, "remote", page.locator("#race"), derby.lane("lab/cpu"));
+  await hasPlayed(page);
+  await save(page, "remote", page.locator(".run-bar"), derby.lane("lab/cpu"));
 }
 
 // The harness cleans up through a test's `after`.
@@ -64,8 +95,8 @@ const scope = { after: (cleanup) => cleanups.unshift(cleanup) };
 try {
   const laptop = await startAgent(scope, { options: ["--name", "laptop"] });
   const lab = await startAgent(scope, { options: ["--name", "lab", "--allow-origin", laptop.origin] });
-  const derby = await Derby.open(scope, laptop.link, { args: [], context: { viewport: VIEWPORT, reducedMotion: "reduce" } });
-  await firstRace(derby);
+  const derby = await Derby.open(scope, laptop.link, { args: [], isPlain: true, context: { viewport: VIEWPORT, reducedMotion: "reduce" } });
+  await firstRace(derby, await temporaryFolder(scope));
   await ownNet(derby);
   await remoteMachine(derby, lab.link);
 } finally {

@@ -211,7 +211,7 @@ test("each view has a link, and Back returns to the last without undoing anythin
   await isOn("Race");
   await shows(page.locator(".saying"), /7 epochs/);
   await page.goForward();
-  assert.equal(await derby.field("Epochs").inputValue(), "7");
+  await eventually(async () => assert.equal(await derby.field("Epochs").inputValue(), "7"));
   const other = await Derby.openIn(page.context(), await derby.link("History").evaluate(({ href }) => href));
   await shows(other.page.locator("nav [aria-current]"), /History/);
   await shows(other.page.locator(".saying"), /7 epochs/);

@@ -1,4 +1,4 @@
-// A first visit on a slow link and a slow core: from navigation to the first accuracy, the verdict and the pad.
+// A first visit on a slow link and a slow core: from navigation to the first screen, the first guesses and the verdict.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Derby, startBrowser } from "../../browser/harness.mjs";
 import { inTurn, scoped, SETTLE_MS } from "./runs.mjs";
@@ -6,7 +6,7 @@ import { startSlowLink } from "./slow-link.mjs";
 import { median, medians, printTable, spread, verdict } from "./tables.mjs";
 
 const [MEGABITS, ROUND_TRIP_MS, SLOWDOWN] = [10, 40, 4];
-const TARGET_SECONDS = { accuracy: 10, pad: 25 };
+const SCREEN_SECONDS = 2;
 const SLICE_MS = 5;
 
 /** Runs in the page. It presses Start as soon as it can, and notes the times on the page's own clock. */
@@ -18,10 +18,9 @@ function visit() {
       const start = document.querySelector("button.start:enabled");
       if (start && !seconds.start) start.click();
       note("start", start);
-      note("accuracy", [...document.querySelectorAll('[data-label="Accuracy"]')].some((cell) => cell.textContent.includes("%")));
-      note("verdict", document.querySelector("[data-verdict]"));
-      const guesses = [...document.querySelectorAll(".guess")];
-      if (note("pad", guesses.length && guesses.every((guess) => guess.textContent.includes("Nothing to read")))) resolve(seconds);
+      note("screen", document.querySelectorAll(".gallery canvas").length === 20 && document.querySelector("[data-column]"));
+      note("guesses", document.querySelector("[data-answer]"));
+      if (note("verdict", document.querySelector("[data-verdict]")) && seconds.guesses) resolve(seconds);
       const failed = document.querySelector('[data-state="failed"]');
       if (failed) reject(new Error(failed.textContent));
     }).observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
@@ -73,7 +72,7 @@ function visitSeconds(agent, withAgent) {
       await page.addInitScript(visit);
       await sleep(SETTLE_MS);
       await slowRenderers(scope, browser);
-    });
+    }, true);
     return derby.page.evaluate(() => self.visitSeconds);
   });
 }
@@ -83,13 +82,13 @@ export async function firstVisitTable({ agent, rounds }) {
   printTable(
     `A first visit with an empty cache, at ${MEGABITS} Mbit/s with a round trip of ${ROUND_TRIP_MS} ms, and the page and its workers running ` +
       `1/${SLOWDOWN} of the time; the agent is not slowed. Seconds from navigation: ${medians(rounds)}.`,
-    ["Lanes", "Start", "First accuracy", "Verdict", "Pad", "Accuracy's target", "Pad's target"],
+    ["Lanes", "Digits and diagram", "Start", "Guesses and maps", "Verdict", "The first screen's target"],
     Object.entries(results).map(([lanes, visits]) => {
       const times = (name) => visits.map((seconds) => seconds[name]);
       return [
         lanes,
-        ...["start", "accuracy", "verdict", "pad"].map((name) => spread(times(name), 1, " s")),
-        ...Object.entries(TARGET_SECONDS).map(([name, target]) => verdict(`${target} s`, median(times(name)) <= target)),
+        ...["screen", "start", "guesses", "verdict"].map((name) => spread(times(name), 1, " s")),
+        verdict(`${SCREEN_SECONDS} s`, median(times("screen")) <= SCREEN_SECONDS),
       ];
     }),
   );

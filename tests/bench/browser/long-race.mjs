@@ -1,6 +1,6 @@
 // The main thread's longest task while the page handles a very long race.
 import { setTimeout as sleep } from "node:timers/promises";
-import { Derby, preset, startAgent, startProcess, withRace } from "../../browser/harness.mjs";
+import { CPU_LANES, Derby, preset, startAgent, startProcess, withRace } from "../../browser/harness.mjs";
 import { inTurn, scoped, SETTLE_MS } from "./runs.mjs";
 import { median, medians, number, printTable, spread, verdict } from "./tables.mjs";
 
@@ -29,12 +29,12 @@ function longestTasks() {
       await sleep(SETTLE_MS);
       longest[name] = Math.max(longest[name] ?? 0, ...(await derby.page.evaluate(() => self.longTasks.splice(0))));
     }
-    await derby.openTab("History");
     await sleep(SETTLE_MS);
     await derby.page.evaluate(() => self.longTasks.splice(0));
 
     await during("Racing, and keeping the race", async () => {
       await derby.race(lanes);
+      await derby.openTab("History");
       await entries.waitFor();
       await derby.page.evaluate(() => self.recordedRuns.clear());
     });
@@ -68,8 +68,26 @@ function longestTasks() {
   });
 }
 
-export async function longRaceTable({ rounds }) {
-  const { races } = await inTurn({ races: longestTasks }, rounds);
+/** A visitor's race and its replay, from the press on Start. */
+function longestOfFirstRace(agent) {
+  return scoped(async (scope) => {
+    const derby = await Derby.open(scope, agent.link, { args: ["--disable-gpu"], isPlain: true, prepare: (page) => page.addInitScript(watchTasks) });
+    await derby.page.locator("[data-answer]").waitFor();
+    await sleep(SETTLE_MS);
+    await derby.page.evaluate(() => self.longTasks.splice(0));
+    await derby.race(CPU_LANES);
+    await derby.page.locator(".scrubber:not([data-playing])").waitFor();
+    return Math.max(0, ...(await derby.page.evaluate(() => self.longTasks)));
+  });
+}
+
+export async function longRaceTable({ agent, rounds }) {
+  const { first, races } = await inTurn({ first: () => longestOfFirstRace(agent), races: longestTasks }, rounds);
+  printTable(
+    `The main thread's longest task in a visitor's first race: ${medians(rounds)}. A task under ${SHORTEST_MS} ms counts as 0.`,
+    ["Longest task", "Target"],
+    [[spread(first, 0, " ms"), verdict(`${SHORTEST_MS} ms`, median(first) < SHORTEST_MS)]],
+  );
   printTable(
     `The main thread's longest task with ${NODES + 2} lanes of ${number(STEPS)} steps: ${medians(rounds)}. A task under ${SHORTEST_MS} ms counts as 0.`,
     ["While", "Longest task", "Target"],

@@ -23,7 +23,7 @@ function refuseSnapshots() {
 function race(agent, lane, isWatched) {
   return scoped(async (scope) => {
     const prepare = (page) => isWatched || page.addInitScript(refuseSnapshots);
-    const derby = await Derby.open(scope, `${agent.link}&lanes=${lane}`, { args: [], context: LAPTOP, prepare });
+    const derby = await Derby.open(scope, `${agent.link}&lanes=${lane}`, { args: [], context: LAPTOP, isPlain: true, prepare });
     await sleep(SETTLE_MS);
     await derby.race([lane]);
     const events = (await derby.runs()).find((run) => run.at(-1).type === "finished");

@@ -14,7 +14,6 @@ use crate::{advice, agents, build, race, stage};
 
 pub(super) fn view(state: &State, stage: &stage::view::Context, send: &Callback<Action>) -> Html {
     let pickers = build::view::summary::pickers(&state.build, &stage.locks, stage.races.is_racing(), &stage.send.build);
-    let copy_link = send.reform(|()| Action::CopyLink(LinkTarget::Race));
     html! {
         <>
             <div class="first-row">
@@ -27,9 +26,14 @@ pub(super) fn view(state: &State, stage: &stage::view::Context, send: &Callback<
             if !state.lessons.shows(LiveView::Diagram) && !state.lessons.shows(LiveView::Pad) {
                 { stage::view::diagram::card(stage, pickers) }
             }
-            { race::view::charts::view(&state.race_view(), state.earlier_step(), &stage.send.race, &copy_link) }
+            { charts(state, send) }
         </>
     }
+}
+
+pub(super) fn charts(state: &State, send: &Callback<Action>) -> Html {
+    let copy_link = send.reform(|()| Action::CopyLink(LinkTarget::Race));
+    race::view::charts::view(&state.race_view(), state.earlier_step(), &send.reform(Action::Race), &copy_link)
 }
 
 /// Returns what the first screen's views may read.

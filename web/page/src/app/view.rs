@@ -80,6 +80,9 @@ fn playground(
                     { race_view::track_card(state, stage) }
                 }
                 { race_view::details(state, send) }
+                if tab == Tab::History && state.race.current.is_some() {
+                    { race_view::charts(state, send) }
+                }
                 { room }
             }
         </>

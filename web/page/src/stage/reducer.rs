@@ -208,8 +208,8 @@ fn ask_for_missing(stage: &mut StageState, context: &mut Context, shell: &mut Sh
     let Some(net) = &stage.net else { return };
     let spec = net.plan.spec();
     if stage.gallery.begin() {
-        let test = NonZeroUsize::new(net.plan.data().test.min(MOST_SCORED));
-        let Ok(plan) = Plan::among(spec.clone().with_limits(None, test), BUILT_IN) else { return };
+        let [train, test] = [net.plan.data().train, net.plan.data().test.min(MOST_SCORED)].map(NonZeroUsize::new);
+        let Ok(plan) = Plan::among(spec.clone().with_limits(train, test), BUILT_IN) else { return };
         let question = Question::Gallery { spec: plan.spec().to_value() };
         shell.effects.push(Effect::Ask(question, Attachment::TestImages(Box::new(plan))));
     }
