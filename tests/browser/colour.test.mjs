@@ -57,9 +57,9 @@ test("a colour set with named classes is previewed, adapts the preset, races, an
   assert.deepEqual(await hue(derby.field("Images of class magenta")), [true, false, true]);
   await derby.press("Use this set");
   await shows(derby.notice, /adapted to the set: its input is 3×32×32; its mean \(0\.\d+, 0\.\d+, 0\.\d+\)/);
-  assert.equal(await derby.field("Preset").inputValue(), "quick");
 
   await derby.openTab("Build");
+  await eventually(async () => assert.equal(await derby.field("Preset").inputValue(), "quick"));
   await derby.field("Epochs").fill("6");
   await derby.field("Crop").fill("28");
   await derby.field("Training image 1").waitFor();
@@ -68,6 +68,10 @@ test("a colour set with named classes is previewed, adapts the preset, races, an
   await derby.race(CPU_LANES);
   for (const lane of CPU_LANES) assert.equal(await derby.figure(lane, "Losses"), "agree");
 
+  await derby.openTab("Race");
+  await counts(page.locator('.gallery [data-right="true"]'), 19);
+  await derby.button("A test image of <b>yellow</b>, taken for red").waitFor();
+  await looksRight(page);
   await derby.openTab("Inside");
   await counts(derby.field("Drawing pad"), 0);
   await derby.choose("Choose a picture", "no.png", "no picture");

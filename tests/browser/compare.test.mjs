@@ -42,6 +42,7 @@ test("the charts change axis, scale and smoothing, and a crosshair reads their v
   const [first, second] = await looks(chart.locator("[data-curve]"));
   assert.ok(first[0] !== second[0] && first[1] !== second[1], "lanes differ in colour and in dash");
   for (const place of ["#accuracy-chart [data-curve]", ".legend", "[data-lane]", "[data-model]"]) {
+    if (place === "[data-model]") await derby.openTab("Inside").then(() => counts(derby.page.locator(place), 2));
     assert.deepEqual((await looks(derby.page.locator(place))).map(([colour]) => colour), [first[0], second[0]], place);
   }
 });

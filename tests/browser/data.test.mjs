@@ -32,6 +32,7 @@ test("a CSV of three classes is previewed, raced here and on an agent that lacks
 
   await derby.reload();
   await derby.race(CPU_LANES);
+  await derby.openTab("Inside");
   await derby.draw([[4, 14], [24, 14]]);
   for (const lane of CPU_LANES) await derby.reads(lane, 1);
   await derby.openTab("Mistakes");

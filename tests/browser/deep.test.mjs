@@ -46,6 +46,7 @@ test("a residual block is built with the controls, shows a nested error in its p
     [parameters, spec.layers[0].name, spec.layers[1].layers[1].type, spec.schedule, spec.label_smoothing],
     [80 + 584 + 576 + 90, "<b>stem</b>", "gelu", { type: "linear", warmup_steps: 1 }, 0.1],
   );
+  await derby.openTab("Inside");
   await derby.draw([[14, 4], [14, 24]]);
   await shows(page.locator(".activations"), /1\.layers\.1 gelu.*1\.shortcut\.0 avg_pool.*1 residual.*2 global_avg_pool: 8 values/s);
   assert.deepEqual(derby.errors, []);

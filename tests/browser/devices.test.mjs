@@ -15,6 +15,7 @@ test("a link's group of three ranks shows each one's share and their usage, and 
   await shows(derby.lane(group), /Of each batch, torch-cpu\S* on \S+ takes 22, torch-cpu\S* on \S+ takes 21, torch-cpu\S* on \S+ takes 21\. They spent [\d.]+ s communicating/);
   await shows(derby.lane(group).locator(".usage"), /[\d.]+ [MG]B/);
   assert.equal(await derby.figure(group, "Losses"), "agree");
+  await derby.openTab("Inside");
   await derby.draw(SEVEN);
   await counts(derby.page.locator("[data-prediction]"), 2);
   assert.deepEqual(derby.errors, []);

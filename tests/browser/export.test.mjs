@@ -10,11 +10,12 @@ test("a copied link restores the spec and the lanes in another browser, and hold
   await derby.openTab("Build");
   await derby.field("Seed").fill("77");
   await derby.checkbox("browser/gpu").check();
+  await derby.openTab("Race");
   const copied = await derby.copy("Copy link");
   assert.ok(!copied.includes("token") && !copied.includes(link.split("token=")[1]), copied);
 
   const other = await Derby.open(t, copied);
-  await other.openTab("Build");
+  for (const each of [derby, other]) await each.openTab("Build");
   assert.deepEqual(await other.spec(), await derby.spec());
   assert.deepEqual(await other.tickedLanes(), ["browser/cpu", "browser/gpu", "agent/cpu"]);
   assert.equal(await other.page.locator('[data-contact="connected"]').count(), 0);
@@ -31,7 +32,7 @@ test("taking a race away", async (t) => {
     const other = await Derby.open(t, await startStaticHost(t));
     await other.openTab("History");
     await other.choose("Import a race", file.name, file.buffer);
-    const looks = async (each) => [await each.status.innerText(), ...(await Promise.all(CPU_LANES.map((lane) => each.curve(lane))))];
+    const looks = async (each) => [await each.page.locator("[data-verdict]").innerText(), await each.figure("agent/cpu", "Time"), ...(await Promise.all(CPU_LANES.map((lane) => each.curve(lane))))];
     await eventually(async () => assert.deepEqual(await looks(other), await looks(derby)));
     await other.press("Replay");
     await shows(other.status, /A replay of softmax/);
@@ -102,10 +103,12 @@ test("a name that looks like markup or a formula stays text in the page and the 
   await derby.openTab("History");
   await counts(derby.entry(name), 2);
   await derby.entry(name).last().getByLabel("Overlay").click();
-  for (const place of [".hero", ".about", ".legend", ".differences", ".agents"]) await derby.page.locator(place, { hasText: "<script>alert(1)" }).first().waitFor();
+  for (const place of [".saying", ".legend", ".differences", ".agents"]) await derby.page.locator(place, { hasText: "<script>alert(1)" }).first().waitFor();
   assert.equal(await derby.page.locator("main script, img").count(), 0);
   const csv = await derby.save("Save CSV");
   assert.ok(csv.buffer.toString().split("\r\n")[1].startsWith(`"'=1+1,""<script>alert(1)</script><img src=x>","agent/cpu",1,`));
+  await derby.openTab("Build");
+  await shows(derby.page.locator(".about"), /<script>alert\(1\)/);
   assert.match(csv.name, /^[\w-]+\.csv$/);
   assert.deepEqual(derby.errors, []);
 });

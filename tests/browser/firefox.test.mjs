@@ -15,7 +15,7 @@ test("in Firefox, the CPU lane agrees with an agent's, reads a drawn 7, and is i
   await page.locator("button.start:enabled").click();
   await page.waitForSelector(".keep button:nth-child(2)");
   const text = (selector) => page.$eval(selector, (element) => element.textContent);
-  assert.match(await text('[data-lane="browser/cpu"]'), /Finished/);
+  await page.waitForSelector('[data-lane="browser/cpu"][data-state="finished"]');
   assert.match(await text("[data-verdict]"), /reads [89]\d\.\d+%.*The lanes agree/);
 
   const pad = await page.waitForSelector(".pad");
@@ -26,10 +26,10 @@ test("in Firefox, the CPU lane agrees with an agent's, reads a drawn 7, and is i
     if (index === 0) await page.mouse.down();
   }
   await page.mouse.up();
-  await page.waitForSelector('[data-model="browser/cpu"][data-prediction="7"]');
+  await page.waitForSelector('body:has(.scrubber:not([data-playing])) [data-answer="7"]');
 
   await page.reload();
-  await page.locator('[role="tab"]::-p-text(History)').click();
+  await page.locator('nav a::-p-text(History)').click();
   await page.waitForSelector('[data-race="quick"]');
   assert.deepEqual(errors, []);
 });

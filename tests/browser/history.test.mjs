@@ -52,7 +52,7 @@ test("typing is left alone while a race redraws the page", async (t) => {
   await derby.field("Epochs").fill("99999");
   await derby.press("Start");
   const typed = {};
-  const boxes = [["History", "The race's name"], ["History", "Values"], ["Data", "Label column"], ["Build", "Name"], ["Build", "Agent's name"]];
+  const boxes = [["History", "The race's name"], ["Sweep", "Values"], ["Data", "Label column"], ["Build", "Name"], ["Build", "Agent's name"]];
   for (const [tab, label] of boxes) {
     await derby.openTab(tab);
     await derby.field(label).fill("half");
@@ -85,8 +85,10 @@ for (const [fault, prepare] of [["blocked localStorage", block("localStorage")],
     const derby = await Derby.withAgent(t, await preset("softmax", 640), CPU_LANES, { prepare });
     await derby.race(CPU_LANES);
     await derby.page.getByText("storage is blocked or full").waitFor();
+    await derby.openTab("Inside");
     await derby.draw(SEVEN);
     await counts(derby.page.locator("[data-prediction]"), 2);
+    await derby.openTab("Race");
     assert.equal(JSON.parse((await derby.save("Save race")).buffer).lanes.length, 2);
     assert.deepEqual(derby.errors, []);
   });
@@ -103,8 +105,10 @@ test("a database of version 1 opens, with its race and its set", async (t) => {
 
   await derby.openTab("Data");
   await shows(derby.field("Data sets"), /tiny\s+2 training and 1 test images, in 3 classes/);
+  await derby.openTab("Race");
   await derby.field("Preset").selectOption("softmax");
   await derby.field("Images").selectOption("All");
+  await derby.openTab("Data");
   await derby.page.getByRole("radio", { name: "tiny" }).check();
   await derby.race(["browser/cpu"]);
   assert.equal((await derby.runs())[0].findLast(({ type }) => type === "evaluated").confusion.length, 3);

@@ -1,4 +1,4 @@
-// The Draw and Mistakes tabs, on models that a browser lane and an agent's lane have just trained.
+// The Inside and Mistakes views, on models that a browser lane and an agent's lane have just trained.
 import assert from "node:assert/strict";
 import test from "node:test";
 import { CPU_LANES, Derby, SEVEN, counts, eventually, preset, shows } from "./harness.mjs";
@@ -24,6 +24,7 @@ test("looking inside trained nets", async (t) => {
   const derby = await Derby.withAgent(t, spec, CPU_LANES, { context: { hasTouch: true } });
   const { page } = derby;
   await derby.race(CPU_LANES);
+  await derby.openTab("Inside");
   const session = await page.context().newCDPSession(page);
   const allRead = (digit) => Promise.all(CPU_LANES.map((lane) => derby.reads(lane, digit)));
   const onBlankPad = (name, work) =>
@@ -126,6 +127,7 @@ test("looking inside trained nets", async (t) => {
 
   await t.test("the nets still read the pad after a reload", async () => {
     await derby.reload();
+    await derby.openTab("Inside");
     await derby.draw(SEVEN);
     await allRead(7);
   });

@@ -19,6 +19,7 @@ test("each lane's weights score the same in PyTorch, and PyTorch's load back int
   spec.layers.splice(1, 0, { type: "batch_norm" });
   const [derby, resaved] = [await Derby.withAgent(t, spec, CPU_LANES), join(await temporaryFolder(t), "from-pytorch.safetensors")];
   await derby.race(CPU_LANES);
+  await derby.openTab("Inside");
   const runs = await derby.runs();
   for (const events of runs) {
     await derby.field("Look inside").selectOption(events[0].device.host === "browser" ? "browser/cpu" : "agent/cpu");

@@ -62,6 +62,7 @@ test("four lanes take turns on a subset, and their losses fall and agree", THORO
     assert.doesNotMatch(await lane.innerText(), /Shared/);
   }
   for (const lane of ["browser/gpu", "browser/burn"]) assert.match(await derby.lane(lane).innerText(), /software GPU/);
+  await derby.openTab("Inside");
   await derby.draw(SEVEN);
   for (const lane of ALL_LANES) await derby.reads(lane, 7);
   assert.equal(fetched.filter((url) => url.includes("mnist-")).length, 2, "one piece of each part");

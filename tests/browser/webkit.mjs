@@ -42,7 +42,7 @@ export class WebKit {
 
   /** Presses the button that has this text, inside what fits a selector, once it can be pressed. */
   press(text, within = "body") {
-    const press = (text, within) => [...document.querySelectorAll(`${within} button:enabled`)].find((button) => button.textContent === text).click();
+    const press = (text, within) => [...document.querySelectorAll(`${within} :is(button:enabled, nav a)`)].find((button) => button.textContent === text).click();
     return eventually(() => this.evaluate(press, text, within));
   }
 

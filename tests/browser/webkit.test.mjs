@@ -11,13 +11,14 @@ test("in WebKit", { skip: process.platform !== "linux" && "WebKitGTK needs Linux
     await webkit.visit(withRace((await startAgent(t)).link, await preset("softmax", 640), CPU_LANES));
     await webkit.press("Start");
     await webkit.shows("[data-verdict]", /The lanes agree/);
+    await webkit.shows("[data-answer] strong", /\d/);
     await webkit.press("History");
     await webkit.shows("[data-race]", /browser\/cpu, agent\/cpu/);
     await webkit.reload();
     await webkit.press("History");
     await webkit.press("Open", "[data-race]");
-    await webkit.press("Draw");
-    await webkit.shows('[data-model="browser/cpu"]', /Nothing to read yet/);
+    await webkit.press("Inside");
+    await webkit.shows('[data-model="browser/cpu"]', /% sure/);
     assert.doesNotMatch(await webkit.evaluate(() => document.body.innerText), /storage is blocked/);
   });
 
@@ -25,6 +26,7 @@ test("in WebKit", { skip: process.platform !== "linux" && "WebKitGTK needs Linux
     const home = await startAgent(t, { options: ["--tls"] });
     const plain = await startAgent(t, { options: ["--allow-origin", home.origin] });
     await webkit.visit(home.link);
+    await webkit.press("Lanes and details");
     await webkit.fill("Agent's link", plain.link);
     await webkit.fill("Agent's name", "lab");
     await webkit.press("Add agent");

@@ -72,6 +72,7 @@ test("two tabs share their agents and history, and each keeps its own race and n
     await tab.reload();
     await tab.openTab("Build");
     await eventually(async () => assert.equal((await tab.spec()).name, name));
+    await tab.openTab("Race");
     await eventually(async () => assert.equal((await tab.save("Save race")).name, file));
     assert.deepEqual(tab.errors, []);
   }
@@ -131,9 +132,10 @@ test("a stopped lane's net can be saved, from the browser and from an agent, and
   await derby.press("Pause");
   for (const lane of CPU_LANES) await derby.reaches(lane, "paused");
   await derby.press("Stop");
+  await derby.openTab("Inside");
   const files = [];
   for (const lane of CPU_LANES) {
-    await shows(derby.page.locator(`[data-model="${lane}"]`), /Stopped after [\d,]+ steps?\..*Nothing to read yet/s);
+    await shows(derby.page.locator(`[data-model="${lane}"]`), /Stopped after [\d,]+ steps?\..*% sure/s);
     await derby.field("Look inside").selectOption(lane);
     files.push((await derby.save("Save weights")).path);
   }
@@ -204,7 +206,7 @@ test("a finished lesson outlasts a reload with its charts and times, and the rea
   const derby = await Derby.open(t, `${(await startAgent(t, { options: ["--lessons", folder] })).link}&lesson=own`);
   await derby.takeLesson("Adam");
   await shows(derby.page.locator("[data-check]"), /Plain\s.*\s[\d.]+ s, [\d,]+ images\/s\s+Adam\s.*\s[\d.]+ s, [\d,]+ images\/s/);
-  const looks = () => Promise.all([derby.lesson("own"), derby.page.locator(".legend")].map((part) => part.innerText()));
+  const looks = () => Promise.all([derby.lesson("own"), derby.page.locator(".chart-card .legend")].map((part) => part.innerText()));
   await eventually(async () => assert.equal((await storedKeys(derby.page)).filter((key) => key.startsWith("races/")).length, 2));
   const before = await looks();
   await derby.reload();
@@ -212,6 +214,7 @@ test("a finished lesson outlasts a reload with its charts and times, and the rea
   await derby.openTab("Build");
   await derby.field("Seed").fill("5");
   await derby.press("Start");
-  await shows(derby.page.locator(".legend"), /A: Plain.*Your experiment/s);
+  await derby.openTab("Race");
+  await shows(derby.page.locator(".chart-card .legend"), /A: Plain.*Your experiment/s);
   assert.deepEqual(derby.errors, []);
 });
