@@ -292,7 +292,7 @@ export class Derby {
     await this.page.locator("[data-check]").waitFor();
   }
 
-  /** A lane's heading in an experiment of the Lab tab. */
+  /** A lane's heading in an experiment of the Lab view. */
   measuring(experiment, lane) {
     return this.page.getByRole("region", { name: experiment }).locator(`[data-measuring="${lane}"]`);
   }
@@ -306,8 +306,10 @@ export class Derby {
     return this.page.locator(`[data-race=${JSON.stringify(name)}]`);
   }
 
-  /** The spec in the Build tab's JSON view. */
+  /** The spec in the Build view's JSON. */
   async spec() {
+    // After a long frame the page fills its boxes in a later task.
+    await this.page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
     return JSON.parse(await this.field("The spec as JSON").inputValue());
   }
 

@@ -17,7 +17,7 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   await derby.entry("second").waitFor();
   await derby.entry("first").getByRole("textbox").fill("the best");
   await derby.page.keyboard.press("Enter");
-  await shows(derby.entry("the best"), /\d% · browser\/cpu, agent\/cpu/);
+  await shows(derby.entry("the best"), /\d%\s.* · browser\/cpu, agent\/cpu/);
   await derby.entry("the best").getByRole("textbox").fill(" ");
   await derby.page.keyboard.press("Enter");
   await eventually(async () => assert.equal(await derby.entry("the best").getByRole("textbox").inputValue(), "the best", "a blank name is refused"));
@@ -55,6 +55,7 @@ test("typing is left alone while a race redraws the page", async (t) => {
   const boxes = [["History", "The race's name"], ["Sweep", "Values"], ["Data", "Label column"], ["Build", "Name"], ["Build", "Agent's name"]];
   for (const [tab, label] of boxes) {
     await derby.openTab(tab);
+    if (tab === "Data") await derby.page.getByText("How to read them").click();
     await derby.field(label).fill("half");
     await derby.advances("agent/cpu");
     typed[label] = await derby.field(label).inputValue();
@@ -99,7 +100,7 @@ test("a database of version 1 opens, with its race and its set", async (t) => {
   await fillDatabase(derby.page, JSON.parse(await readFile(sample("page-database-v1.json"))));
   await derby.reload();
   await derby.openTab("History");
-  await shows(derby.entry("Kept in version 1"), /15\.00% · first, second/);
+  await shows(derby.entry("Kept in version 1"), /15\.00%\s.* · first, second/);
   await derby.press("Open");
   for (const lane of ["first", "second"]) await derby.reaches(lane, "finished");
 

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::app::Action;
 use crate::app::tests::{HOME, Page};
-use crate::inspect::view::mistakes::count_in_words;
 use crate::inspect::InspectAction;
+use crate::inspect::view::mistakes::count_in_words;
 use crate::shell::{Attachment, Effect};
 use crate::ui::drawing::{Drawing, centre_of_mass};
 

@@ -65,7 +65,11 @@ impl Studio {
         match &answer {
             Answer::Exported(exported) => self.save(exported, &bytes).await?,
             Answer::Data(preview) => drop(self.pack.replace(Some((preview.source.digest.clone(), bytes)))),
-            Answer::NeedsSwitch(..) | Answer::Browsed(_) | Answer::Gallery(_) | Answer::Prepared(_) | Answer::Scene(_) => {}
+            Answer::NeedsSwitch(..)
+            | Answer::Browsed(_)
+            | Answer::Gallery(_)
+            | Answer::Prepared(_)
+            | Answer::Scene(_) => {}
             Answer::Weights(spec, _) => {
                 let digest = spec["init"].as_str().unwrap_or_default();
                 self.blobs.hold(digest, &bytes);

@@ -38,7 +38,8 @@ fn a_guess_gives_way_to_the_speed_of_a_stopped_race_which_outlasts_a_reload() {
     choose(&mut page, "resnet18");
     let guess = estimate(&page).unwrap();
     assert!(
-        guess.contains("a step (a guess until") && guess.ends_with("unknown on agent/cpu until it has ended a race here.")
+        guess.contains("a step (a guess until")
+            && guess.ends_with("unknown on agent/cpu until it has ended a race here.")
     );
 
     page.act(Action::Race(RaceAction::ToggleLane("agent/cpu".into())));

@@ -85,7 +85,8 @@ pub(crate) fn durations(races: Overview, plan: &Plan) -> Option<String> {
         let Some(estimate) = estimate else { return format!("unknown on {lane} until it has ended a race here") };
         let step =
             (estimate.step_seconds >= 1.0).then(|| format!(", at {} a step", format::roughly(estimate.step_seconds)));
-        let basis = if estimate.is_measured { "from its earlier races" } else { "a guess until it has ended a race here" };
+        let basis =
+            if estimate.is_measured { "from its earlier races" } else { "a guess until it has ended a race here" };
         format!("about {} on {lane}{} ({basis})", format::roughly(estimate.seconds), step.unwrap_or_default())
     };
     let is_long = |(estimate, _): &(Option<Duration>, _)| estimate.is_some_and(|known| known.seconds >= LEAST_SECONDS);
