@@ -124,7 +124,7 @@ def read_pack(path: Path, part: str) -> tuple[Tensor, Tensor]:
         sys.exit(f"{path} is neither an .npz file nor a set from Digit Derby. If it is an archive, unpack it.")
     (start, width), size = (24, 1) if version == 1 else (36, 4), math.prod(SHAPE)
     start, count = (start, train) if part == "train" else (start + train * (width + size), test)
-    labels, images = data[start : start + count * (width + size)].split([count * width, count * size])
+    labels, images = torch.split(data[start : start + count * (width + size)], [count * width, count * size])
     return images, labels.clone().view(torch.uint8 if width == 1 else torch.int32)
 
 
