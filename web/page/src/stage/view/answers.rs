@@ -27,7 +27,7 @@ pub(super) fn view(context: &Context, last: Option<&Column>) -> Html {
     html! {
         <div class={classes!("answers", (names.are_known() || classes > 100).then_some("named"))} data-answer={best.map(|best| best.to_string())}>
             <p class="answer">
-                { last.map_or(title.clone(), |last| column::opener(context, last.head(), "face", title)) }
+                { last.map_or(title.clone(), |last| column::opener(context, last.head(), "its answer, layer", "face", title)) }
                 <strong aria-live={if context.races.is_racing() { "off" } else { "polite" }}>{ best.map(|best| names.of(best)) }</strong>
             </p>
             <ul>

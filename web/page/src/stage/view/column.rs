@@ -46,7 +46,7 @@ pub(super) fn view(context: &Context, column: &Column, gap: Html) -> Html {
         <>
             <div class="gap">{ maps::wires(head) }{ gap }</div>
             <div class="column" data-column={head.path.clone()}>
-                { opener(context, column.head(), "face", face) }
+                { opener(context, column.head(), title, "face", face) }
                 <div class="sizer">
                     { can_resize.then(|| tool(context, "−", format!("Shrink {name}"), smaller)) }
                     <span>{ size }</span>
@@ -64,14 +64,14 @@ pub(super) fn chips(context: &Context, layers: &[Placed]) -> Html {
     html! {
         <div class="chips">
             for &placed in layers {
-                { opener(context, placed, "chip", wording::title(placed.layer).into()) }
+                { opener(context, placed, wording::title(placed.layer), "chip", wording::title(placed.layer).into()) }
             }
         </div>
     }
 }
 
-/// Draws a button that explains a layer when it is pointed at, and opens it when it is pressed.
-pub(super) fn opener(context: &Context, placed: Placed, class: &'static str, face: Html) -> Html {
+/// Draws a button that explains a layer when it is pointed at, and opens it when it is pressed. `face` shows `title`.
+pub(super) fn opener(context: &Context, placed: Placed, title: &str, class: &'static str, face: Html) -> Html {
     let send = &context.send.stage;
     let path = &placed.layer.path;
     let point = |path: Option<String>| {
@@ -87,7 +87,7 @@ pub(super) fn opener(context: &Context, placed: Placed, class: &'static str, fac
     });
     html! {
         <button
-            {class} id={format!("layer-{path}")} aria-label={format!("Open {} {path}", wording::title(placed.layer))} aria-describedby={MEANING} {onclick}
+            {class} id={format!("layer-{path}")} aria-label={format!("Open {title} {path}")} aria-describedby={MEANING} {onclick}
             onpointerenter={move |_| enter()} onfocus={move |_| focus()} onpointerleave={move |_| leave()} onblur={move |_| blur()}
         >{ face }</button>
     }
