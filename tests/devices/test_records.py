@@ -13,7 +13,9 @@ def assert_drew(run, watts):
     """The energy is that of the time from the first step to the end, of which the clocks leave out a little."""
     finished = run.one("finished")
     on_the_clock = finished["train_seconds"] + finished["eval_seconds"]
-    assert 0.99 * on_the_clock <= finished["joules"] / watts <= time.time() - run.one("started")["hosts"][0]["time"], run
+    assert 0.99 * on_the_clock <= finished["joules"] / watts <= time.time() - run.one("started")["hosts"][0]["time"], (
+        run
+    )
 
 
 @pytest.mark.parametrize(

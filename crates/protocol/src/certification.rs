@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub struct Certification {
     /// This names the lane that has the device's benchmark.
     pub lane: String,
+    /// This is the name of its machine.
+    pub host: String,
     /// This is the hardware's own name.
     pub device: String,
     /// A stand-in or a software GPU can pass, but that proves nothing about a card.

@@ -30,7 +30,6 @@ pub struct RaceFile {
     pub kind: Option<String>,
     /// This is the spec of the ranked lanes. It is `None` if no lane started.
     pub spec: Option<Value>,
-    pub lanes: Vec<LaneLog>,
     /// These are the shell commands that made its runs, without any link's secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
@@ -38,6 +37,8 @@ pub struct RaceFile {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub certifications: Vec<Certification>,
+    // The page writes the lanes one at a time, and counts on their coming last.
+    pub lanes: Vec<LaneLog>,
 }
 
 /// Holds one lane of a race file. A lane that was repeated has one of these for each run.

@@ -27,7 +27,9 @@ pub(crate) fn group(runs: &[(&str, &Record)]) -> Vec<(String, Vec<usize>)> {
         let started = record.started.as_ref()?;
         let device = &started.device;
         let device = [&device.host, &device.id, &device.name, &device.engine, &device.detail];
-        Some((family(name), device, &started.spec_digest, &started.data_digest))
+        // All browsers have one `host`.
+        let machine = started.hosts.first().map(|host| (&host.platform, host.cores));
+        Some((family(name), machine, device, &started.spec_digest, &started.data_digest))
     };
     let mut groups = Vec::<Vec<usize>>::new();
     // A run that never started has only its name to go by, so it is placed last.
@@ -45,10 +47,28 @@ pub(crate) fn group(runs: &[(&str, &Record)]) -> Vec<(String, Vec<usize>)> {
     }
     groups.iter_mut().for_each(|group| group.sort_unstable());
     groups.sort_unstable();
-    let name = |group: &[usize]| {
-        let first = runs[group[0]].0;
-        let is_one_name = group.iter().all(|&run| lane_name(runs[run].0) == lane_name(first));
-        if is_one_name { first.into() } else { format!("{first} etc.") }
+    groups.iter().map(|group| (name(runs, &groups, group), group.clone())).collect()
+}
+
+/// Names a lane as its runs are named. Where others have that name too, its machine tells it apart, or else a number.
+fn name(runs: &[(&str, &Record)], groups: &[Vec<usize>], group: &[usize]) -> String {
+    let (first, record) = runs[group[0]];
+    let name = lane_name(first);
+    if group.iter().any(|&run| lane_name(runs[run].0) != name) {
+        return format!("{first} etc.");
+    }
+    let host = |group: &[usize]| group.iter().find_map(|&run| Some(&runs[run].1.started.as_ref()?.hosts.first()?.name));
+    // Experiments and training runs are never shown side by side.
+    let is_namesake = |other: &&Vec<usize>| {
+        let (other_name, other_record) = runs[other[0]];
+        other[0] != group[0]
+            && lane_name(other_name) == name
+            && other_record.measurements.is_empty() == record.measurements.is_empty()
     };
-    groups.into_iter().map(|group| (name(&group), group)).collect()
+    let other_hosts: Vec<_> = groups.iter().filter(is_namesake).map(|other| host(other)).collect();
+    match host(group) {
+        _ if other_hosts.is_empty() => name.into(),
+        Some(host) if !other_hosts.contains(&Some(host)) => format!("{name} on {host}"),
+        _ => first.into(),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use derby_protocol::certification::Certification;
 use derby_protocol::comparison::LaneSummary;
 use derby_protocol::event::Started;
 use derby_protocol::race::LaneLog;
@@ -94,6 +95,17 @@ impl Lane {
             sizes.entry(point.size).or_default().extend((figure.of)(point));
         }
         sizes.into_iter().filter_map(|(size, values)| Some((size, Spread::of(values)?))).collect()
+    }
+
+    /// Tells whether it has the benchmark of a device that `certify` checked.
+    pub(crate) fn belongs_to(&self, certification: &Certification) -> bool {
+        self.device().is_some_and(|device| device.id == certification.lane)
+            && self.hosts.first().is_some_and(|host| host.name == certification.host)
+    }
+
+    /// Tells whether other work kept one of its hosts busy. Its own earlier runs can add a load of 1 for each core.
+    pub(crate) fn was_crowded(&self) -> bool {
+        self.hosts.iter().filter_map(|host| host.load.zip(host.cores)).any(|(load, cores)| load > 1.5 * cores as f64)
     }
 
     pub(crate) fn device_cell(&self) -> Cell {

@@ -53,12 +53,12 @@ impl<'a> Results<'a> {
         let contest = |members: Vec<usize>| {
             let runs: Vec<_> = members.iter().flat_map(|&lane| &lanes[lane].runs).copied().collect();
             let named: Vec<_> = runs.iter().map(|&run| (file.lanes[run].lane.as_str(), &records[run])).collect();
-            let comparison = Comparison::of(&named);
+            let mut comparison = Comparison::of(&named);
             let lane_of = |run| members.iter().copied().find(|&lane| lanes[lane].runs.contains(&run));
-            Contest {
-                lanes: comparison.lanes.iter().filter_map(|lane| lane_of(runs[lane.runs[0]])).collect(),
-                comparison,
-            }
+            let places: Vec<_> = comparison.lanes.iter().filter_map(|lane| lane_of(runs[lane.runs[0]])).collect();
+            // A lane may have namesakes in other contests.
+            comparison.lanes.iter_mut().zip(&places).for_each(|(own, &lane)| own.name = lanes[lane].name().into());
+            Contest { lanes: places, comparison }
         };
         let contests = groups.into_iter().map(contest).collect();
         Self { file, lanes, contests, scaling }

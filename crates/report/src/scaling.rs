@@ -69,7 +69,7 @@ fn fixed(one: &Lane, many: &Lane) -> Option<Fixed> {
     let apart_from_batch = |lane: &Lane| {
         let mut spec = lane.spec().and_then(Value::as_object).cloned().unwrap_or_default();
         spec.remove("batch_size");
-        (spec, lane.started().map(|started| started.data_digest.clone()))
+        (spec, lane.started().map(|started| (started.parameters, started.data_digest.clone())))
     };
     let (alone, together) = (batch_size(one)?, batch_size(many)?);
     match () {

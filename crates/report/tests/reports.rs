@@ -80,6 +80,21 @@ fn repeats_give_a_verdict_with_medians_and_ranges() {
 }
 
 #[test]
+fn the_verdict_comes_with_what_would_make_it_mislead() {
+    let mut busy = started("hpu:0", 64);
+    busy["device"]["stand_in"] = true.into();
+    busy["hosts"][0] = json!({"name": "lab", "cores": 4, "load": 9.5});
+    let mut wrong = json!(trained("hpu:0", busy, 1.0));
+    wrong["events"][1]["losses"][0] = 7.0.into();
+    let race = race([serde_json::from_value(wrong).unwrap(), trained("cpu", started("cpu", 64), 2.0)]);
+    assert_says(
+        &race,
+        None,
+        &["The losses do not agree", "says nothing about one: hpu:0.", "more load than cores: hpu:0."],
+    );
+}
+
+#[test]
 fn a_baseline_shows_changes_of_speed_beyond_the_noise_and_of_the_hosts() {
     let times = [2.0, 2.1, 1.9];
     let then = race([repeats("cuda:0", times), repeats("hpu:0", times), repeats("ve:0", times)].concat());

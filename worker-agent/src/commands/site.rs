@@ -168,6 +168,10 @@ fn labelled(spec: &Spec, mut events: Vec<Event>) -> Result<(Recording, Vec<u8>)>
             started.device.caution = caution.trim().into();
             started.device.host = "recording".into();
             started.ranks.iter_mut().for_each(|rank| rank.host = "its host".into());
+            for host in &mut started.hosts {
+                host.hide_from_guest();
+                host.name = "its host".into();
+            }
             recording.device = started.device.clone();
         }
     }

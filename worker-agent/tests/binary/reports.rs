@@ -112,7 +112,7 @@ fn a_certified_device_says_so_until_our_version_changes() {
     let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/conformance/specs")).unwrap().count();
     assert_says(home.run("certify --out c.json", 0), &format!("{cases} of {cases}"));
     home.run("report c.json --out c.md", 0);
-    assert_says(home.read("c.md"), "Certified: cpu.");
+    assert_says(home.read("c.md"), "Certified: cpu on test-host.");
     let uses = ["devices", "race spec.json --lane cpu --out a.json"];
     uses.iter().for_each(|line| assert_says(home.run(line, 0), "Certified on 2"));
 

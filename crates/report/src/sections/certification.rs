@@ -12,7 +12,8 @@ pub(super) fn section(results: &Results) -> Section {
         return section;
     }
     let named = |wanted: fn(&Certification) -> bool| {
-        let names = devices.iter().filter(|device| wanted(device)).map(|device| device.lane.clone());
+        let names =
+            devices.iter().filter(|device| wanted(device)).map(|device| format!("{} on {}", device.lane, device.host));
         names.reduce(|all, name| format!("{all}, {name}"))
     };
     let findings = [
@@ -25,7 +26,7 @@ pub(super) fn section(results: &Results) -> Section {
     section.findings.push(findings.into_iter().flatten().collect::<Vec<_>>().join(" "));
     let rows = devices.iter().map(|device| {
         vec![
-            Cell::with_detail(&device.lane, &device.device),
+            Cell::with_detail(&device.lane, format!("{} on {}", device.device, device.host)),
             device.score(Stage::Doctor).into(),
             Cell::with_detail(device.score(Stage::Conformance), format!("within {:e}", device.tolerance)),
             device.score(Stage::Benchmark).into(),

@@ -1,5 +1,6 @@
 //! Lanes that did the same work: the verdict, their speeds, and whether their losses agree.
 
+use derby_protocol::comparison::Verdict;
 use derby_protocol::race::Agreement;
 
 use crate::document::{Bars, Block, Cell, Column, Section, Table};
@@ -30,6 +31,7 @@ fn section(results: &Results, contest: &Contest) -> Section {
     let ranked: Vec<_> = contest.by_rank().into_iter().map(|(lane, place)| (&results.lanes[lane], place)).collect();
     let lanes: Vec<_> = ranked.iter().map(|&(lane, _)| lane).collect();
     section.findings.extend(contest.comparison.verdict_in_words().or_else(|| alone(lanes[0])));
+    section.findings.extend(winner(results, contest));
     section.findings.extend(agreement(contest));
     section.findings.extend(doubts(&lanes));
     let bars = |title: &str, figure: &RunFigure| Bars {
@@ -97,6 +99,15 @@ fn alone(lane: &Lane) -> Option<String> {
     Some(format!("{} took {seconds} s, at {speed} images a second. No other lane finished the same work.", lane.name()))
 }
 
+/// Says what hardware the winner is, since a lane's name means little to those who did not run it.
+fn winner(results: &Results, contest: &Contest) -> Option<String> {
+    let Verdict::Winner { lane, .. } = contest.comparison.verdict() else { return None };
+    let lane = &results.lanes[contest.lanes[lane]];
+    let device = lane.device()?;
+    let host = lane.hosts.first().map(|host| format!(" on {}", host.name)).unwrap_or_default();
+    Some(format!("Its device is {}{host}, driven by {}.", device.name, device.engine))
+}
+
 fn agreement(contest: &Contest) -> Option<String> {
     let lanes = &contest.comparison.lanes;
     let differing = lanes.iter().filter(|lane| matches!(lane.agreement, Agreement::Differs(_)));
@@ -118,6 +129,8 @@ fn doubts(lanes: &[&Lane]) -> impl Iterator<Item = String> {
     let doubts = [
         named(|lane| lane.device().is_some_and(|device| device.stand_in || device.software))
             .map(|names| format!("No real card, so its speed says nothing about one: {names}.")),
+        named(Lane::was_crowded)
+            .map(|names| format!("Perhaps slowed by other work, since the host had more load than cores: {names}.")),
         named(|lane| lane.has_shared).map(|names| format!("Slowed by another lane on the same processor: {names}.")),
         named(|lane| lane.finished.len() < lane.runs.len()).map(|names| format!("Not every run finished: {names}.")),
     ];

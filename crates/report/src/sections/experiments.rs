@@ -40,7 +40,14 @@ fn section(results: &Results, kind: Size) -> Section {
     });
     let measured: Vec<_> = measured.filter(|(_, lines)| !lines.is_empty()).collect();
     let Some((first, lines)) = measured.first() else { return section };
-    section.findings.extend(verdict(first, lines));
+    // Lanes that timed different nets are no rivals.
+    let net = |(lane, _): &Line| lane.started().map_or(0, |started| started.parameters);
+    let nets: BTreeSet<_> = lines.iter().map(net).collect();
+    for &parameters in &nets {
+        let rivals: Vec<_> = lines.iter().filter(|line| net(line) == parameters).cloned().collect();
+        let which = (parameters > 0).then(|| format!(" The net has {} parameters.", numbers::count(parameters)));
+        section.findings.extend(verdict(first, &rivals).map(|verdict| verdict + &which.unwrap_or_default()));
+    }
     if lines.iter().all(|(_, points)| points.len() == 1) && measured.len() == 1 {
         section.blocks.extend(at_one_size(first, x_label, lines));
         return section;

@@ -72,7 +72,7 @@ fn race_command(results: &Results, contest: &Contest) -> Option<String> {
     let lanes: Vec<_> = contest.lanes.iter().map(|&lane| &results.lanes[lane]).collect();
     let mut ids = Vec::new();
     for lane in lanes.iter().filter(|lane| !lane.name().starts_with("browser/")) {
-        let name = repeats::lane_name(lane.name());
+        let name = repeats::lane_name(&results.file.lanes[lane.runs[0]].lane);
         let id = if name.contains('/') { name } else { &lane.device()?.id };
         if !ids.contains(&id) {
             ids.push(id);

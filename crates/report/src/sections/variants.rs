@@ -22,7 +22,11 @@ pub(super) fn section(results: &Results) -> Section {
         return section;
     }
     let accuracy = |lane: &Lane| lane.spread(&figures::ACCURACY).map(|accuracy| accuracy.median);
-    lanes.sort_by(|a, b| accuracy(b).unwrap_or(-1.0).total_cmp(&accuracy(a).unwrap_or(-1.0)));
+    // As in a sweep's own table, the lower test loss breaks a tie.
+    let loss = |lane: &Lane| lane.typical.evaluations.last().map_or(f64::INFINITY, |last| last.loss);
+    lanes.sort_by(|a, b| {
+        accuracy(b).unwrap_or(-1.0).total_cmp(&accuracy(a).unwrap_or(-1.0)).then(loss(a).total_cmp(&loss(b)))
+    });
     let specs: Vec<_> = results.contests.iter().map(|contest| fields(&results.lanes[contest.lanes[0]])).collect();
     let differences = |lane: &Lane| {
         let own =

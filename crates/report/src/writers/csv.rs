@@ -154,7 +154,7 @@ fn standing(results: &Results, lane: usize) -> [String; 4] {
 /// Returns the columns on a lane's device and host.
 fn description(results: &Results, lane: &Lane) -> Vec<String> {
     let device = lane.device().cloned().unwrap_or_default();
-    let certification = results.file.certifications.iter().rfind(|certification| certification.lane == lane.name());
+    let certification = results.file.certifications.iter().rfind(|certification| lane.belongs_to(certification));
     let facts = facts::of(&lane.hosts);
     let mut cells = vec![device.name, device.engine, device.detail, lane.notes().collect::<Vec<_>>().join(" ")];
     cells.push(certification.map(|certification| certification.outcome().into()).unwrap_or_default());
@@ -168,12 +168,13 @@ fn description(results: &Results, lane: &Lane) -> Vec<String> {
 /// Returns a row for each device that failed `certify` before its benchmark, and so has no lane.
 fn unbenchmarked(results: &Results, headings: &[String], [race, date]: &[String; 2]) -> Vec<Vec<String>> {
     let devices = results.file.certifications.iter();
-    let devices = devices.filter(|device| results.lanes.iter().all(|lane| lane.name() != device.lane));
+    let devices = devices.filter(|device| results.lanes.iter().all(|lane| !lane.belongs_to(device)));
     let rows = devices.map(|device| {
         let cell = |heading: &String| match heading.as_str() {
             "race" => race.clone(),
             "date" => date.clone(),
             "lane" => text(&device.lane),
+            "host" => text(&device.host),
             "device" => text(&device.device),
             "notes" => text(device.checks.iter().find_map(|check| check.problem.as_deref()).unwrap_or_default()),
             "certification" => device.outcome().into(),

@@ -17,7 +17,7 @@ use super::devices::{DeviceKind, ProbeSettings};
 use super::engines::Setup;
 use super::library::Library;
 use super::runner::{RunOptions, Runner};
-use super::{certificates, doctor};
+use super::{certificates, doctor, record};
 
 const BENCHMARK_RUNS: usize = 3;
 
@@ -34,6 +34,7 @@ pub(crate) struct Certified {
 pub(crate) async fn certify(device: &Device, probe: &ProbeSettings, on_check: impl Fn(&Checked)) -> Result<Certified> {
     let mut certification = Certification {
         lane: device.id.clone(),
+        host: record::of_this_machine().name,
         device: device.name.clone(),
         imitation: device.stand_in || device.software,
         date: format!("{:.10}", humantime::format_rfc3339(SystemTime::now()).to_string()),

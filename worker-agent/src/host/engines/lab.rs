@@ -82,13 +82,21 @@ pub(crate) fn time_rounds<'a>(
 ) -> EventKind {
     let hosts = RefCell::default();
     let open = async || open().await.inspect(|engine| _ = hosts.replace(engine.hosts()));
-    pollster::block_on(derby_lab::time_rounds(plan, rounds, open, with_hosts(|_| hosts.take(), emit)))
+    pollster::block_on(derby_lab::time_rounds(plan, rounds, open, described(Some(plan.spec()), |_| hosts.take(), emit)))
 }
 
-/// Gives a `started` event the records of its device's machines, on its way to `emit`.
-fn with_hosts(hosts: impl Fn(&Device) -> Vec<HostRecord>, mut emit: impl FnMut(Event)) -> impl FnMut(Event) {
+/// Gives a `started` event the records of its device's machines, and says which net is timed, on its way to `emit`.
+fn described(
+    spec: Option<&Spec>,
+    hosts: impl Fn(&Device) -> Vec<HostRecord>,
+    mut emit: impl FnMut(Event),
+) -> impl FnMut(Event) {
     move |mut event| {
         if let EventKind::Started(started) = &mut event.kind {
+            if let Some(spec) = spec {
+                started.parameters = spec.parameters();
+                started.spec_digest = spec.digest();
+            }
             record::complete(started, hosts(&started.device));
         }
         emit(event);
@@ -109,6 +117,7 @@ fn on<B: Workbench>(
     emit: impl FnMut(Event),
     open: impl AsyncFnOnce() -> Result<B, EngineError>,
 ) -> EventKind {
+    let spec = experiment.spec.as_ref().and_then(|spec| Spec::read(spec.to_string()).ok());
     pollster::block_on(derby_lab::measure_with_cues(
         experiment,
         device.clone(),
@@ -117,6 +126,6 @@ fn on<B: Workbench>(
             derby_lab::images_per_second(plan, NativeEngine::open(plan, data, device.clone(), setup).await?).await
         },
         async || next_cue(),
-        with_hosts(|device| vec![record::of_device(device)], emit),
+        described(spec.as_ref(), |device| vec![record::of_device(device)], emit),
     ))
 }
