@@ -27,7 +27,7 @@ test("close the laptop during a race on a compute node, and the results are ther
   while (stored().some(({ state }) => state === "queued" || state === "running")) await new Promise((resolve) => setTimeout(resolve, 200));
   const morning = await Derby.openIn(evening.page.context(), `${login.origin}/`);
   for (const lane of ["node7/cpu", "node8/cpu"]) await morning.reaches(lane, "finished");
-  assert.match(await morning.page.getByRole("status").innerText(), /node\d(\/cpu\))? won in/);
+  assert.match(await morning.page.getByRole("status").innerText(), /node\d(\/cpu\))? (won in|are within the noise)/);
 
   const file = (await morning.save("Save race")).path;
   const race = JSON.parse(await readFile(file));

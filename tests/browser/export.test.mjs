@@ -90,7 +90,7 @@ test("a broken race file is explained and not kept, and a dropped one of version
     await derby.press("Dismiss");
   }
   await derby.drop(sample("race-v1.json"));
-  await shows(derby.status, /second won in/);
+  await shows(derby.status, /No winner: second and first are within the noise/);
   assert.equal(await derby.figure("first", "Accuracy"), "15.00%");
   await derby.entry("every-layer").waitFor();
   assert.deepEqual([await derby.page.locator("[data-race]").count(), derby.errors], [1, []]);

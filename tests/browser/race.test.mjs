@@ -13,7 +13,9 @@ test("a newcomer presses Start, and gets a race on a labelled subset, its verdic
   const [[winner, fast], [loser, slow]] = (await derby.runs())
     .map((events) => [events[0].device.host === "browser" ? "your browser" : "this computer", events.at(-1).train_seconds + events.at(-1).eval_seconds])
     .sort((a, b) => a[1] - b[1]);
-  await shows(derby.status, new RegExp(`^${winner} won in [\\d.]+ s, ${(slow / fast).toFixed(1)}× as fast as ${loser}\\.$`, "i"));
+  const isBeyondNoise = 1.1 * fast < 0.9 * slow;
+  const verdict = isBeyondNoise ? `${winner} won in [\\d.]+ s, ${(slow / fast).toFixed(1)}× as fast as ${loser}` : `No winner: ${winner} and ${loser} are within the noise of each other`;
+  await shows(derby.status, new RegExp(`^${verdict}\\.$`, "i"));
   await shows(derby.page.locator("[data-verdict]"), /reads 9\d\.\d\d% of 2,000 test images right.*The lanes agree/);
   for (const lane of CPU_LANES) {
     await shows(derby.field("Where the time went").getByRole("listitem").filter({ hasText: lane }), /s set-up, [\d.]+ s training, [\d.]+ s evaluation/);
@@ -34,7 +36,7 @@ test("on all of MNIST, two lanes pass 98%", THOROUGH, async (t) => {
     assert.match(await derby.lane(lane).locator('[data-label="Time to target"]').innerText(), /^[\d.]+ s$/);
     assert.ok((await derby.curve(lane)).length > 200);
   }
-  assert.match(await derby.page.getByRole("status").innerText(), /(This computer|Your browser) won in/);
+  assert.match(await derby.page.getByRole("status").innerText(), /(this computer|your browser) (won in|are within the noise)/i);
   assert.deepEqual(derby.errors, []);
 });
 

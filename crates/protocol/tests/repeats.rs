@@ -83,14 +83,14 @@ fn only_runs_of_one_device_under_one_name_are_repeats() {
 
 #[test]
 fn namesakes_are_told_apart_by_their_machines() {
-    let on = |host: &str, cores: usize| {
-        let mut run = json!(run("browser/cpu", ["browser", "cpu"], 1.0, 2.3));
+    let on = |host: &str, cores: usize, seconds: f64| {
+        let mut run = json!(run("browser/cpu", ["browser", "cpu"], seconds, 2.3));
         run["events"][0]["hosts"] = json!([{"name": host, "cores": cores}]);
         serde_json::from_value(run).unwrap()
     };
     let names = |runs: [LaneLog; 3]| merged(runs).1.lanes.into_iter().map(|lane| lane.name).collect::<Vec<_>>();
-    assert_eq!(names([on("a", 4), on("b", 8), on("a", 4)]), ["browser/cpu on a", "browser/cpu on b"]);
-    assert_eq!(names([on("a", 4), on("a", 4), on("a", 8)]), ["browser/cpu", "browser/cpu (3)"]);
+    assert_eq!(names([on("a", 4, 1.0), on("b", 8, 2.0), on("a", 4, 3.0)]), ["browser/cpu on a", "browser/cpu on b"]);
+    assert_eq!(names([on("a", 4, 1.0), on("a", 4, 2.0), on("a", 8, 3.0)]), ["browser/cpu", "browser/cpu (3)"]);
 }
 
 #[test]

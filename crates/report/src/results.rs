@@ -1,12 +1,12 @@
 //! A race file, folded into lanes and sorted by the work that they did.
 
-use derby_protocol::EventKind;
 use derby_protocol::comparison::Comparison;
 use derby_protocol::race::{self, LaneLog, RaceFile};
+use derby_protocol::{EventKind, repeats};
 
 use crate::lane::Lane;
-use crate::numbers;
 use crate::scaling::{self, Fixed, Scaled};
+use crate::{figures, numbers};
 
 pub(crate) struct Results<'a> {
     pub file: &'a RaceFile,
@@ -36,8 +36,9 @@ impl<'a> Results<'a> {
     pub(crate) fn of(file: &'a RaceFile) -> Self {
         let records: Vec<_> = file.lanes.iter().map(LaneLog::record).collect();
         let summaries = race::compare(&file.lanes, &records).lanes;
-        let lanes: Vec<_> =
+        let mut lanes: Vec<_> =
             summaries.iter().enumerate().map(|(index, lane)| Lane::new(index, lane, &file.lanes, &records)).collect();
+        drop_needless_numbers(&mut lanes);
         let scaling = scaling::find(&lanes);
         // A batch that grew with the devices is no rival of anything, and has its place under scaling.
         let has_grown =
@@ -83,5 +84,19 @@ impl<'a> Results<'a> {
         let dates: Vec<_> = times.filter_map(numbers::date).chain(certified).collect();
         let (first, last) = dates.iter().min().zip(dates.iter().max())?;
         Some(if first == last { first.clone() } else { format!("{first} to {last}") })
+    }
+}
+
+/// Gives an experiment its device's plain name, unless another of that name is in the same table.
+fn drop_needless_numbers(lanes: &mut [Lane]) {
+    let key = |lane: &Lane| {
+        let figure = figures::OF_POINTS.iter().position(|figure| !lane.points(figure).is_empty())?;
+        Some((repeats::lane_name(lane.name()).to_owned(), figure))
+    };
+    let keys: Vec<_> = lanes.iter().map(key).collect();
+    for (lane, own) in lanes.iter_mut().zip(&keys) {
+        if let Some((name, _)) = own.as_ref().filter(|_| keys.iter().filter(|&other| other == own).count() == 1) {
+            lane.series.name.clone_from(name);
+        }
     }
 }

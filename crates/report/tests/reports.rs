@@ -141,6 +141,23 @@ fn experiments_are_compared_at_a_size_that_all_have() {
 }
 
 #[test]
+fn one_devices_different_experiments_all_have_its_name() {
+    let mut copies = json!(measured("cpu", [json!({"size": 1000, "send_seconds": 1e-6})]));
+    copies["events"][0]["device"]["detail"] = "1 thread".into();
+    let race = race([measured("cpu", [json!({"size": 64, "gflops": 2.0})]), serde_json::from_value(copies).unwrap()]);
+    assert_says(&race, None, &["cpu reached 2.00 GFLOP/s", "cpu reached 1.00 GB/s"]);
+}
+
+#[test]
+fn a_file_of_certify_reads_whole() {
+    let sample = include_str!("../../../tests/formats/race-v1-certified.json");
+    let race: RaceFile = serde_json::from_str(sample).unwrap();
+    assert_eq!(race.to_json(), sample);
+    assert_says(&race, None, &["Certified: cpu on lab.", "22 of 22", "digit-derby certify --device cpu"]);
+    assert_eq!(cells(&rows(&race, None), ["cpu", "seconds"], "count certification"), "3 certified");
+}
+
+#[test]
 fn a_sweep_is_listed_by_what_its_specs_differ_in() {
     let race = race([32, 64].map(|batch| trained("cpu", started("cpu", batch), 1.0)));
     assert_says(&race, None, &["their times are not ranked", "size=32", "size=64"]);

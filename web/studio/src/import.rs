@@ -16,6 +16,8 @@ pub enum FileQuestion {
     ImportData(Switches),
     /// With a model's weights, as safetensors or as plain floats. For the file to save.
     Export(Export),
+    /// With race files, of which the last may be the baseline. For their report, in the format that the name ends in.
+    Report { file_name: String, title: String, has_baseline: bool },
     /// With a user's picture. For the image that a net gets of it.
     Prepare(Target),
 }

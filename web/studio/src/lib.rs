@@ -53,6 +53,7 @@ pub enum Answer {
     Data(Preview),
     /// Why the files are no set as they were read, and the switch that would cure that.
     NeedsSwitch(String, Cure),
+    Reported,
     Browsed(Examples),
     /// As `[channel, row, column]`.
     Prepared(Vec<u8>),

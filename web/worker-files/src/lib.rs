@@ -3,6 +3,7 @@
 //! Its readers are large, so the page fetches it only when a user has chosen a file. It keeps nothing between questions.
 
 mod export;
+mod report;
 mod set;
 mod weights;
 
@@ -37,5 +38,8 @@ fn answer(question: FileQuestion, files: Vec<File>) -> Result<(Answer, Vec<u8>),
         }
         FileQuestion::Export(export) => export::write(export, &contents(files, u64::MAX)?.concat()),
         FileQuestion::ImportData(switches) => set::import(switches, files),
+        FileQuestion::Report { file_name, title, has_baseline } => {
+            Ok((Answer::Reported, report::write(&file_name, title, has_baseline, &contents(files, u64::MAX)?)?))
+        }
     }
 }

@@ -41,7 +41,12 @@ pub(crate) fn document(results: &Results, baseline: Option<&Results>) -> Documen
 
 fn notes(results: &Results) -> Section {
     let mut section = Section::new("Notes on the lanes");
-    let notes: Vec<_> = results.lanes.iter().flat_map(|lane| lane.notes()).collect();
+    let mut notes = Vec::new();
+    for note in results.lanes.iter().flat_map(|lane| lane.notes()) {
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
     section.blocks.extend((!notes.is_empty()).then_some(Block::Notes(notes)));
     section
 }

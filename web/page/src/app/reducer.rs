@@ -197,6 +197,8 @@ fn route_answer(state: &mut State, question: &Question, answer: Result<Answer, S
         Question::File(FileQuestion::ImportWeights { .. }) => {
             build::receive_weights(&mut state.build, answer, |draft| state.data.lacks(draft), &mut state.shell)
         }
+        // `io` asks for a report itself, and saves it.
+        Question::File(FileQuestion::Report { .. }) => {}
         Question::Browse { .. } => state.data.gallery.receive(answer),
         Question::Gallery { .. } | Question::Look(..) => stage::receive_answer(&mut state.stage, question, answer),
         Question::Augment { .. } => state.build.augmentation.receive(answer),

@@ -24,4 +24,12 @@ pub(crate) enum HistoryAction {
         again: bool,
     },
     ClearOverlays,
+    /// Ticks a race for the report, or takes the tick away.
+    Tick(String),
+    /// Chooses the report's baseline, or with an empty ID none.
+    SetBaseline(String),
+    /// Saves the report in the format of this extension.
+    SaveReport(&'static str),
+    /// Opens the ticked races as one.
+    Merge,
 }

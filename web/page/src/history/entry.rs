@@ -2,6 +2,7 @@
 
 use derby_protocol::EventKind;
 use derby_protocol::race::{LaneLog, RaceFile};
+use derby_protocol::repeats::lane_name;
 use serde::{Deserialize, Serialize};
 
 /// A race in the history's list. Its events are in another object store, under the same ID.
@@ -32,11 +33,17 @@ impl Entry {
         };
         let last = race.lanes.iter().filter_map(|lane| lane.events.last()?.kind.weights());
         let first = race.spec.as_ref().and_then(|spec| spec["init"].as_str());
+        let mut lanes = Vec::<String>::new();
+        for run in &race.lanes {
+            if !lanes.iter().any(|known| known == lane_name(&run.lane)) {
+                lanes.push(run.lane.clone());
+            }
+        }
         Self {
             id,
             name: race.name.clone().unwrap_or_default(),
             time,
-            lanes: race.lanes.iter().map(|lane| lane.lane.clone()).collect(),
+            lanes,
             accuracy: race.lanes.iter().filter_map(accuracy).reduce(f64::max),
             weights: last.chain(first).map(str::to_owned).collect(),
             is_deleted: false,
@@ -63,6 +70,8 @@ impl Entry {
         }
         let mut race = RaceFile::new(lanes);
         race.name = Some(self.name.clone());
+        race.commands = stored.commands;
+        race.certifications = stored.certifications;
         (Self { is_deleted: self.is_deleted, ..Self::new(self.id.clone(), &race, self.time) }, race)
     }
 }

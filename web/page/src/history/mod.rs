@@ -4,6 +4,7 @@ mod action;
 mod agent_runs;
 mod entry;
 mod reducer;
+mod report;
 mod state;
 #[cfg(test)]
 mod tests;

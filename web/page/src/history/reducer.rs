@@ -9,8 +9,8 @@ use super::agent_runs;
 use super::entry::Entry;
 use super::state::HistoryState;
 use crate::build::{BuildState, draft};
-use crate::race::{Lane, Launch, REPLAYED, Race, RaceState, Scheduler};
-use crate::shell::{Effect, ObjectStore, Purpose, Shell, Undo};
+use crate::race::{Imported, Lane, Launch, REPLAYED, Race, RaceState, Scheduler};
+use crate::shell::{Effect, ObjectStore, Purpose, ReportOrder, Reported, Shell, Undo};
 
 const LONGEST_NAME: usize = 80;
 
@@ -65,7 +65,32 @@ pub(crate) fn reduce(history: &mut HistoryState, action: HistoryAction, context:
             agent_runs::open(history, &agent, &run, again, &mut context.races, shell)
         }
         HistoryAction::ClearOverlays => history.clear_overlays(),
+        HistoryAction::Tick(id) => {
+            if history.ticked.extract_if(.., |ticked| *ticked == id).count() == 0 {
+                history.ticked.push(id);
+            }
+        }
+        HistoryAction::SetBaseline(id) => history.baseline = id,
+        HistoryAction::SaveReport(extension) => {
+            shell.effects.extend(report(history, extension).map(Effect::SaveReport))
+        }
+        HistoryAction::Merge => {
+            shell.effects.push(Effect::MergeRaces(history.in_report().iter().map(|entry| entry.id.clone()).collect()));
+            history.ticked.clear();
+        }
     }
+}
+
+fn report(history: &HistoryState, extension: &str) -> Option<ReportOrder> {
+    let races = history.in_report();
+    let title = races.first()?.name.clone();
+    let stored = |entry: &Entry| Reported::Stored(entry.id.clone());
+    Some(ReportOrder {
+        file_name: Race::file_named("report", &title, extension),
+        title,
+        races: races.into_iter().map(stored).collect(),
+        baseline: history.baseline().map(stored),
+    })
 }
 
 /// Takes the list as it is stored, which this tab or another has changed.
@@ -134,9 +159,15 @@ fn open(mut race: Race, context: &mut Context, shell: &mut Shell) {
 }
 
 /// Makes a race of a race file, which has an `id` if it comes from the history.
-fn race_of(history: &HistoryState, id: Option<String>, file: RaceFile, races: &mut Scheduler) -> Result<Race, String> {
+fn race_of(
+    history: &HistoryState,
+    id: Option<String>,
+    mut file: RaceFile,
+    races: &mut Scheduler,
+) -> Result<Race, String> {
     let plan = draft::plan_of(file.spec.as_ref().unwrap_or(&Value::Null))
         .ok_or("no lane of it started, or its spec is from a newer version")?;
+    let imported = Imported::take_from(&mut file);
     let offers = races.overview().offers();
     let is_stored = id.is_some();
     let id = id.unwrap_or_else(|| races.race.fresh_id());
@@ -158,5 +189,6 @@ fn race_of(history: &HistoryState, id: Option<String>, file: RaceFile, races: &m
     race.name = stored_name.or(file.name).map_or(race.name, |name| name.chars().take(LONGEST_NAME).collect());
     race.entry = Some(id);
     race.is_stored = is_stored;
+    race.imported = imported;
     Ok(race)
 }

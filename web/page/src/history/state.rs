@@ -12,6 +12,10 @@ pub(crate) struct HistoryState {
     pub entries: Vec<Entry>,
     /// The races that lie over the charts, each with the number that picks its colour and its letter.
     pub overlaid: Vec<(usize, Race)>,
+    /// The IDs of the races that are ticked for a report.
+    pub(super) ticked: Vec<String>,
+    /// The ID of the race that was chosen as its baseline.
+    pub(super) baseline: String,
 }
 
 impl HistoryState {
@@ -31,6 +35,18 @@ impl HistoryState {
         if wanted.is_some() {
             self.overlaid.sort_by_key(|(number, _)| *number);
         }
+    }
+
+    /// Returns the races that a report is on, the oldest first: those that are ticked, or else the newest.
+    pub(super) fn in_report(&self) -> Vec<&Entry> {
+        let kept = self.entries.iter().filter(|entry| !entry.is_deleted);
+        let ticked: Vec<_> = kept.clone().rev().filter(|entry| self.ticked.contains(&entry.id)).collect();
+        if ticked.is_empty() { kept.take(1).collect() } else { ticked }
+    }
+
+    /// Returns the report's baseline, unless that has been deleted or is now in the report itself.
+    pub(super) fn baseline(&self) -> Option<&Entry> {
+        self.entry(&self.baseline).filter(|entry| !entry.is_deleted && !self.in_report().contains(entry))
     }
 
     pub(super) fn entry(&self, id: &str) -> Option<&Entry> {

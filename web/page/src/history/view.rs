@@ -4,6 +4,7 @@ use yew::prelude::*;
 
 use super::action::HistoryAction;
 use super::entry::Entry;
+use super::report;
 use super::state::HistoryState;
 use crate::agents::RunState;
 use crate::build::text;
@@ -37,9 +38,10 @@ pub(crate) fn tab(
                     { fields::file_button("Import a race", Files::One, pick_race) }
                 </div>
                 <p class="lead">{ with_terms("Open a race to see it again, or tick [Overlay] to compare its curves and settings with the present one.") }</p>
-                <Entries {entries} {overlaid} can_open={!races.can_stop()} send={send.clone()} />
+                <Entries {entries} {overlaid} ticked={history.ticked.clone()} can_open={!races.can_stop()} send={send.clone()} />
                 { deleted::view("Deleted races", deleted, &send.reform(HistoryAction::Restore), &send.reform(HistoryAction::Erase)) }
             </section>
+            { report::view(history, !races.can_stop(), send) }
         </div>
     }
 }
@@ -117,12 +119,14 @@ struct EntriesProps {
     entries: Vec<Entry>,
     /// The IDs of the overlaid races, with their numbers.
     overlaid: Vec<(String, usize)>,
+    /// The IDs of those that are ticked for a report.
+    ticked: Vec<String>,
     can_open: bool,
     send: Callback<HistoryAction>,
 }
 
 #[component]
-fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) -> Html {
+fn Entries(EntriesProps { entries, overlaid, ticked, can_open, send }: &EntriesProps) -> Html {
     let shown = use_state(|| ENTRIES_AT_ONCE);
     let row = |entry: &Entry| {
         let act = |action: fn(String) -> HistoryAction| {
@@ -145,6 +149,10 @@ fn Entries(EntriesProps { entries, overlaid, can_open, send }: &EntriesProps) ->
                     <label class="check">
                         <input type="checkbox" checked={number.is_some()} onchange={act(|id| HistoryAction::Fetch(id, Purpose::Overlay)).reform(drop)} />
                         { "Overlay" }{ number.map(|number| swatch(LineStyle::Earlier(number, 0))) }
+                    </label>
+                    <label class="check for-report">
+                        <input type="checkbox" checked={ticked.contains(&entry.id)} onchange={act(HistoryAction::Tick).reform(drop)} />
+                        { "Report" }
                     </label>
                     <button class="small" disabled={!can_open} onclick={act(|id| HistoryAction::Fetch(id, Purpose::Open)).reform(drop)}>{ "Open" }</button>
                     <button class="small" onclick={act(HistoryAction::Delete).reform(drop)}>{ "Delete" }</button>

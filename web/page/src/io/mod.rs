@@ -13,6 +13,7 @@ mod picker;
 mod platform;
 mod race_file;
 mod records;
+mod reports;
 mod runtime;
 mod snapshots;
 mod socket;

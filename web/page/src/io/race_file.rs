@@ -40,18 +40,22 @@ pub(super) async fn parse(platform: &Platform, file: &Blob) -> Result<Box<RaceFi
     loop {
         platform.next_task().await;
         let Some(lane) = next() else { return Ok(race) };
-        if race.lanes.len() == MOST_LANES {
-            return Err(format!("it is over the limit of {MOST_LANES} lanes"));
-        }
+        check_lanes(race.lanes.len() + 1)?;
         race.lanes.push(serde_json::from_str(&lane).map_err(|error| no_race(error.to_string()))?);
         platform.next_task().await;
     }
+}
+
+pub(super) fn check_lanes(count: usize) -> Result<(), String> {
+    if count > MOST_LANES { Err(format!("it is over the limit of {MOST_LANES} lanes")) } else { Ok(()) }
 }
 
 pub(super) async fn write(platform: &Platform, race: &RaceFile) -> Blob {
     let mut head = RaceFile::new(Vec::new());
     head.name.clone_from(&race.name);
     head.spec.clone_from(&race.spec);
+    head.commands.clone_from(&race.commands);
+    head.certifications.clone_from(&race.certifications);
     // `lanes` is the last field, so they go just before the end.
     let empty = head.to_json();
     let (start, end) = empty.split_at(empty.rfind(']').unwrap_or_default());

@@ -60,11 +60,30 @@ impl Records {
     }
 
     pub(super) async fn fetch_race(self, id: String, purpose: Purpose) {
-        let race = match self.platform.database().get(ObjectStore::Events, &id).await {
+        let race = self.read_race(&id).await;
+        self.dispatch.emit(Action::History(HistoryAction::Read(Some(id), purpose, race)));
+    }
+
+    /// Opens a new race that has the runs of all these.
+    pub(super) async fn merge_races(self, ids: Vec<String>) {
+        let merged = async {
+            let mut races = Vec::new();
+            for id in ids {
+                races.push(*self.read_race(&id).await?);
+            }
+            let mut race = RaceFile::merge(races);
+            race_file::check_lanes(race.lanes.len())?;
+            race.name = Some(format!("{}, merged", race.name.unwrap_or_default()));
+            Ok(Box::new(race))
+        };
+        self.dispatch.emit(Action::History(HistoryAction::Read(None, Purpose::Open, merged.await)));
+    }
+
+    async fn read_race(&self, id: &str) -> Result<Box<RaceFile>, String> {
+        match self.platform.database().get(ObjectStore::Events, id).await {
             Some(file) => race_file::parse(&self.platform, file.unchecked_ref()).await,
             None => Err("the browser no longer has it".into()),
-        };
-        self.dispatch.emit(Action::History(HistoryAction::Read(Some(id), purpose, race)));
+        }
     }
 
     /// Stores a set's record with its pack, which the file worker made last or which is held.

@@ -25,7 +25,7 @@ use super::records::Records;
 use super::socket::{Socket, Sockets};
 use super::studio::Studio;
 use super::workers::Workers;
-use super::{address, clicks, storage, transfers};
+use super::{address, clicks, reports, storage, transfers};
 use crate::agents::{AgentAction, Browser, StoredAgent, WebGpu};
 use crate::app::{self, Action, FileKind, State};
 use crate::build::draft;
@@ -268,6 +268,10 @@ impl Runtime {
             }
             Effect::DeleteRecords(keys) => spawn_local(self.records.clone().delete(keys)),
             Effect::FetchRace(id, purpose) => spawn_local(self.records.clone().fetch_race(id, purpose)),
+            Effect::MergeRaces(ids) => spawn_local(self.records.clone().merge_races(ids)),
+            Effect::SaveReport(order) => {
+                spawn_local(reports::save(self.platform.clone(), self.dispatch.clone(), order))
+            }
             Effect::SaveText { name, text } => spawn_local(self.exports.clone().save_text(name, text)),
             Effect::SaveRace { name, race } => spawn_local(self.exports.clone().save_race(name, race)),
             Effect::SaveCsv { name, race, lanes } => spawn_local(self.exports.clone().save_csv(name, race, lanes)),

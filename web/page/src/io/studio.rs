@@ -69,6 +69,7 @@ impl Studio {
             | Answer::Browsed(_)
             | Answer::Gallery(_)
             | Answer::Prepared(_)
+            | Answer::Reported
             | Answer::Scene(_) => {}
             Answer::Weights(spec, _) => {
                 let digest = spec["init"].as_str().unwrap_or_default();
@@ -122,7 +123,7 @@ impl Studio {
 }
 
 /// Makes the worker's list of files from blobs that have no names.
-fn unnamed(blobs: impl IntoIterator<Item = Blob>) -> Array {
+pub(super) fn unnamed(blobs: impl IntoIterator<Item = Blob>) -> Array {
     let file = |blob: Blob| {
         let file = Object::new();
         let _ = Reflect::set(&file, &"name".into(), &"".into()).and(Reflect::set(&file, &"blob".into(), &blob));

@@ -163,6 +163,7 @@ fn heading(lane: &Lane) -> Html {
             { swatch(LineStyle::Lane(lane.index)) }{ &lane.name }
             if let Some(device) = lane.device() {
                 <small>{ &device.name }{ device.software.then(|| with_terms(" ([software GPU])")) }</small>
+                { device.certified_in_words().map(|words| html! { <small>{ words }</small> }) }
                 <small class="caution">{ &device.caution }{ lane.shared.then_some(" Shared its processor.") }</small>
             }
             <small class="state">{ state }</small>

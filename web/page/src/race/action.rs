@@ -58,6 +58,7 @@ pub(crate) enum RaceAction {
 pub(crate) enum Export {
     Race,
     Csv,
+    Report,
     /// A picture of the chart with this ID.
     Chart(&'static str),
 }

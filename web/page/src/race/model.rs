@@ -1,5 +1,6 @@
 //! One spec in several lanes: who runs when, and who won.
 
+use derby_protocol::comparison::{Comparison, Verdict};
 use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::race::{self, RaceFile, Standing};
 use derby_protocol::wire::{Control, Request};
@@ -7,6 +8,7 @@ use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
 
 use super::amendment::{Amendments, LaneSpec};
+use super::imported::Imported;
 use super::lane::{Lane, Launch};
 use super::placement::Place;
 use super::replay::Replay;
@@ -43,6 +45,7 @@ pub(crate) struct Race {
     /// Whether its lanes' speeds have been taken for later estimates.
     pub(super) is_timed: bool,
     pub replay: Option<Replay>,
+    pub imported: Imported,
 }
 
 impl Race {
@@ -70,6 +73,7 @@ impl Race {
             is_stored: false,
             is_timed: false,
             replay: None,
+            imported: Imported::default(),
         }
     }
 
@@ -87,8 +91,13 @@ impl Race {
     }
 
     pub(crate) fn file_name(&self, extension: &str) -> String {
-        let words: Vec<_> = self.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        format!("race-{:.40}.{extension}", words.join("-"))
+        Self::file_named("race", &self.name, extension)
+    }
+
+    /// Returns the name of some kind of file on a race that has this name.
+    pub(crate) fn file_named(kind: &str, name: &str, extension: &str) -> String {
+        let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        format!("{kind}-{:.40}.{extension}", words.join("-"))
     }
 
     /// Returns whether it is paused, even if another page paused an agent's lane, or this one did before a reload.
@@ -208,10 +217,39 @@ impl Race {
     /// Returns each lane's standing. Nobody has a rank until the race is over, nor has a lane that finished alone.
     pub(crate) fn standings(&self) -> Vec<Standing> {
         let mut standings = race::standings(&self.lanes.iter().map(|lane| &lane.record).collect::<Vec<_>>());
+        for (standing, lane) in
+            standings.iter_mut().zip(self.imported.repeats.iter().flat_map(|all| &all.comparison.lanes))
+        {
+            standing.rank = lane.rank;
+            standing.agreement.clone_from(&lane.agreement);
+        }
         if self.is_live() || standings.iter().filter_map(|standing| standing.rank).count() < 2 {
             standings.iter_mut().for_each(|standing| standing.rank = None);
         }
         standings
+    }
+
+    /// Says who won, by the rule that the terminal and the reports have too. Its numbers are positions in `lanes`.
+    pub(crate) fn verdict(&self) -> Verdict {
+        match &self.imported.repeats {
+            _ if self.is_live() => Verdict::NoContest,
+            Some(repeats) => repeats.comparison.verdict(),
+            None => {
+                Comparison::of(&self.lanes.iter().map(|lane| (&*lane.name, &lane.record)).collect::<Vec<_>>()).verdict()
+            }
+        }
+    }
+
+    /// Returns whether the lane of rank 1 is ahead beyond the noise.
+    pub(crate) fn has_winner(&self) -> bool {
+        matches!(self.verdict(), Verdict::Winner { .. })
+    }
+
+    /// Returns a lane's race clock, or the median of its repeats'.
+    pub(crate) fn seconds_of(&self, lane: &Lane) -> f64 {
+        let summaries = self.imported.repeats.iter().flat_map(|repeats| &repeats.comparison.lanes);
+        let own = summaries.zip(&self.lanes).find(|(_, other)| std::ptr::eq(*other, lane) && lane.has_ended());
+        own.and_then(|(summary, _)| summary.seconds).map_or(lane.record.seconds(), |seconds| seconds.median)
     }
 
     pub(crate) fn ranking(&self) -> Vec<&Lane> {
@@ -226,7 +264,12 @@ impl Race {
     }
 
     pub(crate) fn file(&self) -> RaceFile {
-        let mut file = RaceFile::new(self.lanes.iter().map(Lane::log).collect());
+        let mut file = RaceFile::new(match &self.imported.repeats {
+            Some(repeats) => repeats.runs.clone(),
+            None => self.lanes.iter().map(Lane::log).collect(),
+        });
+        file.commands.clone_from(&self.imported.commands);
+        file.certifications.clone_from(&self.imported.certifications);
         // After a Stop, most lanes may still have the spec from before the latest change.
         if self.amendments.revision > 0 && file.spec.is_some() {
             file.spec = Some(self.plan.spec().to_value());

@@ -10,7 +10,7 @@ use super::scheduler::Scheduler;
 use super::state::RaceState;
 use crate::agents::AgentsState;
 use crate::build::BuildState;
-use crate::shell::{Effect, Shell};
+use crate::shell::{Effect, ReportOrder, Reported, Shell};
 
 /// What this reducer may read and use of the rest of the page.
 pub(crate) struct Context<'a> {
@@ -90,9 +90,18 @@ fn export(race: &Race, form: Export) -> Effect {
     match form {
         Export::Race => Effect::SaveRace { name: race.file_name("json"), race: Box::new(race.file()) },
         Export::Csv => {
-            let lanes = race.lanes.iter().map(|lane| (lane.name.clone(), lane.record.clone())).collect();
+            let lanes = match &race.imported.repeats {
+                Some(all) => all.runs.iter().map(|run| run.lane.clone()).zip(all.records.clone()).collect(),
+                None => race.lanes.iter().map(|lane| (lane.name.clone(), lane.record.clone())).collect(),
+            };
             Effect::SaveCsv { name: race.file_name("csv"), race: race.name.clone(), lanes }
         }
+        Export::Report => Effect::SaveReport(ReportOrder {
+            file_name: Race::file_named("report", &race.name, "html"),
+            title: race.name.clone(),
+            races: vec![Reported::Shown(Box::new(race.file()))],
+            baseline: None,
+        }),
         Export::Chart(id) => Effect::SaveChart(id),
     }
 }

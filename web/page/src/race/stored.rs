@@ -53,6 +53,8 @@ pub(crate) fn version(races: Overview) -> impl PartialEq + use<> {
 pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
     let Some(race) = race else { return Effect::StoreText(StorageKey::Race, vec![String::new()]) };
     let steps: usize = race.lanes.iter().map(|lane| lane.record.losses.len()).sum();
+    // Only the history has all of a file, so a reload is to read it from there.
+    let is_whole = !race.is_stored || race.imported.repeats.is_none() && race.imported.commands.is_empty();
     let json = |most_steps: usize| {
         let lanes = race.lanes.iter().map(|lane| StoredLane {
             name: lane.name.clone(),
@@ -61,7 +63,7 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
             placement: lane.placement.clone(),
             launched: !matches!(lane.launch, Launch::Waiting | Launch::Uploading),
             shared: lane.shared,
-            events: if steps <= most_steps { lane.events.clone() } else { Vec::new() },
+            events: if is_whole && steps <= most_steps { lane.events.clone() } else { Vec::new() },
         });
         serde_json::to_string(&StoredRace {
             spec: race.plan.spec().to_value(),

@@ -108,6 +108,10 @@ pub(crate) enum Effect {
     DeleteRecords(Vec<(ObjectStore, String)>),
     /// Reads the race with this ID from the history.
     FetchRace(String, Purpose),
+    /// Reads the races with these IDs from the history, and opens them as one.
+    MergeRaces(Vec<String>),
+    /// Gives the user a report.
+    SaveReport(ReportOrder),
     /// Gives the user a text file.
     SaveText {
         name: String,
@@ -137,6 +141,24 @@ pub(crate) enum Effect {
     TickStage,
     /// Keeps the screen on, or lets it sleep again.
     KeepAwake(bool),
+}
+
+/// What a report is to be on.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ReportOrder {
+    /// Its extension picks the format.
+    pub file_name: String,
+    pub title: String,
+    pub races: Vec<Reported>,
+    pub baseline: Option<Reported>,
+}
+
+/// A race for a report.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Reported {
+    Shown(Box<RaceFile>),
+    /// The one with this ID in the history.
+    Stored(String),
 }
 
 /// An engine that runs in a Web Worker.

@@ -9,7 +9,7 @@ mod state;
 mod storage;
 mod tab;
 
-pub(crate) use effect::{Attachment, BrowserEngine, Effect, Purpose};
+pub(crate) use effect::{Attachment, BrowserEngine, Effect, Purpose, ReportOrder, Reported};
 pub(crate) use loadable::Loadable;
 pub(crate) use locks::Locks;
 pub(crate) use notice::Undo;

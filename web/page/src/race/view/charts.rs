@@ -153,6 +153,7 @@ fn exports(context: &Context, send: &Callback<RaceAction>, copy_link: &Callback<
                 }
                 { export("Save race", Export::Race) }
                 { export("Save CSV", Export::Csv) }
+                { export("Save report", Export::Report) }
             }
         </div>
     }

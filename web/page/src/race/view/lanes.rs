@@ -46,6 +46,7 @@ fn lane(offer: &Offer, ticked: bool, send: &Callback<RaceAction>) -> Html {
                             if !placement.device.caution.is_empty() {
                                 <small class="caution">{ &placement.device.caution }</small>
                             }
+                            { placement.device.certified_in_words().map(|words| html! { <small>{ words }</small> }) }
                             if placement.device.software {
                                 <small class="caution">{ "Software GPU: the CPU emulates it, very slowly." }</small>
                             }

@@ -1,7 +1,7 @@
 //! The table with a row for each lane.
 
-use derby_protocol::Device;
 use derby_protocol::race::Standing;
+use derby_protocol::{Device, Record, Spread};
 use yew::prelude::*;
 
 use super::{verdict, wording};
@@ -41,8 +41,8 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
                     </tr>
                 </thead>
                 { match &races.race.current {
-                    Some(race) => race.lanes.iter().zip(race.standings()).map(|(lane, standing)| {
-                        rows(races, race, lane, &standing, races.can_run_again(lane).then_some(send))
+                    Some(race) => race.standings().iter().enumerate().map(|(place, standing)| {
+                        rows(races, race, place, standing, races.can_run_again(&race.lanes[place]).then_some(send))
                     }).collect::<Html>(),
                     None => races.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
                 } }
@@ -60,7 +60,7 @@ fn idle_row(offer: &Offer) -> Html {
     html! {
         <tbody class={line_class(LineStyle::Lane(offer.index))} data-lane={offer.lane.clone()} data-state="idle">
             <tr>
-                { title_cell(&offer.lane, offer.index, None) }
+                { title_cell(&offer.lane, offer.index, None, false) }
                 { device_cell(offer.placement.as_ref().ok().map(|placement| &placement.device)) }
                 { figure_cells(Default::default()) }
             </tr>
@@ -69,16 +69,27 @@ fn idle_row(offer: &Offer) -> Html {
 }
 
 /// Draws a lane's two rows. With `again`, the lane offers to run again.
-fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: Option<&Callback<RaceAction>>) -> Html {
+fn rows(races: Overview, race: &Race, place: usize, standing: &Standing, again: Option<&Callback<RaceAction>>) -> Html {
+    let lane = &race.lanes[place];
+    // A replay shows the one run that it plays.
+    let repeats = race.imported.repeats.as_ref().filter(|_| race.replay.is_none());
     let record = &lane.record;
     let run = lane.run.clone();
+    let spread =
+        |of: fn(&Record) -> Option<f64>| repeats.and_then(|all| all.spread(place, of)).or(Spread::of(of(record)));
+    let figure = |of, write: fn(f64) -> String| {
+        let [median, least, most] = spread(of).map(|spread| [spread.median, spread.least, spread.most])?.map(write);
+        Some(
+            html! { <>{ median }if least != most { <small class="range">{ format!("{least} to {most}") }</small> }</> },
+        )
+    };
     let figures = [
-        record.started.as_ref().map(|started| format::seconds(started.setup_seconds)),
-        record.images_per_second().map(|speed| format::count(speed.round() as u64)),
-        (record.seconds() > 0.0).then(|| format::seconds(record.seconds())),
-        time_to_target(race, lane),
-        record.accuracy().map(format::percent),
-        standing.agreement.in_words(|other| &race.lanes[other].name),
+        figure(|record| Some(record.started.as_ref()?.setup_seconds), format::seconds),
+        figure(Record::images_per_second, |speed| format::count(speed.round() as u64)),
+        figure(|record| Some(record.seconds()).filter(|&seconds| seconds > 0.0), format::seconds),
+        figure(Record::time_to_target, format::seconds).or_else(|| no_time_to_target(race, lane).map(Html::from)),
+        figure(Record::accuracy, format::percent),
+        standing.agreement.in_words(|other| &race.lanes[other].name).map(Html::from),
     ];
     html! {
         <tbody
@@ -90,7 +101,7 @@ fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: O
             data-images-per-second={record.images_per_second().map(|speed| speed.to_string())}
         >
             <tr>
-                { title_cell(&lane.name, lane.index, standing.rank) }
+                { title_cell(&lane.name, lane.index, standing.rank, standing.rank == Some(1) && race.has_winner()) }
                 { device_cell(lane.device()) }
                 { figure_cells(figures) }
             </tr>
@@ -99,6 +110,12 @@ fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: O
                     <span class="state">{ wording::lane(races, race, lane) }</span>
                     if let Some(usage) = record.usage_in_words() {
                         <span class="usage">{ format!(" {usage}.") }</span>
+                    }
+                    if let Some(joules) = spread(Record::joules) {
+                        <span>{ format!(" It took {} J.", format::count(joules.median.round() as u64)) }</span>
+                    }
+                    if let Some(repeats) = repeats {
+                        <span>{ format!(" {}", repeats.in_words(place)) }</span>
                     }
                     if let Some(ranks) = wording::ranks(record) {
                         <span>{ ranks }</span>
@@ -119,13 +136,13 @@ fn rows(races: Overview, race: &Race, lane: &Lane, standing: &Standing, again: O
 }
 
 /// Draws a lane's name and rank. A long name is cut short, and never the rank.
-fn title_cell(name: &str, index: usize, rank: Option<usize>) -> Html {
+fn title_cell(name: &str, index: usize, rank: Option<usize>, has_won: bool) -> Html {
     html! {
         <th scope="row">
             <div class="lane-title">
                 { swatch(LineStyle::Lane(index)) }<span class="name" title={name.to_owned()}>{ name }</span>
                 if let Some(rank) = rank {
-                    <span class={classes!("place", (rank == 1).then_some("first"))}>{ format!("#{rank}") }</span>
+                    <span class={classes!("place", has_won.then_some("first"))}>{ format!("#{rank}") }</span>
                 }
             </div>
         </th>
@@ -141,6 +158,9 @@ fn device_cell(device: Option<&Device>) -> Html {
                     <span class="caution">{ " (software GPU)" }</span>
                 }
                 <small>{ wording::engine(device) }</small>
+                if let Some(certified) = device.certified_in_words() {
+                    <small>{ certified }</small>
+                }
                 if !device.caution.is_empty() {
                     <small class="caution">{ &device.caution }</small>
                 }
@@ -149,17 +169,17 @@ fn device_cell(device: Option<&Device>) -> Html {
     }
 }
 
-fn figure_cells(figures: [Option<String>; COLUMNS.len()]) -> Html {
-    let cell = |(figure, (heading, _)): (Option<String>, (&'static str, _))| {
+fn figure_cells(figures: [Option<Html>; COLUMNS.len()]) -> Html {
+    let cell = |(figure, (heading, _)): (Option<Html>, (&'static str, _))| {
         html! { <td class="figure" data-label={heading}>{ figure.unwrap_or_else(|| NOTHING.into()) }</td> }
     };
     figures.into_iter().zip(COLUMNS).map(cell).collect()
 }
 
-fn time_to_target(race: &Race, lane: &Lane) -> Option<String> {
-    match lane.record.time_to_target() {
-        Some(seconds) => Some(format::seconds(seconds)),
-        None if race.plan.spec().target_accuracy().is_none() => Some("no target".into()),
-        None => (lane.state() == RunState::Finished).then(|| "not reached".into()),
+/// Says why a lane has no time to the target, unless it may still get one.
+fn no_time_to_target(race: &Race, lane: &Lane) -> Option<&'static str> {
+    match race.plan.spec().target_accuracy() {
+        None => Some("no target"),
+        Some(_) => (lane.state() == RunState::Finished).then_some("not reached"),
     }
 }

@@ -53,6 +53,7 @@ fn racing(races: Overview, race: &Race, options: Options, send: &Callback<RaceAc
     let at_work = race.lanes.iter().filter(|lane| matches!(lane.state(), RunState::Running | RunState::Paused));
     // A lane that has had its turn runs again beside the one whose turn it is.
     let turn = at_work.map(|lane| lane.record.seconds()).reduce(f64::max);
+    let has_winner = race.has_winner();
     let row = |((lane, title), rank): ((&Lane, String), Option<usize>)| {
         let record = &lane.record;
         let clock = options.seconds.or(turn.filter(|_| lane.state() == RunState::Finished));
@@ -74,7 +75,7 @@ fn racing(races: Overview, race: &Race, options: Options, send: &Callback<RaceAc
                 <p class="runner">
                     <b>{ &title }</b>
                     if let Some(rank) = rank.filter(|_| clock.is_none()) {
-                        <span class={classes!("place", (rank == 1).then_some("first"))}>{ if rank == 1 { "Winner".into() } else { format!("#{rank}") } }</span>
+                        <span class={classes!("place", (rank == 1 && has_winner).then_some("first"))}>{ if rank == 1 && has_winner { "Winner".into() } else { format!("#{rank}") } }</span>
                     }
                     if is_plain && is_short || lane.has_ended() {
                         { hardware(lane.device(), &title) }
@@ -82,7 +83,7 @@ fn racing(races: Overview, race: &Race, options: Options, send: &Callback<RaceAc
                         <small class="state">{ wording::lane(races, race, lane) }</small>
                     }
                     if record.seconds() > 0.0 {
-                        <span class="clock">{ format::seconds(clock.unwrap_or(record.seconds())) }</span>
+                        <span class="clock">{ format::seconds(clock.unwrap_or(race.seconds_of(lane))) }</span>
                     }
                 </p>
                 { rail(&title, steps / race.plan.total_steps().max(1) as f64) }
@@ -108,6 +109,7 @@ fn hardware(device: Option<&Device>, title: &str) -> Html {
     html! {
         <small>
             { name }
+            { (!device.certified.is_empty()).then_some(" (certified)") }
             if !caution.is_empty() {
                 <span class="caution">{ format!(" ({})", caution.trim_end_matches('.')) }</span>
             }

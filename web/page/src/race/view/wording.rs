@@ -1,5 +1,6 @@
 //! What the page says about how the race stands. Each sentence comes from the thing that it describes.
 
+use derby_protocol::comparison::Verdict;
 use derby_protocol::wire::Queue;
 use derby_protocol::{Device, EventKind, Record};
 use derby_spec::Plan;
@@ -63,15 +64,21 @@ fn under_way(race: &Race) -> String {
 fn outcome(races: Overview, race: &Race) -> String {
     let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == RunState::Finished).collect();
     let mut open = race.lanes.iter().filter(|lane| !lane.has_ended());
-    match (race.ranking().as_slice(), finished.as_slice()) {
-        ([first, second, ..], _) => format!(
-            "{} won in {}, {:.1}× as fast as {}{}.",
-            naming::title(race, first),
-            format::seconds(first.record.seconds()),
-            second.record.seconds() / first.record.seconds().max(f64::EPSILON),
-            naming::phrase(race, second),
-            if first.shared || second.shared { ", on a shared processor" } else { "" }
+    match (race.verdict(), finished.as_slice()) {
+        (Verdict::Winner { lane, runner_up }, _) => format!(
+            "{} won in {}, {:.1}× as fast as {}{}{}.",
+            naming::title(race, &race.lanes[lane]),
+            format::seconds(race.seconds_of(&race.lanes[lane])),
+            race.seconds_of(&race.lanes[runner_up]) / race.seconds_of(&race.lanes[lane]).max(f64::EPSILON),
+            naming::phrase(race, &race.lanes[runner_up]),
+            if race.imported.repeats.is_some() { ", by the medians of their runs" } else { "" },
+            if race.lanes[lane].shared || race.lanes[runner_up].shared { ", on a shared processor" } else { "" }
         ),
+        (Verdict::TooClose(lanes), _) => {
+            let mut names: Vec<_> = lanes.iter().map(|&lane| naming::phrase(race, &race.lanes[lane])).collect();
+            let last = names.pop().unwrap_or_default();
+            format!("No winner: {} and {last} are within the noise of each other.", names.join(", "))
+        }
         _ if !race.has_ended() => {
             match open.any(|lane| matches!(races.connection(lane), Some(Connection::Failed(_)))) {
                 true => "Waiting for an agent that is out of reach.".into(),
