@@ -30,6 +30,7 @@ test("the teacher sees who has finished, and reveals the guesses and then the an
   await teacher.press("Reveal the guesses");
   await eventually(async () => assert.deepEqual([await spread(card), await spread(seat(owl))], Array(2).fill(["Plain 1", "Adam 1"])));
   await shows(seat(owl).locator('[data-choice="Plain"]'), /Your guess/);
+  await shows(owl.page.locator(".wager"), /Plain\s+1 vote\s+Adam\s+1 vote/);
   assert.doesNotMatch(await seat(owl).innerText(), /Right/);
   await teacher.press("Reveal the answer");
   await shows(seat(owl).locator(`[data-choice="${right}"]`), /✓ Right/);

@@ -16,6 +16,7 @@ pub(super) fn lesson(state: &State, stage: &stage::view::Context, send: &Callbac
         races: state.races(),
         is_in_room_race: state.room.is_in_race(&state.race),
         is_taught: state.agents.is_participant(),
+        poll: state.room.poll(),
         live: &|view| live(state, stage, view, send),
     };
     lessons::view::card::view(&state.lessons, &context, &send.reform(Action::Lesson))

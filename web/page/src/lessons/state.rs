@@ -80,10 +80,9 @@ impl LessonsState {
 
     /// Returns whether the open lesson holds this live view, in its text or beside it.
     pub(crate) fn shows(&self, view: LiveView) -> bool {
-        let is_it = |part: &Prose| matches!(part, Prose::Live(held, _) if *held == view);
         self.lesson.as_ref().is_some_and(|lesson| {
-            let explanation = lesson.explanation.iter().filter(|_| self.check.is_some());
-            lesson.watch.contains(&view) || lesson.introduction.iter().chain(explanation).any(is_it)
+            let is_explained = self.check.is_some() && holds(&lesson.explanation, view);
+            lesson.watch.contains(&view) || holds(&lesson.introduction, view) || is_explained
         })
     }
 
@@ -146,4 +145,14 @@ impl LessonsState {
 
 fn digest(lesson: &Lesson) -> String {
     hex::encode(&Sha256::digest(json!([lesson.runs, lesson.guess, lesson.lab]).to_string())[..8])
+}
+
+fn holds(prose: &[Prose], view: LiveView) -> bool {
+    prose.iter().any(|part| match part {
+        Prose::Live(held, _) => *held == view,
+        Prose::Quote(inside) | Prose::Bullets(inside) | Prose::Numbers(inside) | Prose::Item(inside) => {
+            holds(inside, view)
+        }
+        _ => false,
+    })
 }

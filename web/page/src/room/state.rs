@@ -1,6 +1,6 @@
 //! The user's place in the room, and what the page has taken up from the teacher.
 
-use derby_protocol::room::{Assignment, Attempt, Order, Room, RoomRace};
+use derby_protocol::room::{Assignment, Attempt, Order, Poll, Room, RoomRace};
 use derby_protocol::wire::Refusal;
 
 use crate::agents::{AgentsState, Connection, RunState};
@@ -64,6 +64,11 @@ impl RoomState {
     pub(crate) fn is_in_race(&self, own: &RaceState) -> bool {
         let both = self.race().zip(own.current.as_ref());
         both.is_some_and(|(room, own)| self.joined == Some(JoinedRace { in_room: room.number, on_page: own.number }))
+    }
+
+    /// Returns the class's guesses in the lesson that was sent, as far as the user may see them.
+    pub(crate) fn poll(&self) -> Option<&Poll> {
+        self.view.as_ref()?.poll.as_ref()
     }
 
     pub(super) fn race(&self) -> Option<&RoomRace> {

@@ -1,6 +1,7 @@
 //! The open lesson's card: its text on one side, and its question with the views to watch on the other.
 
 use derby_protocol::catalogue::Lesson;
+use derby_protocol::room::Poll;
 use yew::prelude::*;
 
 use super::prose::{self, Live};
@@ -20,6 +21,8 @@ pub(crate) struct Context<'a> {
     pub is_in_room_race: bool,
     /// Whether a teacher chooses the reader's lessons.
     pub is_taught: bool,
+    /// The class's guesses, as far as the reader may see them.
+    pub poll: Option<&'a Poll>,
     pub live: Live<'a>,
 }
 
@@ -41,7 +44,7 @@ pub(crate) fn view(lessons: &LessonsState, context: &Context, send: &Callback<Le
                 <div class="prose introduction">{ prose::view(&lesson.introduction, live) }</div>
                 <div class="trial" id={trial::ID}>
                     <div>
-                        { trial::view(lessons, lesson, races, context.is_in_room_race, send) }
+                        { trial::view(lessons, lesson, races, context.is_in_room_race, context.poll, send) }
                         <div class="watch">{ for lesson.watch.iter().map(|&view| prose::live_view(view, "", live)) }</div>
                     </div>
                 </div>

@@ -1,13 +1,14 @@
 //! The lesson's question, the button that runs it, and how far its runs are.
 
 use derby_protocol::catalogue::Lesson;
+use derby_protocol::room::Poll;
 use yew::prelude::*;
 
 use crate::lessons::action::LessonAction;
 use crate::lessons::state::LessonsState;
 use crate::race::Overview;
 use crate::ui::controls::button;
-use crate::ui::focus;
+use crate::ui::{focus, format};
 
 /// The ID of what holds the question and the views beside it.
 pub(super) const ID: &str = "trial";
@@ -17,14 +18,20 @@ pub(super) fn view(
     lesson: &Lesson,
     races: Overview,
     is_in_room_race: bool,
+    poll: Option<&Poll>,
     send: &Callback<LessonAction>,
 ) -> Html {
+    // The room's card has the whole spread, also for a screen reader, but it may be scrolled out of view.
+    let class = |text: &str| {
+        let tally = poll.filter(|poll| poll.lesson == lesson.id)?.choices.iter().find(|tally| tally.text == text)?;
+        Some(html! { <small aria-hidden="true">{ format::counted(tally.guesses?, "vote") }</small> })
+    };
     let choice = |(index, text): (usize, &str)| {
         let held = lessons.check.as_ref().is_some_and(|check| check.right.contains(&index));
         html! {
             <label class={classes!(held.then_some("held"))}>
                 <input type="radio" name="guess" checked={lessons.guess == Some(index)} onchange={send.reform(move |_| LessonAction::Guess(index))} />
-                { text.to_owned() }{ held.then_some(" ✓") }
+                { text.to_owned() }{ held.then_some(" ✓") }{ class(text) }
             </label>
         }
     };
