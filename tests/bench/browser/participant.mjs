@@ -19,13 +19,13 @@ export async function takePart(scope, relay, link) {
   note("Its first race");
   const requests = [...relay.requests];
 
-  for (let lesson = 0; lesson < 6; lesson++) {
+  for (let lesson = 0; lesson < 8; lesson++) {
     await derby.openTab("Lessons");
     await derby.panel.getByRole("button", { name: "Set up" }).nth(lesson).click();
     await derby.takeLesson((await derby.page.locator(".wager label").first().innerText()).trim());
     await derby.press("Leave the lesson");
   }
-  note("All six lessons");
+  note("All eight lessons");
 
   await derby.field("Preset").selectOption("softmax");
   await derby.field("Images").selectOption("All");
