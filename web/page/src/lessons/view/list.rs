@@ -38,7 +38,7 @@ pub(crate) fn view(
         }
     };
     html! {
-        <div class="course">
+        <div class="curriculum">
             <h2>{ "Lessons" }</h2>
             <p class="goal">
                 { "Each is a short experiment: read a little, make a guess, and watch real training check it." }

@@ -49,7 +49,7 @@ pub(super) fn card(poll: &Poll, desk: &Desk, order: &Callback<Order>) -> Html {
                 }
                 <small>{ note }</small>
             </div>
-            <div class="stages">{ for GROUPS.into_iter().map(|each| group(each, &desk.members)) }</div>
+            <div class="roll-call">{ for GROUPS.into_iter().map(|each| group(each, &desk.members)) }</div>
         </section>
     }
 }
