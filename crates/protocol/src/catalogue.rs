@@ -108,6 +108,8 @@ pub enum LiveView {
     SpeedChart,
     /// This shows the device lab's matrix products.
     Lab,
+    /// This lets the reader share one matrix product between two devices.
+    Split,
 }
 
 /// Describes a picture in a lesson.

@@ -31,6 +31,7 @@ fn live(state: &State, stage: &stage::view::Context, view: LiveView, send: &Call
         LiveView::TestLossChart => chart(ChartKind::TestLoss),
         LiveView::SpeedChart => chart(ChartKind::Speed),
         LiveView::Lab => lab::view::products(state.races(), &send.reform(Action::Lab)),
+        LiveView::Split => lab::view::split(&state.lab, state.races(), &state.build, &send.reform(Action::Lab)),
         LiveView::Augmentation => build::view::augmentation::pictures(&state.build),
         LiveView::Mistakes => {
             let context = inspect::view::Context {

@@ -18,11 +18,17 @@ use crate::ui::legend::legend;
 /// Past this ratio of the longest time to the shortest, a linear axis would flatten the part that matters.
 const MOST_LINEAR_RATIO: f64 = 8.0;
 
-pub(super) fn menus(chosen: &[Option<String>; 2], races: Overview, send: &Callback<LabAction>) -> Html {
+/// `labels` differ wherever the menus can be on the page twice, since they give the menus their IDs.
+pub(super) fn menus(
+    labels: [&'static str; 2],
+    chosen: &[Option<String>; 2],
+    races: Overview,
+    send: &Callback<LabAction>,
+) -> Html {
     let mut offers = split::candidates(races);
     offers.sort_by_key(|offer| offer.index);
     let options: Vec<_> = offers.into_iter().map(|offer| (offer.lane.clone(), offer.lane)).collect();
-    let halves = split::pair(chosen, races).into_iter().flatten().zip(["First device", "Second device"]).enumerate();
+    let halves = split::pair(chosen, races).into_iter().flatten().zip(labels).enumerate();
     html! {
         <div class="pair">
             for (half, (offer, label)) in halves {

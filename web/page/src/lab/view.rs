@@ -68,7 +68,7 @@ pub(crate) fn tab(lab: &LabState, races: Overview, build: &BuildState, send: &Ca
                             <div>
                                 <p>{ with_terms(about) }</p>
                                 if topic == Topic::Split {
-                                    { split_view::menus(&lab.halves, races, send) }
+                                    { split_view::menus(["First device", "Second device"], &lab.halves, races, send) }
                                 }
                             </div>
                             <button class="primary" aria-disabled={(!can_start).to_string()} onclick={send.reform(move |_| LabAction::Measure(topic))}>{ name }</button>
@@ -86,6 +86,25 @@ pub(crate) fn products(races: Overview, send: &Callback<LabAction>) -> Html {
     let latest = races.experiments.iter().find(|race| race.topic() == Some(Topic::Matmul));
     let empty = || html! { <p class="empty">{ "Each chip's speed is drawn here as it is measured." }</p> };
     latest.and_then(|race| experiment(race, send)).unwrap_or_else(empty)
+}
+
+/// Draws the split alone, with its own controls, for a lesson.
+pub(crate) fn split(lab: &LabState, races: Overview, build: &BuildState, send: &Callback<LabAction>) -> Html {
+    let latest = lab.latest(Topic::Split);
+    let can_start = races.can_start() && build.plan.is_ok();
+    html! {
+        <div class="view lab">
+            <div>
+                { split_view::menus(["First share on", "Second share on"], &lab.halves, races, send) }
+                if latest.is_some_and(Race::is_live) {
+                    { button("Stop the split", send, || LabAction::Stop) }
+                } else {
+                    <button class="primary" aria-disabled={(!can_start).to_string()} onclick={send.reform(|_| LabAction::Measure(Topic::Split))}>{ "Split a product" }</button>
+                }
+            </div>
+            { latest.and_then(|race| experiment(race, send)) }
+        </div>
+    }
 }
 
 fn experiment(race: &Race, send: &Callback<LabAction>) -> Option<Html> {
