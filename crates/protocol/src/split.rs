@@ -187,11 +187,9 @@ impl Verdict {
                 " Both devices are one processor, so the gain comes only from parts of it that one leaves idle."
             }
         };
-        let percent = self.shared.percent(0).round();
-        format!(
-            "The best share gives {percent}% of the rows to {first} and {}% to {second}. {comparison}{caution}",
-            100.0 - percent
-        )
+        let tenths = (10.0 * self.shared.percent(0)).round();
+        let [ours, theirs] = [tenths, 1000.0 - tenths].map(|tenths| tenths / 10.0);
+        format!("The best share gives {ours}% of the rows to {first} and {theirs}% to {second}. {comparison}{caution}")
     }
 }
 

@@ -30,6 +30,10 @@ impl TensorBoard {
 
     /// Writes an event's scalars. A lane's first failure is returned, and ends its log but not its run.
     pub(crate) fn log(&mut self, lane: &str, event: &EventKind) -> Result<(), String> {
+        // A sweep can have more runs than a process may have open files.
+        if event.is_closing() {
+            self.lanes.remove(lane);
+        }
         let events = events_of(event);
         if events.is_empty() {
             return Ok(());

@@ -49,7 +49,9 @@ pub(crate) async fn sweep(
             let own = Lane { run: format!("{}-{plan}", lane.run), ..lane.clone() };
             let job = Job::new(Work::Training(&plans[plan]), library);
             let show = |event: &Event| on_event(index, plan, event);
-            let log = own.log(job, settings, stop.subscribe(), show, &|transfer| on_transfer(index, transfer)).await;
+            let mut log =
+                own.log(job, settings, stop.subscribe(), show, &|transfer| on_transfer(index, transfer)).await;
+            log.shared = settings.all_at_once && lanes.iter().any(|other| lane.would_share_with(other));
             let has_failed = log.events.last().is_some_and(|last| matches!(last.kind, EventKind::Failed(_)));
             runs.borrow_mut()[plan] = Some(SweptRun { lane: index, log });
             if has_failed && !lane.is_reachable().await {

@@ -76,7 +76,7 @@ fn in_words(split: &Split, names: [&str; 2]) -> String {
         let stages = (0..2).flat_map(|device| {
             let timing = point.timings[device];
             let stages = [Some(timing.multiply_seconds), timing.copy_seconds()];
-            stages.map(|seconds| seconds.filter(|_| point.rows[device] > 0).map_or("-".into(), time))
+            stages.map(|seconds| seconds.filter(|&seconds| seconds > 0.0).map_or("-".into(), time))
         });
         let mark = match point {
             _ if *point == verdict.shared => " best share",

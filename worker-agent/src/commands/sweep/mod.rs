@@ -60,7 +60,7 @@ pub(super) async fn run(
     let ran_on: Vec<_> = runs.iter().map(|run| run.as_ref().map(|run| &lanes[run.lane])).collect();
     let logs = runs.into_iter().enumerate().map(|(index, run)| {
         let mut log = match run {
-            Some(run) => LaneLog::new(name(run.lane, index), false, run.log.events),
+            Some(run) => LaneLog::new(name(run.lane, index), run.log.shared, run.log.events),
             None => LaneLog::new(grid.name(index), false, vec![Event::new(0, EventKind::cancelled("It got no lane."))]),
         };
         log.settings = grid.combinations[index].iter().map(|change| (change.path(), change.value().clone())).collect();

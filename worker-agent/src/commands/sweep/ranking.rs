@@ -46,6 +46,7 @@ pub(super) fn table(grid: &Grid, logs: &[LaneLog], lanes: &[Option<&Lane>]) -> S
         .iter()
         .filter_map(|&run| Some(format!("{}: {}", logs[run].lane, logs[run].events.last()?.kind.closing_message()?)));
     let best = logs[order[0]].rank.map(|_| format!("The most accurate run had {}.", grid.name(order[0])));
-    let lines = notes.chain(best).map(|line| printable(&line));
+    let shared = logs.iter().any(|log| log.shared).then(|| "Lanes shared a processor, which slowed them.".into());
+    let lines = notes.chain(shared).chain(best).map(|line| printable(&line));
     [terminal::table(&headings, rows)].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
 }
