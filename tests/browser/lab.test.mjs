@@ -118,3 +118,31 @@ test("the lab's results outlast a reload, reach another tab, and are saved as a 
   await derby.page.setViewportSize({ width: 360, height: 740 });
   assert.deepEqual([...(await overflow(derby.page)), ...(await violations(derby.page)), ...derby.errors], []);
 });
+
+test("a split keeps a browser's lane and an agent's in step, and marks the best share", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("softmax", 640), ["browser/cpu", "agent/cpu"]);
+  const split = derby.page.getByRole("region", { name: "Split" });
+  await derby.openTab("Lab");
+  await derby.press("Split");
+  await split.locator(".finding").waitFor();
+  const finding = await split.locator(".finding").innerText();
+  assert.match(finding, /rows to browser\/cpu and [\d.]+% to agent\/cpu\..*one processor/);
+
+  const runs = await derby.runs();
+  const [ours, theirs] = ["browser/cpu", "agent/cpu"].map((lane) => measurements(runs, lane).map(({ share }) => share).filter(({ task }) => task === "time"));
+  assert.ok(ours.length >= 45 && ours.every((share, round) => share.rows + theirs[round].rows === share.side));
+  const end = (share) => share.time + share.multiply_seconds;
+  assert.ok(ours.some((share, round) => share.rows && theirs[round].rows && share.time < end(theirs[round]) && theirs[round].time < end(share)), "they worked at once");
+
+  const { buffer } = await derby.save("Save as CSV: Split");
+  const rows = buffer.toString().trim().split("\r\n").filter((row) => row.startsWith('"browser/cpu"')).map((row) => row.split(",").slice(-6).map(Number));
+  const [side, best] = rows.filter(([side, rows]) => rows > 0 && rows < side).reduce((a, b) => (b.at(-1) < a.at(-1) ? b : a));
+  assert.ok(finding.includes(`gives ${Math.round((1000 * best) / side) / 10}%`), finding);
+  await counts(split.locator('#split-chart .mark, #split-chart [data-level="faster device alone"]'), 2);
+
+  await derby.reload();
+  await derby.openTab("Lab");
+  assert.equal(await split.locator(".finding").innerText(), finding);
+  await derby.page.setViewportSize({ width: 360, height: 740 });
+  assert.deepEqual([...(await overflow(derby.page)), ...(await violations(derby.page)), ...derby.errors], []);
+});

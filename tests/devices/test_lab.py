@@ -1,6 +1,7 @@
 """The device lab: copies and matrix products, timed on each kind of device."""
 
 import contextlib
+import json
 import struct
 import time
 import weakref
@@ -10,6 +11,7 @@ import torch
 from derby_torch.adapter import Adapter
 from derby_torch.report import Card
 from derby_torch.serve import Server
+from hosts import PATIENCE, SPECS
 from test_package import child
 
 WORKS = ("send", "fetch", "multiply", "round_trip")
@@ -156,3 +158,41 @@ def test_the_binary_checks_a_product_on_each_card(host, name):
     started, point, finished = outcome.events
     assert started["device"]["stand_in"] and finished["type"] == "finished", outcome
     assert point["gflops"] > 0 and point["gflops_with_copies"] > 0
+
+
+@pytest.mark.parametrize("card", CARDS)
+def test_a_card_waits_after_each_stage_of_its_share(host, card):
+    kind, equip, _ = CARDS[card]
+    left, right, product = operands(8)
+    with acquired(equip(host), kind) as python:
+        assert python.ask("matrices", left[64:160] + right, size=8, rows=3) == {"payload": b""}
+        python.ask("stages")
+        host.journal()
+        timing = python.ask("stages")
+        assert all(timing[f"{stage}_seconds"] > 0 for stage in ("send", "multiply", "fetch"))
+        stages = " ".join(entry for entry in host.journal() if entry not in ("wait", "launch")).split("synchronize")
+        assert [stage.split() for stage in stages if stage.strip()] == [["upload", "upload"], ["product"], ["download"]]
+        assert python.ask("result")["payload"] == product[64:160]
+
+
+def test_a_split_has_copies_only_for_the_card(host):
+    run = host.with_nvidia().run("bench", "split", "--device", "cuda:0", "--device", "cpu", "--seconds", "0", "--json")
+    assert run.status == 0, run.stdout + run.stderr
+    timed = [event for event in run.events if event.get("share", {}).get("task") == "time" and event["share"]["rows"]]
+    assert {(event["lane"], event["share"]["send_seconds"] > 0) for event in timed} == {
+        ("cuda:0", True),
+        ("cpu", False),
+    }
+
+
+def test_scaling_runs_on_an_agents_cards_and_makes_a_report(host):
+    with host.with_nvidia().start("serve", "--port", "0", "--state-dir", "state") as agent:
+        far = ["--agent", f"far={agent.stdout.readline().strip()}", "--device", "far/auto"]
+        with host.start("bench", "scaling", SPECS / "softmax.json", *far, "--out", "s.json", "--json") as bench:
+            rows, notes = bench.communicate(timeout=PATIENCE)
+    assert bench.returncode == 0, notes
+    assert [row["devices"] for row in json.loads(rows)] == [1, 2, 1, 2]
+    lanes = [lane["lane"].split(",")[0] for lane in json.loads((host.folder / "s.json").read_text())["lanes"]]
+    assert lanes == ["far/cuda:0", "far/cuda:0+1", "far/cuda:0+1"]
+    assert host.run("report", "s.json", "--out", "s.md").status == 0
+    assert "On 2 devices" in (host.folder / "s.md").read_text()

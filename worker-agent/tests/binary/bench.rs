@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::scripts::{join, of_lanes, read_json, with_agent};
-use crate::{assert_says, assert_whole, endless, expect_exit};
+use crate::{assert_says, assert_whole, derby, endless, expect_exit};
 
 #[test]
 fn a_benchmark_runs_on_an_agent_and_writes_a_race_file() {
@@ -21,6 +21,7 @@ fn a_benchmark_runs_on_an_agent_and_writes_a_race_file() {
         assert_eq!((&file["kind"], of_lanes(&file, "lane")), (&json!(kind), lanes));
         let events = file["lanes"][0]["events"].as_array().unwrap();
         assert_whole(events, "finished");
+        assert_eq!(events[0]["hosts"][0]["name"], "test-host");
         assert_eq!(events.iter().filter(|event| event["type"] == "measured").count(), points);
     }
     for (command, words) in [
@@ -49,6 +50,8 @@ fn two_devices_share_one_product_in_step_wherever_they_are() {
         let output = expect_exit(&mut with_agent(&agent, &split), 0);
         ["128×128", "is exact", "best share", "one processor"].iter().for_each(|words| assert_says(&output, words));
         let file = read_json(&agent, "s.json");
+        expect_exit(derby().current_dir(agent.folder.path()).args(["report", "s.json", "--out", "s.md"]), 0);
+        assert_says(std::fs::read_to_string(agent.folder.path().join("s.md")).unwrap(), "The best share gives");
         let rounds: Vec<_> = shares(&file, 0).into_iter().zip(shares(&file, 1)).collect();
         for (ours, theirs) in rounds.iter().filter(|(ours, _)| ours["task"] != "probe") {
             assert_eq!((&ours["first_row"], &ours["rows"]), (&json!(0), &theirs["first_row"]));

@@ -13,10 +13,14 @@ fn the_labs_product_is_right_past_the_edge_of_every_block() {
             row.zip(&right[at % side * side..]).for_each(|(sum, value)| *sum += factor * value);
         }
         let mut bench = CpuWorkbench::new(threads.try_into().unwrap());
-        block_on(bench.load(side, [left.clone(), right])).unwrap();
+        block_on(bench.load(side, [left.clone(), right.clone()])).unwrap();
         for (work, expected) in [(Work::Fetch, &left), (Work::Multiply, &product)] {
             block_on(bench.time(work, 2)).unwrap();
             assert!(block_on(bench.result()).unwrap() == *expected, "{work:?} at {side}");
         }
+        let last_rows = side * (side - 4)..;
+        block_on(bench.load(side, [left[last_rows.clone()].into(), right])).unwrap();
+        block_on(bench.time_stages()).unwrap();
+        assert!(block_on(bench.result()).unwrap() == product[last_rows], "a share at {side}");
     }
 }

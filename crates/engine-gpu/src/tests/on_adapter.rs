@@ -178,5 +178,13 @@ fn the_labs_product_is_right_in_uneven_bands_in_both_styles() {
             block_on(bench.time(work, 2)).unwrap();
             assert!(block_on(bench.result()).unwrap() == *expected, "{work:?}, software: {software}");
         }
+        for rows in [4, 72, 140] {
+            block_on(bench.load(side, [left[8 * side..][..rows * side].into(), right.clone()])).unwrap();
+            block_on(bench.time_stages()).unwrap();
+            assert!(
+                block_on(bench.result()).unwrap() == product[8 * side..][..rows * side],
+                "{rows} rows, software: {software}"
+            );
+        }
     }
 }
