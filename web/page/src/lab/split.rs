@@ -23,7 +23,7 @@ pub(super) fn pair(chosen: &[Option<String>; 2], races: Overview) -> Option<[Off
     let named = |name: &Option<String>| candidates(races).into_iter().find(|offer| Some(&offer.lane) == name.as_ref());
     let other_than =
         |taken: Option<&String>| candidates(races).into_iter().min_by_key(|offer| Some(&offer.lane) == taken);
-    let first = named(&chosen[0]).or_else(|| other_than(chosen[1].as_ref()))?;
+    let first = named(&chosen[0]).or_else(|| other_than(None))?;
     let second = named(&chosen[1]).or_else(|| other_than(Some(&first.lane)))?;
     Some([first, second])
 }

@@ -64,8 +64,9 @@ pub(super) fn results(race: &Race, split: &Split, headings: Html, send: &Callbac
     let view = |id: &'static str, title: &'static str, chart: Chart| {
         let save = (!race.is_live() && !chart.is_empty())
             .then(|| (format!("Save chart: {title}").into(), send.reform(move |()| LabAction::SaveChart(id))));
+        let note = if chart.marks.is_empty() { "ms" } else { "ms, with a line at the best share" };
         let key = legend(&chart.curves);
-        html! { <div><ChartView {id} {title} note="ms" unit="% of the rows on the first device" chart={Rc::new(chart)} {save} />{ key }</div> }
+        html! { <div><ChartView {id} {title} {note} unit="% of the rows on the first device" chart={Rc::new(chart)} {save} />{ key }</div> }
     };
     let role = |point: &SplitPoint| match &verdict {
         Some(verdict) if verdict.shared == *point => Some("best share"),
