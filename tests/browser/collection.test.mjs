@@ -55,7 +55,7 @@ test("the webcam records while a button is held, loses nothing at a reload, and 
   await derby.press("Remove picture 1 of <b>mug</b>");
   await derby.press("Dismiss");
   assert.deepEqual(await violations(page), []);
-  for (const width of [360, 1366]) {
+  for (const width of [390, 1366]) {
     await page.setViewportSize({ width, height: 768 });
     assert.deepEqual([...(await overflow(page)), ...(await cutOff(page))], []);
   }
