@@ -19,7 +19,7 @@ pub(crate) fn tab(data: &DataState, net: &Value, send: &Callback<DataAction>, pi
         None => files::preview(data, net, send),
     };
     html! {
-        <div class="data">
+        <div class="data card">
             <div id="preview">{ shown }</div>
             <div class="sources">
                 <section aria-label="Make a set">
