@@ -25,7 +25,20 @@ def secret(user: User) -> None:
     data(user, "add", "secret", user.write(idx_files()))
 
 
-def test_a_guest_has_a_set_only_while_it_is_shared(user: User) -> None:
+def test_a_set_is_not_shown_to_guests_until_it_is_shared_but_one_who_names_it_may_use_it(user: User) -> None:
+    with user.serve(), client(guest_link(user)) as guest:
+        guest.send("sets")
+        assert guest.receive("sets")["sets"] == []
+        assert (
+            "secret" not in guest.ask("submit", run="no", device="cpu", spec=softmax(data={"dataset": "x"}))["message"]
+        )
+        guest.submit("yes", BY_NAME)
+        assert len(losses(guest.follow("yes"))) == 8
+        assert guest.demand("fetch", digest=CLEAN)["parts"] == 1
+
+
+def test_a_guest_has_an_unshared_set_only_while_it_is_shared_again(user: User) -> None:
+    data(user, "unshare", "secret")
     with user.serve() as link, client(link) as owner, client(guest_link(user)) as guest:
 
         def is_kept_from_the_guest() -> None:
@@ -55,6 +68,7 @@ def test_a_guest_has_a_set_only_while_it_is_shared(user: User) -> None:
 
 
 def test_a_guest_who_brings_the_same_set_may_train_on_it_and_no_other_guest(user: User) -> None:
+    data(user, "unshare", "secret")
     with user.serve(), client(guest_link(user)) as guest, client(guest_link(user)) as other:
         assert guest.upload(CLEAN, pack())["type"] == "received"
         guest.submit("own", BY_DIGEST)
@@ -62,7 +76,8 @@ def test_a_guest_who_brings_the_same_set_may_train_on_it_and_no_other_guest(user
         assert other.ask("fetch", digest=CLEAN)["reason"] == "forbidden"
 
 
-def test_a_workshop_gets_no_net_on_a_private_set(user: User) -> None:
+def test_a_workshop_gets_no_net_on_an_unshared_set(user: User) -> None:
+    data(user, "unshare", "secret")
     with user.serve("--workshop", "--bind", "127.0.0.1") as link, client(link) as teacher:
         teacher.send("room", order="send", spec=BY_NAME)
         assert "not shared" in teacher.receive("room_answer")["refusal"]["message"]

@@ -48,7 +48,7 @@ impl Hub {
         spec: Spec,
         keeps_snapshots: bool,
     ) -> Result<(), Refusal> {
-        let sets = self.library.named_for(caller.is_guest());
+        let sets = self.library.usable_by(caller.is_guest(), spec.dataset());
         let plan = &specs::plan_among(spec, &sets).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
         let bytes = quota::estimate(plan);
         let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots };

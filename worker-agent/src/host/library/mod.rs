@@ -216,7 +216,7 @@ impl Library {
     /// Deletes a set's name, and its blob unless another name has it too.
     pub(crate) fn forget(&self, name: &str) -> Result<()> {
         let source = self.added(name)?;
-        self.share(name, false)?;
+        self.forget_sharing(name)?;
         fs::remove_file(self.0.join(format!("{name}.json")))?;
         let is_named = || self.named().iter().any(|(_, other)| other.digest == source.digest);
         if !is_named() && self.has(&source.digest) {

@@ -1,6 +1,7 @@
 //! Which of the library's named sets its owner shares with guests and with a workshop.
 //!
-//! `NAME.shared` holds the digest that was shared, so a set that takes over the name is private again.
+//! `NAME.shared` holds the owner's choice for one digest, so a set that takes over the name starts afresh. A set without
+//! a choice is not listed to guests, but one who names it may use it, as release 1's programs expect.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -22,16 +23,22 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct Shared {
     digest: String,
+    /// Whether the owner has unshared it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    withheld: bool,
 }
 
 impl Library {
-    /// Shares the set that has this name, or stops sharing it.
+    /// Shares the set that has this name, or withholds it.
     pub(crate) fn share(&self, name: &str, is_shared: bool) -> Result<()> {
         let digest = self.added(name)?.digest;
+        JsonFile::new(self.mark(name), VERSION).replace(&Shared { digest, withheld: !is_shared })
+    }
+
+    /// Drops the owner's choice for a set that is about to be removed.
+    pub(super) fn forget_sharing(&self, name: &str) -> Result<()> {
+        self.added(name)?;
         let path = self.mark(name);
-        if is_shared {
-            return JsonFile::new(path, VERSION).replace(&Shared { digest });
-        }
         match fs::remove_file(&path) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(files::cannot_write(&path, error)),
             _ => Ok(()),
@@ -39,7 +46,21 @@ impl Library {
     }
 
     pub(crate) fn is_shared(&self, name: &str, source: &Source) -> bool {
-        JsonFile::new(self.mark(name), VERSION).read().is_ok_and(|Shared { digest }| digest == source.digest)
+        self.choice(name, source) == Some(true)
+    }
+
+    /// Returns whether the owner has shared a set or withheld it, if either.
+    fn choice(&self, name: &str, source: &Source) -> Option<bool> {
+        let mark: Shared = JsonFile::new(self.mark(name), VERSION).read().ok()?;
+        (mark.digest == source.digest).then_some(!mark.withheld)
+    }
+
+    /// Returns the sets among which a client's spec may choose. A refusal lists them, so a guest gets only the shared
+    /// ones, and the one that it has named unless that is withheld.
+    pub(crate) fn usable_by(&self, is_guest: bool, named: &str) -> Vec<(String, Source)> {
+        let mut sets = self.named();
+        sets.retain(|(name, source)| !is_guest || self.choice(name, source).unwrap_or(name == named));
+        sets
     }
 
     /// Returns the named sets that the owner may see, or with `is_guest` the shared ones.
@@ -47,12 +68,11 @@ impl Library {
         self.named().into_iter().filter(|(name, source)| !is_guest || self.is_shared(name, source)).collect()
     }
 
-    /// Returns a name of the set with this digest, if it has names and is shared under none of them.
+    /// Returns a name under which the set with this digest is withheld, unless it is shared under another.
     pub(crate) fn private_name(&self, digest: &str) -> Option<String> {
-        let mut own = self.named();
-        own.retain(|(_, source)| source.digest == digest);
-        let is_shared = own.iter().any(|(name, source)| self.is_shared(name, source));
-        own.pop().filter(|_| !is_shared).map(|(name, _)| name)
+        let own = self.named().into_iter().filter(|(_, source)| source.digest == digest);
+        let choices: Vec<_> = own.filter_map(|(name, source)| Some((self.choice(&name, &source)?, name))).collect();
+        choices.into_iter().max().filter(|(is_shared, _)| !is_shared).map(|(_, name)| name)
     }
 
     /// Describes a named set for the page.
