@@ -194,7 +194,8 @@ class Server:
         # The device may have no room for both pairs, and a vendor's compiled model may hold the old one in a cycle.
         self._lab = None
         gc.collect()
-        self._lab = Lab(request["size"], request.get("rows", request["size"]), payload, self._adapter)
+        size: int = request["size"]
+        self._lab = Lab(size, request.get("rows", size), payload, self._adapter)
         return {}
 
     def time(self, request: Json, payload: bytearray) -> Json:
