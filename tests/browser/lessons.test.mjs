@@ -124,6 +124,7 @@ test("a link opens a lesson with parts locked and hidden, until the reader leave
     await derby.lesson("6-many-devices").waitFor();
     assert.deepEqual(await parts(), { locked: [true, true, true, false], shown: [0, 0] }, visit);
     assert.equal(await derby.field("units of layer 1").inputValue(), "512");
+    await derby.openTab("Race");
     await derby.reload();
   }
   await derby.press("Leave the lesson");
