@@ -72,6 +72,7 @@ impl State {
             build: &self.build,
             overlaid: &self.history.overlaid,
             is_lesson_running: self.lessons.is_running(),
+            is_lesson_open: self.lessons.lesson.is_some(),
             last_lesson_run: self.lessons.last_checked_run(),
         }
     }

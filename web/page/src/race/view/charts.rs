@@ -62,7 +62,7 @@ pub(crate) fn several(context: &Context, kinds: &[ChartKind], cursor: Option<usi
     html! {
         <div class="charts single">
             { for drawn.iter().map(|(kind, chart)| figure(context, &charts, *kind, Rc::clone(chart), None, None)) }
-            { drawn.first().map(|(_, chart)| legend(context, &chart)) }
+            { drawn.first().map(|(_, chart)| legend(context, chart)) }
         </div>
     }
 }

@@ -11,6 +11,7 @@ pub(crate) struct Context<'a> {
     pub overlaid: &'a [(usize, Race)],
     /// Whether the upcoming races are a lesson's, and not a sweep's.
     pub is_lesson_running: bool,
+    pub is_lesson_open: bool,
     /// The name of the last of a lesson's several runs, once the reader's guess has been checked against them.
     pub last_lesson_run: Option<&'a str>,
 }

@@ -1,5 +1,6 @@
 //! Lanes in plain words, for those who have never heard of `agent/cuda:0`.
 
+use crate::agents::HOME;
 use crate::race::lane::Lane;
 use crate::race::model::Race;
 use crate::race::placement::{Place, Placement};
@@ -7,7 +8,9 @@ use crate::shell::BrowserEngine;
 
 /// Names lanes that stand side by side, each given by its ID and its place. Two that would sound alike also get their IDs.
 pub(crate) fn titles<'a>(lanes: impl Iterator<Item = (&'a str, Option<&'a Placement>)>) -> Vec<String> {
-    let plain: Vec<_> = lanes.map(|(id, placement)| (id, placement.map(in_words).unwrap_or_default())).collect();
+    let plain: Vec<_> = lanes
+        .map(|(id, placement)| (id, placement.map(|placement| in_words(id, placement)).unwrap_or_default()))
+        .collect();
     let title = |(id, words): &(&str, String)| match plain.iter().filter(|(_, other)| other == words).count() {
         _ if words.is_empty() => (*id).to_owned(),
         1 => words.clone(),
@@ -29,22 +32,25 @@ pub(crate) fn title(race: &Race, lane: &Lane) -> String {
 /// Returns a lane's name for the middle of a sentence.
 pub(crate) fn phrase(race: &Race, lane: &Lane) -> String {
     let title = title(race, lane);
-    let is_common_noun = ["Your browser", "This computer", "A recording"].iter().any(|ours| title.starts_with(ours));
+    let is_common_noun =
+        ["Your browser", "This computer", "The server", "A recording"].iter().any(|ours| title.starts_with(ours));
     if is_common_noun { title[..1].to_lowercase() + &title[1..] } else { title }
 }
 
-fn in_words(Placement { place, device, is_here }: &Placement) -> String {
+fn in_words(id: &str, Placement { place, device, is_here }: &Placement) -> String {
+    // A lane's ID has the name of its node, or else of its agent, before its device.
+    let machine = id.rsplit('/').nth(1).filter(|&name| name != HOME);
     match place {
         Place::Browser(BrowserEngine::Cpu) => "Your browser".into(),
         Place::Browser(BrowserEngine::Gpu) => "Your browser's GPU".into(),
         Place::Browser(BrowserEngine::Burn) => "Your browser's GPU with Burn".into(),
         Place::Recording(_) => "A recording".into(),
         Place::Agent(_) if device.hardware == "cpu" && !device.software => {
-            let computer = if *is_here { "This computer" } else { &device.host };
+            let computer = if *is_here { "This computer" } else { machine.unwrap_or("The server") };
             let engine = if device.id.contains("torch-cpu") { " with PyTorch" } else { "" };
             format!("{computer}{engine}")
         }
         Place::Agent(_) if *is_here || device.name.is_empty() => device.name.clone(),
-        Place::Agent(_) => format!("{} on {}", device.name, device.host),
+        Place::Agent(_) => format!("{} on {}", device.name, machine.unwrap_or("the server")),
     }
 }

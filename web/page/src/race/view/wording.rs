@@ -34,6 +34,7 @@ pub(crate) fn status(context: &Context) -> String {
             format!("The lesson's runs are over. The last was {}. {}", race.name, outcome(context.races, race))
         }
         Some(race) => outcome(context.races, race),
+        None if context.is_lesson_open => "Make your guess in the lesson, and then press Run the lesson.".into(),
         None => "Press Start: a neural network learns from examples, and devices race to teach it.".into(),
     }
 }
