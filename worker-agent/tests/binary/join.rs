@@ -31,7 +31,7 @@ fn a_laptop_races_on_a_compute_node_through_a_login_node_with_tls() {
     let race = || {
         laptop.race(&["--agent", &format!("cluster={}", tunnel.link), "--lane", "cluster/node7/cpu", "--lane", "cpu"])
     };
-    assert_says(expect_exit(&mut race(), 2), "none is on offer until a node joins");
+    assert_says(expect_exit(&mut race(), 2), "no node named node7 has joined the agent cluster");
 
     let link_file = login.folder.path().join("link");
     fs::write(&link_file, format!("\u{feff}{}\r\n", login.link.reveal())).unwrap();

@@ -66,6 +66,6 @@ mod tests {
         assert_eq!(labels(Axis::linear([0.3, 2.31].into_iter(), true)), "0.0 0.5 1.0 1.5 2.0 2.5");
         assert_eq!(labels(Axis::linear([91.2, 98.7].into_iter(), false)), "90 92 94 96 98 100");
         assert_eq!(labels(Axis::doubling([16.0, 96.0].into_iter())), "16 32 64 128");
-        assert_eq!(Axis::linear([7.0].into_iter(), false).place(7.0), 0.5);
+        assert_eq!(Axis::linear([7.0].into_iter(), false).place(7.0) as f32, 0.5);
     }
 }

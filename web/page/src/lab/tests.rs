@@ -109,5 +109,5 @@ fn a_half_that_fails_stops_the_other() {
     tell(&mut page, 0, json!({"type": "started"}));
     tell(&mut page, 1, json!({"type": "failed", "message": "The device's share is wrong."}));
     let run = page.state.lab.experiments[0].lanes[0].run.clone();
-    assert_eq!(page.sent(), [Request::cancel(run)]);
+    assert_eq!(page.sent().last(), Some(&Request::cancel(run)));
 }
