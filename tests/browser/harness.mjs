@@ -359,7 +359,7 @@ export class Derby {
 
   /** The points of the lane's loss curve. */
   async curve(name) {
-    return (await this.page.locator(`[data-curve="${name}"] path`).first().getAttribute("d")).split(/[ML]/).slice(1);
+    return (await this.page.locator(`#loss-chart [data-curve="${name}"] path`).first().getAttribute("d")).split(/[ML]/).slice(1);
   }
 
   /** Each run's events, as the page received them. */

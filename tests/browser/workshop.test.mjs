@@ -84,9 +84,9 @@ test("a class, from the empty room to the export", async (t) => {
     await cy.field("Learning rate").fill("0.25");
     await cy.reload();
     await isSeated(cy, "Cy");
+    await eventually(async () => assert.equal(await cy.field("Learning rate").inputValue(), "0.25"));
+    await cy.openTab("Race");
     await cy.lesson(LESSON.id).waitFor();
-    await cy.openTab("Build");
-    assert.equal(await cy.field("Learning rate").inputValue(), "0.25");
     await room.has("3 here");
   });
 
@@ -308,6 +308,7 @@ test("the teacher sends a net", async (t) => {
   await t.test("with loaded weights, and the participant's race starts from them", async () => {
     await look("Playground");
     await teacher.race(["agent/cpu"]);
+    await teacher.openTab("Inside");
     const { path } = await teacher.save("Save weights");
     await teacher.openTab("Build");
     await teacher.choose("Load weights", path);
