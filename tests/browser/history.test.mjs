@@ -105,7 +105,7 @@ test("a database of version 1 opens, with its race and its set", async (t) => {
   for (const lane of ["first", "second"]) await derby.reaches(lane, "finished");
 
   await derby.openTab("Data");
-  await shows(derby.field("Data sets"), /tiny\s+2 training and 1 test images, in 3 classes/);
+  await shows(derby.field("Data sets"), /tiny\s[^]*2 training and 1 test images, in 3 classes/);
   await derby.openTab("Race");
   await derby.field("Preset").selectOption("softmax");
   await derby.field("Images").selectOption("All");

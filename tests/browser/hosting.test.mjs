@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
-import { Derby, SOFTWARE_GPU, THOROUGH, eventually, preset, recorded, shows, startAgent, startStaticHost, temporaryFolder, withRace, writeSite } from "./harness.mjs";
+import { Derby, SOFTWARE_GPU, THOROUGH, counts, eventually, preset, recorded, shows, startAgent, startStaticHost, temporaryFolder, withRace, writeSite } from "./harness.mjs";
 
 test("as static files with no agent, every browser lane works", async (t) => {
   const lanes = ["browser/cpu", "browser/gpu", "browser/burn"];
@@ -123,12 +123,20 @@ test("a browser without wasm SIMD is told so, and can race the agent", async (t)
 
 test("the page is usable within 1 MB, and the rest arrives behind a progress bar", async (t) => {
   const requests = [];
-  const prepare = (page) => page.on("request", (request) => requests.push(request));
+  // What the first screen fetches for its guesses is held back, since the page must be usable without it.
+  const [later, { promise: isCounted, resolve: letThrough }] = [/\/(cpu-|mnist-t10k-)/, Promise.withResolvers()];
+  const prepare = async (page) => {
+    page.on("request", (request) => later.test(request.url()) || requests.push(request));
+    await page.route(later, (route) => isCounted.then(() => route.continue()));
+  };
   const derby = await Derby.open(t, (await startAgent(t)).link, { prepare });
+  await counts(derby.page.locator(".gallery canvas"), 20);
+  await counts(derby.page.locator("[data-column]"), 5);
   const sizes = await Promise.all(requests.map(async (request) => (await request.sizes()).responseBodySize));
   const total = sizes.reduce((sum, size) => sum + size);
   t.diagnostic(`${total} bytes in ${requests.length} requests`);
   assert.ok(total > 50_000 && total < 1_000_000, `${total} bytes`);
+  letThrough();
 
   await derby.field("Images").selectOption("All");
   await derby.page.route("**/mnist-train-29-*", () => {});

@@ -134,8 +134,9 @@ def test_a_guests_upload_goes_on_after_a_restart_and_counts_toward_the_quota_mea
         first.demand("upload", digest="1" * 64, part=0, parts=8, data="")
 
 
-def test_a_guest_must_send_all_of_a_set_that_the_owner_keeps_private(user, data):
+def test_a_guest_must_send_all_of_a_set_that_the_owner_has_unshared(user, data):
     user.output("data", "add", "mine", "set", "--state-dir", "agent")
+    user.output("data", "unshare", "mine", "--state-dir", "agent")
     with user.serve(), guest(user, "first") as first:
         assert "next" not in send(first, 0)
         assert first.ask("fetch", digest=DIGEST)["reason"] == "forbidden"

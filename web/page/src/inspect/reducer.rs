@@ -101,16 +101,16 @@ fn name_of(lane: Option<&Lane>) -> &str {
 
 /// Asks the studio for whatever the open view lacks: the models, a reading of the pad or the picture, and the mistakes.
 pub(crate) fn ask_for_missing(inspect: &mut InspectState, shows_mistakes: bool, shell: &mut Shell) {
-    if shell.tab != Tab::Inside && !shows_mistakes {
-        return;
-    }
+    let is_shown = shell.tab == Tab::Inside || shows_mistakes;
     if let Some(model) = inspect.models.get(inspect.chosen).filter(|_| shell.tab == Tab::Inside) {
         inspect.pad.ask_for_picture(&model.spec, shell);
     }
     let mut ask = |question, attachment| shell.effects.push(Effect::Ask(question, attachment));
     let keep: Vec<_> = inspect.models.iter().map(|model| model.digest.clone()).collect();
     for model in &mut inspect.models {
-        if model.filters.begin() {
+        // A lane's last weights are fetched in any view, since that is how they get from its agent into the history.
+        let is_last = model.agent.is_some() && (model.is_stopped || model.step.is_none());
+        if (is_shown || is_last) && model.filters.begin() {
             let question =
                 Question::Load { model: model.digest.clone(), spec: model.spec.to_value(), keep: keep.clone() };
             let blob = Attachment::Blob { digest: model.digest.clone(), agent: model.agent.clone() };
@@ -118,7 +118,7 @@ pub(crate) fn ask_for_missing(inspect: &mut InspectState, shows_mistakes: bool, 
         }
     }
     let chosen = inspect.models.get(inspect.chosen);
-    let Some(model) = chosen.filter(|model| matches!(model.filters, Loadable::Loaded(_))) else { return };
+    let Some(model) = chosen.filter(|model| is_shown && matches!(model.filters, Loadable::Loaded(_))) else { return };
     if !inspect.is_reading
         && !std::mem::replace(&mut inspect.is_read, true)
         && let Some(image) = inspect.image()

@@ -166,8 +166,12 @@ fn find_on(agent: &NamedAgent, prefix: &str, id: &str) -> Result<Vec<Lane>, BadI
     })
 }
 
+/// Lists a node's devices without their groups. A job under a launcher offers only its group, which then counts as one.
 fn singles<'a>(offered: &'a [Device], node: &'a str) -> impl Iterator<Item = &'a Device> {
-    offered.iter().filter(move |device| device.id.starts_with(node) && !device.id.contains('+'))
+    let is_group = |device: &Device| device.id.contains('+');
+    let place = |device: &'a Device| device.id.rsplit_once('/').map(|(node, _)| node);
+    let has_singles = move |group| offered.iter().any(|other| !is_group(other) && place(other) == place(group));
+    offered.iter().filter(move |device| device.id.starts_with(node) && !(is_group(device) && has_singles(device)))
 }
 
 fn is_all(name: &str) -> bool {
