@@ -124,7 +124,9 @@ test("a browser without wasm SIMD is told so, and can race the agent", async (t)
 test("the page is usable within 1 MB, and the rest arrives behind a progress bar", async (t) => {
   const requests = [];
   // What the first screen fetches for its guesses is held back, since the page must be usable without it.
-  const [later, { promise: isCounted, resolve: letThrough }] = [/\/(cpu-|mnist-t10k-)/, Promise.withResolvers()];
+  const later = /\/(cpu-|mnist-t10k-)/;
+  let letThrough;
+  const isCounted = new Promise((resolve) => (letThrough = resolve));
   const prepare = async (page) => {
     page.on("request", (request) => later.test(request.url()) || requests.push(request));
     await page.route(later, (route) => isCounted.then(() => route.continue()));
