@@ -65,6 +65,12 @@ pub enum Request {
         #[serde(flatten)]
         amendment: Amendment,
     },
+    /// Tells one half of a split what to do next. Any other run ignores it.
+    #[doc(hidden)]
+    Cue {
+        run: String,
+        cue: Cue,
+    },
     /// Deletes a run that has ended.
     #[non_exhaustive]
     Remove {
@@ -170,9 +176,6 @@ pub enum Control {
     Step,
     /// Ends the run as `cancelled` after the steps at hand, and keeps its weights. `cancel` does not wait for them.
     Stop,
-    /// Tells one half of a split what to do next. Any other run ignores it.
-    #[doc(hidden)]
-    Cue(Cue),
 }
 
 /// Changes the `rate_changes` of a run's spec. A run that takes it says so with the event `amended`.
@@ -298,6 +301,12 @@ pub enum Reply {
         run: String,
         #[serde(flatten)]
         amendment: Amendment,
+    },
+    /// Passes a client's `cue` on to a node.
+    #[doc(hidden)]
+    Cue {
+        run: String,
+        cue: Cue,
     },
     /// Tells a node to stop this run if it is still going, and forget it.
     #[non_exhaustive]

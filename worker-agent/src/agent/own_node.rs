@@ -43,6 +43,7 @@ async fn train(
                 }
                 Some(Reply::Control { run, order, .. }) => runner.control(&run, order),
                 Some(Reply::Amend { run, amendment }) => runner.amend(&run, amendment),
+                Some(Reply::Cue { run, cue }) => runner.cue(&run, cue),
                 Some(Reply::Release { run, .. }) => runner.release(&run),
                 Some(_) => {}
                 None => return runner.shut_down().await,

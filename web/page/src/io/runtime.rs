@@ -220,6 +220,7 @@ impl Runtime {
             Effect::Play { run, url } => self.workers.play(&run, &url, &self.downloads.manifest),
             Effect::StopWorker { run } => self.workers.stop(run),
             Effect::ControlWorker { run, control } => self.workers.control(&run, control),
+            Effect::CueWorker(run, cue) => self.workers.cue(&run, cue),
             Effect::AmendWorker { run, amendment } => self.workers.amend(&run, &amendment),
             Effect::KeepWorkers(runs) => self.workers.keep(&runs),
             Effect::Connect(link) => self.connect(link),

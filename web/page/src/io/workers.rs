@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use derby_protocol::cue::Cue;
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, EventKind};
@@ -109,10 +110,11 @@ impl Workers {
     }
 
     pub(super) fn control(&self, run: &str, control: Control) {
-        match control {
-            Control::Cue(cue) => self.post(run, "cue", &[("cue", serde_json::json!(cue).to_string().into())]),
-            _ => self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]),
-        }
+        self.post(run, serde_json::json!(control).as_str().unwrap_or_default(), &[]);
+    }
+
+    pub(super) fn cue(&self, run: &str, cue: Cue) {
+        self.post(run, "cue", &[("cue", serde_json::json!(cue).to_string().into())]);
     }
 
     pub(super) fn amend(&self, run: &str, amendment: &Amendment) {

@@ -2,7 +2,7 @@
 
 use derby_protocol::lab::Topic;
 use derby_protocol::split::Split;
-use derby_protocol::wire::Control;
+use derby_protocol::wire::Request;
 
 use super::state::LabState;
 use crate::agents::AgentsState;
@@ -69,6 +69,9 @@ pub(crate) fn follow(lab: &mut LabState, races: &mut RaceState, agents: &mut Age
         && lab.cued.replace([race.number, cues[0].number]) != lab.cued
     {
         let open = race.lanes.iter().zip(cues).filter(|(lane, _)| !lane.has_ended());
-        effects.extend(open.map(|(lane, cue)| lane.control(Control::Cue(cue))));
+        effects.extend(open.map(|(lane, cue)| match lane.agent() {
+            Some(agent) => Effect::Send(agent.into(), Request::Cue { run: lane.run.clone(), cue }),
+            None => Effect::CueWorker(lane.run.clone(), cue),
+        }));
     }
 }

@@ -2,7 +2,7 @@
 
 use derby_protocol::cue::{Cue, Share, Timing};
 use derby_protocol::lab::Topic;
-use derby_protocol::wire::{Control, Request};
+use derby_protocol::wire::Request;
 use derby_spec::presets;
 use serde_json::json;
 
@@ -82,7 +82,7 @@ fn tell(page: &mut Page, half: usize, mut event: serde_json::Value) {
 }
 
 fn cues(page: &mut Page) -> Vec<Cue> {
-    let cue = |request| if let Request::Control { order: Control::Cue(cue), .. } = request { Some(cue) } else { None };
+    let cue = |request| if let Request::Cue { cue, .. } = request { Some(cue) } else { None };
     page.sent().into_iter().filter_map(cue).collect()
 }
 

@@ -1,5 +1,6 @@
 //! What a reducer can ask of the browser. `io` carries it out. An agent is always named by its address.
 
+use derby_protocol::cue::Cue;
 use derby_protocol::lab::Experiment;
 use derby_protocol::race::RaceFile;
 use derby_protocol::wire::{Amendment, Control, Request};
@@ -48,6 +49,8 @@ pub(crate) enum Effect {
         run: String,
         amendment: Amendment,
     },
+    /// Tells the worker of this run, which is a half of a split, what to do next.
+    CueWorker(String, Cue),
     /// Terminates every worker but those of these runs.
     KeepWorkers(Vec<String>),
     /// Opens a socket to an agent, in place of any earlier one.

@@ -6,9 +6,10 @@
 use derby_protocol::Device;
 use derby_protocol::cue::{Cue, Task};
 use derby_protocol::lab::{Experiment, Topic};
-use derby_protocol::wire::{Control, Reason, Refusal, Reply};
+use derby_protocol::wire::{Reason, Refusal, Reply};
 use serde_json::Value;
 
+use super::caller::Caller;
 use super::open_run::Phase;
 use super::queue;
 use super::state::Hub;
@@ -39,7 +40,8 @@ impl Hub {
     }
 
     /// Passes a cue on to a half that has its turn.
-    pub(super) fn pass_on_cue(&self, id: &str, cue: Cue) -> Result<(), Refusal> {
+    pub(crate) fn cue(&self, caller: &Caller, id: &str, cue: Cue) -> Result<(), Refusal> {
+        self.authorise(caller, id)?;
         if !cue.is_valid() {
             let message = format!("Use a side of up to {}, and rows within it in multiples of 4.", Cue::LARGEST_SIDE);
             return Err(Refusal::new(Reason::Limit, message));
@@ -48,7 +50,7 @@ impl Hub {
         // The last cue asks for no work, and may come just after the first half has ended.
         let has_turn = cue.task == Task::End || self.first_half(id).is_none_or(|first| running(first).is_some());
         if let Some(run) = running(id).filter(|run| has_turn && pair_of(&run.spec).is_some()) {
-            self.tell_node(&run.device, Reply::control(id, Control::Cue(cue)));
+            self.tell_node(&run.device, Reply::Cue { run: id.into(), cue });
         }
         Ok(())
     }

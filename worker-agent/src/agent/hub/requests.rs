@@ -161,9 +161,6 @@ impl Hub {
     /// Pauses, resumes, steps or stops a run. A run that is still queued takes no step, but starts paused.
     pub(crate) fn control(&mut self, caller: &Caller, id: &str, control: Control) -> Result<(), Refusal> {
         self.authorise(caller, id)?;
-        if let Control::Cue(cue) = control {
-            return self.pass_on_cue(id, cue);
-        }
         let Some(run) = self.open.get_mut(id) else { return Ok(()) };
         let is_paused = control != Control::Resume;
         if control != Control::Stop && run.is_paused != is_paused {
@@ -212,7 +209,7 @@ impl Hub {
     }
 
     /// Returns whether the run is another client's.
-    fn authorise(&self, caller: &Caller, id: &str) -> Result<bool, Refusal> {
+    pub(super) fn authorise(&self, caller: &Caller, id: &str) -> Result<bool, Refusal> {
         match self.store.get(id)?.client != caller.client {
             true if caller.role != Role::Owner => {
                 Err(Refusal::new(Reason::Forbidden, "This run is another client's. Ask them, or the agent's owner."))

@@ -118,6 +118,7 @@ impl Client<'_> {
             Request::Control { run, order, .. } => {
                 (run.clone(), hub.call(move |hub| hub.control(&caller, &run, order)).await)
             }
+            Request::Cue { run, cue } => (run.clone(), hub.call(move |hub| hub.cue(&caller, &run, cue)).await),
             Request::Amend { run, amendment } => {
                 (run.clone(), hub.call(move |hub| hub.amend(&caller, &run, amendment)).await)
             }

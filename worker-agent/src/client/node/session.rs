@@ -161,6 +161,7 @@ impl<'a> Node<'a> {
                 Some(held) => held.amendment = Some(amendment),
                 None => self.runner.amend(&run, amendment),
             },
+            Reply::Cue { run, cue } => self.runner.cue(&run, cue),
             Reply::Blob(part) => return self.fetcher.receive(part),
             Reply::Release { run, .. } => {
                 info!(run, "run ended");

@@ -2,7 +2,7 @@
 
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::Experiment;
-use derby_protocol::wire::{Control, Request};
+use derby_protocol::wire::Request;
 use derby_spec::Plan;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -52,12 +52,12 @@ impl<'a> Job<'a> {
     }
 
     /// Waits for a new cue, and for ever if none is to come. It is safe to drop the future.
-    pub(super) async fn next_cue(&mut self) -> Control {
+    pub(super) async fn next_cue(&mut self) -> Cue {
         while let Some(cues) = &mut self.cues
             && cues.changed().await.is_ok()
         {
             if let Some(cue) = *cues.borrow_and_update() {
-                return Control::Cue(cue);
+                return cue;
             }
         }
         std::future::pending().await

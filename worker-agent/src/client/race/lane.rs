@@ -194,7 +194,7 @@ impl Lane {
             let report = tokio::select! {
                 report = reports.recv() => report.context("the run vanished")?,
                 cue = job.next_cue() => {
-                    runner.control(&self.run, cue);
+                    runner.cue(&self.run, cue);
                     continue;
                 }
             };
@@ -241,7 +241,7 @@ impl Lane {
                     let reply = tokio::select! {
                         reply = connection.receive() => reply?,
                         cue = job.next_cue() => {
-                            connection.send(&Request::control(&self.run, cue)).await?;
+                            connection.send(&Request::Cue { run: self.run.clone(), cue }).await?;
                             continue;
                         }
                     };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
+use derby_protocol::cue::Cue;
 use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, Event, EventKind};
@@ -130,6 +131,11 @@ impl Runner {
     /// Passes an amendment on to a run.
     pub(crate) fn amend(&self, run: &str, amendment: Amendment) {
         self.instruct(run, Instruction::Amend(amendment));
+    }
+
+    /// Passes a cue on to a half of a split.
+    pub(crate) fn cue(&self, run: &str, cue: Cue) {
+        self.instruct(run, Instruction::Cue(cue));
     }
 
     fn instruct(&self, run: &str, instruction: Instruction) {

@@ -58,7 +58,7 @@ pub(crate) fn run() -> Result<EventKind> {
     let held = Arc::clone(&run_control);
     let (cues, cued) = mpsc::sync_channel(Cue::MOST);
     exit_with_parent(move |frame| match frame.decode() {
-        Ok(Instruction::Control(Control::Cue(cue))) => _ = cues.try_send(cue),
+        Ok(Instruction::Cue(cue)) => _ = cues.try_send(cue),
         Ok(instruction) => held.obey(instruction),
         Err(_) => {}
     });

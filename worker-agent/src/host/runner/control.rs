@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use derby_protocol::cue::Cue;
 use derby_protocol::wire::{Amendment, Control};
 use derby_training::Order;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(super) enum Instruction {
     Control(Control),
     Amend(Amendment),
+    Cue(Cue),
 }
 
 /// The state that a run's controls have left it in.
@@ -36,10 +38,11 @@ impl RunControl {
         self.changed.notify_all();
     }
 
-    /// Takes in either kind of instruction.
+    /// Takes in an instruction. A run that trains has no use for a cue.
     pub(super) fn obey(&self, instruction: Instruction) {
         match instruction {
             Instruction::Control(control) => self.apply(control),
+            Instruction::Cue(_) => {}
             Instruction::Amend(amendment) => {
                 let _steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
                 *self.amendment() = Some(amendment);
