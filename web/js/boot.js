@@ -41,22 +41,37 @@ function computer() {
   return `${navigator.hardwareConcurrency ?? "?"} cores, ${browser ?? "a browser"} on ${system ?? "an unknown system"}`;
 }
 
+/**
+ * The link would lie idle while the page starts, so it brings what the first screen asks for next.
+ * @param {{studio: {wasm: string}, test: {url: string}[]}} manifest
+ */
+function preloadFirstScreen({ studio, test }) {
+  if (location.hash.includes("spec=")) return;
+  for (const href of [test[0].url, studio.wasm]) {
+    document.head.append(Object.assign(document.createElement("link"), { rel: "preload", as: "fetch", crossOrigin: "anonymous", href }));
+  }
+}
+
 const root = document.getElementById("app");
 document.addEventListener("visibilitychange", renewWakeLock);
 try {
+  // Start waits for this, and the browser can find it out during the download.
+  const webGpu = probeWebGpu();
   const [manifest, catalogue] = await Promise.all([
     fetch("./manifest.json").then((response) => response.text()),
     fetch("./catalogue.json").then((response) => response.text()).catch(() => ""),
     init({ module_or_path: "./page.wasm" }),
   ]);
+  preloadFirstScreen(JSON.parse(manifest));
   root.replaceChildren();
   const [inspector, fileWorker] = ["studio", "files"].map((name) => new Studio(JSON.parse(manifest)[name]));
   start(root, {
     manifest,
     catalogue,
     computer: computer(),
+    cores: navigator.hardwareConcurrency ?? 0,
     hasSimd: WebAssembly.validate(new Uint8Array(SIMD_MODULE)),
-    probeWebGpu: async () => JSON.stringify(await probeWebGpu()),
+    probeWebGpu: async () => JSON.stringify(await webGpu),
     keepAwake,
     diagnose,
     saveFile,

@@ -79,7 +79,7 @@ fn the_second_half_of_a_split_never_jumps_the_queue() {
     agent.connect().follow("second", 0).events_until("started");
     let cue = |number, side| {
         let cue = json!({"number": number, "task": "load", "side": side, "first_row": 0, "rows": 4});
-        json!({"type": "control", "run": "second", "order": {"cue": cue}})
+        json!({"type": "cue", "run": "second", "cue": cue})
     };
     assert_eq!(client.ask(cue(0, 8192))["reason"], "limit");
     client.ask(cue(1, 128));

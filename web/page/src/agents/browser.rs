@@ -13,6 +13,8 @@ pub(crate) struct Browser {
     pub is_secure: bool,
     /// A description such as `8 cores, Firefox on Linux`.
     pub computer: String,
+    /// The threads that its computer runs at once, or 0 if the browser does not tell.
+    pub cores: usize,
     /// The browser's GPU, or `None` until it has answered.
     pub webgpu: Option<WebGpu>,
 }

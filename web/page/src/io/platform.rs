@@ -16,6 +16,8 @@ extern "C" {
     pub(super) fn catalogue(this: &Platform) -> String;
     #[wasm_bindgen(method, getter)]
     pub(super) fn computer(this: &Platform) -> String;
+    #[wasm_bindgen(method, getter)]
+    pub(super) fn cores(this: &Platform) -> usize;
     #[wasm_bindgen(method, getter, js_name = hasSimd)]
     pub(super) fn has_simd(this: &Platform) -> bool;
     #[wasm_bindgen(method, js_name = probeWebGpu)]

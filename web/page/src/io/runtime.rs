@@ -101,6 +101,7 @@ impl Runtime {
             has_simd: platform.has_simd(),
             is_secure: window().is_secure_context(),
             computer: platform.computer(),
+            cores: platform.cores(),
             ..Browser::default()
         };
         // Without its catalogue the page still races.

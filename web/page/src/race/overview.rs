@@ -52,12 +52,15 @@ impl<'a> Overview<'a> {
         self.lanes().any(Lane::is_live)
     }
 
-    /// Returns whether an agent in the browser's own machine is training on its CPU.
+    /// Returns whether a lane is training on the CPU of the browser's machine, and leaves no core to spare.
+    ///
+    /// An agent's takes them all. The browser's takes one, but the page's drawing and the studio take two more.
     pub(crate) fn needs_every_core(self) -> bool {
+        let has_few_cores = (1..=3).contains(&self.agents.browser.cores);
         self.lanes().any(|lane| {
             let is_on_our_cpu = lane.placement.as_ref().is_some_and(|placement| placement.is_local_cpu());
             let is_training = lane.state() == RunState::Running && !lane.record.losses.is_empty();
-            lane.agent().is_some() && is_on_our_cpu && is_training
+            (lane.agent().is_some() || has_few_cores) && is_on_our_cpu && is_training
         })
     }
 

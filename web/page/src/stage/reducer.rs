@@ -29,7 +29,7 @@ const MOST_FLOPS: u64 = 30_000_000_000;
 
 /// While a lane is timed on all of this machine's cores, a scene is followed by a rest of this long and a hundred times
 /// its arithmetic, at a slow thread's speed.
-const LEAST_REST_MS: u64 = 2000;
+const LEAST_REST_MS: u64 = 3000;
 const FLOPS_PER_MS_OF_REST: u64 = 100_000;
 
 /// The studio holds several copies of a net's weights, so it does not run one with more parameters than this.
@@ -37,6 +37,9 @@ pub(super) const MOST_PARAMETERS: u64 = 60_000_000;
 
 /// A lane with more time left than this is worth watching once the watched one has ended.
 const LONG_SECONDS: f64 = 5.0;
+
+/// A race that had to be watched in leaps is played back afterwards, if it took less than this.
+const SHORT_RACE_SECONDS: f64 = 15.0;
 
 /// What this reducer may read and use of the rest of the page.
 pub(crate) struct Context<'a> {
@@ -52,11 +55,17 @@ pub(crate) struct Context<'a> {
 pub(crate) fn reduce(stage: &mut StageState, action: StageAction, race: Option<&Race>) {
     let place = stage.timeline(race).map(|timeline| (timeline.index, timeline.moments.len()));
     let (index, count) = place.unwrap_or((0, 1));
+    stage.owes_playback &= !matches!(action, StageAction::Scrub(_) | StageAction::Play | StageAction::Watch(_));
     match action {
         StageAction::Tick => {
             stage.is_ticking = false;
             if stage.is_resting() {
                 stage.rest_ms = stage.rest_ms.saturating_sub(TICK_MS.into());
+                // At this pace a playback would fall ever further behind.
+                if stage.rest_ms == 0 && matches!(stage.playhead, Playhead::Playing(_)) {
+                    stage.playhead = Playhead::Latest;
+                    stage.owes_playback = true;
+                }
             } else if matches!(stage.playhead, Playhead::Playing(_)) && !stage.is_looking && index + 1 < count {
                 stage.playhead = Playhead::Playing(index + 1);
             }
@@ -166,6 +175,7 @@ fn follow_race(stage: &mut StageState, race: Option<&Race>) {
         stage.lane = 0;
         stage.is_lane_chosen = false;
         stage.rest_ms = LEAST_REST_MS;
+        stage.owes_playback = false;
     } else if is_replaying && !stage.was_replaying {
         stage.playhead = Playhead::Latest;
     }
@@ -176,6 +186,11 @@ fn follow_race(stage: &mut StageState, race: Option<&Race>) {
     let paused_at = (race.is_live() && race.looks_paused()).then(steps);
     if std::mem::replace(&mut stage.paused_at, paused_at) != paused_at {
         stage.playhead = Playhead::Latest;
+        stage.owes_playback = false;
+    }
+    if !race.is_live() && std::mem::take(&mut stage.owes_playback) {
+        let is_short = race.lanes.iter().all(|lane| lane.record.seconds() < SHORT_RACE_SECONDS);
+        stage.playhead = if is_short && !race.stopping { Playhead::Playing(0) } else { stage.playhead };
     }
     if !stage.is_lane_chosen {
         choose_lane(stage, race);

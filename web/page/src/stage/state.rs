@@ -33,6 +33,8 @@ pub(crate) struct StageState {
     pub(super) lane: usize,
     pub(super) is_lane_chosen: bool,
     pub(super) playhead: Playhead,
+    /// Whether the playback has leapt to the present, to spare a lane.
+    pub(super) owes_playback: bool,
     /// Whether a tick is on its way.
     pub(super) is_ticking: bool,
     /// Whether a lane is timed on all of this machine's cores, and how long the next scene then has to wait.

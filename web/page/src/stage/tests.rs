@@ -135,6 +135,18 @@ fn nothing_is_looked_at_in_the_first_seconds_of_a_lane_that_needs_every_core() {
 }
 
 #[test]
+fn a_computer_with_two_cores_watches_its_browser_in_leaps_and_plays_the_race_back_afterwards() {
+    let mut page = Page::open("#lanes=browser/cpu", true, true);
+    page.state.agents.browser.cores = 2;
+    page.looks();
+    page.start();
+    page.snap(0, 4.0);
+    assert_eq!(page.play(20), ["0-3"]);
+    page.end(0);
+    assert_eq!(page.play(99), ["0-1", "0-2", "0-3", "0-end"]);
+}
+
+#[test]
 fn lanes_that_took_turns_are_played_back_on_one_clock_until_the_slower_has_finished() {
     let mut page = Page::open("#lanes=agent/cpu,browser/cpu", true, true);
     page.start();
