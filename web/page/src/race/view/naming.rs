@@ -40,17 +40,19 @@ pub(crate) fn phrase(race: &Race, lane: &Lane) -> String {
 fn in_words(id: &str, Placement { place, device, is_here }: &Placement) -> String {
     // A lane's ID has the name of its node, or else of its agent, before its device.
     let machine = id.rsplit('/').nth(1).filter(|&name| name != HOME);
+    // An agent behind an ssh tunnel looks local, so one that has a name is called by that.
+    let is_here = *is_here && machine.is_none();
     match place {
         Place::Browser(BrowserEngine::Cpu) => "Your browser".into(),
         Place::Browser(BrowserEngine::Gpu) => "Your browser's GPU".into(),
         Place::Browser(BrowserEngine::Burn) => "Your browser's GPU with Burn".into(),
         Place::Recording(_) => "A recording".into(),
         Place::Agent(_) if device.hardware == "cpu" && !device.software => {
-            let computer = if *is_here { "This computer" } else { machine.unwrap_or("The server") };
+            let computer = if is_here { "This computer" } else { machine.unwrap_or("The server") };
             let engine = if device.id.contains("torch-cpu") { " with PyTorch" } else { "" };
             format!("{computer}{engine}")
         }
-        Place::Agent(_) if *is_here || device.name.is_empty() => device.name.clone(),
+        Place::Agent(_) if is_here || device.name.is_empty() => device.name.clone(),
         Place::Agent(_) => format!("{} on {}", device.name, machine.unwrap_or("the server")),
     }
 }

@@ -16,7 +16,7 @@ pub(crate) fn view(race: &Race) -> Html {
     let best = race.ranking().first().copied().unwrap_or(first);
     let reading = best.record.evaluations.last().map(|last| {
         format!(
-            "The net reads {} of {} test images right, which it never trained on. ",
+            "The trained net reads {} of {} test images right, which it never trained on. ",
             format::percent(last.accuracy()),
             format::count(last.total as u64)
         )
