@@ -41,7 +41,7 @@ test("races outlast a reload, and can be renamed, opened and deleted", async (t)
   assert.deepEqual(await storedKeys(derby.page), [], "their events and weights go with them");
   await derby.reload();
   await derby.openTab("History");
-  await shows(derby.panel, /Each race is kept here/);
+  await shows(derby.panel, /No race yet/);
   assert.deepEqual([await storedKeys(derby.page), derby.errors], [[], []]);
 });
 
