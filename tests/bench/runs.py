@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,8 +13,6 @@ from pathlib import Path
 
 import memory
 from workloads import Json
-
-PYTORCH_LOOP = Path(__file__).with_name("pytorch_loop.py")
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,22 @@ class Run:
         return float(last["correct"] / last["total"])
 
 
-def _run(command: list[str]) -> Run:
+def run(command: list[str], variables: Mapping[str, str] | None = None, may_refuse: bool = False) -> Run:
+    """Runs a command that prints lines of JSON, with more environment variables if given.
+
+    A failure ends the benchmark. With `may_refuse`, it is only this run's problem.
+    """
     events, resident = [], []
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, **(variables or {})}) as child:
         for line in child.stdout or ():
             resident.append(memory.resident(child.pid))
             events.append(json.loads(line))
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
+    if child.returncode and may_refuse:
+        events.append({"problem": f"ended with status {child.returncode}"})
+    elif child.returncode:
         sys.exit(f"{' '.join(command)} ended with status {child.returncode}: {events[-1:]}")
     return Run(events, resident, time.perf_counter() - began, memory.peak(usage))
 
@@ -53,33 +58,42 @@ def devices(binary: str) -> list[Json]:
     return list(json.loads(subprocess.check_output([binary, "devices", "--json"])))
 
 
-def derby(binary: str, spec: Json, device: str, threads: int) -> Run:
+def _on_spec(binary: str, command: list[str], spec: Json, *flags: str, may_refuse: bool = False) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "spec.json")).write_text(json.dumps(spec))
-        return _run([binary, "train", str(path), "--device", device, "--threads", str(threads), "--json"])
+        return run([binary, *command, str(path), *flags, "--json"], may_refuse=may_refuse)
 
 
-def pytorch(spec: Json, threads: int, layout: str, optimizer: str) -> Run:
-    """The plain loop on the CPU, with no trial."""
-    settings = ["--threads", str(threads), "--settings", layout, optimizer]
-    return _run([sys.executable, str(PYTORCH_LOOP), json.dumps(spec), *settings])
+def derby(binary: str, spec: Json, device: str, threads: int, may_refuse: bool = False) -> Run:
+    return _on_spec(binary, ["train"], spec, "--device", device, "--threads", str(threads), may_refuse=may_refuse)
 
 
-class PyTorch:
-    """The plain loop on one spec, with the settings that were fastest in a trial."""
-
-    def __init__(self, spec: Json, threads: int, device: str = "cpu", python: str = sys.executable) -> None:
-        self._command = [python, str(PYTORCH_LOOP), json.dumps(spec), "--threads", str(threads), "--device", device]
-        self.trial = _run(self._command).events[-1]
-
-    def __call__(self) -> Run:
-        return _run([*self._command, "--settings", *self.trial["settings"]])
+def arithmetic(binary: str, spec: Json, threads: int) -> Run:
+    """Its one event has the processor's `peak_gflops`, and the `flop_per_image` that the CPU engine really does."""
+    return _on_spec(binary, ["bench", "arithmetic"], spec, "--threads", str(threads))
 
 
 def in_turn(contenders: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, list[Run]]:
-    """Each round runs every contender once, so that a slow spell of the machine falls on all of them."""
+    """Each round runs every contender once, so that a slow spell of the machine falls on all of them.
+
+    A contender whose run has a problem does not run again.
+    """
     results: dict[str, list[Run]] = {name: [] for name in contenders}
     for _ in range(rounds):
-        for name, run in contenders.items():
-            results[name].append(run())
+        for name, contender in contenders.items():
+            if not problem(results[name]):
+                results[name].append(contender())
     return results
+
+
+def problem(results: list[Run]) -> str | None:
+    """Why a contender has no figures, if it could not run."""
+    return results[-1].events[-1].get("problem") if results else None
+
+
+def speed(results: list[Run]) -> float:
+    return statistics.median(each.speed for each in results)
+
+
+def peak_bytes(results: list[Run]) -> int:
+    return max(each.peak_bytes for each in results)

@@ -27,6 +27,16 @@ def spread(values: Iterable[float], style: str = ",.0f", unit: str = "") -> str:
     return f"{median} ({ordered[0]:{style}} to {ordered[-1]:{style}})" if len(ordered) > 1 else median
 
 
+def speeds(values: Iterable[float]) -> str:
+    """Images a second, with decimals where there are few."""
+    ordered = sorted(values)
+    return spread(ordered, ".2f" if ordered[-1] < 100 else ",.0f")
+
+
+def medians(rounds: int) -> str:
+    return f"Median training images/s (and range) of {counted(rounds, 'round')}"
+
+
 def megabytes(count: float) -> str:
     return f"{count / MEGABYTE:,.0f} MB"
 

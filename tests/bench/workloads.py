@@ -19,6 +19,19 @@ def varied_specs() -> dict[str, Json]:
     return {path.stem: json.loads(path.read_text()) for path in sorted(SPECS.glob("*.json"))}
 
 
+def large_spec(name: str) -> Json:
+    """A preset, or a spec in `specs/large/`."""
+    path = SPECS / "large" / f"{name}.json"
+    return dict(json.loads(path.read_text())) if path.exists() else preset(name)
+
+
+def has_batch_norm(layers: list[Json]) -> bool:
+    return any(
+        layer["type"] == "batch_norm" or has_batch_norm(layer.get("layers", []) + layer.get("shortcut", []))
+        for layer in layers
+    )
+
+
 def for_timing(spec: Json, images: int | None = None) -> Json:
     """One epoch, of the first `images` if given. Evaluation is not timed, so there is next to none."""
     limits = {"test_limit": 1} | ({"train_limit": images} if images else {})

@@ -12,7 +12,7 @@ from users import softmax
 
 SCHEMA = json.loads((ROOT / "assets/spec.schema.json").read_text())
 VALIDATOR = Draft7Validator(SCHEMA)
-SAMPLES = ["assets/presets/*.json", "tests/conformance/specs/*.json", "tests/bench/specs/*.json"]
+SAMPLES = ["assets/presets/*.json", "tests/conformance/specs/*.json", "tests/bench/specs/**/*.json"]
 SIZE = {"shape": [1, 28, 28], "classes": 10, "train": 8, "test": 8}
 ENDING = softmax()["layers"]
 # Between them they have every field, as the last test checks. The first layer of a net is the one that is varied.
