@@ -5,7 +5,7 @@ use derby_dataset::Dataset;
 use derby_graph::Graph;
 use derby_protocol::Device;
 use derby_spec::{Plan, Weights};
-use derby_training::{Batches, Engine, EngineError, RunState, Step, check_memory, weights_of};
+use derby_training::{Batch, Batches, Engine, EngineError, RunState, Step, check_memory, weights_of};
 use fearless_simd::{Level, dispatch};
 
 use crate::kernels::lanes;
@@ -32,7 +32,7 @@ pub struct CpuEngine<'a> {
     trainer: Trainer,
 }
 
-enum Trainer {
+pub(crate) enum Trainer {
     Tiled(Box<tiled::Trainer>),
     ChannelsLast(Box<channels_last::Trainer>),
 }
@@ -46,12 +46,56 @@ macro_rules! on_either {
     };
 }
 
+impl Trainer {
+    pub(crate) fn new(
+        method: Method,
+        level: Level,
+        graph: &Graph,
+        batch_size: usize,
+        threads: usize,
+    ) -> Result<Self, EngineError> {
+        Ok(match method {
+            Method::Tiled => Self::Tiled(Box::new(tiled::Trainer::new(level, graph, batch_size, threads)?)),
+            Method::ChannelsLast => {
+                Self::ChannelsLast(Box::new(channels_last::Trainer::new(level, graph, batch_size, threads)?))
+            }
+        })
+    }
+
+    pub(crate) fn logits(&mut self, batch: Batch) -> Vec<f32> {
+        on_either!(self, trainer => trainer.logits(batch))
+    }
+
+    pub(crate) fn weights(&self, graph: &Graph) -> Vec<f32> {
+        let mut list = vec![0.0; graph.weight_count()];
+        on_either!(self, trainer => trainer.read_weights(&mut list));
+        list
+    }
+
+    pub(crate) fn state(&self, graph: &Graph, steps_done: usize) -> RunState {
+        let read_slot = |slot| {
+            let mut list = vec![0.0; graph.weight_count()];
+            on_either!(self, trainer => trainer.read_slot(slot, &mut list));
+            list
+        };
+        RunState::new(steps_done, self.weights(graph), (0..graph.optimizer().slots()).map(read_slot).collect())
+    }
+
+    pub(crate) fn write_state(&mut self, state: &RunState) {
+        on_either!(self, trainer => trainer.write_state(state));
+    }
+}
+
 impl<'a> CpuEngine<'a> {
     /// Builds the engine. It uses at most `threads`: fewer when a batch is too little work to share. `device` names the hardware.
     pub fn new(plan: &'a Plan, data: &'a Dataset, device: Device, threads: NonZeroUsize) -> Result<Self, EngineError> {
-        check_memory("This lane", MOST_BYTES, plan.batch_size(), Self::memory_needed(plan, threads))?;
+        Self::check_memory(plan, threads)?;
         let method = Method::of(&plan.spec().graph());
         Self::with(method, Level::new(), plan, data, device, worthwhile_threads(plan, threads))
+    }
+
+    pub(crate) fn check_memory(plan: &Plan, threads: NonZeroUsize) -> Result<(), EngineError> {
+        check_memory("This lane", MOST_BYTES, plan.batch_size(), Self::memory_needed(plan, threads))
     }
 
     /// Returns a function from a batch size to about the bytes that training needs, beside the data.
@@ -71,9 +115,10 @@ impl<'a> CpuEngine<'a> {
     /// Fills in what this engine knows about a device.
     pub fn describe(mut device: Device, threads: NonZeroUsize) -> Device {
         device.engine = "derby-cpu".into();
+        let noun = if cfg!(target_arch = "wasm32") { "worker" } else { "thread" };
         device.detail = match threads.get() {
-            1 => format!("{}, 1 thread", instruction_set(Level::new())),
-            threads => format!("{}, {threads} threads", instruction_set(Level::new())),
+            1 => format!("{}, 1 {noun}", instruction_set(Level::new())),
+            threads => format!("{}, {threads} {noun}s", instruction_set(Level::new())),
         };
         device
     }
@@ -87,13 +132,7 @@ impl<'a> CpuEngine<'a> {
         threads: usize,
     ) -> Result<Self, EngineError> {
         let graph = plan.spec().graph();
-        let batch_size = plan.batch_size();
-        let trainer = match method {
-            Method::Tiled => Trainer::Tiled(Box::new(tiled::Trainer::new(level, &graph, batch_size, threads)?)),
-            Method::ChannelsLast => {
-                Trainer::ChannelsLast(Box::new(channels_last::Trainer::new(level, &graph, batch_size, threads)?))
-            }
-        };
+        let trainer = Trainer::new(method, level, &graph, plan.batch_size(), threads)?;
         let threads =
             NonZeroUsize::new(on_either!(&trainer, trainer => trainer.threads())).unwrap_or(NonZeroUsize::MIN);
         let device = Self::describe(device, threads);
@@ -105,26 +144,10 @@ impl<'a> CpuEngine<'a> {
         on_either!(&mut self.trainer, trainer => trainer.take_steps(&self.graph, self.batches, steps))
     }
 
-    fn logits(&mut self, samples: Range<usize>) -> Vec<f32> {
-        on_either!(&mut self.trainer, trainer => trainer.logits(self.batches.test(samples)))
-    }
-
-    fn read_weights(&self) -> Vec<f32> {
-        let mut list = vec![0.0; self.graph.weight_count()];
-        on_either!(&self.trainer, trainer => trainer.read_weights(&mut list));
-        list
-    }
-
-    fn read_slot(&self, slot: usize) -> Vec<f32> {
-        let mut list = vec![0.0; self.graph.weight_count()];
-        on_either!(&self.trainer, trainer => trainer.read_slot(slot, &mut list));
-        list
-    }
-
     fn write_state(&mut self, state: &RunState) -> Result<(), EngineError> {
         state.check(&self.graph)?;
         self.steps_done = state.step();
-        on_either!(&mut self.trainer, trainer => trainer.write_state(state));
+        self.trainer.write_state(state);
         Ok(())
     }
 }
@@ -140,11 +163,11 @@ impl Engine for CpuEngine<'_> {
     }
 
     async fn predict(&mut self, samples: Range<usize>) -> Result<Vec<f32>, EngineError> {
-        Ok(self.logits(samples))
+        Ok(self.trainer.logits(self.batches.test(samples)))
     }
 
     async fn weights(&mut self) -> Result<Weights, EngineError> {
-        weights_of(self.plan.spec(), &self.read_weights())
+        weights_of(self.plan.spec(), &self.trainer.weights(&self.graph))
     }
 
     fn copy_weights_after(&mut self, steps: &[usize]) -> bool {
@@ -165,8 +188,7 @@ impl Engine for CpuEngine<'_> {
     }
 
     async fn state(&mut self) -> Result<RunState, EngineError> {
-        let slots = (0..self.graph.optimizer().slots()).map(|slot| self.read_slot(slot));
-        Ok(RunState::new(self.steps_done, self.read_weights(), slots.collect()))
+        Ok(self.trainer.state(&self.graph, self.steps_done))
     }
 
     async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
@@ -185,6 +207,7 @@ fn instruction_set(level: Level) -> &'static str {
         (8, _) => "AVX2",
         (_, "x86_64") => "SSE",
         (_, "aarch64") => "NEON",
+        _ if cfg!(target_feature = "relaxed-simd") => "wasm relaxed SIMD",
         _ if cfg!(target_feature = "simd128") => "wasm SIMD128",
         _ => "no SIMD",
     }

@@ -7,9 +7,11 @@
 mod buffer;
 mod channels_last;
 mod engine;
+mod group;
 mod kernels;
 mod method;
 mod predictor;
+mod replicas;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -17,5 +19,9 @@ mod tiled;
 mod workbench;
 
 pub use engine::CpuEngine;
+#[doc(hidden)]
+pub use group::Link;
 pub use predictor::Predictor;
+#[doc(hidden)]
+pub use replicas::{Leader, follow};
 pub use workbench::CpuWorkbench;

@@ -15,6 +15,7 @@ mod pointwise;
 mod pool;
 mod product;
 mod program;
+mod share;
 mod stage;
 mod sums;
 mod sweep;

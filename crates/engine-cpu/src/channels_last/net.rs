@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::arena::{Arena, Slot};
 use super::norm::Statistics;
-use super::pointwise;
+use super::pointwise::{self, Draws};
 use super::program::{Program, Purpose};
 use super::stage::Kernel;
 use super::sums::ChannelSums;
@@ -142,14 +142,17 @@ impl Model {
         });
     }
 
-    /// Takes one stage forward. In training, it gets the step's index and room for batch norm's sums.
-    pub(super) fn forward(
-        &mut self,
-        workers: &mut Workers,
-        index: usize,
-        samples: usize,
-        training: Option<(usize, &mut ChannelSums)>,
-    ) {
+    /// If a stage is a batch norm, takes the moments of its input. In training, this comes before [`Self::forward`].
+    pub(super) fn measure(&mut self, workers: &mut Workers, index: usize, samples: usize, sums: &mut ChannelSums) {
+        let stage = &self.program.stages[index];
+        if let Kernel::Norm(norm) = &stage.kernel {
+            let ([], [x]) = self.arena.lend(samples, [], [self.program.values[stage.input]]);
+            norm.measure(workers, sums, x, &mut self.statistics[index]);
+        }
+    }
+
+    /// Takes one stage forward.
+    pub(super) fn forward(&mut self, workers: &mut Workers, index: usize, samples: usize, training: Option<Draws>) {
         let Program { stages, values, winners, .. } = &self.program;
         let stage = &stages[index];
         let parameters = &self.parameters[stage.parameters.clone()];
@@ -161,14 +164,14 @@ impl Model {
             Kernel::Norm(norm) => {
                 let (statistics, running) = (&mut self.statistics[index], &mut self.running[stage.running.clone()]);
                 match training {
-                    Some((_, sums)) => norm.measure(workers, sums, [parameters, x], running, statistics),
+                    Some(_) => statistics.observe(parameters, running),
                     None => statistics.use_running(parameters, running),
                 }
                 norm.forward(workers, statistics, [x, addend], y);
             }
             Kernel::MaxPool(pool) => pool.max(workers, x, [y, winners]),
             Kernel::AveragePool(pool) => pool.average(workers, x, y),
-            Kernel::Pointwise(pointwise) => pointwise.forward(workers, training.map(|(step, _)| step), [x, addend], y),
+            Kernel::Pointwise(pointwise) => pointwise.forward(workers, training, [x, addend], y),
             Kernel::Flatten(layouts) => pointwise::flatten(workers, *layouts, x, y),
         }
     }

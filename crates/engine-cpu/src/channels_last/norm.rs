@@ -11,6 +11,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::sums::ChannelSums;
 use super::workers::{Gradient, STREAMED_FLOATS, Workers};
+use crate::kernels::norm::Moments;
 use crate::kernels::{add_to, load, splat, store};
 
 /// The values' distances from the mean of this many pixels are summed, so that squaring them loses no digits.
@@ -25,6 +26,8 @@ pub(super) struct Norm {
 
 /// What normalises each channel at present.
 pub(super) struct Statistics {
+    /// Of the latest training batch.
+    pub moments: Vec<Moments>,
     mean: Vec<f32>,
     inverse_deviation: Vec<f32>,
     factor: Vec<f32>,
@@ -37,7 +40,7 @@ pub(super) struct Statistics {
 impl Statistics {
     pub(super) fn new(depth: usize) -> Self {
         let [mean, inverse_deviation, factor, shift, offset, slope] = std::array::from_fn(|_| vec![0.0; depth]);
-        Self { mean, inverse_deviation, factor, shift, offset, slope }
+        Self { moments: vec![Moments::default(); depth], mean, inverse_deviation, factor, shift, offset, slope }
     }
 
     fn set(&mut self, channel: usize, [mean, variance]: [f64; 2], parameters: &[f32]) {
@@ -52,6 +55,28 @@ impl Statistics {
         let (means, variances) = running.split_at(self.mean.len());
         for (channel, (&mean, &variance)) in means.iter().zip(variances).enumerate() {
             self.set(channel, [mean.into(), variance.into()], parameters);
+        }
+    }
+
+    /// Normalises by the batch's moments from now on, and moves the running statistics toward them.
+    pub(super) fn observe(&mut self, parameters: &[f32], running: &mut [f32]) {
+        let depth = self.mean.len();
+        for channel in 0..depth {
+            let Moments { count, mean, spread } = self.moments[channel];
+            self.set(channel, [mean, spread / count], parameters);
+            for (at, now) in [(channel, mean), (depth + channel, spread / (count - 1.0))] {
+                running[at] += (BATCH_NORM_MOMENTUM * (now - f64::from(running[at]))) as f32;
+            }
+        }
+    }
+
+    /// Prepares the inputs' gradients from the whole batch's gradient of the parameters.
+    pub(super) fn observe_gradient(&mut self, gradient: &[f32]) {
+        let (scales, shifts) = gradient.split_at(self.mean.len());
+        for (channel, Moments { count, .. }) in self.moments.iter().enumerate() {
+            self.offset[channel] = (f64::from(shifts[channel]) / count) as f32;
+            self.slope[channel] =
+                (f64::from(scales[channel]) * f64::from(self.inverse_deviation[channel]) / count) as f32;
         }
     }
 
@@ -72,15 +97,8 @@ impl Norm {
         self.has_addend && self.has_relu
     }
 
-    /// Takes the batch's statistics, and moves the running ones toward them.
-    pub(super) fn measure(
-        self,
-        workers: &mut Workers,
-        sums: &mut ChannelSums,
-        [parameters, x]: [&[f32]; 2],
-        running: &mut [f32],
-        statistics: &mut Statistics,
-    ) {
+    /// Takes the moments of these samples.
+    pub(super) fn measure(self, workers: &mut Workers, sums: &mut ChannelSums, x: &[f32], statistics: &mut Statistics) {
         let (depth, level) = (self.depth, workers.level);
         let pixels = x.len() / depth;
         let pivots = x.chunks_exact(depth).step_by(pixels.div_ceil(PIVOT_PIXELS) | 1);
@@ -100,10 +118,7 @@ impl Norm {
             let mean = f64::from(statistics.mean[channel]) + gap;
             // `clamp` lets NaN through, as `max` would not.
             let variance = (seconds[channel] / count - gap * gap).clamp(0.0, f64::INFINITY);
-            statistics.set(channel, [mean, variance], parameters);
-            for (at, now) in [(channel, mean), (depth + channel, variance * count / (count - 1.0))] {
-                running[at] += (BATCH_NORM_MOMENTUM * (now - f64::from(running[at]))) as f32;
-            }
+            statistics.moments[channel] = Moments { count, mean, spread: variance * count };
         }
     }
 
@@ -145,14 +160,12 @@ impl Norm {
                 add_to(simd, totals, channel, passed);
             }));
         });
-        let count = (x.len() / depth) as f64;
         for channel in 0..depth {
             let inverse_deviation = f64::from(statistics.inverse_deviation[channel]);
             gradient[channel] = (products[channel] * inverse_deviation) as f32;
             gradient[depth + channel] = totals[channel] as f32;
-            statistics.offset[channel] = (totals[channel] / count) as f32;
-            statistics.slope[channel] = (products[channel] * inverse_deviation * inverse_deviation / count) as f32;
         }
+        statistics.observe_gradient(gradient);
     }
 
     /// Either gradient is empty if it is not needed.

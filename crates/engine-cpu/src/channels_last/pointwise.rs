@@ -17,9 +17,17 @@ pub(super) enum Pointwise {
     Add,
 }
 
+/// What dropout's masks follow from.
+#[derive(Clone, Copy)]
+pub(super) struct Draws {
+    pub step: usize,
+    /// The first sample's place in the batch, of which a replica has only a part.
+    pub first_place: usize,
+}
+
 impl Pointwise {
-    /// `step` is `None` in evaluation. Only an addition reads `addend`.
-    pub(super) fn forward(self, workers: &mut Workers, step: Option<usize>, [x, addend]: [&[f32]; 2], y: &mut [f32]) {
+    /// `draws` is `None` in evaluation. Only an addition reads `addend`.
+    pub(super) fn forward(self, workers: &mut Workers, draws: Option<Draws>, [x, addend]: [&[f32]; 2], y: &mut [f32]) {
         let (each, level) = (self.task_floats(), workers.level);
         workers.chunks([(y, each)], |chunk, [y], _| {
             let x = &x[chunk * each..][..y.len()];
@@ -28,7 +36,7 @@ impl Pointwise {
                 Self::Activation(activation) => dispatch!(level, simd => activation.forward(simd, y)),
                 Self::Gelu => dispatch!(level, simd => gelu::forward(simd, x, y)),
                 Self::Dropout(dropout, layout) => {
-                    step.into_iter().for_each(|step| mask(dropout, layout, step, chunk, y))
+                    draws.into_iter().for_each(|draws| mask(dropout, layout, draws, chunk, y))
                 }
                 Self::Add => add(y, &addend[chunk * each..]),
             }
@@ -36,7 +44,7 @@ impl Pointwise {
     }
 
     /// `saved` is an activation's output, or GELU's input.
-    pub(super) fn backward(self, workers: &mut Workers, step: usize, saved: &[f32], dy: &mut [f32], dx: Gradient) {
+    pub(super) fn backward(self, workers: &mut Workers, draws: Draws, saved: &[f32], dy: &mut [f32], dx: Gradient) {
         let (each, level) = (self.task_floats(), workers.level);
         let is_begun = dx.is_begun;
         workers.chunks([(dy, each), (dx.values, each)], |chunk, [dy, dx], _| {
@@ -45,7 +53,7 @@ impl Pointwise {
                     dispatch!(level, simd => activation.backward(simd, &saved[chunk * each..], dy))
                 }
                 Self::Gelu => dispatch!(level, simd => gelu::backward(simd, &saved[chunk * each..], dy)),
-                Self::Dropout(dropout, layout) => mask(dropout, layout, step, chunk, dy),
+                Self::Dropout(dropout, layout) => mask(dropout, layout, draws, chunk, dy),
                 Self::Add => {}
             }
             if is_begun { add(dx, dy) } else { dx.copy_from_slice(dy) }
@@ -65,8 +73,8 @@ pub(super) fn add(totals: &mut [f32], terms: &[f32]) {
 }
 
 /// Applies dropout to one sample. Its draws are in the spec's order of values, and their indices wrap.
-fn mask(dropout: Dropout, layout: Layout, step: usize, sample: usize, values: &mut [f32]) {
-    let mask = dropout.mask(step);
+fn mask(dropout: Dropout, layout: Layout, draws: Draws, sample: usize, values: &mut [f32]) {
+    let (mask, sample) = (dropout.mask(draws.step), draws.first_place + sample);
     let channel_draws = (layout.shape.area() / dropout.span(layout.shape)) as u32;
     let first = (sample as u32).wrapping_mul(layout.shape.channels as u32 * channel_draws);
     for (pixel, values) in values.chunks_exact_mut(layout.depth).enumerate() {

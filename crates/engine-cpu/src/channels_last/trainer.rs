@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::arena::Slot;
 use super::net::{Model, Net};
-use super::pointwise;
+use super::pointwise::{self, Draws};
 use super::program::{Program, Purpose};
 use super::stage::Kernel;
 use super::sums::ChannelSums;
@@ -18,21 +18,21 @@ use crate::kernels::optimizer::Update;
 use crate::threads::Threads;
 
 pub(crate) struct Trainer {
-    net: Net,
-    backward: Backward,
+    pub(super) net: Net,
+    pub(super) backward: Backward,
     /// The optimizer's state, laid out like the parameters. A slot that it does not use is empty.
-    slots: [Buffer; 2],
-    threads: Threads,
+    pub(super) slots: [Buffer; 2],
+    pub(super) threads: Threads,
     thread_count: usize,
 }
 
 /// What the backward pass works on beside the model.
-struct Backward {
+pub(super) struct Backward {
     /// Laid out like the parameters.
-    gradient: Buffer,
-    sums: ChannelSums,
+    pub gradient: Buffer,
+    pub sums: ChannelSums,
     /// By each value's number: whether a reader has left its part of the gradient.
-    is_begun: Vec<bool>,
+    pub is_begun: Vec<bool>,
 }
 
 impl Trainer {
@@ -76,14 +76,19 @@ impl Trainer {
         net.enter(threads, |model, workers| {
             let take = |step: &Step| {
                 let batch = batches.training(step);
+                let draws = Draws { step: step.index, first_place: 0 };
                 let stages = 0..model.program.stages.len();
                 model.gather(workers, batch, 0..batch.size());
                 for stage in stages.clone() {
-                    model.forward(workers, stage, batch.size(), Some((step.index, &mut backward.sums)));
+                    model.measure(workers, stage, batch.size(), &mut backward.sums);
+                    model.forward(workers, stage, batch.size(), Some(draws));
                 }
-                let loss = loss(model, batch, graph.label_smoothing());
+                let loss = loss(model, batch, batch.size(), graph.label_smoothing());
                 backward.is_begun.fill(false);
-                stages.rev().for_each(|stage| backward.run(model, workers, stage, batch.size(), step.index));
+                for stage in stages.rev() {
+                    backward.measure(model, workers, stage, batch.size());
+                    backward.run(model, workers, stage, batch.size(), draws);
+                }
                 update(workers, Update::new(graph.optimizer(), step), &mut model.parameters, &backward.gradient, slots);
                 loss
             };
@@ -112,22 +117,34 @@ impl Trainer {
     }
 }
 
-/// Returns the batch's mean loss, and sets the logits' gradient.
-fn loss(model: &mut Model, batch: Batch, smoothing: f64) -> f32 {
+/// Returns these samples' part of the mean loss of a batch of `whole` samples, and sets the logits' gradient.
+pub(super) fn loss(model: &mut Model, batch: Batch, whole: usize, smoothing: f64) -> f32 {
     let Model { program, arena, .. } = model;
     let value = program.logits();
     let layout = program.layouts[value];
     let ([gradient], [logits]) = arena.lend(batch.size(), [program.gradients[value]], [program.values[value]]);
-    let loss = Loss { classes: layout.shape.channels, batch: batch.size(), smoothing: smoothing as f32 };
+    let loss = Loss { classes: layout.shape.channels, batch: whole, smoothing: smoothing as f32 };
     let samples = logits.chunks_exact(layout.depth).zip(gradient.chunks_exact_mut(layout.depth)).enumerate();
     let losses = samples
         .map(|(place, (logits, gradient))| loss.cross_entropy(1, [batch.label(place)].into_iter(), logits, gradient));
-    (losses.sum::<f64>() / batch.size() as f64) as f32
+    (losses.sum::<f64>() / whole as f64) as f32
 }
 
 impl Backward {
+    /// If a stage is a batch norm, sets and returns its parameters' gradient. This comes before [`Self::run`].
+    pub(super) fn measure(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize) -> &[f32] {
+        let Model { program, arena, statistics, .. } = model;
+        let stage = &program.stages[index];
+        let Kernel::Norm(norm) = &stage.kernel else { return &[] };
+        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.values[value]));
+        let ([], saved) = arena.lend(samples, [], [x, y, program.gradients[stage.output]]);
+        let gradient = &mut self.gradient[stage.parameters.clone()];
+        norm.parameter_gradient(workers, &mut self.sums, saved, &mut statistics[index], gradient);
+        gradient
+    }
+
     /// Takes one stage backward.
-    fn run(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize, step: usize) {
+    pub(super) fn run(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize, draws: Draws) {
         let Model { program, arena, parameters, statistics, zeros, spare, .. } = model;
         let stage = &program.stages[index];
         if !program.needs_gradient[stage.output] {
@@ -151,7 +168,6 @@ impl Backward {
             }
             Kernel::Norm(norm) => {
                 let ([dx, d_addend], saved) = arena.lend(samples, [dx, d_addend], [x, y, dy]);
-                norm.parameter_gradient(workers, &mut self.sums, saved, &mut statistics[index], gradient);
                 let inputs =
                     [Gradient { values: dx, is_begun }, Gradient { values: d_addend, is_begun: is_addend_begun }];
                 norm.input_gradients(workers, &statistics[index], saved, inputs);
@@ -169,7 +185,7 @@ impl Backward {
                     let ([dy, dx], [x, y]) = arena.lend(samples, [dy, dx], [x, y]);
                     if !dx.is_empty() {
                         let saved = if x.is_empty() { y } else { x };
-                        pointwise.backward(workers, step, saved, dy, Gradient { values: dx, is_begun });
+                        pointwise.backward(workers, draws, saved, dy, Gradient { values: dx, is_begun });
                     }
                 }
             }
@@ -192,7 +208,13 @@ fn bias_gradient(workers: &mut Workers, sums: &mut ChannelSums, dy: &[f32], grad
     }
 }
 
-fn update(workers: &mut Workers, update: Update, parameters: &mut [f32], gradient: &[f32], slots: &mut [Buffer; 2]) {
+pub(super) fn update(
+    workers: &mut Workers,
+    update: Update,
+    parameters: &mut [f32],
+    gradient: &[f32],
+    slots: &mut [Buffer; 2],
+) {
     let [first, second] = slots;
     let level = workers.level;
     let lists = [parameters, first, second].map(|list| (list, STREAMED_FLOATS));

@@ -4,6 +4,7 @@ mod conformance;
 mod edges;
 mod methods;
 mod orders;
+mod replicas;
 mod snapshots;
 mod sparse_input;
 mod workbench;
@@ -11,7 +12,7 @@ mod workbench;
 use derby_dataset::{BUILT_IN, Dataset, Samples};
 use derby_protocol::{Device, Event, Record};
 use derby_spec::{Plan, Spec};
-use derby_training::{Host, Order};
+use derby_training::{Engine, Host, Order};
 use fearless_simd::Level;
 
 use crate::CpuEngine;
@@ -62,7 +63,7 @@ impl<F: FnMut(&Record) -> Order> Host for Script<F> {
     }
 }
 
-fn train(plan: &Plan, data: &Dataset, mut engine: CpuEngine, decide: impl FnMut(&Record) -> Order) -> Record {
+fn train(plan: &Plan, data: &Dataset, mut engine: impl Engine, decide: impl FnMut(&Record) -> Order) -> Record {
     let mut script = Script { record: Record::default(), decide };
     pollster::block_on(derby_training::run(plan, data, &mut engine, &mut script, 0.0));
     script.record

@@ -16,6 +16,7 @@ mod predictor;
 mod program;
 mod schedule;
 mod shard;
+mod share;
 mod trainer;
 mod worker;
 

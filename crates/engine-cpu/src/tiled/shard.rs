@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use derby_training::EngineError;
-use fearless_simd::Simd;
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::instruction::Kernel;
 use super::program::Program;
@@ -60,13 +60,25 @@ impl Shard {
         Ok(shards)
     }
 
+    /// Updates its parameters, which are `values`. Without an `update`, it writes their gradient there.
+    pub(crate) fn update_at(
+        &mut self,
+        level: Level,
+        program: &Program,
+        workers: &[Worker],
+        update: Option<Update>,
+        values: &mut [f32],
+    ) {
+        dispatch!(level, simd => self.update(simd, program, workers, update, values));
+    }
+
     #[inline(always)]
-    pub(crate) fn update<S: Simd>(
+    fn update<S: Simd>(
         &mut self,
         simd: S,
         program: &Program,
         workers: &[Worker],
-        update: Update,
+        update: Option<Update>,
         values: &mut [f32],
     ) {
         let Self { parts, gradient, slots: [first, second], .. } = self;
@@ -99,7 +111,11 @@ impl Shard {
                 for (row, gradient) in gradient.chunks_exact(padded).take(rows.len()).enumerate() {
                     let own = start + row * instruction.row_length + columns.start
                         ..start + row * instruction.row_length + columns.end;
-                    update.apply(&mut values[own.clone()], gradient, &mut first[own.clone()], &mut second[own]);
+                    let values = &mut values[own.clone()];
+                    match update {
+                        Some(update) => update.apply(values, gradient, &mut first[own.clone()], &mut second[own]),
+                        None => values.copy_from_slice(&gradient[..columns.len()]),
+                    }
                 }
             }
             start += rows.len() * instruction.row_length;

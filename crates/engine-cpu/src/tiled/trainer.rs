@@ -22,12 +22,12 @@ const MOST_SUMS: u64 = 1 << 28;
 const MOST_COPIED_PARAMETERS: usize = 1 << 16;
 
 pub(crate) struct Trainer {
-    level: Level,
-    program: Program,
-    model: Model,
-    workers: Vec<Worker>,
-    shards: Vec<Shard>,
-    pool: Threads,
+    pub(super) level: Level,
+    pub(super) program: Program,
+    pub(super) model: Model,
+    pub(super) workers: Vec<Worker>,
+    pub(super) shards: Vec<Shard>,
+    pub(super) pool: Threads,
     /// Room for the model as it is when each of these numbers of steps is done.
     copies: Vec<(usize, Model)>,
 }
@@ -87,7 +87,7 @@ impl Trainer {
                 }
                 let update = Update::new(graph.optimizer(), step);
                 pool.each(shards, &mut model.parameters, &|shard| shard.size, &|shard, values| {
-                    dispatch!(*level, simd => shard.update(simd, program, workers, update, values));
+                    shard.update_at(*level, program, workers, Some(update), values);
                 });
                 losses.push((workers.iter().map(|worker| worker.loss).sum::<f64>() / batch.size() as f64) as f32);
                 if let Some((_, copy)) = copies.iter_mut().find(|(done, _)| *done == step.index + 1) {

@@ -29,6 +29,9 @@ pub(crate) struct Pass<'a> {
 pub(crate) struct Worker {
     /// Its places in the batch.
     pub share: Range<usize>,
+    /// A replica is given only a part of the batch: where that starts, and how many samples it lacks.
+    pub first_place: usize,
+    pub samples_elsewhere: usize,
     /// The sum of its samples' losses.
     pub loss: f64,
     /// Its part of the gradients of convolutions and batch norms.
@@ -64,6 +67,8 @@ impl Worker {
         let largest = program.buffers.iter().copied().max().unwrap_or(0);
         Ok(Self {
             share: 0..0,
+            first_place: 0,
+            samples_elsewhere: 0,
             loss: 0.0,
             sums: Buffer::new(program.sum_count() as u64)?,
             moments: vec![Moments::default(); program.norm_channels],
@@ -123,7 +128,8 @@ impl Worker {
             Task::Loss => {
                 let labels = group.places.clone().map(|place| batch.label(place));
                 let gradient = &mut self.gradient[group.extent(last)];
-                let loss = Loss { classes: program.classes, batch: batch.size(), smoothing: program.label_smoothing };
+                let batch = batch.size() + self.samples_elsewhere;
+                let loss = Loss { classes: program.classes, batch, smoothing: program.label_smoothing };
                 self.loss += loss.cross_entropy(lanes(simd), labels, &self.buffers[last], gradient);
             }
             Task::ParameterGradient(instruction) => {
@@ -177,7 +183,7 @@ impl Worker {
             Kernel::Gelu => gelu::forward(simd, x(), y),
             Kernel::Dropout(dropout) => {
                 if let Some(step) = *step {
-                    dropout.apply(simd, step, group.places.start, y);
+                    dropout.apply(simd, step, self.first_place + group.places.start, y);
                 }
             }
             Kernel::Norm(norm, channels) => {
@@ -294,7 +300,7 @@ impl Worker {
                 Written::OverDy
             }
             Kernel::Dropout(dropout) => {
-                dropout.apply(simd, step.unwrap_or_default(), group.places.start, dy);
+                dropout.apply(simd, step.unwrap_or_default(), self.first_place + group.places.start, dy);
                 Written::OverDy
             }
             Kernel::Norm(norm, channels) => {
