@@ -58,6 +58,9 @@ pub enum EventKind {
     /// The run has taken an [`Amendment`](crate::wire::Amendment), and is a run of another spec from its first step on.
     #[doc(hidden)]
     Amended(Amended),
+    /// The run goes on from a checkpoint, or on another device.
+    #[doc(hidden)]
+    Restored(Restored),
     /// This stands for any type from a newer version.
     #[serde(other)]
     Unknown,
@@ -156,6 +159,10 @@ pub struct Started {
     /// This lists the run's machines, that of rank 0 first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostRecord>,
+    /// A run that keeps checkpoints is trained in parts, one for each process. This names the part that starts here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub part: Option<String>,
 }
 
 /// Describes one of the devices that split a run's batches.
@@ -312,6 +319,44 @@ pub struct Amended {
     pub step: usize,
     pub spec_digest: String,
     pub spec: Box<Value>,
+}
+
+/// Holds a run's clocks, which go on counting after a checkpoint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[doc(hidden)]
+pub struct Clocks {
+    pub train_seconds: f64,
+    pub eval_seconds: f64,
+    /// This is the race clock when an evaluation first reached the spec's target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_wait_seconds: Option<f64>,
+}
+
+/// Says where a run stands as it goes on. The next `progress` starts at this step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[doc(hidden)]
+pub struct Restored {
+    /// This many steps were done.
+    pub step: usize,
+    /// This is the step of the latest evaluation before now, or 0.
+    pub evaluated_step: usize,
+    /// This is the run's total so far.
+    pub samples: u64,
+    #[serde(flatten)]
+    pub clocks: Clocks,
+    /// This is the [`part`](Started::part) that took the checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// If more than one device has trained the run, this says so, and that it is not ranked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved: Option<String>,
+    /// This marks a run that has had a `slept` event.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub slept: bool,
 }
 
 /// Holds the totals of a run that took all its steps.

@@ -21,6 +21,8 @@ mod record;
 mod refusal;
 #[doc(hidden)]
 pub mod repeats;
+#[doc(hidden)]
+pub mod resume;
 pub mod room;
 mod sets;
 #[doc(hidden)]

@@ -14,6 +14,9 @@ pub struct Record {
     pub position: Option<usize>,
     /// Its spec and that spec's digest are those of the run's latest amendment, if it has one.
     pub started: Option<Started>,
+    /// This many steps were done before these events, which go on from a checkpoint. It is 0 for a whole run.
+    #[doc(hidden)]
+    pub first_step: usize,
     /// There is one loss for each step.
     pub losses: Vec<f32>,
     /// This holds the steps done and the race clock after each chunk.
@@ -30,6 +33,11 @@ pub struct Record {
     pub usage: Vec<DeviceUsage>,
     pub paused: bool,
     pub slept: bool,
+    /// If more than one device has trained the run, this is a sentence that says so, and that it is not ranked.
+    #[doc(hidden)]
+    pub moved: Option<String>,
+    /// This is the time to the target, if that was reached before `first_step`.
+    pub(crate) earlier_target_seconds: Option<f64>,
     /// This is the event that ended the run.
     pub closing: Option<EventKind>,
 }
@@ -61,12 +69,23 @@ impl Record {
                     started.spec = Some(amended.spec);
                 }
             }
+            EventKind::Restored(restored) => {
+                if self.losses.is_empty() {
+                    self.first_step = restored.step;
+                    self.samples = restored.samples;
+                    self.train_seconds = restored.clocks.train_seconds;
+                    self.eval_seconds = restored.clocks.eval_seconds;
+                    self.earlier_target_seconds = restored.clocks.target_seconds;
+                }
+                self.slept |= restored.slept;
+                self.moved = restored.moved.or(self.moved.take());
+            }
             EventKind::Progress(progress) => {
                 self.losses.extend(progress.losses);
                 self.samples = progress.samples;
                 self.train_seconds = progress.train_seconds;
                 self.data_wait_seconds = progress.data_wait_seconds;
-                self.clock.push((self.losses.len(), self.seconds()));
+                self.clock.push((self.steps(), self.seconds()));
             }
             EventKind::Evaluated(evaluated) => {
                 self.eval_seconds = evaluated.eval_seconds;
@@ -84,6 +103,19 @@ impl Record {
             kind if kind.is_closing() => self.closing = Some(kind),
             _ => {}
         }
+    }
+
+    /// Returns the number of steps done.
+    #[doc(hidden)]
+    pub fn steps(&self) -> usize {
+        self.first_step.saturating_add(self.losses.len())
+    }
+
+    /// Says what a reader should know of a run that went on from a checkpoint.
+    #[doc(hidden)]
+    pub fn notes_on_resuming(&self) -> impl Iterator<Item = String> + use<> {
+        let missing = |step| format!("It went on from step {step}, and the log of the steps before is missing.");
+        self.moved.clone().into_iter().chain((self.first_step > 0).then(|| missing(self.first_step)))
     }
 
     /// Returns the race clock, which is training plus evaluation.
@@ -104,7 +136,8 @@ impl Record {
     /// Returns the race clock when an evaluation first reached the spec's target.
     pub fn time_to_target(&self) -> Option<f64> {
         let target = self.started.as_ref()?.target_accuracy?;
-        self.evaluations.iter().find(|evaluation| evaluation.accuracy() >= target).map(Evaluated::seconds)
+        let first = self.evaluations.iter().find(|evaluation| evaluation.accuracy() >= target);
+        self.earlier_target_seconds.or(first.map(Evaluated::seconds))
     }
 
     /// Returns the ranks' mean utilisation and their memory together, such as `93% busy, 1.2 GB`.
@@ -131,9 +164,9 @@ impl Record {
         if let Some(EventKind::Finished(finished)) = &self.closing { finished.joules } else { None }
     }
 
-    /// Tells whether the run took all its steps, and its times can be trusted.
+    /// Tells whether the run took all its steps, and its times can be trusted as one device's.
     pub(crate) fn has_finished_awake(&self) -> bool {
-        matches!(self.closing, Some(EventKind::Finished(_))) && !self.slept
+        matches!(self.closing, Some(EventKind::Finished(_))) && !self.slept && self.moved.is_none()
     }
 
     /// Tells whether both runs had the same spec and samples. It returns `None` until both have started.
@@ -147,6 +180,9 @@ impl Record {
     /// It returns `None` while a run may still bring losses that could change the answer.
     pub fn losses_agree(&self, other: &Self) -> Option<bool> {
         const TOLERANCES: [f32; 5] = [1e-3, 2e-2, 2e-2, 2e-2, 2e-2];
+        if self.first_step > 0 || other.first_step > 0 {
+            return None;
+        }
         let near =
             |((a, b), tolerance): ((&f32, &f32), f32)| (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0);
         let complete =

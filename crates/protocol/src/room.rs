@@ -274,6 +274,8 @@ impl Standing {
                 self.eval_seconds = evaluated.eval_seconds;
             }
             EventKind::Slept(_) => self.slept = true,
+            // A room has one mark for all times that do not count.
+            EventKind::Restored(restored) => self.slept |= restored.slept || restored.moved.is_some(),
             _ => {}
         }
         if let Some(closing) = event.closing_type() {

@@ -37,7 +37,8 @@ impl Lane {
                 record.slept.then_some("Its device slept, so it does not count."),
                 log.shared.then_some("It shared its processor with another lane."),
             ];
-            remarks.into_iter().flatten().map(move |remark| format!("{}: {remark}", log.lane))
+            let remarks = remarks.into_iter().flatten().map(str::to_owned).chain(record.notes_on_resuming());
+            remarks.map(move |remark| format!("{}: {remark}", log.lane))
         });
         let starts = summary.runs.iter().filter_map(|&run| records[run].started.as_ref());
         Self {

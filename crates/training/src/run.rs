@@ -1,88 +1,27 @@
 use std::ops::Range;
 
 use derby_dataset::Dataset;
-use derby_protocol::event::{self, Amended, Finished, Notice, Progress, Snapshot, Started, Usage};
+use derby_protocol::event::{self, Amended, Clocks, Finished, Notice, Progress, Restored, Snapshot, Started, Usage};
+use derby_protocol::resume::Trainer;
 use derby_protocol::wire::Amendment;
-use derby_protocol::{ConfusionMatrix, Event, EventKind};
-use derby_spec::{Plan, Weights};
+use derby_protocol::{Event, EventKind};
+use derby_spec::{Plan, Spec, Weights};
+use sha2::{Digest, Sha256};
 
 use crate::amend::amended;
+use crate::checkpoint::{Checkpoint, CheckpointError, Header};
 use crate::feed::Feed;
 use crate::pace::Pace;
 use crate::score::Score;
 use crate::snapshots::Snapshots;
 use crate::stopwatch::{self, Lap, Stopwatch};
-use crate::{Engine, EngineError, Epoch, Step};
+use crate::{Engine, EngineError, Epoch, Host, Occasion, Order, Resume, Step};
 
 /// A loss above this ends the run as diverged.
 const LARGEST_LOSS: f64 = 1e6;
 
 /// Seconds of training between two `usage` events.
 const USAGE_EVERY: f64 = 1.0;
-
-/// An `Order` tells the loop what to do next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Order {
-    Continue,
-    /// Take a single step, then ask again.
-    Step,
-    /// Announce a pause, and wait for [`Host::next_order`].
-    Pause,
-    Stop,
-}
-
-/// A `Host` receives a run's events, and gives it its orders.
-#[expect(async_fn_in_trait, reason = "a run stays on one thread")]
-pub trait Host {
-    fn emit(&mut self, event: Event);
-
-    /// Says whether to stop. The loop asks during an evaluation, which can be stopped but not paused.
-    async fn stopped(&mut self) -> bool;
-
-    /// Gives the order for the next chunk of steps. To pause, answer late: the clocks are stopped meanwhile.
-    async fn order(&mut self) -> Order {
-        if self.stopped().await { Order::Stop } else { Order::Continue }
-    }
-
-    /// Gives the order after [`Order::Pause`]. It answers once there is something else to do.
-    async fn next_order(&mut self) -> Order {
-        self.order().await
-    }
-
-    /// Stores a confusion matrix that is too large for its event, and returns the digest by which to fetch it.
-    ///
-    /// The `evaluated` event that names the digest comes next. By default the matrix is dropped, and the event has
-    /// only its totals.
-    fn store_confusion(&mut self, _matrix: &ConfusionMatrix) -> Option<String> {
-        None
-    }
-
-    /// Returns for how long this process has been frozen in all, if something beside the engine can tell.
-    #[doc(hidden)]
-    fn frozen_seconds(&self) -> f64 {
-        0.0
-    }
-
-    /// Returns the least seconds between two calls of [`Host::store_snapshots`], or `None` if it wants no snapshots.
-    #[doc(hidden)]
-    fn snapshot_period(&self) -> Option<f64> {
-        None
-    }
-
-    /// Stores the weights of some snapshots, and fills in their digests. The event that names them comes next.
-    ///
-    /// `weights` has each one's [bytes](Weights::to_bytes), end to end.
-    #[doc(hidden)]
-    fn store_snapshots(&mut self, _snapshots: &mut [Snapshot], _weights: Vec<u8>) {}
-
-    /// Takes the amendment that has come since the last call, if one has. So that a paused run takes it too,
-    /// [`Host::next_order`] is to answer [`Order::Pause`] when one comes.
-    #[doc(hidden)]
-    fn amendment(&mut self) -> Option<Amendment> {
-        None
-    }
-}
 
 /// Trains `plan` on an engine that was built for it and for `data`.
 ///
@@ -94,6 +33,18 @@ pub async fn run(
     host: &mut impl Host,
     setup_seconds: f64,
 ) -> EventKind {
+    run_from(plan, data, engine, host, setup_seconds, Resume::default()).await
+}
+
+/// Does the same as [`run`], from where an interruption left the run. One that cannot go on from there ends as failed.
+pub async fn run_from(
+    plan: &Plan,
+    data: &Dataset,
+    engine: &mut impl Engine,
+    host: &mut impl Host,
+    setup_seconds: f64,
+    resume: Resume,
+) -> EventKind {
     let mut run = Run {
         snapshots: Snapshots::new(plan, host.snapshot_period()),
         plan,
@@ -102,15 +53,19 @@ pub async fn run(
         data,
         engine,
         host,
-        seq: 0,
+        seq: resume.reported.next_seq,
         steps: 0,
-        is_paused: false,
+        evaluated_step: 0,
+        is_paused: resume.reported.is_paused,
+        history: History::default(),
+        saved: None,
+        since_saved: Stopwatch::start(),
         totals: Finished::default(),
         test_seconds: None,
         train_feed: Feed::of(data.parts()[0], plan.batch_size()),
         test_feed: Feed::of(data.parts()[1], plan.test_batch_size()),
     };
-    let closing = match run.until_finished(setup_seconds).await {
+    let closing = match run.until_finished(setup_seconds, resume).await {
         Ok(()) => EventKind::Finished(run.totals.clone()),
         Err(Ended(closing)) => *closing,
     };
@@ -128,6 +83,23 @@ impl From<EngineError> for Ended {
     }
 }
 
+impl From<CheckpointError> for Ended {
+    fn from(error: CheckpointError) -> Self {
+        Self(Box::new(EventKind::failed(format!("The run cannot go on from its checkpoint: {error}."))))
+    }
+}
+
+/// What a checkpoint says of how a run has come this far.
+#[derive(Default)]
+struct History {
+    part: String,
+    trainer: Trainer,
+    moved: Option<String>,
+    slept: bool,
+    /// That of the earlier parts.
+    communication_seconds: Option<f64>,
+}
+
 struct Run<'a, E, H> {
     plan: &'a Plan,
     /// The plan with the latest amendment's rates. In all else it is the same.
@@ -141,7 +113,13 @@ struct Run<'a, E, H> {
     seq: usize,
     /// Steps done.
     steps: usize,
+    /// The step of the latest evaluation, or 0.
+    evaluated_step: usize,
     is_paused: bool,
+    history: History,
+    /// The run's [position](Self::position) at its latest checkpoint.
+    saved: Option<[usize; 3]>,
+    since_saved: Stopwatch,
     totals: Finished,
     /// What the latest full batch of test samples took.
     test_seconds: Option<f64>,
@@ -151,16 +129,31 @@ struct Run<'a, E, H> {
 }
 
 impl<E: Engine, H: Host> Run<'_, E, H> {
-    async fn until_finished(&mut self, setup_seconds: f64) -> Result<(), Ended> {
-        self.read_first_tests_ahead();
-        let call_seconds = self.start(setup_seconds).await?;
-        self.snapshots.begin();
-        let (mut pace, mut usage_seconds) = (Pace::new(call_seconds), 0.0);
-        for epoch in 0..self.plan.spec().epochs() {
+    async fn until_finished(&mut self, setup_seconds: f64, resume: Resume) -> Result<(), Ended> {
+        let mut pace = self.start(setup_seconds, resume).await?;
+        let ended = self.train_to_the_end(&mut pace).await;
+        match &ended {
+            Ok(()) => self.checkpoint(Occasion::End).await?,
+            Err(Ended(closing)) if matches!(**closing, EventKind::Cancelled(_)) => {
+                self.checkpoint(Occasion::Stop).await?
+            }
+            Err(_) => {}
+        }
+        self.totals.communication_seconds = self.communication_seconds();
+        ended
+    }
+
+    async fn train_to_the_end(&mut self, pace: &mut Pace) -> Result<(), Ended> {
+        if self.steps > self.evaluated_step && self.plan.next_evaluation(self.steps - 1) == self.steps {
+            self.evaluate().await?;
+        }
+        let first_seconds = self.totals.train_seconds;
+        let mut usage_seconds = first_seconds;
+        for epoch in self.steps / self.plan.epoch_steps()..self.plan.spec().epochs() {
             let shuffling = Stopwatch::start();
             let epoch = Epoch::new(self.plan, epoch);
             self.totals.train_seconds += shuffling.lap().seconds;
-            let mut steps = epoch.steps();
+            let mut steps = epoch.steps().skip(self.steps % self.plan.epoch_steps());
             while steps.len() > 0 {
                 let order = self.order().await?;
                 let wanted = match order {
@@ -170,40 +163,55 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                     Order::Stop => return Err(self.cancelled()),
                 };
                 let evaluation = self.plan.next_evaluation(self.steps);
-                let held = self.train_feed.map_or(usize::MAX, |feed| feed.window() / self.plan.batch_size());
-                let mut chunk: Vec<_> = steps.by_ref().take(wanted.min(held).min(evaluation - self.steps)).collect();
-                if let Some(amended) = &self.amended {
-                    chunk.iter_mut().for_each(|step| step.learning_rate = amended.learning_rate(step.index));
-                }
-                if let Some(feed) = self.train_feed {
-                    let count = chunk.iter().map(|step| step.samples.len()).sum();
-                    self.wait_for_data(feed, epoch.samples_from(self.steps), count).await?;
-                }
-                self.train(&chunk, &mut pace).await?;
+                let chunk = self.next_chunk(&epoch, &mut steps, wanted.min(evaluation - self.steps)).await?;
+                self.checkpoint_before(pace.expected_seconds(chunk.len())).await?;
+                self.train(&chunk, pace).await?;
                 if order == Order::Step {
                     self.snapshot_while_paused().await?;
                 } else if self.snapshots.is_handover_due() {
                     self.hand_over_snapshots();
                 }
                 // A run that is shorter than the period still reports once.
-                let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == 0.0;
+                let is_last_chance = self.steps == self.plan.total_steps() && usage_seconds == first_seconds;
                 if self.totals.train_seconds >= usage_seconds + USAGE_EVERY || is_last_chance {
                     usage_seconds = self.totals.train_seconds;
                     self.report_usage().await?;
                 }
                 if self.steps == evaluation {
+                    // A test sample takes about a third of a training sample's time.
+                    let test_steps = self.plan.test_batch_size().div_ceil(3 * self.plan.batch_size());
+                    self.checkpoint_before(self.test_seconds.or(pace.expected_seconds(test_steps))).await?;
                     self.evaluate().await?;
                 }
             }
         }
-        self.totals.communication_seconds = self.engine.communication_seconds();
         Ok(())
+    }
+
+    /// Takes at most so many of an epoch's steps, with the rates in force and their samples at hand.
+    async fn next_chunk<'e>(
+        &mut self,
+        epoch: &Epoch<'_>,
+        steps: &mut impl Iterator<Item = Step<'e>>,
+        most: usize,
+    ) -> Result<Vec<Step<'e>>, Ended> {
+        let held = self.train_feed.map_or(usize::MAX, |feed| feed.window() / self.plan.batch_size());
+        let mut chunk: Vec<_> = steps.take(most.min(held)).collect();
+        if let Some(amended) = &self.amended {
+            chunk.iter_mut().for_each(|step| step.learning_rate = amended.learning_rate(step.index));
+        }
+        if let Some(feed) = self.train_feed {
+            let count = chunk.iter().map(|step| step.samples.len()).sum();
+            self.wait_for_data(feed, epoch.samples_from(self.steps), count).await?;
+        }
+        Ok(chunk)
     }
 
     async fn order(&mut self) -> Result<Order, EngineError> {
         let mut order = self.host.order().await;
         if order == Order::Pause {
             self.snapshot_while_paused().await?;
+            self.checkpoint(Occasion::Pause).await?;
             if !std::mem::replace(&mut self.is_paused, true) {
                 self.emit(EventKind::Paused);
             }
@@ -220,7 +228,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
 
     /// Takes an amendment, unless it is an old one, or changes the rate of a step that is done.
     fn amend(&mut self, amendment: &Amendment) {
-        let before = self.amended.as_ref().unwrap_or(self.plan).spec();
+        let before = self.spec();
         let plan = amended(before, amendment, self.steps).and_then(|spec| Plan::new(spec, self.plan.data()));
         let is_in_time = |plan: &Plan| plan.spec().first_step_at_other_rate(before).is_none_or(|at| at >= self.steps);
         let Some(plan) = plan.ok().filter(|plan| amendment.revision > self.revision && is_in_time(plan)) else {
@@ -280,9 +288,14 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         self.test_feed.inspect(|feed| drop(feed.request(0..self.plan.data().test as u32, 0)));
     }
 
-    /// Returns what a call to the engine costs by itself.
-    async fn start(&mut self, setup_seconds: f64) -> Result<f64, Ended> {
+    /// Brings the engine and the watchers to where the run's next new step is. Returns the pace to start with.
+    async fn start(&mut self, setup_seconds: f64, resume: Resume) -> Result<Pace, Ended> {
         let watch = Stopwatch::start();
+        if let Some((revision, plan)) = resume.amended(self.plan)? {
+            self.revision = revision;
+            self.amended = Some(plan);
+        }
+        self.read_first_tests_ahead();
         warm_up(self.plan, self.engine).await?;
         [self.train_feed, self.test_feed].into_iter().flatten().try_for_each(Feed::check)?;
         let mut call_seconds = 0.0;
@@ -291,7 +304,32 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             self.engine.predict(0..1).await?;
             call_seconds = call.lap().seconds;
         }
-        let (spec, mut started) = (self.plan.spec(), Started::default());
+        let mut pace = Pace::new(call_seconds);
+        if let Some(checkpoint) = resume.usable_checkpoint() {
+            self.restore(checkpoint).await?;
+        }
+        let mut started = self.started(setup_seconds + watch.lap().seconds);
+        self.history.trainer = Trainer::of(&started);
+        // No two processes start in the same instant after the same set-up.
+        let unique = format!("{} {} {}", stopwatch::calendar_now(), started.setup_seconds, started.spec_digest);
+        self.history.part = hex::encode(&Sha256::digest(unique)[..8]);
+        self.snapshots.begin(resume.reported.snapshot_step);
+        if !resume.has_started() {
+            started.part = self.host.wants_checkpoint(Occasion::Start).then(|| self.history.part.clone());
+            self.emit(EventKind::Started(started));
+        }
+        if resume.is_silent() {
+            self.catch_up(resume, &mut pace).await?;
+        } else {
+            self.announce(resume).await?;
+        }
+        self.since_saved = Stopwatch::start();
+        Ok(pace)
+    }
+
+    fn started(&self, setup_seconds: f64) -> Started {
+        let spec = self.spec();
+        let mut started = Started::default();
         started.device = self.engine.device();
         (started.ranks, started.placement) = (self.engine.ranks(), self.engine.placement());
         started.parameters = spec.parameters();
@@ -300,9 +338,155 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         started.data_digest = self.data.digest();
         started.target_accuracy = spec.target_accuracy();
         started.spec = Some(Box::new(spec.to_value()));
-        started.setup_seconds = setup_seconds + watch.lap().seconds;
-        self.emit(EventKind::Started(started));
-        Ok(call_seconds)
+        started.setup_seconds = setup_seconds;
+        started
+    }
+
+    /// Returns the spec in force.
+    fn spec(&self) -> &Spec {
+        self.amended.as_ref().unwrap_or(self.plan).spec()
+    }
+
+    async fn restore(&mut self, checkpoint: &Checkpoint) -> Result<(), Ended> {
+        let header = &checkpoint.header;
+        if header.data_digest != self.data.digest() {
+            let set = self.plan.spec().dataset();
+            return Err(CheckpointError::OtherRun(format!("other samples than those of {set:.60?} here")).into());
+        }
+        self.engine.set_state(&checkpoint.state).await?;
+        self.stand_at(header.step, header.evaluated_step, header.clocks);
+        self.history.moved.clone_from(&header.moved);
+        self.history.slept = header.slept;
+        self.history.communication_seconds = header.communication_seconds;
+        self.saved = Some([header.step, header.evaluated_step, header.revision]);
+        Ok(())
+    }
+
+    fn stand_at(&mut self, steps: usize, evaluated_step: usize, clocks: Clocks) {
+        let epoch_steps = self.plan.epoch_steps();
+        self.steps = steps;
+        self.evaluated_step = evaluated_step;
+        self.totals.samples = (steps / epoch_steps) as u64 * self.plan.data().train as u64
+            + (steps % epoch_steps * self.plan.batch_size()) as u64;
+        self.totals.train_seconds = clocks.train_seconds;
+        self.totals.eval_seconds = clocks.eval_seconds;
+        self.totals.target_seconds = clocks.target_seconds;
+        self.totals.data_wait_seconds = clocks.data_wait_seconds;
+    }
+
+    fn clocks(&self) -> Clocks {
+        let Finished { train_seconds, eval_seconds, target_seconds, data_wait_seconds, .. } = self.totals;
+        Clocks { train_seconds, eval_seconds, target_seconds, data_wait_seconds }
+    }
+
+    /// Tells new watchers where the run stands.
+    async fn announce(&mut self, resume: Resume) -> Result<(), Ended> {
+        let new_move = resume.new_move(&self.history.trainer, self.steps, self.plan.total_steps());
+        let Some(after) = resume.checkpoint.map(|checkpoint| checkpoint.header.part) else {
+            return Ok(self.checkpoint(Occasion::Start).await?);
+        };
+        self.history.moved = new_move.or(self.history.moved.take());
+        self.emit_restored(Some(after));
+        if self.evaluated_step == self.plan.total_steps() {
+            // They have seen no evaluation, and one more must not count.
+            let (score, _) = self.score().await?;
+            if !is_sound(score.loss()) {
+                return Err(self.diverged("test", score.loss()));
+            }
+            self.report_score(score);
+        }
+        Ok(())
+    }
+
+    /// Takes again the steps that the watchers have had, with no event, no pause and no clock.
+    async fn catch_up(&mut self, resume: Resume, pace: &mut Pace) -> Result<(), Ended> {
+        let goal = resume.reported.steps.min(self.plan.total_steps());
+        let new_move = resume.new_move(&self.history.trainer, goal, self.plan.total_steps());
+        let reported = resume.reported;
+        drop(resume.checkpoint);
+        while self.steps < goal {
+            let epoch = Epoch::new(self.plan, self.steps / self.plan.epoch_steps());
+            let mut steps = epoch.steps().skip(self.steps % self.plan.epoch_steps());
+            while steps.len() > 0 && self.steps < goal {
+                if self.host.stopped().await {
+                    return Err(cancelled_at(goal));
+                }
+                let most = pace.steps().min(goal - self.steps);
+                let chunk = self.next_chunk(&epoch, &mut steps, most).await?;
+                let watch = Stopwatch::start();
+                self.engine.train(&chunk).await?;
+                self.train_feed.map(Feed::check).transpose()?;
+                if chunk[0].samples.len() == self.plan.batch_size() {
+                    pace.observe(chunk.len(), watch.lap().seconds);
+                }
+                self.steps += chunk.len();
+            }
+        }
+        self.stand_at(goal, reported.evaluated_step.min(goal), reported.clocks);
+        self.history.slept |= reported.slept;
+        self.history.moved = new_move.or(reported.moved.clone()).or(self.history.moved.take());
+        if self.history.moved != reported.moved {
+            self.emit_restored(None);
+        }
+        Ok(())
+    }
+
+    fn emit_restored(&mut self, after: Option<String>) {
+        self.emit(EventKind::Restored(Restored {
+            step: self.steps,
+            evaluated_step: self.evaluated_step,
+            samples: self.totals.samples,
+            clocks: self.clocks(),
+            after,
+            moved: self.history.moved.clone(),
+            slept: self.history.slept,
+        }));
+    }
+
+    /// Returns what tells one checkpoint of a run from the next.
+    fn position(&self) -> [usize; 3] {
+        [self.steps, self.evaluated_step, self.revision]
+    }
+
+    async fn checkpoint_before(&mut self, busy_seconds: Option<f64>) -> Result<(), EngineError> {
+        let seconds_since = self.since_saved.lap().seconds;
+        self.checkpoint(Occasion::Between { seconds_since, busy_seconds: busy_seconds.unwrap_or_default() }).await
+    }
+
+    async fn checkpoint(&mut self, occasion: Occasion) -> Result<(), EngineError> {
+        if self.saved == Some(self.position()) || !self.host.wants_checkpoint(occasion) {
+            return Ok(());
+        }
+        self.hand_over_snapshots();
+        let state = self.engine.state().await?;
+        // The step before a divergence can leave other numbers, and the last checkpoint is then worth more.
+        if state.is_finite() {
+            let spec = self.spec().clone();
+            let header = Header {
+                part: self.history.part.clone(),
+                spec: spec.to_value(),
+                revision: self.revision,
+                data_digest: self.data.digest(),
+                step: self.steps,
+                evaluated_step: self.evaluated_step,
+                clocks: self.clocks(),
+                communication_seconds: self.communication_seconds(),
+                trainer: self.history.trainer.clone(),
+                moved: self.history.moved.clone(),
+                slept: self.history.slept,
+                weights: state.weights().len(),
+                slots: state.optimizer().len(),
+            };
+            self.host.store_checkpoint(Checkpoint { header, spec, state });
+        }
+        self.saved = Some(self.position());
+        self.since_saved = Stopwatch::start();
+        Ok(())
+    }
+
+    fn communication_seconds(&self) -> Option<f64> {
+        let parts = [self.history.communication_seconds, self.engine.communication_seconds()];
+        parts.into_iter().flatten().reduce(|earlier, own| earlier + own)
     }
 
     /// Trains a chunk, and takes the snapshots that fall within it. Its losses are one event, however it is cut.
@@ -374,6 +558,18 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
     }
 
     async fn evaluate(&mut self) -> Result<(), Ended> {
+        let (score, seconds) = self.score().await?;
+        self.totals.eval_seconds += seconds;
+        if !is_sound(score.loss()) {
+            return Err(self.diverged("test", score.loss()));
+        }
+        self.report_score(score);
+        Ok(())
+    }
+
+    /// Predicts every test sample. Returns the result, and the seconds that it took.
+    async fn score(&mut self) -> Result<(Score, f64), Ended> {
+        let mut seconds = 0.0;
         let classes = self.plan.data().classes;
         let mut score = Score::new(classes);
         for batch in test_batches(self.plan) {
@@ -390,16 +586,18 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             expect_count(logits.len(), batch.len() * classes)?;
             score.add(&logits, &batch.clone().map(|sample| self.data.parts()[1].label(sample)).collect::<Vec<_>>());
             let lap = watch.lap();
-            self.totals.eval_seconds += lap.seconds;
+            seconds += lap.seconds;
             self.report_sleep(&lap, self.test_seconds, frozen_before);
             if batch.len() == self.plan.test_batch_size() {
                 self.test_seconds = Some(lap.seconds);
             }
         }
         self.read_first_tests_ahead();
-        if !is_sound(score.loss()) {
-            return Err(self.diverged("test", score.loss()));
-        }
+        Ok((score, seconds))
+    }
+
+    fn report_score(&mut self, score: Score) {
+        self.evaluated_step = self.steps;
         let mut evaluated = score.finish(|matrix| self.host.store_confusion(matrix));
         evaluated.step = self.steps;
         (evaluated.train_seconds, evaluated.eval_seconds) = (self.totals.train_seconds, self.totals.eval_seconds);
@@ -407,7 +605,6 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             self.totals.target_seconds.get_or_insert(evaluated.seconds());
         }
         self.emit(EventKind::Evaluated(evaluated));
-        Ok(())
     }
 
     async fn report_usage(&mut self) -> Result<(), EngineError> {
@@ -423,18 +620,19 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         if let Some(seconds) = lap.sleep(expected_seconds, self.host.frozen_seconds() - frozen_before) {
             let message =
                 format!("The device slept or was frozen for {seconds:.0} s, so this run's times are unreliable.");
+            self.history.slept = true;
             self.emit(EventKind::Slept(Notice::at(self.steps, message)));
         }
     }
 
     fn cancelled(&self) -> Ended {
-        Ended(Box::new(EventKind::Cancelled(Notice::at(self.steps, format!("Stopped at step {}.", self.steps)))))
+        cancelled_at(self.steps)
     }
 
     fn diverged(&self, which: &str, loss: f64) -> Ended {
         let value =
             if loss.is_finite() { format!("reached {loss:.1e}") } else { "is no longer a finite number".into() };
-        let spec = self.amended.as_ref().unwrap_or(self.plan).spec();
+        let spec = self.spec();
         let rate = spec.rate_at(self.steps.saturating_sub(1));
         let hint = match self.steps {
             0 => "No weight has moved yet, so check `data.mean` and `data.std`.".into(),
@@ -449,6 +647,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         self.host.emit(Event::new(self.seq, kind));
         self.seq += 1;
     }
+}
+
+fn cancelled_at(step: usize) -> Ended {
+    Ended(Box::new(EventKind::Cancelled(Notice::at(step, format!("Stopped at step {step}.")))))
 }
 
 /// Takes every batch size of the run through the engine once, so that no compilation is on the race clock.

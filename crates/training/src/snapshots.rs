@@ -55,8 +55,9 @@ impl Snapshots {
         }
     }
 
-    /// Starts the first period.
-    pub(crate) fn begin(&mut self) {
+    /// Starts the first period. `latest` is the step of the last snapshot that the host already has, or 0.
+    pub(crate) fn begin(&mut self, latest: usize) {
+        self.latest = latest;
         self.since_handover = Stopwatch::start();
     }
 

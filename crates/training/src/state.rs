@@ -43,14 +43,21 @@ impl RunState {
         Self::new(0, graph.initial_weights(), Vec::new())
     }
 
+    /// Returns the weights, and then each of the optimizer's slots.
+    pub(crate) fn lists(&self) -> impl Iterator<Item = &Vec<f32>> {
+        [&self.weights].into_iter().chain(&self.optimizer)
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        self.lists().all(|list| list.iter().all(|value| value.is_finite()))
+    }
+
     /// Refuses the state of a net or an optimizer of another size.
     #[doc(hidden)]
     pub fn check(&self, graph: &Graph) -> Result<(), EngineError> {
         let wanted = graph.weight_count();
         let slots = graph.optimizer().slots();
-        let problem = if let Some(list) =
-            [&self.weights].into_iter().chain(&self.optimizer).find(|list| list.len() != wanted)
-        {
+        let problem = if let Some(list) = self.lists().find(|list| list.len() != wanted) {
             format!("The net has {wanted} weights, and the state has {}.", list.len())
         } else if self.optimizer.len() != slots && (self.step > 0 || !self.optimizer.is_empty()) {
             format!("The optimizer keeps {slots} numbers for each weight, and the state has {}.", self.optimizer.len())

@@ -39,7 +39,7 @@ async fn train(
             biased;
             order = orders.recv() => match order {
                 Some(Reply::Assign { run, device, spec, paused, snapshots, .. }) => {
-                    runner.start(run, &device, spec, RunOptions { is_paused: paused, keeps_snapshots: snapshots })
+                    runner.start(run, &device, spec, RunOptions { is_paused: paused, keeps_snapshots: snapshots, ..RunOptions::default() })
                 }
                 Some(Reply::Control { run, order, .. }) => runner.control(&run, order),
                 Some(Reply::Amend { run, amendment }) => runner.amend(&run, amendment),

@@ -37,7 +37,7 @@ fn losses(run: &Record) -> Vec<(f64, f64)> {
     let window = run.losses.len().div_ceil(MOST_POINTS);
     let point = |(index, losses): (usize, &[f32])| {
         let mean = losses.iter().copied().map(f64::from).sum::<f64>() / losses.len() as f64;
-        ((index * window + losses.len()) as f64, mean)
+        (run.first_step as f64 + (index * window + losses.len()) as f64, mean)
     };
     run.losses.chunks(window).enumerate().map(point).collect()
 }

@@ -131,7 +131,7 @@ impl HubHandle {
 
     /// Records a node's report, once its blob is on the disk.
     pub(crate) async fn report(&self, node: &str, report: Report) {
-        let Report { run, events, blob } = report;
+        let Report { run, events, blob, .. } = report;
         let folder = self.blobs.clone();
         let node = node.to_owned();
         let drafts = match (blob, events.last().map(|event| &event.kind)) {

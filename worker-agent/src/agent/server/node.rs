@@ -47,7 +47,7 @@ pub(super) async fn converse(
                     Request::Upload(part) => blob = upload.add(&part)?,
                     Request::Report { run, events, .. } => {
                         let blob = blob.take_if(|_| events.iter().any(takes_blob));
-                        let report = Report { run, events, blob };
+                        let report = Report { run, events, blob, checkpoint: None };
                         socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
                     }
                     Request::Fetch { digest, part, .. } => {

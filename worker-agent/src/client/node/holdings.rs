@@ -46,7 +46,7 @@ pub(super) type Holdings = BTreeMap<String, Held>;
 /// Adds the runner's reports to the holdings. It runs apart from the connection, so that a slow network never slows
 /// training.
 pub(super) async fn collect(mut reports: mpsc::Receiver<Report>, holdings: &watch::Sender<Holdings>) {
-    while let Some(Report { run, events, blob }) = reports.recv().await {
+    while let Some(Report { run, events, blob, .. }) = reports.recv().await {
         holdings.send_modify(|holdings| {
             if let Some(held) = holdings.get_mut(&run) {
                 held.add(events, blob);

@@ -184,7 +184,7 @@ impl<'a> Node<'a> {
                 run.clone(),
                 &device,
                 spec,
-                RunOptions { is_paused: control != Control::Resume, keeps_snapshots },
+                RunOptions { is_paused: control != Control::Resume, keeps_snapshots, ..RunOptions::default() },
             );
             amendment.into_iter().for_each(|amendment| self.runner.amend(&run, amendment));
             self.runner.control(&run, control);

@@ -62,7 +62,7 @@ fn notes_on_run(log: &LaneLog, record: &Record) -> impl Iterator<Item = String> 
         record.slept.then_some("Its device slept, so it is not ranked."),
     ];
     let wait = record.data_wait_seconds.map(|seconds| format!("Waited {seconds:.2} s for data, off the clock."));
-    notes.into_iter().flatten().map(str::to_owned).chain(wait)
+    notes.into_iter().flatten().map(str::to_owned).chain(record.notes_on_resuming()).chain(wait)
 }
 
 fn notes_on_device(record: &Record) -> impl Iterator<Item = String> {

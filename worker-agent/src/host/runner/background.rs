@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::{Experiment, Topic};
@@ -12,6 +13,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use super::checkpoints::{Resumption, Schedule};
 use super::control::Instruction;
 use super::job::Job;
 use super::report::Report;
@@ -25,11 +27,14 @@ use crate::host::library::Library;
 const MOST_CONTROLS: usize = 1024;
 
 /// How a run is to be carried out, beside what its spec says.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct RunOptions {
     /// Whether it starts paused.
     pub is_paused: bool,
     pub keeps_snapshots: bool,
+    /// How often its reports bring a checkpoint. One also comes whenever it is paused.
+    pub checkpoint_every: Option<Duration>,
+    pub resumption: Resumption,
 }
 
 /// The parent's hold on one run.
@@ -86,7 +91,10 @@ impl Runner {
         while self.tasks.try_join_next().is_some() {}
         let device = match Device::select(&self.devices, device) {
             Ok(device) => device,
-            Err(error) => return self.fail(run, format!("On this machine {error}. Choose another.")),
+            Err(error) => {
+                let message = format!("On this machine {error}. Choose another.");
+                return self.fail_at(run, options.resumption.reported.next_seq, message);
+            }
         };
         let turn = self.turns.wait_for(&device);
         let is_half = Experiment::from_job(&spec).is_some_and(|experiment| experiment.topic == Topic::Split);
@@ -97,6 +105,7 @@ impl Runner {
         self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });
         let setup = self.setup.clone();
         let library = self.library.clone();
+        let reporter = Reporter::new(run, self.reports.clone(), options.resumption.reported.next_seq);
         let job = Job {
             spec,
             device,
@@ -109,18 +118,25 @@ impl Runner {
             large_set: None,
             discards_weights: self.discards_blobs,
             discards_confusions: self.discards_blobs,
+            checkpoints: options.checkpoint_every.map(|every| Schedule { every, is_for_user: false }),
+            resumption: options.resumption,
+            has_checkpoint: false,
         };
         let program = self.program.clone();
-        let reporter = Reporter::new(run, self.reports.clone());
         let supervisor = Supervisor { program, job, blobs: Vec::new(), reporter };
         self.tasks.spawn(supervisor.supervise(turn, released, controls));
     }
 
     /// Ends a run that was never started.
     pub(crate) fn fail(&mut self, run: String, message: String) {
+        self.fail_at(run, 0, message);
+    }
+
+    /// Ends a run that cannot go on after so many events.
+    pub(crate) fn fail_at(&mut self, run: String, seq: usize, message: String) {
         let reports = self.reports.clone();
-        let events = vec![Event::new(0, EventKind::failed(message))];
-        self.tasks.spawn(async move { drop(reports.send(Report { run, events, blob: None }).await) });
+        let events = vec![Event::new(seq, EventKind::failed(message))];
+        self.tasks.spawn(async move { drop(reports.send(Report { run, events, blob: None, checkpoint: None }).await) });
     }
 
     /// Passes a control on to a run.

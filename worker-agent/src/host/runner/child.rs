@@ -14,10 +14,11 @@ use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 use derby_spec::{Plan, Spec};
+use derby_training::Checkpoint;
 use serde_json::json;
 
 use super::control::{Instruction, RunControl};
-use super::in_process::{self, BlobSender, SnapshotKeeper, Supervision};
+use super::in_process::{self, BlobSender, CheckpointKeeper, SnapshotKeeper, Supervision};
 use super::job::{Job, op};
 use crate::host::devices::Choice;
 use crate::host::engines::lab;
@@ -44,6 +45,9 @@ pub(crate) fn run() -> Result<EventKind> {
         large_set,
         discards_weights,
         discards_confusions,
+        checkpoints,
+        mut resumption,
+        has_checkpoint,
     } = parent::receive()?.decode()?;
     let mut given = Vec::new();
     for digest in blobs {
@@ -51,14 +55,20 @@ pub(crate) fn run() -> Result<EventKind> {
             parent::receive().context("the run could not load its files; use smaller ones, or allow it more memory")?;
         given.push((digest, blob.into_payload()));
     }
+    if has_checkpoint {
+        let frame = parent::receive().context("the run could not load its checkpoint; allow it more memory")?;
+        resumption.checkpoint = Some(frame.into_payload());
+    }
     let run_control = Arc::new(RunControl::default());
     if is_paused {
         run_control.apply(Control::Pause);
     }
     let held = Arc::clone(&run_control);
     let (cues, cued) = mpsc::sync_channel(Cue::MOST);
+    let (writes, written) = mpsc::channel();
     exit_with_parent(move |frame| match frame.decode() {
         Ok(Instruction::Cue(cue)) => _ = cues.try_send(cue),
+        Ok(Instruction::Written) => _ = writes.send(()),
         Ok(instruction) => held.obey(instruction),
         Err(_) => {}
     });
@@ -74,14 +84,24 @@ pub(crate) fn run() -> Result<EventKind> {
     let inputs = Inputs { given, large_set, ..Inputs::of(Spec::read(spec.to_string())?, library)? };
     let choice = choice.unwrap_or_else(|| Choice::only(device));
     let mut closing = None;
-    let mut amended = None;
+    let resume = resumption.read()?;
+    // The loop reports a checkpoint that does not fit.
+    let mut amended = resume.amended(&inputs.plan).ok().flatten().map(|(_, plan)| plan.spec().to_json());
     let stop = AtomicBool::new(false);
     let send_confusion = (!discards_confusions).then_some(send_blob as BlobSender);
     // Whoever stores the snapshots names them, so this process need not hash them too.
     let send_snapshots = |_: &mut [Snapshot], weights| drop(send_blob(weights));
     let keep_snapshots = keeps_snapshots.then_some(&send_snapshots as SnapshotKeeper);
-    let supervision = Supervision { stop: &stop, control: &run_control, send_confusion, keep_snapshots };
-    let outcome = in_process::run_supervised(&inputs, choice, &setup, supervision, |event| {
+    let send_checkpoint = |checkpoint: Checkpoint| {
+        let frame = Frame::with_payload(json!({"op": op::CHECKPOINT}), checkpoint.to_bytes());
+        drop(checkpoint);
+        if parent::send(&frame).is_ok() && checkpoints.is_some_and(|schedule| schedule.is_for_user) {
+            let _ = written.recv();
+        }
+    };
+    let checkpoints = checkpoints.map(|schedule| (schedule, &send_checkpoint as CheckpointKeeper));
+    let supervision = Supervision { stop: &stop, control: &run_control, send_confusion, keep_snapshots, checkpoints };
+    let outcome = in_process::run_supervised(&inputs, choice, &setup, supervision, resume, |event| {
         if let EventKind::Amended(latest) = &event.kind {
             amended = Some(latest.spec.to_string());
         }

@@ -15,6 +15,8 @@ pub(super) enum Instruction {
     Control(Control),
     Amend(Amendment),
     Cue(Cue),
+    /// The user's checkpoint has been written, or could not be.
+    Written,
 }
 
 /// The state that a run's controls have left it in.
@@ -38,11 +40,11 @@ impl RunControl {
         self.changed.notify_all();
     }
 
-    /// Takes in an instruction. A run that trains has no use for a cue.
+    /// Takes in an instruction. Cues and answers are not the loop's.
     pub(super) fn obey(&self, instruction: Instruction) {
         match instruction {
             Instruction::Control(control) => self.apply(control),
-            Instruction::Cue(_) => {}
+            Instruction::Cue(_) | Instruction::Written => {}
             Instruction::Amend(amendment) => {
                 let _steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
                 *self.amendment() = Some(amendment);

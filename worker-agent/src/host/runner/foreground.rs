@@ -52,13 +52,16 @@ impl ForegroundRun {
             large_set: inputs.large_set.as_ref().map(|set| set.path().into()),
             discards_weights: !keeps_weights,
             discards_confusions: true,
+            checkpoints: None,
+            resumption: super::Resumption::default(),
+            has_checkpoint: false,
         };
         let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
         let (sender, reports) = mpsc::channel(1);
         let (controls, received) = mpsc::channel(1);
         let (release, released) = oneshot::channel();
         let program = std::env::current_exe()?;
-        let supervisor = Supervisor { program, job, blobs, reporter: Reporter::new(String::new(), sender) };
+        let supervisor = Supervisor { program, job, blobs, reporter: Reporter::new(String::new(), sender, 0) };
         let supervisor = tokio::spawn(supervisor.supervise(async {}, released, received));
         Ok(Self {
             ranks,

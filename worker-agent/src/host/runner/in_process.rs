@@ -10,8 +10,9 @@ use derby_protocol::event::Snapshot;
 use derby_protocol::wire::Amendment;
 use derby_protocol::{ConfusionMatrix, Event, EventKind, HostRecord};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, EngineError, Host, Order};
+use derby_training::{Checkpoint, Engine, EngineError, Host, Occasion, Order, Resume};
 
+use super::checkpoints::Schedule;
 use super::control::RunControl;
 use super::watchdog::Watchdog;
 use crate::host::devices::Choice;
@@ -36,6 +37,9 @@ pub(super) type BlobSender = fn(Vec<u8>) -> io::Result<()>;
 /// A way to keep snapshots, which does what [`Host::store_snapshots`] does.
 pub(crate) type SnapshotKeeper<'a> = &'a dyn Fn(&mut [Snapshot], Vec<u8>);
 
+/// A way to keep a checkpoint.
+pub(super) type CheckpointKeeper<'a> = &'a dyn Fn(Checkpoint);
+
 /// A run's ties to whoever started it.
 pub(super) struct Supervision<'a> {
     /// A flag that ends the run as cancelled.
@@ -45,6 +49,8 @@ pub(super) struct Supervision<'a> {
     pub send_confusion: Option<BlobSender>,
     /// With `None`, the run takes no snapshots.
     pub keep_snapshots: Option<SnapshotKeeper<'a>>,
+    /// With `None`, it takes no checkpoints.
+    pub checkpoints: Option<(Schedule, CheckpointKeeper<'a>)>,
 }
 
 /// Trains until the end, or until `stop` is set, and keeps no confusion matrix that is too large for its event.
@@ -68,8 +74,9 @@ pub(crate) fn run_with_snapshots(
     keep_snapshots: Option<SnapshotKeeper>,
     emit: impl FnMut(Event),
 ) -> Outcome {
-    let supervision = Supervision { stop, control: &RunControl::default(), send_confusion: None, keep_snapshots };
-    run_supervised(inputs, choice, setup, supervision, emit)
+    let control = &RunControl::default();
+    let supervision = Supervision { stop, control, send_confusion: None, keep_snapshots, checkpoints: None };
+    run_supervised(inputs, choice, setup, supervision, Resume::default(), emit)
 }
 
 /// Trains until the end, or until the supervisor stops the run. `emit` gets every event, a failure to start included.
@@ -78,10 +85,11 @@ pub(super) fn run_supervised(
     choice: Choice,
     setup: &Setup,
     supervision: Supervision,
+    resume: Resume,
     emit: impl FnMut(Event),
 ) -> Outcome {
     let mut host = LocalHost::new(supervision, emit, Watchdog::start());
-    pollster::block_on(set_up_and_run(inputs, choice, setup, &mut host)).unwrap_or_else(|error| {
+    pollster::block_on(set_up_and_run(inputs, choice, setup, resume, &mut host)).unwrap_or_else(|error| {
         let closing = host.unless_stopped(EventKind::failed(format!("{error:#}")));
         (host.emit)(Event::new(host.finished.map_or(0, |finished| finished.seq), closing.clone()));
         Outcome { closing, weights: None }
@@ -92,6 +100,7 @@ async fn set_up_and_run(
     inputs: &Inputs,
     mut choice: Choice,
     setup: &Setup,
+    resume: Resume,
     host: &mut LocalHost<'_, impl FnMut(Event)>,
 ) -> Result<Outcome> {
     let began = Instant::now();
@@ -105,10 +114,12 @@ async fn set_up_and_run(
     host.choice = choice.explain(&engine.device());
     host.hosts = engine.hosts();
     host.energy = engine.energy_meter();
-    let closing = derby_training::run(plan, &data, &mut engine, host, began.elapsed().as_secs_f64()).await;
+    host.was_interrupted = resume.checkpoint.is_some() || resume.reported.steps > 0 || resume.reported.is_paused;
+    let setup_seconds = began.elapsed().as_secs_f64();
+    let closing = derby_training::run_from(plan, &data, &mut engine, host, setup_seconds, resume).await;
     let closing = host.unless_stopped(closing);
     if let Some(Event { kind: EventKind::Finished(finished), .. }) = &mut host.finished
-        && !host.was_paused
+        && !host.was_interrupted
     {
         let joules = match &mut host.energy {
             Some(meter) => meter.read(),
@@ -148,8 +159,8 @@ struct LocalHost<'a, F> {
     /// The run's machines, for the same event.
     hosts: Vec<HostRecord>,
     energy: Option<EnergyMeter>,
-    /// Whether the run has been paused. An energy counter goes on meanwhile.
-    was_paused: bool,
+    /// Whether the run has been paused or resumed. An energy counter then tells of more or less than the run.
+    was_interrupted: bool,
     /// The closing event. It is held back until the weights are safe, since a device can still fail while it hands them
     /// over.
     finished: Option<Event>,
@@ -164,7 +175,7 @@ impl<'a, F> LocalHost<'a, F> {
             choice: None,
             hosts: Vec::new(),
             energy: None,
-            was_paused: false,
+            was_interrupted: false,
             finished: None,
             watchdog,
         }
@@ -190,7 +201,7 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
                 self.energy.iter_mut().for_each(EnergyMeter::restart);
             }
             EventKind::Usage(_) => self.energy.iter_mut().for_each(|meter| _ = meter.read()),
-            EventKind::Paused => self.was_paused = true,
+            EventKind::Paused => self.was_interrupted = true,
             EventKind::Finished(_) => return self.finished = Some(event),
             EventKind::Cancelled(_) if self.supervision.control.is_stopped() => return self.finished = Some(event),
             _ => {}
@@ -228,6 +239,16 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
         self.supervision.control.amendment().take()
     }
 
+    fn wants_checkpoint(&mut self, occasion: Occasion) -> bool {
+        self.supervision.checkpoints.is_some_and(|(schedule, _)| schedule.wants(occasion))
+    }
+
+    fn store_checkpoint(&mut self, checkpoint: Checkpoint) {
+        if let Some((_, keep)) = self.supervision.checkpoints {
+            keep(checkpoint);
+        }
+    }
+
     fn store_confusion(&mut self, matrix: &ConfusionMatrix) -> Option<String> {
         let send = self.supervision.send_confusion?;
         let bytes = matrix.to_bytes();
@@ -253,6 +274,7 @@ mod tests {
                 control: &RunControl::default(),
                 send_confusion,
                 keep_snapshots: None,
+                checkpoints: None,
             };
             LocalHost::new(supervision, drop, None).store_confusion(&matrix)
         };

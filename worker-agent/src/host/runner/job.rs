@@ -6,6 +6,7 @@ use derby_protocol::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::checkpoints::{Resumption, Schedule};
 use crate::host::devices::Choice;
 use crate::host::engines::Setup;
 use crate::host::library::Library;
@@ -16,6 +17,8 @@ pub(super) mod op {
     pub(crate) const JOB: &str = "job";
     /// Then it sends the bytes of each of the job's `blobs`.
     pub(crate) const BLOB: &str = "blob";
+    /// A checkpoint goes to the process after those, if the job `has_checkpoint`. Later ones come from it.
+    pub(crate) const CHECKPOINT: &str = "checkpoint";
     /// From then on it sends each control and each amendment as it comes.
     pub(crate) const CONTROL: &str = "control";
     /// The process sends each of the run's events.
@@ -51,4 +54,12 @@ pub(super) struct Job {
     /// Whether nobody would keep a large confusion matrix, so that its event is to name none.
     #[serde(default)]
     pub discards_confusions: bool,
+    /// With `None`, the run takes no checkpoints.
+    #[serde(default)]
+    pub checkpoints: Option<Schedule>,
+    #[serde(default)]
+    pub resumption: Resumption,
+    /// Whether the resumption's checkpoint follows.
+    #[serde(default)]
+    pub has_checkpoint: bool,
 }

@@ -1,6 +1,7 @@
 //! Carries out runs on this machine, each in a child process, for the agent, for a node, and for `race` and `train`.
 
 mod background;
+mod checkpoints;
 pub(crate) mod child;
 mod control;
 mod foreground;
@@ -13,6 +14,7 @@ mod turns;
 mod watchdog;
 
 pub(crate) use self::background::{RunOptions, Runner};
+pub(crate) use self::checkpoints::Resumption;
 pub(crate) use self::foreground::ForegroundRun;
 pub(crate) use self::report::{Report, confusion_digest};
 pub(crate) use self::turns::Turns;

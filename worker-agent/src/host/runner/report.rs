@@ -9,6 +9,8 @@ pub(crate) struct Report {
     /// The blob of the last event: a closing event's weights as safetensors, an evaluation's confusion matrix, or the
     /// weights of some snapshots, end to end.
     pub blob: Option<Vec<u8>>,
+    /// The bytes of a checkpoint's file, in a report with no events. It holds no step that earlier reports lack.
+    pub checkpoint: Option<Vec<u8>>,
 }
 
 /// Returns the digest of the confusion matrix that an event names in place of holding it.

@@ -21,8 +21,8 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn new(run: String, reports: mpsc::Sender<Report>) -> Self {
-        Self { run, reports, next_seq: 0 }
+    pub(super) fn new(run: String, reports: mpsc::Sender<Report>, next_seq: usize) -> Self {
+        Self { run, reports, next_seq }
     }
 
     /// Reports the process's events up to the closing one, which it returns.
@@ -35,6 +35,15 @@ impl Reporter {
             let mut blob = None;
             match messages.recv().await {
                 Some(Message::Frame(frame)) if frame.is(op::EVENT_BLOB) => next_blob = Some(frame.into_payload()),
+                Some(Message::Frame(frame)) if frame.is(op::CHECKPOINT) => {
+                    if !batch.is_empty() {
+                        self.report(std::mem::take(&mut batch), None).await;
+                        batch_bytes = 0;
+                    }
+                    let checkpoint = Some(frame.into_payload());
+                    let report = Report { run: self.run.clone(), events: Vec::new(), blob: None, checkpoint };
+                    let _ = self.reports.send(report).await;
+                }
                 Some(Message::Frame(frame)) => {
                     batch_bytes += frame.payload().len();
                     let own_blob = next_blob.take();
@@ -66,7 +75,7 @@ impl Reporter {
     pub(super) async fn report(&mut self, kinds: Vec<EventKind>, blob: Option<Vec<u8>>) {
         let events: Vec<_> = (self.next_seq..).zip(kinds).map(|(seq, kind)| Event::new(seq, kind)).collect();
         self.next_seq += events.len();
-        let _ = self.reports.send(Report { run: self.run.clone(), events, blob }).await;
+        let _ = self.reports.send(Report { run: self.run.clone(), events, blob, checkpoint: None }).await;
     }
 }
 
@@ -113,7 +122,7 @@ mod tests {
             assert!(process.try_send(Message::Frame(frame)).is_ok());
         }
         let (sender, mut reports) = mpsc::channel(16);
-        let (closing, weights) = Reporter::new("a".into(), sender).relay(&mut messages).await;
+        let (closing, weights) = Reporter::new("a".into(), sender, 0).relay(&mut messages).await;
         assert_eq!((closing.closing_type(), weights), (Some("finished"), Some(vec![3])));
         let reports = std::iter::from_fn(|| reports.try_recv().ok());
         let last_events: Vec<_> = reports.map(|report| (report.events.last().unwrap().seq, report.blob)).collect();

@@ -59,11 +59,16 @@ impl Supervisor {
 
     /// Starts the process, and sends it the job.
     fn start(&mut self) -> io::Result<(Child, mpsc::Receiver<Message>)> {
+        let checkpoint = self.job.resumption.checkpoint.take();
+        self.job.has_checkpoint = checkpoint.is_some();
         let job = Frame::encode(op::JOB, &self.job)?;
         let (child, messages) = process::spawn(&self.program, "child")?;
         child.send(job);
         for blob in self.blobs.drain(..) {
             child.send(Frame::with_payload(json!({"op": op::BLOB}), blob));
+        }
+        if let Some(checkpoint) = checkpoint {
+            child.send(Frame::with_payload(json!({"op": op::CHECKPOINT}), checkpoint));
         }
         Ok((child, messages))
     }
