@@ -57,6 +57,7 @@ pub struct Reported {
     pub trainer: Option<Trainer>,
     pub target_accuracy: Option<f64>,
     pub steps: usize,
+    pub samples: u64,
     /// This is the step of the latest evaluation, or 0.
     pub evaluated_step: usize,
     /// This is the step of the latest snapshot, or 0.
@@ -81,6 +82,7 @@ impl Reported {
             }
             EventKind::Restored(restored) => {
                 self.steps = restored.step;
+                self.samples = restored.samples;
                 self.evaluated_step = restored.evaluated_step;
                 self.clocks = restored.clocks;
                 self.slept |= restored.slept;
@@ -88,6 +90,7 @@ impl Reported {
             }
             EventKind::Progress(progress) => {
                 self.steps = progress.first_step.saturating_add(progress.losses.len());
+                self.samples = progress.samples;
                 self.clocks.train_seconds = progress.train_seconds;
                 self.clocks.data_wait_seconds = progress.data_wait_seconds;
             }

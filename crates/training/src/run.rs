@@ -411,7 +411,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                 if self.host.stopped().await {
                     return Err(cancelled_at(goal));
                 }
-                let most = pace.steps().min(goal - self.steps);
+                // Snapshots are handed over after their steps, so the watchers may lack the last few.
+                let due = self.snapshots.due(self.steps, goal - self.steps);
+                let lacking = due.into_iter().find(|&step| step > reported.snapshot_step);
+                let most = pace.steps().min(lacking.unwrap_or(goal) - self.steps);
                 let chunk = self.next_chunk(&epoch, &mut steps, most).await?;
                 let watch = Stopwatch::start();
                 self.engine.train(&chunk).await?;
@@ -420,6 +423,11 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                     pace.observe(chunk.len(), watch.lap().seconds);
                 }
                 self.steps += chunk.len();
+                if lacking == Some(self.steps) {
+                    let Clocks { train_seconds, eval_seconds, .. } = reported.clocks;
+                    let snapshot = Snapshot { step: self.steps, train_seconds, eval_seconds, digest: String::new() };
+                    self.snapshots.add(snapshot, &self.engine.weights().await?);
+                }
             }
         }
         self.stand_at(goal, reported.evaluated_step.min(goal), reported.clocks);
