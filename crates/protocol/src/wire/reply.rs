@@ -120,11 +120,27 @@ impl Reply {
     }
 
     pub fn assign(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
-        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: false, snapshots: false, attempt: None }
+        Self::Assign {
+            run: run.into(),
+            device: device.into(),
+            spec,
+            from,
+            paused: false,
+            snapshots: false,
+            attempt: None,
+        }
     }
 
     pub fn assign_paused(run: impl Into<String>, device: impl Into<String>, spec: Value, from: usize) -> Self {
-        Self::Assign { run: run.into(), device: device.into(), spec, from, paused: true, snapshots: false, attempt: None }
+        Self::Assign {
+            run: run.into(),
+            device: device.into(),
+            spec,
+            from,
+            paused: true,
+            snapshots: false,
+            attempt: None,
+        }
     }
 
     /// Says of an `assign` whether its run is to keep snapshots. Any other message stays as it is.
