@@ -14,7 +14,7 @@ from ._wire import Wire
 
 
 class Device(TypedDict):
-    """Something that can train, and its queue. `id` is what `Agent.submit` takes."""
+    """Something that can train, and its queue. `id` is what `Agent.submit` takes, alone or as `ID@PRECISION`."""
 
     id: str
     name: str
@@ -23,6 +23,8 @@ class Device(TypedDict):
     software: bool
     stand_in: bool
     caution: str
+    precisions: list[str]
+    emulated: list[str]
     busy: bool
     waiting: int
 
@@ -50,6 +52,8 @@ class Agent:
                 software=device["software"],
                 stand_in=device.get("stand_in", False),
                 caution=device.get("caution", ""),
+                precisions=device.get("precisions", ["float32"]),
+                emulated=device.get("emulated", []),
                 busy=queue["busy"],
                 waiting=queue["waiting"],
             )
@@ -57,17 +61,30 @@ class Agent:
         ]
 
     def submit(self, spec: SpecSource, device: str = "auto", *, changes: Mapping[str, Any] | None = None) -> Run:
-        """Queues a run, and returns once the agent has stored it. `spec` and `changes` are as for `load_spec`."""
+        """Queues a run, and returns once the agent has stored it. `spec` and `changes` are as for `load_spec`.
+
+        A `device` such as `cuda:0@bf16` trains in that precision.
+        """
         run = Run(self._wire, uuid.uuid4().hex)
         try:
             request = {"type": "submit", "run": run.id, "device": device, "spec": load_spec(spec, changes)}
             self._wire.ask(request, "accepted")
         except Refused as refusal:
+            if refusal.reason == "device" and self._predates_precision(device):
+                cause = f"{device} is offered by an earlier release of Digit Derby, which trains only in float32"
+                raise Refused(f"{cause}. Upgrade its agent and its node.", refusal.reason) from None
             if refusal.reason != "missing_blob":
                 raise
             cure = "Add the set there with `digit-derby data add`, or send both once with `digit-derby race`"
             raise Refused(f"The agent lacks the spec's data set or first weights. {cure}.", refusal.reason) from None
         return run
+
+    def _predates_precision(self, device: str) -> bool:
+        """An agent that knows precisions lists them for each of PyTorch's devices. An earlier one finds no such ID."""
+        if "@" not in device:
+            return False
+        through_pytorch = [each for each in self._wire.ask({}, "welcome")["devices"] if each["engine"] == "pytorch"]
+        return bool(through_pytorch) and not any("precisions" in each for each in through_pytorch)
 
     def run(self, id: str) -> Run:
         """Returns an earlier run by its ID, whether it is still going or not."""

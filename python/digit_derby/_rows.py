@@ -35,6 +35,7 @@ class Summary(TypedDict):
     name: str | None
     device: str | None
     hardware: str | None
+    precision: str | None
     state: str
     message: str | None
     steps: int
@@ -89,6 +90,7 @@ def summary(run: str, events: list[Json]) -> Summary:
         name=(started.get("spec") or {}).get("name"),
         device=started.get("device", {}).get("id"),
         hardware=started.get("device", {}).get("name"),
+        precision=(started["device"]["id"].partition("@")[2] or "float32") if started else None,
         state=closing.get("type", "running" if started else "queued"),
         message=closing.get("message"),
         steps=progress.get("first_step", 0) + len(progress.get("losses", [])),

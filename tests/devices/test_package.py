@@ -10,7 +10,7 @@ import sys
 import pytest
 import reference
 import torch
-from derby_torch import cuda, hpu, ve_host
+from derby_torch import bf16, cuda, hpu, ve_host
 from derby_torch.masks import Masks
 from derby_torch.norm import ChannelsLastBatchNorm
 from derby_torch.report import Card
@@ -69,7 +69,7 @@ class Child:
         self.ask("acquire", kind=kind, index=0, wrap=False, ve_offload="native", **seat)
         whole = storage == "values"
         data = {"storage": storage, "images": 16, "image": VALUES[0]["shape"], "pad": 2, "is_whole_image": whole}
-        assert "error" not in self.ask("load", protocol=2, graph=GRAPH, data=data, batch_size=4, saves_memory=False)
+        assert "error" not in self.ask("load", protocol=3, graph=GRAPH, data=data, batch_size=4, saves_memory=False)
         if storage in ("values", "bytes"):
             assert "error" not in self.ask("images", (bytes(range(10)) * 1256)[: 16 * 784], first=0)
         self.ask("set_state", bytes(4 * 7850))
@@ -146,6 +146,34 @@ def test_cuda_replays_each_step_and_waits_only_at_the_end_of_a_chunk(host, stora
         assert host.journal().count("capture") == 2
         python.train(steps(0, 30))
         assert host.journal() == ["replay"] * 30 + ["wait"] * 2
+
+
+def test_cuda_copies_large_inputs_beside_its_steps(host):
+    with child(host.with_nvidia()) as python:
+        python.warm_up("cuda", "sent")
+        python.train([[0, 0.01, 700]])
+        host.journal()
+        python.train([[1, 0.01, 700], [2, 0.01, 700]])
+        assert host.journal() == ["side copy", "replay", "replay", "wait", "wait"]
+
+
+@pytest.mark.parametrize("is_emulated", [False, True])
+def test_bf16_layers_compute_what_autocast_does(is_emulated):
+    torch.manual_seed(0)
+    ours = torch.nn.Sequential(bf16.Conv2d(3, 4, 3), torch.nn.Flatten(), bf16.Linear(64, 5))
+    theirs = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Flatten(), torch.nn.Linear(64, 5))
+    theirs.load_state_dict(ours.state_dict())
+    ours[0].emulated(is_emulated), ours[2].emulated(is_emulated)
+    x = torch.randn(8, 3, 6, 6)
+    with torch.autocast("cpu", torch.bfloat16):
+        expected = theirs(x)
+    results = [
+        [y, *torch.autograd.grad(y.float().square().sum(), net.parameters())]
+        for net, y in ((ours, ours(x)), (theirs, expected))
+    ]
+    for got, wanted in zip(*results, strict=True):
+        assert got.dtype == wanted.dtype and torch.equal(got, got.bfloat16().to(got.dtype))
+        torch.testing.assert_close(got, wanted, rtol=0, atol=wanted.abs().max().item() / 64)
 
 
 @pytest.mark.parametrize("kind", ["hpu", "ve"])

@@ -19,7 +19,7 @@ use crate::reply::Reply;
 use crate::samples::{Storage, share, training_places};
 
 /// The version of the requests that the Python package takes. Under a launcher, each host has its own copy of that.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
 /// The PyTorch engine, with one process for each rank.
 pub struct TorchEngine<'a> {
@@ -107,8 +107,13 @@ impl<'a> TorchEngine<'a> {
         address: Option<&str>,
     ) -> Result<Self, EngineError> {
         let requests = rank_devices.iter().enumerate().map(|(rank, rank_device)| {
-            let place =
-                json!({"op": "acquire", "rank": rank, "ranks": rank_devices.len(), "one_host": address.is_none()});
+            let place = json!({
+                "op": "acquire",
+                "rank": rank,
+                "ranks": rank_devices.len(),
+                "one_host": address.is_none(),
+                "precision": device.precision(),
+            });
             merged(json!(rank_device), place).into()
         });
         let replies = group.ask(requests)?;
@@ -129,7 +134,7 @@ impl<'a> TorchEngine<'a> {
         let batches = Batches::new(plan, &data);
         let rooms = replies.iter().map(|reply| Frame::from(reply.header()["room"].clone()).parse());
         let rooms = rooms.collect::<Result<Vec<Room>, _>>()?;
-        let memory = MemoryPlan::new(&graph, batches, plan.batch_size(), rank_devices, &rooms)?;
+        let memory = MemoryPlan::new(&graph, batches, plan.batch_size(), rank_devices, &rooms, device.precision())?;
         let loaded = group.ask_all(merged(load_request(plan, &graph, batches, memory), meeting).into())?;
         for request in memory.storage.image_requests(batches) {
             group.ask_all(request)?;
@@ -144,8 +149,11 @@ impl<'a> TorchEngine<'a> {
             rank
         });
         let mut shown = device.clone();
-        (shown.name, shown.caution, shown.stand_in) =
-            (named(first), first.device.caution.clone(), first.device.stand_in);
+        (shown.name, shown.stand_in) = (named(first), first.device.stand_in);
+        // One rank that emulates holds all of them back.
+        let emulating = cards.iter().find(|card| card.device.emulates(device.precision()));
+        shown.emulated.clone_from(&emulating.unwrap_or(first).device.emulated);
+        shown.set_caution(&first.device.caution);
         shown.driver.clone_from(&first.device.driver);
         shown.libraries.clone_from(&first.device.libraries);
         let placement = Frame::from(loaded[0].header()["placement"].clone()).parse()?;
@@ -174,10 +182,10 @@ impl<'a> TorchEngine<'a> {
     }
 
     fn set_detail(&mut self, detail: &str) {
-        self.device.detail = match self.ranks.len() {
-            1 => detail.into(),
-            ranks => format!("{detail}, {ranks} ranks"),
-        };
+        match self.ranks.len() {
+            1 => self.device.set_detail(detail),
+            ranks => self.device.set_detail(&format!("{detail}, {ranks} ranks")),
+        }
     }
 
     fn write_state(&mut self, state: &RunState) -> Result<(), EngineError> {

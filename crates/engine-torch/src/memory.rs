@@ -1,6 +1,7 @@
 //! Estimates the memory that a run's ranks need, and decides what they have room to keep.
 
-use derby_graph::{Graph, Operator, Pointwise};
+use derby_graph::{Graph, Operation, Operator, Pointwise};
+use derby_protocol::Precision;
 use derby_training::{Batches, EngineError, check_memory};
 use serde::Deserialize;
 
@@ -36,8 +37,9 @@ impl MemoryPlan {
         batch_size: usize,
         rank_devices: &[RankDevice],
         rooms: &[Room],
+        precision: Precision,
     ) -> Result<Self, EngineError> {
-        let need = Need::of(graph, batches, rank_devices);
+        let need = Need::of(graph, batches, rank_devices, precision);
         let mut pools = pools(rank_devices, rooms);
         // The fullest comes first, since it is the one that limits the batch.
         let fullness = |pool: &Pool| need.within(pool, batch_size) as f64 / pool.room as f64;
@@ -118,12 +120,19 @@ struct Need {
 }
 
 impl Need {
-    fn of(graph: &Graph, batches: Batches, rank_devices: &[RankDevice]) -> Self {
+    fn of(graph: &Graph, batches: Batches, rank_devices: &[RankDevice], precision: Precision) -> Self {
         let weights = 4 * graph.weight_count() as u64;
         let view = batches.view();
         // Drawing an image, cutting its window and looking its bytes up each hold a few numbers for a pixel.
         let preparation = 12 * view.image.size().max(view.window.size()) as u64;
-        let pass = pass_bytes(graph);
+        // A card keeps its values in bf16, but not its indices. Dropout, the emulation and a shared batch norm widen them.
+        let widens = |operation: &Operation| match operation.operator {
+            Operator::BatchNorm => rank_devices.len() > 1,
+            operator => matches!(operator, Operator::Pointwise(Pointwise::Dropout(_))),
+        };
+        let is_narrow =
+            precision == Precision::Bf16 && rank_devices[0].kind != Kind::Cpu && !graph.operations().iter().any(widens);
+        let pass = pass_bytes(graph, if is_narrow { 2 } else { 4 });
         // An allocator leaves gaps between tensors of many sizes. The CPU's, which is told to keep its pages, leaves more.
         let gaps = if rank_devices[0].kind == Kind::Cpu { pass / 2 } else { pass / 8 };
         Self {
@@ -146,7 +155,7 @@ impl Need {
 }
 
 /// Returns the most bytes that one sample takes during the forward and backward passes.
-fn pass_bytes(graph: &Graph) -> u64 {
+fn pass_bytes(graph: &Graph, value_bytes: u64) -> u64 {
     // By each value's number, its size if autograd keeps it for the backward pass.
     let mut kept = vec![0; graph.value_count()];
     let mut other = 0;
@@ -176,7 +185,7 @@ fn pass_bytes(graph: &Graph) -> u64 {
         kept[value.number] = value.shape.size() as u64;
     }
     // An operation's two gradients and a kernel's scratch copy come and go.
-    4 * (kept.iter().sum::<u64>() + other + 3 * largest as u64)
+    value_bytes * kept.iter().sum::<u64>() + 4 * (other + 3 * largest as u64)
 }
 
 #[cfg(test)]
@@ -188,6 +197,15 @@ mod tests {
 
     /// Each rank is a host's name with the MiB that its card and its host have free.
     fn plan(preset: &str, kind: Kind, ranks: &[(&str, Option<u64>, u64)]) -> Result<MemoryPlan, String> {
+        plan_at(Precision::Float32, preset, kind, ranks)
+    }
+
+    fn plan_at(
+        precision: Precision,
+        preset: &str,
+        kind: Kind,
+        ranks: &[(&str, Option<u64>, u64)],
+    ) -> Result<MemoryPlan, String> {
         let plan =
             Plan::among(presets::named(preset).unwrap().spec(), &[("mnist", DataSize::new(6000, 100, 10))]).unwrap();
         let data = Dataset::synthetic(&plan);
@@ -198,8 +216,15 @@ mod tests {
         };
         let devices: Vec<_> = ranks.iter().map(device).collect();
         let rooms: Vec<_> = ranks.iter().map(room).collect();
-        MemoryPlan::new(&plan.spec().graph(), Batches::new(&plan, &data), plan.batch_size(), &devices, &rooms)
-            .map_err(|error| error.to_string())
+        MemoryPlan::new(
+            &plan.spec().graph(),
+            Batches::new(&plan, &data),
+            plan.batch_size(),
+            &devices,
+            &rooms,
+            precision,
+        )
+        .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -210,6 +235,12 @@ mod tests {
         assert!(plan("resnet50", Kind::Cuda, &[("a", Some(4000), 1000), ("a", Some(4000), 1000)]).is_ok());
         let small = plan("resnet50", Kind::Cuda, &[("a", Some(2500), 1000), ("a", Some(2000), 1000)]).unwrap_err();
         assert!(small.contains("The card of rank 1 has room for 2.0 GiB"), "{small}");
+    }
+
+    #[test]
+    fn a_card_has_room_for_more_in_bf16() {
+        let fits = |precision| plan_at(precision, "resnet50", Kind::Cuda, &[("a", Some(3200), 1000)]).is_ok();
+        assert_eq!(Precision::ALL.map(fits), [false, false, true]);
     }
 
     #[test]

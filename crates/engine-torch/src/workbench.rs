@@ -2,8 +2,8 @@
 
 use derby_lab::{Work, Workbench};
 use derby_process::Frame;
-use derby_protocol::Device;
 use derby_protocol::cue::Timing;
+use derby_protocol::{Device, Precision};
 use derby_ranks::RankGroup;
 use derby_training::EngineError;
 use serde_json::json;
@@ -19,15 +19,25 @@ pub struct TorchWorkbench {
     group: RankGroup,
     card: Card,
     kind: Kind,
+    precision: Precision,
 }
 
 impl TorchWorkbench {
     /// Starts a rank on `device`.
     pub fn open(python: &Python, device: &RankDevice) -> Result<Self, EngineError> {
+        Self::open_at(python, device, Precision::Float32)
+    }
+
+    /// Starts a rank whose products are in `precision`. Its copies stay float32.
+    #[doc(hidden)]
+    pub fn open_at(python: &Python, device: &RankDevice, precision: Precision) -> Result<Self, EngineError> {
         let mut group = RankGroup::default();
         group.add_local(String::new(), python)?;
-        let request = merged(json!(device), json!({"op": "acquire", "rank": 0, "ranks": 1, "one_host": true}));
-        Ok(Self { card: group.ask_all(request.into())?[0].parse()?, group, kind: device.kind })
+        let request = merged(
+            json!(device),
+            json!({"op": "acquire", "rank": 0, "ranks": 1, "one_host": true, "precision": precision}),
+        );
+        Ok(Self { card: group.ask_all(request.into())?[0].parse()?, group, kind: device.kind, precision })
     }
 }
 
@@ -35,8 +45,9 @@ impl Workbench for TorchWorkbench {
     fn describe(&self, device: Device) -> Device {
         let found = self.card.device.clone();
         let mut described = device;
-        described.detail = found.detail;
-        described.caution = found.caution;
+        described.emulated = found.emulated;
+        described.set_detail(&found.detail);
+        described.set_caution(&found.caution);
         described.driver = found.driver;
         described.libraries = found.libraries;
         described.stand_in = found.stand_in;
@@ -44,6 +55,11 @@ impl Workbench for TorchWorkbench {
             described.name = found.name;
         }
         described
+    }
+
+    fn rounding(&self) -> f64 {
+        // That is two roundings, since cuBLAS may also round the parts of a long sum.
+        if self.precision == Precision::Bf16 { 1.0 / 128.0 } else { 0.0 }
     }
 
     fn is_host(&self) -> bool {

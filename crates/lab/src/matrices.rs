@@ -34,7 +34,7 @@ pub(crate) async fn multiply(
         bench.load(side, operands::matrices(side)?).await?;
         for &work in works {
             let seconds = steady(bench, work, expected).await?;
-            if seconds.is_some() && !operands::is_product(side, &bench.result().await?) {
+            if seconds.is_some() && !operands::are_rows(side, 0..side, &bench.result().await?, bench.rounding()) {
                 return Err(wrong(&format!("product of two {side}×{side} matrices")));
             }
             times.push(seconds);

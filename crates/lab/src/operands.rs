@@ -1,7 +1,8 @@
 //! The matrices, and the check of what a device makes of them.
 //!
 //! They hold whole numbers from −31 to 31. Every partial sum of a product is then exact in float32 for sides up
-//! to 17,000, whatever the order, so the check needs no tolerance.
+//! to 17,000, whatever the order, so the check needs no tolerance. The numbers are exact in tf32 and bf16 too, but bf16
+//! rounds the product.
 
 use std::ops::Range;
 
@@ -42,19 +43,22 @@ pub(crate) fn is_left(side: usize, values: &[f32]) -> bool {
     values.len() == side * side && values.iter().enumerate().all(|(index, &got)| got == value(LEFT, index))
 }
 
-pub(crate) fn is_product(side: usize, product: &[f32]) -> bool {
-    are_rows(side, 0..side, product)
-}
-
 /// Freivalds's check, `left · (right · x) = product · x`, which covers every element in a time that grows with the square.
-pub(crate) fn are_rows(side: usize, rows: Range<usize>, product: &[f32]) -> bool {
+pub(crate) fn are_rows(side: usize, rows: Range<usize>, product: &[f32], rounding: f64) -> bool {
     fn times(rows: Range<usize>, matrix: impl Fn(usize) -> f32, vector: &[f64]) -> Vec<f64> {
         let row = |row: usize| (row * vector.len()..).zip(vector).map(|(index, x)| f64::from(matrix(index)) * x).sum();
         rows.map(row).collect()
     }
     // Never zero, so that no column goes unseen.
     let x: Vec<_> = (0..side).map(|index| f64::from(value(PROBE, index)) + 32.0).collect();
-    product.len() == rows.len() * side
-        && times(0..rows.len(), |index| product[index], &x)
-            == times(rows, |index| value(LEFT, index), &times(0..side, |index| value(RIGHT, index), &x))
+    if product.len() != rows.len() * side {
+        return false;
+    }
+    let got = times(0..rows.len(), |index| product[index], &x);
+    let sizes = times(0..rows.len(), |index| product[index].abs(), &x);
+    let wanted = times(rows, |index| value(LEFT, index), &times(0..side, |index| value(RIGHT, index), &x));
+    got.iter()
+        .zip(wanted)
+        .zip(sizes)
+        .all(|((got, wanted), size)| size.is_finite() && (got - wanted).abs() <= rounding * size)
 }

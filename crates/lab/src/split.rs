@@ -54,7 +54,7 @@ async fn carry_out(bench: &mut impl Workbench, cue: &Cue) -> Result<Timing, Engi
             let [first, second] = [bench.time_stages().await?, bench.time_stages().await?];
             Ok(if first.seconds() < second.seconds() { first } else { second })
         }
-        Task::Check if !operands::are_rows(side, rows, &bench.result().await?) => {
+        Task::Check if !operands::are_rows(side, rows, &bench.result().await?, bench.rounding()) => {
             Err(wrong(&format!("share of the product of two {side}×{side} matrices")))
         }
         Task::Load | Task::Check | Task::End => Ok(Timing::IDLE),

@@ -3,7 +3,7 @@ use derby_protocol::cue::{Cue, Task};
 use derby_protocol::lab::{Experiment, Topic};
 use derby_training::EngineError;
 
-use crate::operands::{are_rows, for_rows, is_left, is_product, matrices};
+use crate::operands::{are_rows, for_rows, is_left, matrices};
 use crate::{Work, Workbench, measure_with_cues};
 
 #[test]
@@ -11,8 +11,13 @@ fn one_wrong_element_anywhere_fails_the_check() {
     let (side, [left, right]) = (20, matrices(20).unwrap());
     let element = |at: usize| (0..side).map(|k| left[at / side * side + k] * right[k * side + at % side]).sum();
     let product: Vec<f32> = (0..side * side).map(element).collect();
+    let is_product = |side, product: &[f32]| are_rows(side, 0..side, product, 0.0);
     assert!(is_product(side, &product) && is_left(side, &left));
-    assert!(are_rows(side, 8..12, &product[160..240]) && !are_rows(side, 4..8, &product[160..240]));
+    assert!(are_rows(side, 8..12, &product[160..240], 0.0) && !are_rows(side, 4..8, &product[160..240], 0.0));
+    let mut rounded: Vec<_> = product.iter().map(|value| f32::from_bits(value.to_bits() & 0xFFFF_0000)).collect();
+    assert!(are_rows(side, 0..side, &rounded, 1.0 / 128.0) && !is_product(side, &rounded));
+    rounded[..side].fill(0.0);
+    assert!(!are_rows(side, 0..side, &rounded, 1.0 / 128.0));
     assert_eq!(for_rows(side, 8..12).unwrap(), [&left[160..240], &right[..]]);
     assert!(!is_product(side, &product[1..]) && !is_left(side, &right));
     for at in 0..product.len() {

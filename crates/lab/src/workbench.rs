@@ -27,6 +27,12 @@ pub trait Workbench {
         usize::MAX
     }
 
+    /// Returns how far each value of its products may be off, as a share of that value. Float32's products are exact.
+    #[doc(hidden)]
+    fn rounding(&self) -> f64 {
+        0.0
+    }
+
     /// Says whether it computes on the host's own memory, so that a product needs no copies.
     fn is_host(&self) -> bool;
 

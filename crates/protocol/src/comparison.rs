@@ -1,7 +1,7 @@
 //! A race's lanes with their repeats taken together, and its verdict.
 
 use crate::standings::{Agreement, standings};
-use crate::{Record, Spread, repeats};
+use crate::{Precision, Record, Spread, repeats};
 
 /// Sums up the runs of one lane.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,7 @@ pub struct LaneSummary {
     pub rank: Option<usize>,
     /// Its positions are those of lanes, and not of runs.
     pub agreement: Agreement,
+    pub precision: Precision,
 }
 
 /// Says who won. Its numbers are positions of lanes.
@@ -53,12 +54,15 @@ impl Comparison {
             finished.sort_by(|&a, &b| records[a].seconds().total_cmp(&records[b].seconds()));
             let trained = finished.iter().map(|&run| records[run]).filter(|record| record.measurements.is_empty());
             let started = runs.iter().find(|&&run| records[run].started.is_some());
+            let precision = started.map(|&run| records[run].precision()).unwrap_or_default();
             LaneSummary {
                 typical: *finished.get(finished.len().saturating_sub(1) / 2).or(started).unwrap_or(&runs[0]),
                 seconds: Spread::of(trained.map(Record::seconds)),
                 rank: None,
+                precision,
                 agreement: combined(runs.iter().map(|&run| &standings[run].agreement), &lane_of),
-                name,
+                // A lane that is named after its log's file would hide its precision.
+                name: repeats::labelled(&name, precision),
                 runs,
                 finished,
             }
@@ -99,8 +103,47 @@ impl Comparison {
         }
     }
 
-    /// Returns the verdict as a sentence or two, if there was a contest.
+    /// Returns the verdict as a few sentences, if there was a contest.
     pub fn verdict_in_words(&self) -> Option<String> {
+        let precisions = self.precisions_in_words(|lane| self.lanes[lane].name.clone());
+        Some([self.outcome_in_words()?].into_iter().chain(precisions).collect::<Vec<_>>().join(" "))
+    }
+
+    /// Names the precisions of the lanes in the verdict and the fastest float32 lane, unless all ranked lanes are exact.
+    /// `name` gives a lane's name for the middle of a sentence.
+    pub fn precisions_in_words(&self, name: impl Fn(usize) -> String) -> Option<String> {
+        let named = match self.verdict() {
+            Verdict::NoContest => return None,
+            Verdict::Winner { lane, runner_up } => vec![lane, runner_up],
+            Verdict::TooClose(lanes) => lanes,
+        };
+        let precision = |lane: usize| self.lanes[lane].precision;
+        let ranked = || (0..self.lanes.len()).filter(|&lane| self.lanes[lane].rank.is_some());
+        let first = named[0];
+        if ranked().all(|lane| precision(lane) == precision(first)) {
+            return (!precision(first).is_exact()).then(|| format!("All ranked lanes are in {}.", precision(first)));
+        }
+        let mut used: Vec<_> = named.iter().map(|&lane| precision(lane).name()).collect();
+        let last = used.pop()?;
+        let used = match used.iter().all(|&other| other == last) {
+            true => format!("Those are in {last}, and not all lanes are."),
+            false => format!("That is {} against {last}.", used.join(" against ")),
+        };
+        let median = |lane: usize| self.lanes[lane].seconds.map_or(0.0, |seconds| seconds.median);
+        let exact = ranked().filter(|&lane| precision(lane).is_exact()).min_by_key(|&lane| self.lanes[lane].rank);
+        Some(match exact {
+            None => format!("{used} No float32 lane is ranked."),
+            Some(lane) if named.contains(&lane) => format!("{used} The fastest float32 lane is {}.", name(lane)),
+            Some(lane) => format!(
+                "{used} The fastest float32 lane is {}, which took {:.2} times as long as {}.",
+                name(lane),
+                median(lane) / median(first).max(f64::EPSILON),
+                name(first)
+            ),
+        })
+    }
+
+    fn outcome_in_words(&self) -> Option<String> {
         let count = |lane: &usize| self.lanes[*lane].finished.len();
         let median = |lane: usize| self.lanes[lane].seconds.map_or(0.0, |seconds| seconds.median);
         Some(match self.verdict() {

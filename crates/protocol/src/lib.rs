@@ -16,6 +16,7 @@ pub mod event;
 mod host;
 pub mod lab;
 mod link;
+mod precision;
 pub mod race;
 mod record;
 mod refusal;
@@ -36,6 +37,8 @@ pub use device::{Device, DeviceId, SelectError};
 pub use event::{Event, EventKind};
 pub use host::HostRecord;
 pub use link::{AgentLink, LinkError};
+#[doc(hidden)]
+pub use precision::Precision;
 pub use record::Record;
 #[doc(hidden)]
 pub use sets::OfferedSet;

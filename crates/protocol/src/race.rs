@@ -7,7 +7,7 @@ use crate::certification::Certification;
 use crate::comparison::Comparison;
 use crate::standings::reference;
 pub use crate::standings::{Agreement, Standing, standings};
-use crate::{Event, Record, repeats};
+use crate::{Event, EventKind, Record, repeats};
 
 /// This is the value of a race file's `format`.
 pub const FORMAT: &str = "digit-derby-race";
@@ -59,6 +59,16 @@ pub struct LaneLog {
 }
 
 impl LaneLog {
+    /// Returns its name, which ends with its precision unless that is float32.
+    #[doc(hidden)]
+    pub fn labelled_name(&self) -> String {
+        let precision = self.events.iter().find_map(|event| match &event.kind {
+            EventKind::Started(started) => Some(started.device.precision()),
+            _ => None,
+        });
+        repeats::labelled(&self.lane, precision.unwrap_or_default())
+    }
+
     /// Makes a lane that has no rank yet.
     pub fn new(lane: impl Into<String>, shared: bool, events: Vec<Event>) -> Self {
         Self { lane: lane.into(), rank: None, shared, settings: Map::new(), events }

@@ -2,7 +2,7 @@
 
 use crate::event::{DeviceUsage, Evaluated, Started};
 use crate::lab::Measured;
-use crate::{Event, EventKind};
+use crate::{Event, EventKind, Precision};
 
 /// Holds what a run's events add up to so far.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -176,18 +176,25 @@ impl Record {
         Some(ours.spec_digest == theirs.spec_digest && ours.data_digest == theirs.data_digest)
     }
 
+    /// Returns the precision that the run computes in. It is float32 until the run has started.
+    #[doc(hidden)]
+    pub fn precision(&self) -> Precision {
+        self.started.as_ref().map(|started| started.device.precision()).unwrap_or_default()
+    }
+
     /// Tells whether the first losses are within 1e-3 and the next four within 2e-2, both relative above 1.
+    /// If either run is in tf32, those are 5e-3 and 5e-2; in bf16, 2e-2 and 0.1.
     /// It returns `None` while a run may still bring losses that could change the answer.
     pub fn losses_agree(&self, other: &Self) -> Option<bool> {
-        const TOLERANCES: [f32; 5] = [1e-3, 2e-2, 2e-2, 2e-2, 2e-2];
         if self.first_step > 0 || other.first_step > 0 {
             return None;
         }
+        let tolerances = self.precision().max(other.precision()).tolerances();
         let near =
             |((a, b), tolerance): ((&f32, &f32), f32)| (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0);
         let complete =
-            |run: &Self| run.losses.len() >= TOLERANCES.len() || run.closing.is_some() && !run.losses.is_empty();
-        let agree = self.losses.iter().zip(&other.losses).zip(TOLERANCES).all(near);
+            |run: &Self| run.losses.len() >= tolerances.len() || run.closing.is_some() && !run.losses.is_empty();
+        let agree = self.losses.iter().zip(&other.losses).zip(tolerances).all(near);
         (!agree || complete(self) && complete(other)).then_some(agree)
     }
 }

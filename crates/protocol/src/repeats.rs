@@ -1,6 +1,6 @@
 //! Which runs are repeats of one lane.
 
-use crate::Record;
+use crate::{Precision, Record};
 
 /// Returns the name of a lane's run, which counts from 1: `cpu`, `cpu (2)`, `cpu (3)`.
 pub fn run_name(lane: &str, number: usize) -> String {
@@ -13,9 +13,15 @@ pub fn lane_name(run: &str) -> &str {
     parts.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(run, |(lane, _)| lane)
 }
 
+/// Adds a precision's ending to a run's name, before any number that [`run_name`] has added.
+pub(crate) fn labelled(run: &str, precision: Precision) -> String {
+    let (lane, number) = run.split_at(lane_name(run).len());
+    precision.label(lane) + number
+}
+
 /// Takes a job's number off too, as that of the log `slurm-4711.out`. A device's number is no job's.
 fn family(run: &str) -> &str {
-    let lane = lane_name(run);
+    let lane = Precision::split(lane_name(run)).0;
     if lane.contains([':', '=']) { lane } else { lane.trim_end_matches(|letter: char| letter.is_ascii_digit()) }
 }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::EventKind;
 use crate::refusal::Refusal;
+use crate::{EventKind, Precision};
 
 /// Asks a workshop's room for a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -262,7 +262,11 @@ impl Standing {
             EventKind::Started(started) => {
                 let kind = if started.device.software { " (software GPU)" } else { "" };
                 self.state = "running".into();
-                self.hardware = format!("{}{kind}", started.device.name);
+                self.hardware = match started.device.precision() {
+                    Precision::Float32 => format!("{}{kind}", started.device.name),
+                    used if started.device.emulates(used) => format!("{} (emulated {used})", started.device.name),
+                    used => format!("{} ({used})", started.device.name),
+                };
             }
             EventKind::Progress(progress) => {
                 self.steps = progress.first_step.saturating_add(progress.losses.len());

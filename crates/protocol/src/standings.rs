@@ -1,6 +1,6 @@
 //! Whether a race's runs agree, and their order by time.
 
-use crate::Record;
+use crate::{Precision, Record};
 
 /// Says where one lane stands in its race.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub enum Agreement {
     /// The first losses of the listed lanes are not this one's.
     Differs(Vec<usize>),
     OtherSpecOrData,
+    /// It agrees, but was held only to the looser tolerance of this precision: its own, or that of all the others.
+    #[doc(hidden)]
+    AgreesLoosely(Precision),
 }
 
 impl Agreement {
@@ -29,6 +32,7 @@ impl Agreement {
         match self {
             Self::Unknown => None,
             Self::Agrees => Some("agree".into()),
+            Self::AgreesLoosely(precision) => Some(format!("agree at {precision}'s tolerance")),
             Self::Differs(lanes) => {
                 Some(format!("differ from {}", lanes.iter().map(|&lane| name(lane)).collect::<Vec<_>>().join(", ")))
             }
@@ -55,10 +59,13 @@ pub fn standings(lanes: &[&Record]) -> Vec<Standing> {
         let verdicts: Vec<_> =
             others.filter_map(|other| Some((other, lanes[lane].losses_agree(lanes[other])?))).collect();
         let differing: Vec<_> = verdicts.iter().filter(|(_, agrees)| !agrees).map(|&(other, _)| other).collect();
+        let finest = verdicts.iter().map(|&(other, _)| lanes[other].precision()).min().unwrap_or_default();
+        let judged_at = finest.max(lanes[lane].precision());
         let agreement = match () {
             () if is_stray(lane) => Agreement::OtherSpecOrData,
             () if verdicts.is_empty() => Agreement::Unknown,
-            () if differing.is_empty() => Agreement::Agrees,
+            () if differing.is_empty() && judged_at.is_exact() => Agreement::Agrees,
+            () if differing.is_empty() => Agreement::AgreesLoosely(judged_at),
             () => Agreement::Differs(differing),
         };
         Standing { rank: ranked.iter().position(|&ranked| ranked == lane).map(|place| place + 1), agreement }

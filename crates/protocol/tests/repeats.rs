@@ -1,6 +1,6 @@
 //! How runs are grouped into lanes, and when one of those wins.
 
-use derby_protocol::comparison::Comparison;
+use derby_protocol::comparison::{Comparison, LaneSummary};
 use derby_protocol::race::{self, Agreement, LaneLog, RaceFile};
 use serde_json::json;
 
@@ -99,4 +99,39 @@ fn one_wrong_repeat_spoils_its_lanes_agreement() {
         merged([run("a", ["h", "a"], 1.0, 2.3), run("b", ["h", "b"], 2.0, 2.3), run("b", ["h", "b"], 3.0, 9.0)]);
     let agreements: Vec<_> = comparison.lanes.into_iter().map(|lane| lane.agreement).collect();
     assert_eq!(agreements, [Agreement::Differs(vec![1]), Agreement::Differs(vec![0, 1])]);
+}
+
+#[test]
+fn a_verdict_across_precisions_names_both_and_the_fastest_float32_lane() {
+    for (lanes, words) in [
+        (&["a@bf16", "b"][..], "in one run each. That is bf16 against float32. The fastest float32 lane is b."),
+        (&["a", "b@bf16"], "That is float32 against bf16. The fastest float32 lane is a."),
+        (
+            &["a@bf16", "a@tf32", "a", "b"],
+            "That is bf16 against tf32. The fastest float32 lane is a, which took 3.00 times as long as a@bf16.",
+        ),
+        (&["a@bf16", "a@tf32"], "That is bf16 against tf32. No float32 lane is ranked."),
+        (&["a@bf16", "b@bf16"], "in one run each. All ranked lanes are in bf16."),
+        (&["a", "b", "a@bf16"], "Those are in float32, and not all lanes are. The fastest float32 lane is a."),
+    ] {
+        let runs = lanes.iter().zip(1..).map(|(name, seconds)| run(name, ["h", name], f64::from(seconds), 2.3));
+        let verdict = merged(runs).1.verdict_in_words().unwrap();
+        assert!(verdict.ends_with(words), "{verdict}");
+    }
+}
+
+#[test]
+fn only_a_lane_of_another_precision_has_the_looser_tolerance() {
+    let agreements = |losses: [(&str, f64); 3]| {
+        let (_, comparison) = merged(losses.map(|(device, loss)| run("log", ["h", device], loss, loss)));
+        let in_words = |lane: &LaneSummary| lane.agreement.in_words(|other| &comparison.lanes[other].name).unwrap();
+        comparison.lanes.iter().map(in_words).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        agreements([("a", 1.0), ("b", 1.0005), ("a@bf16", 1.015)]),
+        ["agree", "agree", "agree at bf16's tolerance"]
+    );
+    assert_eq!(agreements([("a", 1.0), ("a@tf32", 1.004), ("a@bf16", 1.015)])[0], "agree at tf32's tolerance");
+    assert_eq!(agreements([("a", 1.0), ("b", 1.015), ("a@bf16", 1.01)])[0], "differ from log (2)");
+    assert_eq!(agreements([("a", 1.0), ("b", 1.0005), ("a@bf16", 1.03)])[0], "differ from log@bf16 (3)");
 }

@@ -1,6 +1,6 @@
 //! What more devices of one kind have gained over a single one.
 
-use derby_protocol::Spread;
+use derby_protocol::{Precision, Spread};
 use serde_json::Value;
 
 use crate::figures;
@@ -58,10 +58,11 @@ pub(crate) fn batch_size(lane: &Lane) -> Option<u64> {
     }
 }
 
-/// Returns the machine of a lane's first device, and that device's kind and name.
-fn kind(lane: &Lane) -> Option<[&str; 3]> {
+/// Returns the machine of a lane's first device, and that device's kind, precision and name.
+fn kind(lane: &Lane) -> Option<[&str; 4]> {
     let device = lane.device()?;
-    Some([&device.host, device.id.rsplit('/').next()?.split(':').next()?, &device.name])
+    let (id, precision) = Precision::split(&device.id);
+    Some([&device.host, id.rsplit('/').next()?.split(':').next()?, precision.name(), &device.name])
 }
 
 /// Returns `None` if the two lanes' work differs by more than the devices explain.

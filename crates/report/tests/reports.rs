@@ -229,3 +229,13 @@ fn no_figure_in_a_file_breaks_a_report() {
         assert!(FORMATS.iter().all(|&format| write(&spoilt, Some(&sound), format).contains("cpu")));
     }
 }
+
+#[test]
+fn a_lane_of_another_precision_is_labelled_whatever_its_name() {
+    let lanes = [("job-a", "cuda:0@bf16", 1.0), ("job-b", "cuda:0", 3.0)];
+    let race = race(lanes.map(|(name, device, seconds)| trained(name, started(device, 64), seconds)));
+    let verdict = "That is bf16 against float32. The fastest float32 lane is job-b.";
+    assert_says(&race, None, &[verdict, "with a looser tolerance", "first loss is within 0.02"]);
+    let csv = write(&race, None, Format::Csv);
+    assert!(csv.lines().any(|row| row.contains("job-a@bf16") && row.ends_with(",bf16")), "{csv}");
+}

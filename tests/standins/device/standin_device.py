@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import types
 from pathlib import Path
 
 import torch
@@ -21,11 +22,19 @@ SPARE = "spare"
 
 rules = None
 locks = {}
+noted = set()
+PRODUCTS = (aten.convolution.default, aten.mm.default, aten.addmm.default)
 
 
 def note(entry):
     with open(STATE / "journal", "a") as journal:
         journal.write(entry + "\n")
+
+
+def note_once(entry):
+    if entry not in noted:
+        noted.add(entry)
+        note(entry)
 
 
 def trace(entry):
@@ -140,6 +149,8 @@ def dispatch(op, args, kwargs):
     given = {**{argument.name: value for argument, value in zip(op._schema.arguments, args, strict=False)}, **kwargs}
     written = [given[each.name] for each in op._schema.arguments if each.alias_info and each.alias_info.is_write]
     result = rules.operate(op, args, kwargs, written)
+    if op in PRODUCTS and result.dtype == torch.bfloat16:
+        note_once("bf16")
     if op is aten.mm.default:
         trace("product")
     if written:
@@ -170,6 +181,8 @@ class Naming(TorchFunctionMode):
             pinned = args[0].clone()
             pinned.page_locked = True
             return pinned
+        if function is torch.Tensor.record_stream:
+            return args[1].readable.add(args[0].held.untyped_storage().data_ptr())
         if function is torch._has_compatible_shallow_copy_type:
             # Makes `Module.to` replace its parameters, since a plain tensor cannot become a wrapper.
             return args[0] is args[1]
@@ -206,10 +219,17 @@ def offer_backend(name):
             raise RuntimeError(f"{rules.name} tensors need the backend {name}, not {backend}")
         init_process_group("gloo", **options)
 
-    def reduce(tensor):
+    def reduce(tensor, async_op=False):
         if not isinstance(tensor, OnDevice) or not tensor.is_contiguous():
             raise RuntimeError(f"{name} takes only contiguous tensors on {rules.name}")
         rules.communicate()
-        all_reduce(tensor.held)
+        if not async_op:
+            return all_reduce(tensor.held)
+        note("sum during backward" if in_backward() else "sum")
+        total = tensor.held.clone()
+        work = all_reduce(total, async_op=True)
+        # Whoever reads the tensor without waiting gets nonsense.
+        tensor.held.fill_(torch.nan)
+        return types.SimpleNamespace(wait=lambda: work.wait() and tensor.held.copy_(total))
 
     dist.init_process_group, dist.all_reduce = init, reduce

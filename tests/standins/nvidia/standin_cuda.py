@@ -3,6 +3,7 @@
 Faults: `cpu-build`, `old-driver`, `capture`, `corrupt-copy`, `hung-copy`.
 """
 
+import contextlib
 import os
 import threading
 import time
@@ -25,6 +26,14 @@ class Rules(device.Rules):
     capturing = None
     default_stream = True
     waits = 0
+    # The stream of a `with` block, and that of all other work.
+    side = None
+    main = None
+
+    def __init__(self):
+        self.searched = set()
+        # By their addresses, the tensors that were made on a side stream, each with that stream.
+        self.made_aside = {}
 
     def open(self, index):
         device.take(f"cuda-{ONLY_CARD or index}")
@@ -57,15 +66,76 @@ class Rules(device.Rules):
         return values.zero_() if device.FAULT == "corrupt-copy" else values
 
     def operate(self, op, args, kwargs, written):
-        if op is device.aten.convolution.default and torch.backends.cudnn.allow_tf32:
-            raise RuntimeError("this convolution would run in TF32")
-        if op is device.aten.convolution.default and torch.backends.cudnn.benchmark:
-            raise RuntimeError("this convolution's algorithm would be chosen by timing")
+        if op is device.aten.convolution.default:
+            self.check_convolution(*args[:2])
+        if self.side:
+            result = super().operate(op, args, kwargs, written)
+            self.made_aside[result.untyped_storage().data_ptr()] = result, self.side
+            self.side.is_awaited = False
+            device.note("side copy")
+            return result
+        self.check_streams(tensors_in(device.unwrap(args)))
+        if op in device.PRODUCTS and is_tf32():
+            device.note_once("tf32")
+            op = InTf32(op)
         if not self.capturing or op.is_view:
             return super().operate(op, args, kwargs, written)
         if device.FAULT == "capture" and op is device.aten.nll_loss_forward.default:
             self.forbid_in_capture("this operation")
         return self.capturing.record(op, device.unwrap(args), device.unwrap(kwargs))
+
+    def check_convolution(self, x, weight):
+        if torch.backends.cudnn.allow_tf32 != torch.backends.cuda.matmul.allow_tf32:
+            raise RuntimeError("only one of convolutions and matrix products would run in TF32, as by default")
+        if not torch.backends.cudnn.benchmark or (x.shape, weight.shape) in self.searched:
+            return
+        self.forbid_in_capture("cuDNN's search")
+        self.searched.add((x.shape, weight.shape))
+        is_last = all(tensor.is_contiguous(memory_format=torch.channels_last) for tensor in (x.held, weight.held))
+        device.note("search, channels last" if is_last else "search")
+
+    def check_streams(self, tensors):
+        for address in {tensor.untyped_storage().data_ptr() for tensor in tensors} & self.made_aside.keys():
+            _, stream = self.made_aside.pop(address)
+            if not stream.is_awaited or address not in self.main.readable:
+                raise RuntimeError("a tensor of another stream is used without wait_stream and record_stream")
+            self.main.readable.remove(address)
+
+
+def is_tf32():
+    is_allowed = torch.backends.cuda.matmul.allow_tf32 and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
+    return is_allowed and CARDS[rules.current] >= (8, 0)
+
+
+class InTf32:
+    """A product whose factors lose their last 13 bits."""
+
+    def __init__(self, op):
+        self.op, self.is_view, self._schema = op, False, op._schema
+
+    def __call__(self, *args, **kwargs):
+        first = 1 if self.op is device.aten.addmm.default else 0
+        factors = [(factor.view(torch.int32) & -8192).view(torch.float32) for factor in args[first : first + 2]]
+        return self.op(*args[:first], *factors, *args[first + 2 :], **kwargs)
+
+
+class Stream:
+    def __init__(self):
+        self.is_awaited, self.readable = True, set()
+
+    def wait_stream(self, other):
+        other.is_awaited = True
+
+
+def set_stream(stream):
+    rules.default_stream, rules.main = False, stream
+
+
+@contextlib.contextmanager
+def on_stream(stream):
+    rules.side = stream
+    yield
+    rules.side = None
 
 
 rules = Rules()
@@ -148,8 +218,9 @@ if device.FAULT != "cpu-build":
         get_arch_list=lambda: ARCHITECTURES,
         set_device=lambda card: setattr(rules, "current", card.index),
         mem_get_info=lambda card: (device.FREE_BYTES, device.FREE_BYTES + (500 << 20)),
-        Stream=object,
-        set_stream=lambda stream: setattr(rules, "default_stream", False),
+        Stream=Stream,
+        set_stream=set_stream,
+        stream=on_stream,
         synchronize=synchronize,
         Event=Event,
         CUDAGraph=CUDAGraph,

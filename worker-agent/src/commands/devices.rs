@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use derby_protocol::Device;
 use derby_protocol::wire::{Hello, Queue};
+use derby_protocol::{Device, Precision};
 use serde::Serialize;
 
 use super::exit::Exit;
@@ -58,11 +58,12 @@ pub(super) fn run(flags: &DevicesFlags) -> Result<Exit> {
         writeln!(out, "{}", serde_json::to_string(&usable.chain(others).collect::<Vec<_>>())?)?;
         return Ok(Exit::Finished);
     }
+    let precisions = other_precisions(&devices);
     let rows = devices.into_iter().map(|device| {
         let hardware = devices::describe(&device);
         vec![device.id, device.engine, hardware]
     });
-    writeln!(out, "{}", terminal::table(&["ID", "ENGINE", "HARDWARE"], rows))?;
+    writeln!(out, "{}{precisions}", terminal::table(&["ID", "ENGINE", "HARDWARE"], rows))?;
     for (index, (device, problem)) in unavailable.enumerate() {
         let heading = if index == 0 { "\nUnavailable (`digit-derby doctor` says more):\n" } else { "" };
         writeln!(out, "{heading}{:<10} {}", device.id, printable(&problem))?;
@@ -95,8 +96,22 @@ async fn on_agents(flags: &DevicesFlags) -> Result<Exit> {
     let text = match () {
         () if flags.json => serde_json::to_string(&entries)?,
         () if entries.is_empty() => "No device is on offer until a node joins.".into(),
-        () => terminal::table(&["ID", "ENGINE", "HARDWARE", "QUEUE"], rows),
+        () => {
+            terminal::table(&["ID", "ENGINE", "HARDWARE", "QUEUE"], rows)
+                + &other_precisions(entries.iter().map(|entry| &entry.device))
+        }
     };
     writeln!(io::stdout(), "{text}")?;
     Ok(Exit::Finished)
+}
+
+/// Returns a paragraph with the IDs that choose a precision other than float32, if there are any.
+fn other_precisions<'a>(devices: impl IntoIterator<Item = &'a Device>) -> String {
+    let ids = devices.into_iter().filter(|device| device.precision().is_exact()).flat_map(|device| {
+        let offered = Precision::ALL.into_iter().filter(|&precision| !precision.is_exact() && device.offers(precision));
+        offered
+            .map(|precision| precision.label(&device.id) + if device.emulates(precision) { " (emulated)" } else { "" })
+    });
+    let list = ids.reduce(|all, id| format!("{all}, {id}"));
+    list.map(|list| format!("\n\nIn other precisions: {}", printable(&list))).unwrap_or_default()
 }

@@ -34,7 +34,7 @@ const SIGNAL_SPREAD: Duration = Duration::from_millis(300);
 pub(super) struct TrainFlags {
     #[command(flatten)]
     input: InputFlags,
-    /// A device from `digit-derby devices`, several such as cuda:0+1, or `auto` for the best one
+    /// A device from `digit-derby devices`, several such as cuda:0+1, or `auto` for the best one. End it with @tf32 or @bf16 for that precision
     #[arg(long, value_name = "ID", default_value = "auto")]
     device: String,
     /// If the device is missing or busy, take the next one

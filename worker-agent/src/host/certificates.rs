@@ -41,7 +41,7 @@ impl Certificate {
     fn apply(self, device: &mut Device) {
         if Self::of(device, &self.date).as_ref() == Some(&self) {
             device.certified = self.date;
-            device.caution.clear();
+            device.set_caution("");
         }
     }
 }
@@ -69,9 +69,9 @@ pub(crate) fn revoke(device: &Device) -> Result<()> {
 }
 
 /// The nodes of a cluster share a home, and a scheduler numbers their cards anew for each job. So the name is made of
-/// the machine and the hardware, and of the ID only the kind and the number of ranks count.
+/// the machine and the hardware, and of the ID only the kind, the precision and the number of ranks count.
 fn path(device: &Device) -> Option<PathBuf> {
-    let kind = device.id.split(':').next()?;
+    let kind = device.precision().label(device.id.split(':').next()?);
     let key = Sha256::digest(format!("{} {}", device.processor(), device.id.split('+').count()));
     Some(files::default_state_root()?.join("certificates.v1").join(format!("{kind}-{}.json", hex::encode(&key[..8]))))
 }

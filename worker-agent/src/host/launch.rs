@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use derby_engine_torch::RankDevice;
-use derby_protocol::{Device, DeviceId};
+use derby_protocol::{Device, DeviceId, Precision};
 use derby_ranks::{Launch, LaunchedRanks, Launcher};
 
 use super::devices::{self, Choice, DeviceKind, ProbeSettings};
@@ -49,7 +49,8 @@ pub(crate) fn role(id: &str, settings: &DeviceSettings, notify: fn(&str)) -> Res
         notify(&notice);
     }
     let Some(launcher) = launcher else { return Ok(Role::Alone) };
-    let id = if id == "auto" { best_kind_for_ranks(probe) } else { id };
+    let (id, precision) = Precision::split(id);
+    let id = if id == "auto" { best_kind_for_ranks(probe, precision) } else { id };
     let (rank_device, local) = rank_device(id, &launcher, settings)?;
     if launcher.rank > 0 {
         let stop = signals::stop_flag()?;
@@ -60,16 +61,17 @@ pub(crate) fn role(id: &str, settings: &DeviceSettings, notify: fn(&str)) -> Res
     let mut device = devices::choose(&local, false, probe)?.candidates.remove(0);
     device.id = devices::group_id(rank_device.kind.stem(), &(0..launcher.size).collect::<Vec<_>>());
     device.detail = format!("{}, {} ranks under {}", device.detail, launcher.size, launcher.name);
+    let device = device.at(precision).map_err(|error| BadInput(error.to_string()))?;
     let launched = Launched { ranks: launcher.size, launcher, rank_device };
     Ok(Role::Leader(Box::new(Leader { device, launched, _ranks: ranks })))
 }
 
-/// Returns the best kind of device that this machine has for a run of several ranks.
-pub(crate) fn best_kind_for_ranks(probe: &ProbeSettings) -> &'static str {
+/// Returns the best kind of device that this machine has for a run of several ranks in a precision.
+pub(crate) fn best_kind_for_ranks(probe: &ProbeSettings, precision: Precision) -> &'static str {
     let findings = devices::survey(&[DeviceKind::Hpu, DeviceKind::Cuda], probe);
     findings
         .iter()
-        .find(|finding| finding.usable().count() > 0)
+        .find(|finding| finding.usable().any(|device| device.offers(precision)))
         .map_or(DeviceKind::TorchCpu, |finding| finding.kind)
         .stem()
 }

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
+from .channel import Json
 from .errors import Failure, brief
 from .report import Card
 
@@ -28,6 +29,7 @@ class Claim(NamedTuple):
     wrap: bool
     ranks: int
     ve_offload: str
+    precision: str = "float32"
 
     def choose(self, visible: Sequence[T]) -> T:
         number = self.number % len(visible) if self.wrap else self.number
@@ -63,6 +65,10 @@ class Adapter:
     # A net with up to so many parameters keeps them as views of one buffer, which one update then covers.
     most_flat_parameters = math.inf
     channels_last = False
+    # Whether a collective can run beside the backward pass.
+    overlaps_sums = False
+    # Whether to use PyTorch's fused optimizers, which read the step's scalars on the host.
+    fuses_updates = False
     # Whether a ReLU may overwrite its input. A graph compiler plans its own memory.
     works_in_place = False
     # About how many input and mask values to prepare at once; always at least one step's.
@@ -77,6 +83,7 @@ class Adapter:
         import torch
 
         self.card = card
+        self.precision, self.is_emulated = "float32", False
         # The net and its optimizer.
         self.device = torch.device(device)
         # The samples, the loss, and the optimizer's step-dependent scalars.
@@ -84,6 +91,13 @@ class Adapter:
         # Where random numbers are drawn: dropout masks, and a synthetic set's images.
         self.mask_device = self.device
         self._communication_seconds = 0.0
+
+    def choose_precision(self, precision: str) -> None:
+        """Under a launcher, this is the first that the binary hears of the other ranks' cards."""
+        if precision not in self.card.precisions:
+            name, others = f"{self.device.type}:{self.card.number}", " or ".join(self.card.precisions)
+            raise Failure(f"{name} ({self.card.name}) has no {precision}. Use {others}, or another card.")
+        self.precision, self.is_emulated = precision, precision in self.card.emulated
 
     def detail(self) -> str:
         return self.card.detail
@@ -105,8 +119,17 @@ class Adapter:
     def prepare_group(self, neighbours: Sequence[str]) -> None:
         """Called before the ranks connect, with the `hardware` of each one on this host."""
 
+    def prepare_net(self, graph: Json) -> None:
+        """Called before anything is built for a graph."""
+
     def compile(self, net: nn.Module, inputs: Inputs) -> nn.Module:
         """Readies a net, built on the host, to run on the device."""
+        import torch
+
+        for parameter in net.parameters():
+            if self.channels_last and parameter.dim() == 4:
+                # Otherwise a convolution would reorder its weights in each pass.
+                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
         return net.to(self.device)
 
     def capture(self, work: Work) -> Work:

@@ -7,10 +7,11 @@ import ctypes
 import os
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from .adapter import Adapter, Claim, Inputs, Usage
-from .report import Card, Report, check_torch, is_installed
+from .host_memory import ROOT
+from .report import Card, Report, check_torch, is_installed, release
 
 if TYPE_CHECKING:
     from torch import nn
@@ -18,20 +19,32 @@ if TYPE_CHECKING:
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
+def describe(number: int, detail: str) -> Card:
+    emulated = () if has_bf16() else ("bf16",)
+    return Card(number, "", "cpu", detail, precisions=("float32", "bf16"), emulated=emulated)
+
+
+def has_bf16() -> bool:
+    """Whether the processor has the instructions with which oneDNN trains in bf16."""
+    with contextlib.suppress(OSError), (ROOT / "proc/cpuinfo").open() as lines:
+        return "avx512_bf16" in next((line for line in lines if line.startswith("flags")), "").split()
+    return False
+
+
 def probe(report: Report, ve_offload: str) -> None:
     report.installed = is_installed("torch")
-    report.cards = [Card(0, "", "cpu", check_torch(report))]
+    report.cards = [describe(0, check_torch(report))]
 
 
 def is_likely(report: Report) -> bool:
     """Spares a run that is about to import PyTorch a second import. If it is broken, `acquire` says so."""
     if is_installed("torch"):
-        report.installed, report.cards = True, [Card(0, "", "cpu", "PyTorch")]
+        report.installed, report.cards = True, [describe(0, "PyTorch")]
     return report.installed
 
 
 def acquire(claim: Claim) -> Adapter:
-    card = Card(claim.number, "", "cpu", check_torch(Report()))
+    card = describe(claim.number, check_torch(Report()))
     import torch
 
     # Optimizer state decays into denormal numbers, which some processors handle very slowly.
@@ -62,11 +75,15 @@ class Cpu(Adapter):
     # oneDNN's convolutions and PyTorch's pooling vectorise over channels.
     channels_last = True
     works_in_place = True
+    overlaps_sums = True
     # Beyond this, copying the gradients together costs more than the calls that it saves.
     most_flat_parameters = 100_000
 
     def __init__(self, card: Card) -> None:
+        import torch
+
         super().__init__(card, "cpu")
+        self.fuses_updates = release(torch.__version__) >= (2, 4)
         self._clocks = time.process_time(), time.perf_counter()
 
     def detail(self) -> str:
@@ -79,12 +96,10 @@ class Cpu(Adapter):
         import torch
 
         for layer in net.modules():
-            if isinstance(layer, torch.nn.Conv2d):
-                # Otherwise it would reorder its weights in each pass.
-                layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
-                if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.stride != (1, 1):
-                    stride_beforehand(layer)
-        return net
+            is_pointwise = isinstance(layer, torch.nn.Conv2d) and (layer.kernel_size, layer.padding) == ((1, 1), (0, 0))
+            if is_pointwise and layer.stride != (1, 1):
+                stride_beforehand(cast("nn.Conv2d", layer))
+        return super().compile(net, inputs)
 
     def usage(self) -> Usage:
         before, self._clocks = self._clocks, (time.process_time(), time.perf_counter())

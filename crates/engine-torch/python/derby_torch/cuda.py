@@ -11,7 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .adapter import Adapter, Claim, Usage, Work
+from .channel import Json
 from .errors import Failure, Unavailable
+from .graph import convolution_work
 from .nvidia import Driver, Monitor
 from .report import UNTESTED, Card, Report, check_torch, installed_version, release
 
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 
 # With these NCCL never maps another card's memory, and copies through the host's shared memory instead.
 THROUGH_HOST = {"NCCL_P2P_DISABLE": "1", "NCCL_NVLS_ENABLE": "0", "NCCL_CUMEM_HOST_ENABLE": "0"}
+# A net is large from so many multiply-adds in a sample's convolutions. A smaller one's time goes on launching kernels.
+LARGE_NET = 20_000_000
+# A smaller copy ends sooner than a second stream could be told of it.
+LEAST_OVERLAPPED_BYTES = 1 << 20
 
 
 def probe(report: Report, ve_offload: str) -> None:
@@ -51,6 +57,9 @@ def probe(report: Report, ve_offload: str) -> None:
         properties = torch.cuda.get_device_properties(number)
         card = Card(number, properties.name, f"pci-{driver.address(number)}", detail, UNTESTED).through(torch.cuda)
         card = card._replace(driver=Monitor(driver.address(number)).driver_version(), libraries=libraries)
+        # Ampere brought both. On an earlier card PyTorch would ignore TF32, and emulate bf16.
+        if properties.major >= 8:
+            card = card._replace(precisions=("float32", "tf32", "bf16"))
         finding, cure = mismatch(card, (properties.major, properties.minor), torch.cuda.get_arch_list())
         report.cards.append(card._replace(problem=f"{finding} {cure}".strip()))
         if finding:
@@ -101,8 +110,11 @@ def copy_between_cards() -> None:
 
 
 def acquire(claim: Claim) -> Adapter:
-    # TF32 keeps 10 bits of each factor, which would part this lane from the others.
+    # A 0 here forbids TF32 in all of NVIDIA's libraries. The lane decides that, and not the environment.
+    is_tf32 = claim.precision == "tf32"
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+    if is_tf32:
+        del os.environ["NVIDIA_TF32_OVERRIDE"]
     report = Report()
     probe(report, claim.ve_offload)
     card = claim.choose(report.cards)
@@ -110,10 +122,8 @@ def acquire(claim: Claim) -> Adapter:
         raise Failure(card.problem)
     import torch
 
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    # Algorithms that were chosen by timing could differ from run to run, and so would the losses' last bits.
-    torch.backends.cudnn.benchmark = False
+    torch.backends.cuda.matmul.allow_tf32 = is_tf32
+    torch.backends.cudnn.allow_tf32 = is_tf32
     if release(torch.__version__) < (2, 2):
         # Without this, those releases ignore a collective's time limit.
         os.environ.setdefault("NCCL_ASYNC_ERROR_HANDLING", "1")
@@ -125,8 +135,8 @@ def acquire(claim: Claim) -> Adapter:
 
 class Cuda(Adapter):
     backend = "nccl"
-    # Images stay channels first: the other layout serves the tensor cores, which strict float32 does not use.
     works_in_place = True
+    overlaps_sums = True
     block_values = 1 << 24
     group_advice = (
         " NCCL also needs each rank to see its host's other cards: under Slurm, use --gpus-per-node in place of "
@@ -141,8 +151,9 @@ class Cuda(Adapter):
         super().__init__(card, f"cuda:{card.number}")
         self._cuda: Any = torch.cuda
         self._cuda.set_device(self.device)
-        # The default stream cannot be captured. With all work on one other, no stream has to wait for another.
-        self._cuda.set_stream(self._cuda.Stream())
+        # The default stream cannot be captured, so all arithmetic is on another.
+        self._arithmetic, self._copies = self._cuda.Stream(), self._cuda.Stream()
+        self._cuda.set_stream(self._arithmetic)
         torch.zeros(1, device=self.device)
         self.synchronize()
         self._graphs = Graphs(beside_nccl=ranks > 1)
@@ -151,7 +162,8 @@ class Cuda(Adapter):
         self._route = ""
 
     def detail(self) -> str:
-        return f"{self.card.detail}, {self._graphs.status}{self._route}"
+        tuning = ", channels last, cuDNN's search" if self.channels_last else ""
+        return f"{self.card.detail}, {self._graphs.status}{tuning}{self._route}"
 
     def free_memory(self) -> int | None:
         free, _ = self._cuda.mem_get_info(self.device)
@@ -167,12 +179,28 @@ class Cuda(Adapter):
                 os.environ.setdefault(variable, value)
             self._route = ", NCCL through host memory since the ranks cannot see each other's cards"
 
+    def prepare_net(self, graph: Json) -> None:
+        import torch
+
+        # The search times cuDNN's algorithms at each shape's first call, which is in the warm-up and before any capture.
+        # Its choice can differ from run to run, and so can the losses' last bits.
+        self.channels_last = torch.backends.cudnn.benchmark = convolution_work(graph) >= LARGE_NET
+
     def capture(self, work: Work) -> Work:
         return self._graphs.wrap(work)
 
     def upload(self, tensor: Tensor) -> Tensor:
         # A copy from pageable memory would wait for the steps already queued.
-        return tensor.pin_memory().to(self.device, non_blocking=True)
+        pinned = tensor.pin_memory()
+        if tensor.numel() * tensor.element_size() < LEAST_OVERLAPPED_BYTES:
+            return pinned.to(self.device, non_blocking=True)
+        # The host is ahead of the card, so this copy runs beside earlier steps.
+        with self._cuda.stream(self._copies):
+            arrived = pinned.to(self.device, non_blocking=True)
+        self._arithmetic.wait_stream(self._copies)
+        # Otherwise the allocator would give its memory to the next copy, while a queued step has still to read it.
+        arrived.record_stream(self._arithmetic)
+        return arrived
 
     def synchronize(self) -> None:
         self._cuda.synchronize()

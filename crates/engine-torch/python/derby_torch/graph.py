@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from .channel import Json
 
 
@@ -17,3 +19,12 @@ def sides(shape: Json) -> list[int]:
 def drops(operation: Json) -> bool:
     """Says whether an operation needs a dropout mask in training."""
     return bool(operation["type"] == "dropout" and operation["p"] > 0)
+
+
+def convolution_work(graph: Json) -> int:
+    """Counts the multiply-adds of one sample's forward pass through the convolutions."""
+    convolutions = [operation for operation in graph["operations"] if operation["type"] == "conv2d"]
+    return sum(
+        math.prod(dimensions(each["output"])) * dimensions(each["inputs"][0])[0] * each["size"] ** 2
+        for each in convolutions
+    )

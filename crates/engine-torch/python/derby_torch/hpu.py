@@ -55,7 +55,8 @@ def find_cards(report: Report, choose: Callable[[list[int]], int]) -> bool:
     for number, module in enumerate(modules):
         name = f"Gaudi {names.get(module, '')}".strip()
         card = Card(number, name, f"hpu-{module}", f"{detail}, {mode}", UNTESTED).through(hpu)
-        report.cards.append(card._replace(driver=drivers.get(module, [""])[0], libraries=libraries))
+        driver = drivers.get(module, [""])[0]
+        report.cards.append(card._replace(driver=driver, libraries=libraries, precisions=("float32", "bf16")))
     return not known and len(modules) > 1
 
 

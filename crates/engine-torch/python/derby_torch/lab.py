@@ -7,6 +7,7 @@ import time
 import torch
 from torch import Tensor, nn
 
+from . import bf16
 from .adapter import Adapter, Inputs
 from .errors import Failure
 from .trainer import encode
@@ -25,6 +26,11 @@ class Product(nn.Module):
         return left @ right
 
 
+class Bf16Product(bf16.Layer):
+    def forward(self, left: Tensor, right: Tensor) -> Tensor:
+        return bf16.multiply(torch.matmul, (left, right), self.is_emulated)
+
+
 class Lab:
     """Two matrices, on the host and on the device. Copies go into buffers made here, off the clock."""
 
@@ -39,7 +45,11 @@ class Lab:
         # Copies even on the CPU, so that `send` and `fetch` have memory to move.
         self._device = [matrix.to(adapter.device, copy=not adapter.hides_copies) for matrix in self._host]
         self._returned = torch.zeros(rows, size)
-        self._product = adapter.compile(Product().eval(), Inputs([[rows, size], [size, size]], None))
+        self._is_bf16 = adapter.precision == "bf16"
+        product = Bf16Product().emulated(adapter.is_emulated) if self._is_bf16 else Product()
+        # The copies are float32 in any precision, so a round trip includes the casts. A product by itself does not.
+        self._factors = [matrix.bfloat16() for matrix in self._device] if self._is_bf16 else self._device
+        self._product = adapter.compile(product.eval(), Inputs([[rows, size], [size, size]], None))
         self._result: Tensor | None = None
         adapter.synchronize()
 
@@ -99,7 +109,7 @@ class Lab:
     def _multiply(self) -> Tensor:
         # Lets the allocator reuse the last product's memory, so that one repeat is a full warm-up.
         self._result = None
-        product: Tensor = self._product(*self._device)
+        product: Tensor = self._product(*self._factors)
         self._result = product
         # A lazy device computes only the tensors that are still held when a stage ends.
         self._adapter.end_stage()
@@ -108,11 +118,14 @@ class Lab:
     def _send_both(self) -> None:
         for there, here in zip(self._device, self._host):
             there.copy_(here)
+        if self._is_bf16:
+            for factor, there in zip(self._factors, self._device):
+                factor.copy_(there)
 
     def _round_trip(self) -> None:
         self._send_both()
         self._bring_back(self._multiply())
 
     def _bring_back(self, matrix: Tensor) -> None:
-        self._result = self._returned.copy_(matrix)
+        self._result = self._returned.copy_(matrix.float())
         self._adapter.synchronize()

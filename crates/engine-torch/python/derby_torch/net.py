@@ -6,6 +6,7 @@ from collections import Counter
 
 from torch import Tensor, nn
 
+from . import bf16
 from .adapter import Adapter
 from .channel import Json
 from .errors import Failure
@@ -36,6 +37,7 @@ class Net(nn.Module):
     def __init__(self, graph: Json, adapter: Adapter, shared: bool) -> None:
         super().__init__()
         operations = graph["operations"]
+        self._is_bf16 = adapter.precision == "bf16"
         self.layers = nn.ModuleList(module_for(operation, adapter, shared) for operation in operations)
         self.wiring = [
             (drops(operation), [value["number"] for value in operation["inputs"]], ended)
@@ -57,7 +59,8 @@ class Net(nn.Module):
             values[output] = x
             for number in ended:
                 del values[number]
-        return x
+        # The loss and the test scores are float32 in any precision.
+        return x.float() if self._is_bf16 else x
 
 
 def module_for(operation: Json, adapter: Adapter, shared: bool) -> nn.Module:
@@ -65,6 +68,10 @@ def module_for(operation: Json, adapter: Adapter, shared: bool) -> nn.Module:
     shape = dimensions(operation["inputs"][0])
     inputs = shape[0]
     outputs = dimensions(operation["output"])[0]
+    if kind == "conv2d" and adapter.precision == "bf16":
+        return bf16.Conv2d(inputs, outputs, *window(operation), bias=operation["bias"]).emulated(adapter.is_emulated)
+    if kind == "linear" and adapter.precision == "bf16":
+        return bf16.Linear(inputs, outputs, bias=operation["bias"]).emulated(adapter.is_emulated)
     if kind == "conv2d":
         return nn.Conv2d(inputs, outputs, *window(operation), bias=operation["bias"])
     if kind == "linear":
@@ -77,7 +84,7 @@ def module_for(operation: Json, adapter: Adapter, shared: bool) -> nn.Module:
         return nn.AdaptiveAvgPool2d(1)
     if kind == "batch_norm" and shared:
         return SharedBatchNorm(inputs)
-    if kind == "batch_norm" and adapter.channels_last and len(shape) == 3:
+    if kind == "batch_norm" and adapter.channels_last and adapter.device.type == "cpu" and len(shape) == 3:
         return ChannelsLastBatchNorm(inputs)
     if kind == "batch_norm":
         norm = nn.BatchNorm2d(inputs) if len(shape) == 3 else nn.BatchNorm1d(inputs)

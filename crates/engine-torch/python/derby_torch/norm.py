@@ -61,20 +61,24 @@ class Normalise(torch.autograd.Function):
 
 
 class ChannelsLastBatchNorm(BatchNorm):
-    """Takes its statistics with `mean`, which sums in a tree.
+    """Takes its statistics for each column of the images apart, and then pools them.
 
     With channels last, PyTorch's kernel for the CPU keeps one float32 sum for a channel. On a ResNet's images its
-    outputs can then be wrong in the third decimal. A short sum is left to that kernel, which is quicker.
+    outputs can then be wrong in the third decimal. A short sum is left to that kernel, and so is bf16, whose own
+    rounding is coarser.
     """
 
     LONGEST_PLAIN_SUM = 2**15
 
     def in_training(self, x: Tensor) -> Tensor:
-        if x.numel() <= self.LONGEST_PLAIN_SUM * x.shape[1]:
+        samples, channels, rows, _ = x.shape
+        if x.numel() <= self.LONGEST_PLAIN_SUM * channels or x.dtype != torch.float32:
             return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, MOMENTUM, EPSILON)
         with torch.no_grad():
-            mean = x.mean([0, 2, 3])
-            variance = F.mse_loss(x, mean.view(-1, 1, 1).expand_as(x), reduction="none").mean([0, 2, 3])
+            by_column = torch.batch_norm_update_stats(x.permute(0, 2, 3, 1).reshape(samples * rows, -1), None, None, 0)
+            means, variances = (statistic.view(-1, channels) for statistic in by_column)
+            mean = means.mean(0)
+            variance = (variances + (means - mean) ** 2).mean(0)
         self.track(mean, variance, x.numel() // len(mean))
         y: Tensor = Normalise.apply(x, self.weight, self.bias, mean, variance)  # type: ignore[no-untyped-call]
         return y
@@ -118,6 +122,7 @@ class SharedBatchNorm(BatchNorm):
     split: Split
 
     def in_training(self, x: Tensor) -> Tensor:
+        dtype, x = x.dtype, x.float()
         split, others = self.split, [0, *range(2, x.dim())]
         per_channel = [-1] + [1] * (x.dim() - 2)
         own_mean = x.mean(others)
@@ -130,4 +135,4 @@ class SharedBatchNorm(BatchNorm):
         self.track(mean, variance, split.batch_size * x.shape[2:].numel())
         scale = self.weight * torch.rsqrt(variance + EPSILON)
         shift = self.bias + (own_mean - mean) * scale
-        return torch.addcmul(shift.view(per_channel), centred, scale.view(per_channel))
+        return torch.addcmul(shift.view(per_channel), centred, scale.view(per_channel)).to(dtype)

@@ -13,8 +13,10 @@ from typing import Union
 import torch
 from torch import Tensor
 
+from .adapter import Adapter
 from .channel import Json
 from .errors import Failure
+from .weights import flattened
 
 Scalar = Union[float, Tensor]
 
@@ -79,3 +81,38 @@ class Optimizer:
         direction = moved.add(eps).sqrt_().div_(square.add(eps).sqrt_()).mul_(gradient)
         moved.mul_(rho).addcmul_(direction, direction, value=1 - rho)
         return direction
+
+
+class FusedOptimizer(Optimizer):
+    """SGD and Adam through the kernels of `torch.optim`'s `fused=True`, which pass over memory once.
+
+    Those for the CPU walk each tensor's memory in order, whatever its strides, so they are given flat views.
+    """
+
+    def __init__(self, config: Json, weights: list[Tensor], channels_last: bool) -> None:
+        super().__init__(config, weights)
+        self._channels_last = channels_last
+        self._flat = [self._flattened([weight.detach() for weight in weights]), *map(self._flattened, self.slots)]
+
+    def scalars(self, step: int, rate: float) -> list[float]:
+        return [rate, step + 1]
+
+    def update(self, gradients: Sequence[Tensor], scalars: Tensor) -> None:
+        config, (weights, *slots), gradients = self._config, self._flat, self._flattened(gradients)
+        settings: Json = {"lr": scalars[0].item(), "weight_decay": config["weight_decay"], "maximize": False}
+        if self._kind == "sgd":
+            settings.update(momentum=config["momentum"], dampening=0, nesterov=config["nesterov"], is_first_step=False)
+            torch._fused_sgd_(weights, gradients, slots[0] if slots else [], **settings)
+        else:
+            settings.update(beta1=config["betas"][0], beta2=config["betas"][1], eps=config["eps"], amsgrad=False)
+            kernel = torch._fused_adamw_ if config["decoupled"] else torch._fused_adam_
+            kernel(weights, gradients, slots[0], slots[1], [], [scalars[1]] * len(weights), **settings)
+
+    def _flattened(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [flattened(tensor, self._channels_last) for tensor in tensors]
+
+
+def optimizer_for(config: Json, weights: list[Tensor], adapter: Adapter) -> Optimizer:
+    if adapter.fuses_updates and config["type"] in ("sgd", "adam"):
+        return FusedOptimizer(config, weights, adapter.channels_last)
+    return Optimizer(config, weights)

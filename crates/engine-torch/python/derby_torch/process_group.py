@@ -6,8 +6,9 @@ import contextlib
 import os
 import socket
 import sys
+from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from .adapter import Adapter
 from .errors import Failure, brief
@@ -101,18 +102,34 @@ class ProcessGroup:
 
     def all_reduce(self, tensor: Tensor) -> None:
         """Replaces a tensor with its sum over the ranks."""
-        with self._adapter.communicating():
-            try:
-                self._distributed.all_reduce(tensor)
-            except RuntimeError as error:
-                # NCCL and HCCL connect only at the first collective.
-                if not self._has_connected:
-                    raise self._could_not_join("", error) from error
-                raise Failure(
-                    f"Rank {self.rank.number} lost touch with the others ({brief(error)}). "
-                    "One of them has died or stalled: see its last output, and run `digit-derby doctor` on its host."
-                ) from error
+        with self._adapter.communicating(), self._explaining():
+            self._distributed.all_reduce(tensor)
         self._has_connected = True
+
+    def start_all_reduce(self, tensor: Tensor) -> Callable[[], None]:
+        """Does the same beside other work, and returns what waits for the sum. Only that wait is timed."""
+        with self._explaining():
+            work = self._distributed.all_reduce(tensor, async_op=True)
+
+        def wait() -> None:
+            with self._adapter.communicating(), self._explaining():
+                work.wait()
+            self._has_connected = True
+
+        return wait
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            # NCCL and HCCL connect only at the first collective.
+            if not self._has_connected:
+                raise self._could_not_join("", error) from error
+            raise Failure(
+                f"Rank {self.rank.number} lost touch with the others ({brief(error)}). "
+                "One of them has died or stalled: see its last output, and run `digit-derby doctor` on its host."
+            ) from error
 
     def leave(self) -> None:
         if self.rank.ranks > 1 and self._distributed.is_initialized():

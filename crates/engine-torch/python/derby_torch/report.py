@@ -27,6 +27,9 @@ class Card(NamedTuple):
     driver: str = ""
     # The name and version of each of the vendor's libraries.
     libraries: tuple[tuple[str, str], ...] = ()
+    precisions: tuple[str, ...] = ("float32",)
+    # Those of `precisions` that the hardware lacks.
+    emulated: tuple[str, ...] = ()
 
     def through(self, bridge: object) -> Card:
         """This card, labelled as a stand-in if the vendor's module that drives it declares itself one."""

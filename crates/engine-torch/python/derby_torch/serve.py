@@ -6,11 +6,14 @@ failure is `{"error": cause and cure}`, and its traceback goes to standard error
 
     probe    kind (hpu, cuda, ve or cpu), ve_offload, hurried (take an installed PyTorch's CPU on trust)
           -> python, installed, checks [{layer, status, finding, cure}] in the layers' order, and
-             devices [{index, name, hardware, detail, caution, stand_in, problem, driver, libraries}]. Takes no card.
+             devices [{index, name, hardware, detail, caution, stand_in, problem, driver, libraries, precisions,
+             emulated}]. Takes no card.
     copy  -> nothing. Copies a tensor between each pair of CUDA cards, and fails if one arrives corrupted.
-    acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload
+    acquire  kind, index, wrap (index modulo the cards visible), rank, ranks, local_rank, threads, one_host, ve_offload,
+             precision (float32, tf32 or bf16)
           -> the device as in `probe`, protocol (the version of these requests), room {card, host} (free bytes, each
-             null if unknown), and from rank 0 of several the port of its store. A busy card fails here.
+             null if unknown), and from rank 0 of several the port of its store. A busy card fails here, and so does
+             one without the precision.
     load     protocol, graph (input, operations, last_uses, optimizer, label_smoothing, and pixel_values: the input for
              each channel and byte), data (storage, images: their count, image: their shape, pad, is_whole_image),
              batch_size, saves_memory, address and port (of the store), members [{host, hardware}] (one for each rank)
@@ -36,7 +39,8 @@ A selection has five numbers for each sample (u32): its image, its label, and it
 image is a position in the set, or with the storage `drawn` the key of its pixels. With the storage `sent`, only the
 label counts, and the bytes of all the samples' windows follow.
 
-The device lab needs an `acquire` of one rank, and no `load`. Its matrices are square, row-major and f32.
+The device lab needs an `acquire` of one rank, and no `load`. Its matrices are square, row-major and f32, and its
+products are in the rank's precision.
 
     matrices  size, and perhaps the `rows` of a left matrix that has fewer; bytes: the left matrix, then the right
           -> nothing. Frees the earlier pair, keeps this one in ordinary host memory, and copies it to the device.
@@ -78,7 +82,7 @@ if TYPE_CHECKING:
     from .process_group import ProcessGroup
     from .trainer import Trainer
 
-PROTOCOL = 2
+PROTOCOL = 3
 # Each is a module with `probe` and `acquire`.
 KINDS = ("hpu", "cuda", "ve", "cpu")
 OPERATIONS = ("probe", "copy", "acquire", "load", "images", "set_state", "state", "train", "predict", "usage", "close")
@@ -135,8 +139,10 @@ class Server:
 
         rank = Rank(request["rank"], request["ranks"], request["local_rank"], request["one_host"])
         rank.export()
-        claim = Claim(request["kind"], request["index"], request["wrap"], rank.ranks, request["ve_offload"])
+        precision = request.get("precision", "float32")
+        claim = Claim(request["kind"], request["index"], request["wrap"], rank.ranks, request["ve_offload"], precision)
         self._adapter = vendor(claim.kind).acquire(claim)
+        self._adapter.choose_precision(precision)
         if request.get("threads"):
             importlib.import_module("torch").set_num_threads(request["threads"])
         self._group = ProcessGroup(rank, self._adapter)
@@ -164,6 +170,7 @@ class Server:
             self._group.join(request["address"], request["port"])
         if request["saves_memory"]:
             self._adapter.save_memory()
+        self._adapter.prepare_net(request["graph"])
         self._trainer = Trainer(request, self._adapter, self._group)
         return {"placement": self._trainer.placement()}
 

@@ -10,13 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .adapter import Adapter, Inputs, Work
+from .buckets import Buckets, bucket_ranges
 from .channel import Json
 from .errors import Failure
 from .graph import drops
 from .masks import Masks, mask_shape
 from .net import Net
 from .norm import SharedBatchNorm, Split
-from .optimizer import Optimizer
+from .optimizer import optimizer_for
 from .process_group import ProcessGroup
 from .samples import Samples, Selection
 from .weights import Weights
@@ -37,7 +38,10 @@ class Trainer:
         self.samples = Samples(request["data"], graph, adapter)
         inputs = Inputs([self.samples.shape, *map(mask_shape, self.dropouts)], request["batch_size"])
         self.weights = Weights(Net(graph, adapter, self.shared), inputs, adapter, self.shared)
-        self.optimizer = Optimizer(graph["optimizer"], self.weights.groups)
+        self.optimizer = optimizer_for(graph["optimizer"], self.weights.groups, adapter)
+        ranges = bucket_ranges([parameter.numel() for parameter in self.weights.parameters])
+        overlaps = self.shared and adapter.overlaps_sums and len(ranges) > 1
+        self.buckets = Buckets(self.weights, ranges, group) if overlaps else None
         self.communication_seconds = 0.0
         self._full_batch = Stepper(self, request["batch_size"])
         self._steppers = {request["batch_size"]: self._full_batch}
@@ -49,7 +53,8 @@ class Trainer:
         stages += [("dropout masks", place(masks.counters)) for masks in self._full_batch.masks[:1]]
         stages += [("forward and backward", net), ("loss", place(self.samples.pixel_values))]
         if self.shared and self.weights.gathered is not None:
-            stages += [(f"gradient sum ({self.adapter.backend})", place(self.weights.gathered))]
+            timing = f", {len(self.buckets.ranges)} buckets during the backward pass" if self.buckets else ""
+            stages += [(f"gradient sum ({self.adapter.backend}{timing})", place(self.weights.gathered))]
         stages += [("optimizer", place(self.weights.groups[0])), ("evaluation", net)]
         return [{"stage": stage, "device": device} for stage, device in stages]
 
@@ -164,12 +169,16 @@ class Stepper:
 
         if not trainer.shared or gathered is None:
             return capture(alone)
-        differentiate: Work = self._differentiate if self._norms else capture(self._differentiate)
-        update: Work = self._update if self._norms else capture(self._update)
+        is_eager = self._norms or trainer.buckets
+        differentiate: Work = self._differentiate if is_eager else capture(self._differentiate)
+        update: Work = self._update if is_eager else capture(self._update)
 
         def together(inputs: Sequence[Tensor]) -> Tensor | None:
             loss = differentiate(inputs[1:])
-            trainer.group.all_reduce(gathered)
+            if trainer.buckets:
+                trainer.buckets.finish()
+            else:
+                trainer.group.all_reduce(gathered)
             update(inputs[:1])
             return loss
 
@@ -181,11 +190,13 @@ class Stepper:
         logits = weights.model(*(tensor.to(adapter.device) for tensor in (images, *masks)))
         smoothing = self._trainer.label_smoothing
         loss = F.cross_entropy(logits.to(adapter.data_device), labels, reduction="sum", label_smoothing=smoothing)
-        weights.keep_gradients(torch.autograd.grad(loss, weights.parameters, self._loss_gradient))
+        gradients = torch.autograd.grad(loss, weights.parameters, self._loss_gradient)
+        if not self._trainer.buckets:
+            weights.keep_gradients(gradients)
         loss = loss.detach()
         adapter.end_stage()
         return loss
 
     def _update(self, inputs: Sequence[Tensor]) -> None:
-        self._trainer.optimizer.update(self._trainer.weights.gradients(), inputs[0])
+        self._trainer.optimizer.update(self._trainer.weights.take_gradients(), inputs[0])
         self._trainer.adapter.end_stage()

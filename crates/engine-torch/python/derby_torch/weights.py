@@ -13,21 +13,36 @@ from .adapter import Adapter, Inputs
 ALIGNMENT = 64
 
 
+def flattened(tensor: Tensor, channels_last: bool) -> Tensor:
+    """Lists a parameter's values, or its gradient's, in the order in which the parameter lies in memory."""
+    return (tensor.permute(0, 2, 3, 1) if channels_last and tensor.dim() == 4 else tensor).reshape(-1)
+
+
+def shaped(values: Tensor, like: Tensor, channels_last: bool) -> Tensor:
+    """Does the reverse of `flattened`, with the first of the values. It returns a view."""
+    values = values[: like.numel()]
+    if not channels_last or like.dim() != 4:
+        return values.view(like.shape)
+    outputs, inputs, rows, columns = like.shape
+    return values.view(outputs, rows, columns, inputs).permute(0, 3, 1, 2)
+
+
 class Weights:
     def __init__(self, net: nn.Module, inputs: Inputs, adapter: Adapter, shared: bool) -> None:
         names, trained = list(net.state_dict()), [name for name, _ in net.named_parameters()]
         sizes = [parameter.numel() for parameter in net.parameters()]
         self.model = adapter.compile(net, inputs)
+        self._channels_last = adapter.channels_last
         is_flat = sum(sizes) <= adapter.most_flat_parameters
         gaps = [-size % ALIGNMENT if is_flat else 0 for size in sizes]
         self._padding = [torch.zeros(gap, device=adapter.device) for gap in gaps] if is_flat else []
         self._sizes = [size + gap for size, gap in zip(sizes, gaps)]
         flat = torch.zeros(sum(self._sizes), device=adapter.device) if is_flat else None
         if flat is not None:
-            for name, size, piece in zip(trained, sizes, torch.split(flat, self._sizes)):
+            for name, piece in zip(trained, torch.split(flat, self._sizes)):
                 path, _, field = name.rpartition(".")
                 layer = self.model.get_submodule(path)
-                setattr(layer, field, nn.Parameter(piece[:size].view_as(getattr(layer, field))))
+                setattr(layer, field, nn.Parameter(shaped(piece, getattr(layer, field), self._channels_last)))
 
         # A vendor's compiler may have wrapped the net, and so lengthened the names.
         state = self.model.state_dict(keep_vars=True)
@@ -40,24 +55,34 @@ class Weights:
         self.groups = self.parameters if flat is None else [flat]
         # Where the gradients are put together, if anything needs them together.
         self.gathered = torch.zeros(sum(self._sizes), device=adapter.device) if is_flat or shared else None
-        self._loose: Sequence[Tensor] = []
+        self._gradients: Sequence[Tensor] = []
+        if self.gathered is not None:
+            self._gradients = [self.gathered] if is_flat else self._cut(self.gathered)
 
     def keep_gradients(self, gradients: Sequence[Tensor]) -> None:
         if self.gathered is None:
-            self._loose = gradients
-            return
-        pieces = [gradient.reshape(-1) for gradient in gradients]
-        if self._padding:
-            pieces = [piece for pair in zip(pieces, self._padding) for piece in pair if piece.numel()]
-        torch.cat(pieces, out=self.gathered)
+            self._gradients = gradients
+        else:
+            self.gather(range(len(gradients)), gradients)
 
-    def gradients(self) -> Sequence[Tensor]:
-        """One for each of `groups`."""
+    def gather(self, members: range, gradients: Sequence[Tensor]) -> Tensor:
+        """Copies the gradients of some neighbouring parameters into their part of `gathered`, and returns that."""
+        assert self.gathered is not None
+        pieces = [flattened(gradient, self._channels_last) for gradient in gradients]
+        if self._padding:
+            pairs = zip(pieces, self._padding[members.start : members.stop])
+            pieces = [piece for pair in pairs for piece in pair if piece.numel()]
+        part = self.gathered
+        if len(members) < len(self.parameters):
+            part = part[sum(self._sizes[: members.start]) : sum(self._sizes[: members.stop])]
+        return torch.cat(pieces, out=part)
+
+    def take_gradients(self) -> Sequence[Tensor]:
+        """One for each of `groups`. Those that are not gathered are let go, so that the next step has their memory."""
+        gradients = self._gradients
         if self.gathered is None:
-            return self._loose
-        if self.groups is not self.parameters:
-            return [self.gathered]
-        return [piece.view_as(like) for piece, like in zip(torch.split(self.gathered, self._sizes), self.parameters)]
+            self._gradients = []
+        return gradients
 
     @torch.no_grad()
     def write(self, values: Tensor) -> None:
@@ -94,7 +119,8 @@ class Weights:
         return [piece for piece, is_trained in zip(pieces, self._is_trained) if is_trained]
 
     def _per_parameter(self, groups: Sequence[Tensor]) -> Sequence[Tensor]:
-        if self.groups is self.parameters:
-            return groups
-        pieces = zip(torch.split(groups[0], self._sizes), self.parameters)
-        return [piece[: like.numel()].view(like.shape) for piece, like in pieces]
+        return groups if self.groups is self.parameters else self._cut(groups[0])
+
+    def _cut(self, flat: Tensor) -> list[Tensor]:
+        pieces = zip(torch.split(flat, self._sizes), self.parameters)
+        return [shaped(piece, like, self._channels_last) for piece, like in pieces]

@@ -115,6 +115,9 @@ fn agreement(contest: &Contest) -> Option<String> {
         Some(names) => Some(format!(
             "The losses do not agree: the first ones of {names} differ. A device computes wrongly, so its speed means nothing."
         )),
+        None if lanes.iter().any(|lane| matches!(lane.agreement, Agreement::AgreesLoosely(_))) => {
+            Some("The losses agree, with a looser tolerance for the lanes that are not in float32.".into())
+        }
         None => (lanes.iter().filter(|lane| lane.agreement == Agreement::Agrees).count() > 1)
             .then(|| "The losses agree: the lanes did the same arithmetic.".into()),
     }
@@ -129,6 +132,8 @@ fn doubts(lanes: &[&Lane]) -> impl Iterator<Item = String> {
     let doubts = [
         named(|lane| lane.device().is_some_and(|device| device.stand_in || device.software))
             .map(|names| format!("No real card, so its speed says nothing about one: {names}.")),
+        named(|lane| lane.device().is_some_and(|device| device.emulates(device.precision())))
+            .map(|names| format!("An emulated precision, so its speed says nothing about the real one: {names}.")),
         named(Lane::was_crowded)
             .map(|names| format!("Perhaps slowed by other work, since the host had more load than cores: {names}.")),
         named(|lane| lane.has_shared).map(|names| format!("Slowed by another lane on the same processor: {names}.")),

@@ -1,6 +1,6 @@
 //! How the figures were taken, and how to take them again.
 
-use derby_protocol::{Spread, repeats};
+use derby_protocol::{Precision, Spread, repeats};
 
 use crate::document::{Block, Section};
 use crate::figures;
@@ -8,7 +8,7 @@ use crate::lane::Lane;
 use crate::results::{Contest, Results};
 
 const TRAINING: &str = "Lanes that are ranked together trained the same spec on the same samples, from the same first \
-    weights, in 32-bit floats. Time is training plus evaluation, by the clock of the lane's own host; set-up and warm-up \
+    weights, in 32-bit floats unless a lane names another precision. Time is training plus evaluation, by the clock of the lane's own host; set-up and warm-up \
     are not on it. Images/s counts training alone. The losses agree if the first is within 0.001 of the others' and the \
     next four are within 0.02; later, each device's rounding drives them apart. A curve is that of the run with the \
     median time.";
@@ -25,8 +25,11 @@ const CERTIFICATION: &str =
 pub(super) fn section(results: &Results) -> Section {
     let mut section = Section::new("Method");
     let any = |has: fn(&Lane) -> bool| results.lanes.iter().any(has);
+    let trained = results.lanes.iter().filter(|lane| lane.has_trained());
+    let precisions = Precision::explain(trained.map(|lane| lane.typical.precision())).join(" ");
     let sentences = [
         (!results.contests.is_empty()).then_some(TRAINING),
+        Some(&*precisions).filter(|precisions| !precisions.is_empty()),
         any(|lane| !lane.typical.measurements.is_empty()).then_some(EXPERIMENTS),
         Some("A figure is the median of a lane's finished runs, with their range."),
         Some(Spread::RULE),

@@ -40,6 +40,7 @@ pub(crate) fn csv(results: &Results, earlier: Option<&Results>) -> String {
     headings.extend(OF_BASELINE.iter().filter(|_| earlier.is_some()));
     headings.extend(["device", "engine", "detail", "notes", "certification"]);
     headings.extend(OF_HOST.map(|(heading, _)| heading).into_iter().chain(["libraries", "load", "spec_digest"]));
+    headings.push("precision");
     let mut rows = vec![headings.into_iter().map(str::to_owned).collect::<Vec<_>>()];
     let race = [results.name().unwrap_or_default(), &results.dates().unwrap_or_default()].map(text);
     let pairs = earlier.map(|earlier| baseline::pair(&results.lanes, &earlier.lanes));
@@ -162,6 +163,7 @@ fn description(results: &Results, lane: &Lane) -> Vec<String> {
     cells.push(facts::libraries(&lane.hosts));
     cells.push(facts::load(&lane.hosts).map(|load| load.median.to_string()).unwrap_or_default());
     cells.push(lane.work().map(|[spec, _]| spec.into()).unwrap_or_default());
+    cells.push(lane.device().map(|device| device.precision().to_string()).unwrap_or_default());
     cells.iter().map(|cell| text(cell)).collect()
 }
 

@@ -54,7 +54,7 @@ fn gather(races: Overview, address: &str, run: &str, alone: bool) -> Option<Race
             let is_rival = !alone && (summary.device != chosen.device || agent.link.address != address);
             if is_chosen || is_rival && lanes.iter().all(|lane| lane.name != name) {
                 let index = offers.iter().position(|offer| offer.lane == name).unwrap_or(offers.len() + lanes.len());
-                let offered = agent.devices().iter().find(|device| device.id == summary.device).cloned();
+                let offered = Device::select(agent.devices(), &summary.device).ok();
                 let placement = Placement::on(agent, offered.unwrap_or_else(|| Device::new(&summary.device, "", "")));
                 lanes.push(Lane {
                     launch: Launch::Accepted,

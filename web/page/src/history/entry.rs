@@ -35,8 +35,9 @@ impl Entry {
         let first = race.spec.as_ref().and_then(|spec| spec["init"].as_str());
         let mut lanes = Vec::<String>::new();
         for run in &race.lanes {
-            if !lanes.iter().any(|known| known == lane_name(&run.lane)) {
-                lanes.push(run.lane.clone());
+            let name = run.labelled_name();
+            if !lanes.iter().any(|known| known == lane_name(&name)) {
+                lanes.push(name);
             }
         }
         Self {

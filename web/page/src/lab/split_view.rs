@@ -43,6 +43,7 @@ pub(super) fn results(race: &Race, split: &Split, headings: Html, send: &Callbac
     let points = split.points();
     let verdict = split.verdict().filter(|_| !race.is_live());
     let names = [0, 1].map(|half| race.lanes[half].name.as_str());
+    let exactness = race.lanes.iter().map(|lane| lane.record.precision()).max().unwrap_or_default().exactness();
     let curve = |label: String, colour: usize, seconds: &dyn Fn(&SplitPoint) -> Option<f64>| {
         let place = |point| Some([SplitPoint::percent(point, 0), 1e3 * seconds(point).filter(|&time| time > 0.0)?]);
         Curve { label, style: LineStyle::Lane(colour), points: points.iter().filter_map(place).collect() }
@@ -79,7 +80,7 @@ pub(super) fn results(race: &Race, split: &Split, headings: Html, send: &Callbac
                 <p class="finding">{ verdict.in_words(names) }</p>
             }
             if let Some(&SplitPoint { side, .. }) = points.first() {
-                <p>{ format!("The matrices are {side}×{side}, and the first device is {}. Every share was checked, and is exact.", names[0]) }</p>
+                <p>{ format!("The matrices are {side}×{side}, and the first device is {}. Every share was checked, and {exactness}.", names[0]) }</p>
             }
             <div class="charts">
                 { view("split-chart", "Time for the product", together) }

@@ -38,6 +38,7 @@ impl Imported {
             }
             Repeats { runs, records, comparison }
         });
+        file.lanes.iter_mut().for_each(|log| log.lane = log.labelled_name());
         Self {
             commands: std::mem::take(&mut file.commands),
             certifications: std::mem::take(&mut file.certifications),

@@ -231,12 +231,16 @@ impl Race {
 
     /// Says who won, by the rule that the terminal and the reports have too. Its numbers are positions in `lanes`.
     pub(crate) fn verdict(&self) -> Verdict {
+        self.with_comparison(Comparison::verdict).unwrap_or(Verdict::NoContest)
+    }
+
+    /// Reads something off the comparison of its lanes, which it has once it is over.
+    pub(crate) fn with_comparison<T>(&self, read: impl FnOnce(&Comparison) -> T) -> Option<T> {
+        let runs = || self.lanes.iter().map(|lane| (&*lane.name, &lane.record)).collect::<Vec<_>>();
         match &self.imported.repeats {
-            _ if self.is_live() => Verdict::NoContest,
-            Some(repeats) => repeats.comparison.verdict(),
-            None => {
-                Comparison::of(&self.lanes.iter().map(|lane| (&*lane.name, &lane.record)).collect::<Vec<_>>()).verdict()
-            }
+            _ if self.is_live() => None,
+            Some(repeats) => Some(read(&repeats.comparison)),
+            None => Some(read(&Comparison::of(&runs()))),
         }
     }
 

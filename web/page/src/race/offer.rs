@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use derby_protocol::Device;
 use derby_protocol::catalogue::Recording;
 use derby_protocol::wire::{Queue, Role};
+use derby_protocol::{Device, Precision, SelectError};
 
 use super::placement::{Place, Placement};
 use crate::agents::{AgentsState, Connection, HOME, Host, WebGpu};
@@ -40,6 +40,8 @@ pub(crate) enum Unavailable {
     /// The lane's agent is not connected, with the cause and the cure.
     NoConnection(String),
     NoSuchDevice,
+    /// The device lacks the lane's precision, with the cause and the cure.
+    NoPrecision(String),
 }
 
 impl fmt::Display for Unavailable {
@@ -48,7 +50,7 @@ impl fmt::Display for Unavailable {
             Self::NoSimd => "This browser is too old for WebAssembly SIMD. Update it to train here.",
             Self::GpuNotProbed => "Looking for a GPU…",
             Self::InsecureRoom => "WebGPU needs a secure page. Press Use my GPU.",
-            Self::NoWebGpu(problem) | Self::NoConnection(problem) => problem,
+            Self::NoWebGpu(problem) | Self::NoConnection(problem) | Self::NoPrecision(problem) => problem,
             Self::NoTimestamps => "This WebGPU adapter lacks timestamp-query, which Burn needs to start. Use browser/gpu.",
             Self::NoRecording => "This site has no recording of this spec. The presets on a subset have one.",
             Self::NoAgent(Host::Site) => "No agent. For native speed, run digit-derby serve and open the link that it prints.",
@@ -80,6 +82,11 @@ impl Offer {
         self.lane.starts_with("browser/")
     }
 
+    /// Returns whether it is the lane `other` in another precision.
+    pub(crate) fn is_variant_of(&self, other: &Self) -> bool {
+        self.lane != other.lane && Precision::split(&self.lane).0 == other.lane
+    }
+
     /// Returns its device's ID, if that device is this agent's.
     pub(crate) fn device_on(self, agent: &str) -> Option<String> {
         let placement = self.placement.ok()?;
@@ -89,9 +96,14 @@ impl Offer {
     /// Returns whether it suits a first race.
     ///
     /// Burn and PyTorch on a CPU are second opinions, and several ranks would wait for their own devices' lanes.
+    /// Another precision than float32 is for the user to choose.
     pub(crate) fn is_ticked_by_default(&self) -> bool {
         self.placement.as_ref().is_ok_and(|Placement { device, .. }| {
-            !device.software && device.engine != "burn" && !device.id.contains("torch-cpu") && !device.id.contains('+')
+            !device.software
+                && device.precision().is_exact()
+                && device.engine != "burn"
+                && !device.id.contains("torch-cpu")
+                && !device.id.contains('+')
         })
     }
 }
@@ -110,8 +122,11 @@ pub(super) fn list(agents: &AgentsState, recording: &Option<Option<Recording>>, 
     for agent in &agents.known {
         let problem = agent.problem(&agents.browser.origin()).map(Unavailable::NoConnection);
         for (index, device) in agent.devices().iter().enumerate() {
-            let placement = problem.clone().map_or_else(|| Ok(Placement::on(agent, device.clone())), Err);
-            offer(agent.lane_name(&device.id), placement, agent.welcome.status.queues.get(index).copied());
+            for device in Precision::ALL.into_iter().filter_map(|precision| device.at(precision).ok()) {
+                let lane = agent.lane_name(&device.id);
+                let placement = problem.clone().map_or_else(|| Ok(Placement::on(agent, device)), Err);
+                offer(lane, placement, agent.welcome.status.queues.get(index).copied());
+            }
         }
     }
     if let Some(recording) = recording.clone() {
@@ -125,7 +140,7 @@ pub(super) fn list(agents: &AgentsState, recording: &Option<Option<Recording>>, 
     // Shows a visitor what an agent would add.
     let placeholder = agents.known.iter().all(|agent| agent.welcome.version == 0).then(|| format!("{HOME}/cpu"));
     for lane in placeholder.iter().chain(named) {
-        offer(lane.clone(), unlisted(agents, lane).ok_or_else(|| why_missing(agents, lane)), None);
+        offer(lane.clone(), unlisted(agents, lane).unwrap_or_else(|| Err(why_missing(agents, lane))), None);
     }
     offers
 }
@@ -159,11 +174,17 @@ fn browser_gpu(agents: &AgentsState, engine: BrowserEngine) -> Result<Placement,
 }
 
 /// Places a lane such as `agent/cuda:0+2`, which an agent does not list but can put together.
-fn unlisted(agents: &AgentsState, lane: &str) -> Option<Placement> {
+fn unlisted(agents: &AgentsState, lane: &str) -> Option<Result<Placement, Unavailable>> {
     agents.known.iter().filter(|agent| agent.connection == Connection::Connected).find_map(|agent| {
         let id = lane.strip_prefix(agent.label()).and_then(|rest| rest.strip_prefix('/'));
         let id = id.or((agent.name == HOME && lane.contains('/')).then_some(lane))?;
-        Some(Placement::on(agent, Device::select(agent.devices(), id).ok()?))
+        match Device::select(agent.devices(), id) {
+            Ok(device) => Some(Ok(Placement::on(agent, device))),
+            Err(error @ (SelectError::NoPrecision(_) | SelectError::UnknownPrecision(_))) => {
+                Some(Err(Unavailable::NoPrecision(format!("{error}."))))
+            }
+            Err(_) => None,
+        }
     })
 }
 

@@ -45,6 +45,10 @@ const TERMS: &[(&[&str], &str)] = &[
         &["parameter", "weight"],
         "The numbers inside the net that training adjusts. They start at random, and hold all that it learns.",
     ),
+    (
+        &["precision"],
+        "How many digits the arithmetic keeps. With tf32 or bf16 it keeps fewer than with the usual float32, which makes some cards several times as fast.",
+    ),
     (&["gradient"], "For each of the net's numbers, which way and how strongly it would change the loss."),
     (&["optimizer"], "The rule that decides how to change the net's numbers at each step, such as SGD or Adam."),
     (&["momentum"], "The share of the last step's direction that carries on into the next, as with a rolling ball."),

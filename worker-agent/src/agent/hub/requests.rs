@@ -1,9 +1,9 @@
 //! What clients ask of the hub.
 
-use derby_protocol::EventKind;
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::{Experiment, Rounds, Topic};
 use derby_protocol::wire::{Control, Reason, Refusal, Reply, Role, RunSummary};
+use derby_protocol::{EventKind, Precision};
 use derby_spec::{Plan, Spec};
 use serde_json::json;
 use tracing::info;
@@ -117,7 +117,10 @@ impl Hub {
             return Err(Refusal::new(Reason::Malformed, "Use 1 to 64 letters, digits, `-` or `_` as a run's ID."));
         }
         if let Some(known) = self.store.find(id)? {
-            let same_device = known.summary.device == device || device == "auto";
+            let same_device = known.summary.device == device
+                || Precision::split(device) == ("auto", Precision::split(&known.summary.device).1)
+                || device == "auto"
+                || devices::find(&self.devices(), device).is_ok_and(|found| found.id == known.summary.device);
             let same_job = serde_json::from_str(job.json).ok() == Some(known.summary.spec);
             return match known.client == caller.client && same_device && same_job {
                 true => Ok(()),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use derby_protocol::Device;
+use derby_protocol::{Device, Precision};
 use futures_util::future::try_join_all;
 
 use super::lane::{AgentAccess, Lane};
@@ -15,7 +15,7 @@ use crate::host::devices::{self, ProbeSettings};
 use crate::host::error::BadInput;
 use crate::host::machine;
 
-/// In place of a device's ID, this stands for every device that is no group.
+/// In place of a device's ID, this stands for every device that is no group. `all@bf16` is each that has bf16.
 const ALL: &str = "all";
 
 /// How often the agents are asked again, while a lane is waited for.
@@ -46,6 +46,11 @@ pub(crate) async fn resolve(settings: &RaceSettings, notify: fn(&str)) -> Result
         let agents = try_join_all(links.iter().map(|(name, access)| ask_agent(name, access))).await?;
         for (name, here) in names.iter().zip(&here) {
             let remote = find_remote(name, &agents).with_context(|| format!("lane {name}"))?;
+            if here.is_empty() && remote.is_empty() {
+                bail!(BadInput(format!(
+                    "lane {name}: no device has that precision; `digit-derby devices` lists theirs"
+                )));
+            }
             for lane in here.iter().cloned().chain(remote) {
                 let is_twin = |known: &Lane| known.name == lane.name || is_all(name) && is_same_device(known, &lane);
                 if !lanes.iter().any(is_twin) {
@@ -114,9 +119,13 @@ async fn ask_agent<'a>(name: &'a str, access: &AgentAccess) -> Result<NamedAgent
 
 /// Finds the lanes that a name stands for on this machine.
 fn find_here(name: &str, probe: &ProbeSettings) -> Result<Vec<Lane>, BadInput> {
-    Ok(match name {
+    Ok(match Precision::split(name) {
         _ if name.contains('/') => Vec::new(),
-        ALL => singles(&devices::all(probe), "").map(|device| lane(&device.id, device.clone(), None)).collect(),
+        (ALL, precision) => {
+            let offered = devices::all(probe);
+            let each = singles(&offered, "").filter_map(|device| device.at(precision).ok());
+            each.map(|device| lane(&device.id, device.clone(), None)).collect()
+        }
         _ => vec![lane(name, devices::choose(name, false, probe)?.candidates.remove(0), None)],
     })
 }
@@ -124,8 +133,12 @@ fn find_here(name: &str, probe: &ProbeSettings) -> Result<Vec<Lane>, BadInput> {
 /// Finds those on an agent, as `AGENT/ID`, or on a node that has joined one, as `NODE/ID` or `AGENT/NODE/ID`.
 fn find_remote(name: &str, agents: &[NamedAgent]) -> Result<Vec<Lane>, BadInput> {
     let Some((place, id)) = name.split_once('/') else {
-        let agents = agents.iter().filter(|_| name == ALL);
-        let lanes = agents.map(|agent| find_on(agent, &format!("{}/", agent.name), ALL));
+        let precision = Precision::split(name).1;
+        let may_have_it = |agent: &&NamedAgent| {
+            agent.devices.iter().all(|all| all.is_empty() || all.iter().any(|device| device.at(precision).is_ok()))
+        };
+        let agents = agents.iter().filter(|_| is_all(name)).filter(may_have_it);
+        let lanes = agents.map(|agent| find_on(agent, &format!("{}/", agent.name), name));
         return Ok(lanes.collect::<Result<Vec<_>, _>>()?.concat());
     };
     if let Some(agent) = agents.iter().find(|agent| agent.name == place) {
@@ -153,15 +166,17 @@ fn find_on(agent: &NamedAgent, prefix: &str, id: &str) -> Result<Vec<Lane>, BadI
     };
     let node = &id[..id.rfind('/').map_or(0, |slash| slash + 1)];
     let on_agent = |name: &str, device| lane(name, device, Some(agent.access.clone()));
+    let (plain, precision) = Precision::split(id);
+    let each = || devices::each_at(singles(offered, node), precision);
     Ok(match singles(offered, node).next() {
-        None if is_all(id) || !node.is_empty() || id == "auto" => {
+        None if is_all(id) || !node.is_empty() || plain == "auto" => {
             let which = node.strip_suffix('/').map(|node| format!(" named {node}")).unwrap_or_default();
             vec![absent(&name, format!("no node{which} has joined the agent {}", agent.name))]
         }
         _ if is_all(id) => {
-            singles(offered, node).map(|device| on_agent(&format!("{prefix}{}", device.id), device.clone())).collect()
+            each()?.iter().map(|device| on_agent(&format!("{prefix}{}", device.id), device.clone())).collect()
         }
-        Some(best) if id.strip_prefix(node) == Some("auto") => vec![on_agent(&name, best.clone())],
+        Some(_) if plain.strip_prefix(node) == Some("auto") => vec![on_agent(&name, each()?.remove(0))],
         _ => vec![on_agent(&name, devices::find(offered, id)?)],
     })
 }
@@ -175,7 +190,7 @@ fn singles<'a>(offered: &'a [Device], node: &'a str) -> impl Iterator<Item = &'a
 }
 
 fn is_all(name: &str) -> bool {
-    name.rsplit('/').next() == Some(ALL)
+    Precision::split(name).0.rsplit('/').next() == Some(ALL)
 }
 
 fn is_same_device(first: &Lane, second: &Lane) -> bool {

@@ -46,7 +46,7 @@ impl LabFlags {
 pub(crate) struct BenchFlags {
     #[command(flatten)]
     pub input: InputFlags,
-    /// A device, or several such as cuda:0+1, here or as NAME/ID. For `scaling`, a bare kind means all of its devices
+    /// A device, or several such as cuda:0+1 or cuda:0+1@bf16, here or as NAME/ID. For `scaling`, a bare kind means all of its devices
     #[arg(long, value_name = "ID", default_value = "auto")]
     pub device: String,
     #[command(flatten)]

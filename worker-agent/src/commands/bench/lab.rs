@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use derby_protocol::lab::{Crossover, Experiment, Measured, Topic};
 use derby_protocol::race::LaneLog;
-use derby_protocol::{Event, EventKind};
+use derby_protocol::{Event, EventKind, Precision};
 use indicatif::{BinaryBytes, HumanCount};
 use serde_json::{Value, json};
 
@@ -54,7 +54,7 @@ pub(super) async fn run(benchmark: Benchmark, spec: Option<Value>, flags: &LabFl
                 note_queue(&lane.name, &event.kind);
                 let line = match flags.json {
                     true => Some(json_line(&lane.name, event)),
-                    false => in_words(benchmark, &lane.name, &event.kind),
+                    false => in_words(benchmark, &lane.name, lane.device.precision(), &event.kind),
                 };
                 if let Err(error) = line.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")) {
                     written = Err(error);
@@ -88,7 +88,7 @@ fn crossovers(lanes: &[Lane], logs: &[LaneLog]) -> Vec<String> {
 }
 
 /// Rows are printed as they come, so the columns have fixed widths.
-fn in_words(benchmark: Benchmark, lane: &str, event: &EventKind) -> Option<String> {
+fn in_words(benchmark: Benchmark, lane: &str, precision: Precision, event: &EventKind) -> Option<String> {
     let row = |cells: &[&str]| cells.iter().map(|cell| format!("{cell:>14}")).collect::<String>();
     Some(match event {
         EventKind::Started(started) => {
@@ -101,6 +101,9 @@ fn in_words(benchmark: Benchmark, lane: &str, event: &EventKind) -> Option<Strin
         }
         EventKind::Measured(point) => row(&cells(benchmark, point).iter().map(String::as_str).collect::<Vec<_>>()),
         EventKind::Finished(_) if benchmark == Benchmark::Batch => String::new(),
+        EventKind::Finished(_) if benchmark == Benchmark::Matmul => {
+            format!("Every result was checked, and {}.\n", precision.exactness())
+        }
         EventKind::Finished(_) => "Every result was checked, and is exact.\n".into(),
         EventKind::Cancelled(notice) => format!("{}\n", printable(&notice.message)),
         other => format!("{} failed. {}\n", printable(lane), printable(other.closing_message()?)),

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use derby_protocol::race::LaneLog;
-use derby_protocol::{DeviceId, EventKind};
+use derby_protocol::{DeviceId, EventKind, Precision};
 use derby_spec::{Plan, Spec};
 use serde::Serialize;
 
@@ -76,7 +76,7 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
             rows.push(Row { fixed, ..single.clone() });
             continue;
         }
-        let id = devices::group_id(&stem, &indices[..count]);
+        let id = Precision::split(&flags.device).1.label(&devices::group_id(&stem, &indices[..count]));
         terminal::note(&format!("Training on {id} with a batch of {}", plan.batch_size()));
         inputs.plan = plan.clone();
         let mut events = Vec::new();
@@ -143,6 +143,7 @@ fn remote_members(flags: &BenchFlags) -> Result<(String, Vec<usize>)> {
         .iter()
         .filter_map(|lane| DeviceId::parse(lane.name.strip_prefix(place)?.strip_prefix('/')?).ok())
         .collect();
+    let id = Precision::split(id).0;
     let with_ranks = |id: &str| DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
     let best = || offered.iter().filter_map(|id| with_ranks(&id.stem)).min_by_key(|kind| kind.is_cpu());
     let kind = if id == "auto" { best() } else { with_ranks(id) }.ok_or_else(|| {
@@ -166,11 +167,12 @@ fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str,
     if let Some(Leader { launched, .. }) = leader {
         return Ok((launched.rank_device.kind.stem(), (0..launched.ranks).collect()));
     }
-    let id = if flags.device == "auto" { launch::best_kind_for_ranks(&flags.probe.settings()) } else { &flags.device };
+    let (id, precision) = Precision::split(&flags.device);
+    let id = if id == "auto" { launch::best_kind_for_ranks(&flags.probe.settings(), precision) } else { id };
     let kind = DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
     let kind = kind
         .ok_or_else(|| BadInput(format!("{id} cannot train with other ranks; use --device cuda, hpu or torch-cpu")))?;
-    devices::choose(id, false, &flags.probe.settings())?;
+    devices::choose(&precision.label(id), false, &flags.probe.settings())?;
     let indices = DeviceId::parse(id).ok().and_then(|id| id.indices).unwrap_or_else(|| {
         if kind.is_cpu() {
             (0..machine::cores().get().min(MOST_CPU_RANKS)).collect()

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::{Result, bail};
 use derby_protocol::lab::{Experiment, Topic};
 use derby_protocol::split::{Split, SplitPoint};
-use derby_protocol::{Event, EventKind};
+use derby_protocol::{Event, EventKind, Precision};
 
 use super::flags::LabFlags;
 use super::output::json_line;
@@ -62,12 +62,13 @@ pub(super) async fn run(flags: &LabFlags) -> Result<Exit> {
     let split = Split::of([&logs[0].record(), &logs[1].record()], logs[0].shared);
     flags.output.save("split", None, logs)?;
     if !flags.json && exit == Exit::Finished {
-        writeln!(io::stdout(), "{}", in_words(&split, lanes.map(|lane| lane.name.as_str())))?;
+        let coarsest = lanes[0].device.precision().max(lanes[1].device.precision());
+        writeln!(io::stdout(), "{}", in_words(&split, lanes.map(|lane| lane.name.as_str()), coarsest))?;
     }
     Ok(exit)
 }
 
-fn in_words(split: &Split, names: [&str; 2]) -> String {
+fn in_words(split: &Split, names: [&str; 2], precision: Precision) -> String {
     let points = split.points();
     let Some(verdict) = split.verdict() else { return "Too few shares were measured.".into() };
     let slowest = points.iter().map(|point| point.seconds).fold(0.0, f64::max);
@@ -90,9 +91,10 @@ fn in_words(split: &Split, names: [&str; 2]) -> String {
     let [first, second] = names.map(printable);
     format!(
         "\nA is {first} and B is {second}. They share the product of two {side}×{side} matrices.\n{}\n\
-         Every share was checked, and is exact.\n{}",
+         Every share was checked, and {exactness}.\n{}",
         terminal::table(&headings, points.iter().map(row)),
         verdict.in_words([&first, &second]),
         side = verdict.alone.side,
+        exactness = precision.exactness(),
     )
 }

@@ -2,7 +2,7 @@
 
 use derby_protocol::comparison::LaneSummary;
 use derby_protocol::race::{self, LaneLog, RaceFile};
-use derby_protocol::{EventKind, Record, Spread};
+use derby_protocol::{EventKind, Precision, Record, Spread};
 use indicatif::HumanCount;
 
 use super::output::table;
@@ -51,7 +51,8 @@ pub(crate) fn standings_table(race: &RaceFile) -> String {
     });
     let legend =
         comparison.has_repeats().then(|| "Figures are medians of the finished runs, with their ranges.".into());
-    let lines = notes.chain(legend).chain(comparison.verdict_in_words()).map(|line| printable(&line));
+    let precisions = Precision::explain(records.iter().map(Record::precision));
+    let lines = notes.chain(precisions).chain(legend).chain(comparison.verdict_in_words()).map(|line| printable(&line));
     [table(&headings, rows)].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
 }
 

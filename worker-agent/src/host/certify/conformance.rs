@@ -1,7 +1,7 @@
 //! The conformance cases, and the comparison of a run with the oracle's figures. `tests/conformance/conform.py` does the
 //! same for any command.
 
-use derby_protocol::{Device, Record};
+use derby_protocol::{Device, Precision, Record};
 use serde::Deserialize;
 
 /// Each case's name, spec and expected figures, which the build script lists.
@@ -28,13 +28,21 @@ struct Evaluation {
 
 /// Returns how far a device's losses may be off. A card's `exp` and `tanh` are looser than a processor's.
 pub(super) fn tolerance(device: &Device) -> f64 {
-    if device.hardware == "cpu" && !device.software { 5e-5 } else { 2e-4 }
+    match device.precision() {
+        Precision::Float32 if device.hardware == "cpu" && !device.software => 5e-5,
+        Precision::Float32 => 2e-4,
+        // Through text, since widening 0.1 would add digits to it.
+        loose => loose.tolerances()[1].to_string().parse().unwrap_or_default(),
+    }
 }
 
 impl Expected {
     /// Returns the first way in which a finished run differs.
+    ///
+    /// A run in another precision soon parts from float32, so only its first losses count, as in a race.
     pub(super) fn problem_with(&self, run: &Record, tolerance: f64) -> Option<String> {
-        let is_near = |got: f64, wanted: f64| (got - wanted).abs() <= tolerance * wanted.abs().max(1.0);
+        let is_within =
+            |got: f64, wanted: f64, tolerance: f64| (got - wanted).abs() <= tolerance * wanted.abs().max(1.0);
         let counts = [
             (
                 "parameters",
@@ -47,15 +55,24 @@ impl Expected {
         if let Some((what, got, wanted)) = counts.into_iter().find(|(_, got, wanted)| got != wanted) {
             return Some(format!("It had {got} {what} in place of {wanted}."));
         }
-        let mut losses = run.losses.iter().zip(&self.losses).enumerate();
-        if let Some((step, (got, wanted))) = losses.find(|(_, (got, wanted))| !is_near(f64::from(**got), **wanted)) {
-            return Some(format!("The loss at step {step} was {got} in place of {wanted}."));
+        let precision = run.precision();
+        let tolerances = match precision.is_exact() {
+            true => vec![tolerance; run.losses.len()],
+            false => precision.tolerances().map(f64::from).into(),
+        };
+        for (step, ((&got, &wanted), tolerance)) in run.losses.iter().zip(&self.losses).zip(tolerances).enumerate() {
+            if !is_within(got.into(), wanted, tolerance) {
+                return Some(format!("The loss at step {step} was {got} in place of {wanted}."));
+            }
+        }
+        if !precision.is_exact() {
+            return None;
         }
         let mut miscounts = 0;
         run.evaluations.iter().zip(&self.evaluations).find_map(|(got, wanted)| {
             miscounts += got.correct.abs_diff(wanted.correct);
             let is_same_test = (got.step, got.total) == (wanted.step, wanted.total);
-            (!is_same_test || !is_near(got.loss, wanted.loss) || miscounts > MOST_MISCOUNTS).then(|| {
+            (!is_same_test || !is_within(got.loss, wanted.loss, tolerance) || miscounts > MOST_MISCOUNTS).then(|| {
                 format!(
                     "The test after step {} had a loss of {} and {} of {} right, in place of {} and {} of {} after step {}.",
                     got.step, got.loss, got.correct, got.total, wanted.loss, wanted.correct, wanted.total, wanted.step

@@ -1,10 +1,10 @@
 //! From `--device` to the devices that a run may use.
 
-use derby_protocol::{Device, DeviceId, SelectError};
+use derby_protocol::{Device, DeviceId, Precision, SelectError};
 use serde::{Deserialize, Serialize};
 
 use super::kind::DeviceKind;
-use super::offer::{all, find};
+use super::offer::{all, each_at, find};
 use super::survey::{Finding, ProbeSettings, glance, survey};
 use crate::host::error::BadInput;
 
@@ -36,6 +36,9 @@ impl Choice {
         let others = self.passed_over.join(" ");
         let opening = match self.asked.as_deref()? {
             "auto" => format!("auto chose {id}, the first usable of HPU, CUDA, VE, a hardware GPU and the CPU."),
+            asked if asked.starts_with("auto@") => {
+                format!("auto chose {id}, the first usable of HPU, CUDA and torch-cpu that has that precision.")
+            }
             _ if others.is_empty() => return None,
             asked => format!("Fell back from {asked} to {id}."),
         };
@@ -46,11 +49,19 @@ impl Choice {
 /// Probes only the kinds that can matter, so that `--device cpu` starts no other process.
 pub(crate) fn choose(id: &str, allow_fallback: bool, settings: &ProbeSettings) -> Result<Choice, BadInput> {
     let mut choice = Choice { candidates: Vec::new(), asked: Some(id.into()), passed_over: Vec::new() };
+    let (plain, precision) = Precision::split(id);
     let Some(kind) = DeviceKind::of(id) else {
-        if id != "auto" {
+        if plain != "auto" {
             return find(&all(settings), id).map(Choice::only);
         }
-        add_fallbacks(&mut choice, &survey(&down_to_cpu(DeviceKind::Hpu), settings));
+        if precision.is_exact() {
+            choice.asked = Some(plain.into());
+            add_fallbacks(&mut choice, &survey(&down_to_cpu(DeviceKind::Hpu), settings));
+        } else {
+            let kinds = [DeviceKind::Hpu, DeviceKind::Cuda, DeviceKind::TorchCpu, DeviceKind::Cpu];
+            add_fallbacks(&mut choice, &survey(&kinds, settings));
+            choice.candidates = each_at(&choice.candidates, precision)?;
+        }
         return Ok(choice);
     };
     let findings = if allow_fallback { survey(&down_to_cpu(kind), settings) } else { vec![glance(kind, settings)] };
@@ -73,7 +84,9 @@ pub(crate) fn choose(id: &str, allow_fallback: bool, settings: &ProbeSettings) -
         let named = choice.candidates.first().cloned();
         let mut rest = Choice { candidates: Vec::new(), asked: None, passed_over: Vec::new() };
         add_fallbacks(&mut rest, &findings);
-        choice.candidates.extend(rest.candidates.into_iter().filter(|device| Some(device) != named.as_ref()));
+        // A fallback keeps the precision if it can.
+        let rest = rest.candidates.into_iter().map(|device| device.at(precision).unwrap_or(device));
+        choice.candidates.extend(rest.filter(|device| Some(device) != named.as_ref()));
     }
     Ok(choice)
 }

@@ -27,7 +27,7 @@ impl DeviceKind {
 
     /// Returns the kind that a device's ID names, if there is one.
     pub(crate) fn of(id: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| id.split(':').next() == Some(kind.stem()))
+        Self::ALL.into_iter().find(|kind| id.split([':', '@']).next() == Some(kind.stem()))
     }
 
     /// Returns what this kind's IDs start with.

@@ -1,6 +1,6 @@
 //! The list of devices that a machine offers, and the look-up of an ID in such a list.
 
-use derby_protocol::{Device, SelectError};
+use derby_protocol::{Device, Precision, SelectError};
 
 use super::kind::DeviceKind;
 use super::survey::{Finding, ProbeSettings, survey};
@@ -34,9 +34,12 @@ pub(crate) fn group_id(stem: &str, indices: &[usize]) -> String {
     format!("{stem}:{}", indices.iter().map(usize::to_string).collect::<Vec<_>>().join("+"))
 }
 
-/// Finds the device that `id` names among those on offer. `auto` is the first.
+/// Finds the device that `id` names among those on offer. `auto` is the first that has the precision.
 pub(crate) fn find(devices: &[Device], id: &str) -> Result<Device, BadInput> {
-    let id = devices.first().filter(|_| id == "auto").map_or(id, |best| &best.id);
+    let (plain, precision) = Precision::split(id);
+    if plain == "auto" && !devices.is_empty() {
+        return Ok(each_at(devices, precision)?.remove(0));
+    }
     Device::select(devices, id).map_err(|error| {
         let ids: Vec<_> = devices.iter().map(|device| device.id.as_str()).collect();
         // A bare kind is named as it was typed.
@@ -51,4 +54,19 @@ pub(crate) fn find(devices: &[Device], id: &str) -> Result<Device, BadInput> {
             _ => error.to_string(),
         })
     })
+}
+
+/// Returns each of these devices that has a precision, in that precision. If none has it, the error says why.
+pub(crate) fn each_at<'a>(
+    devices: impl IntoIterator<Item = &'a Device>,
+    precision: Precision,
+) -> Result<Vec<Device>, BadInput> {
+    let mut devices: Vec<_> = devices.into_iter().collect();
+    let found: Vec<_> = devices.iter().filter_map(|device| device.at(precision).ok()).collect();
+    // The refusal of one of PyTorch's devices says most.
+    devices.sort_by_key(|device| device.engine != "pytorch");
+    match devices.first().filter(|_| found.is_empty()).and_then(|device| device.at(precision).err()) {
+        Some(error) => Err(BadInput(format!("no device there has {precision}: {error}"))),
+        None => Ok(found),
+    }
 }

@@ -57,7 +57,7 @@ pub(crate) fn measure(
             }
             let mut rank_device = setup::rank_device(kind, indices[0], setup.python.ve_offload);
             rank_device.threads = threads.get();
-            TorchWorkbench::open(&setup.python, &rank_device)
+            TorchWorkbench::open_at(&setup.python, &rank_device, device.precision())
         }),
         Err(error) => fail(&error.to_string(), &mut emit),
     }

@@ -1,6 +1,7 @@
 mod charts;
 mod controls;
 mod forecast;
+mod precision;
 mod rate;
 mod remote;
 mod snapshots;

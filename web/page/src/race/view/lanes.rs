@@ -1,5 +1,6 @@
 //! The Lanes card, where the user ticks the lanes of the next race.
 
+use derby_protocol::Precision;
 use yew::prelude::*;
 
 use super::wording;
@@ -8,13 +9,19 @@ use crate::race::offer::Offer;
 use crate::race::overview::Overview;
 use crate::ui::chart::LineStyle;
 use crate::ui::legend::swatch;
+use crate::ui::term;
 
 pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
+    let offers = races.offers();
+    // A lane that a link has named keeps a row of its own, which says why its device refuses it.
+    let is_folded =
+        |offer: &Offer, under: &Offer| offer.is_variant_of(under) && offer.placement.is_ok() == under.placement.is_ok();
     html! {
         <fieldset class="card" disabled={races.is_racing()}>
             <legend>{ "Lanes" }</legend>
-            for offer in races.offers() {
-                { lane(&offer, races.is_ticked(&offer), send) }
+            for offer in offers.iter().filter(|offer| !offers.iter().any(|other| is_folded(offer, other))) {
+                { lane(offer, races.is_ticked(offer), send) }
+                { precisions(races, offers.iter().filter(|other| is_folded(other, offer)).collect(), send) }
             }
             <label class="option">
                 <input type="checkbox" checked={races.race.all_at_once} onchange={send.reform(|_| RaceAction::ToggleAllAtOnce)} />
@@ -25,6 +32,30 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
             </label>
         </fieldset>
     }
+}
+
+/// Draws one line with a device's lanes in other precisions than float32, if it has any.
+fn precisions(races: Overview, offers: Vec<&Offer>, send: &Callback<RaceAction>) -> Option<Html> {
+    let choice = |offer: &Offer| {
+        let name = offer.lane.clone();
+        let onchange = send.reform(move |_| RaceAction::ToggleLane(name.clone()));
+        let precision = Precision::split(&offer.lane).1;
+        let is_emulated = offer.placement.as_ref().is_ok_and(|placement| placement.device.emulates(precision));
+        let words = format!("{precision}{}", if is_emulated { " (emulated)" } else { "" });
+        let checked = races.is_ticked(offer);
+        html! {
+            <label class="check">
+                <input
+                    type="checkbox" name="lane" value={offer.lane.clone()} aria-label={format!("{} in {words}", Precision::split(&offer.lane).0)}
+                    {checked} disabled={offer.placement.is_err() && !checked} {onchange}
+                />
+                { words }{ checked.then(|| swatch(LineStyle::Lane(offer.index))) }
+            </label>
+        }
+    };
+    (!offers.is_empty()).then(|| {
+        html! { <div class="precisions"><small>{ "Other " }{ term("precisions") }</small>{ for offers.into_iter().map(choice) }</div> }
+    })
 }
 
 fn lane(offer: &Offer, ticked: bool, send: &Callback<RaceAction>) -> Html {

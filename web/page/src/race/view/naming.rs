@@ -9,7 +9,7 @@ use crate::shell::BrowserEngine;
 /// Names lanes that stand side by side, each given by its ID and its place. Two that would sound alike also get their IDs.
 pub(crate) fn titles<'a>(lanes: impl Iterator<Item = (&'a str, Option<&'a Placement>)>) -> Vec<String> {
     let plain: Vec<_> = lanes
-        .map(|(id, placement)| (id, placement.map(|placement| in_words(id, placement)).unwrap_or_default()))
+        .map(|(id, placement)| (id, placement.map(|placement| with_precision(id, placement)).unwrap_or_default()))
         .collect();
     let title = |(id, words): &(&str, String)| match plain.iter().filter(|(_, other)| other == words).count() {
         _ if words.is_empty() => (*id).to_owned(),
@@ -35,6 +35,11 @@ pub(crate) fn phrase(race: &Race, lane: &Lane) -> String {
     let is_common_noun =
         ["Your browser", "This computer", "The server", "A recording"].iter().any(|ours| title.starts_with(ours));
     if is_common_noun { title[..1].to_lowercase() + &title[1..] } else { title }
+}
+
+fn with_precision(id: &str, placement: &Placement) -> String {
+    let (words, precision) = (in_words(id, placement), placement.device.precision());
+    if words.is_empty() || precision.is_exact() { words } else { format!("{words} in {precision}") }
 }
 
 fn in_words(id: &str, Placement { place, device, is_here }: &Placement) -> String {

@@ -1,7 +1,7 @@
 //! The table with a row for each lane.
 
 use derby_protocol::race::Standing;
-use derby_protocol::{Device, Record, Spread};
+use derby_protocol::{Device, Precision, Record, Spread};
 use yew::prelude::*;
 
 use super::{verdict, wording};
@@ -51,6 +51,9 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
             <p class="note">
                 { "Time is training plus evaluation. Lanes agree when their first five losses match; " }
                 { "later, each device's own rounding drives the curves apart." }
+                for words in Precision::explain(races.race.current.iter().flat_map(|race| &race.lanes).map(|lane| lane.record.precision())) {
+                    { format!(" {words}") }
+                }
             </p>
         </section>
     }

@@ -56,6 +56,9 @@ fn agreement(race: &Race) -> String {
             format!("The lanes do not agree: the first losses of {lanes} differ, so one of them computes wrongly.")
         }
         (_, Some(lanes), _) => format!("{lanes} had another spec or other data, and cannot be compared."),
+        _ if named(|agreement| matches!(agreement, Agreement::AgreesLoosely(_))).is_some() => {
+            "The lanes agree, with a looser tolerance for those that are not in float32.".into()
+        }
         (.., Some(_)) => "The lanes agree: they did the same arithmetic.".into(),
         _ => String::new(),
     }

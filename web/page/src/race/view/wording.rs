@@ -63,6 +63,12 @@ fn under_way(race: &Race) -> String {
 }
 
 fn outcome(races: Overview, race: &Race) -> String {
+    let name = |lane: usize| naming::phrase(race, &race.lanes[lane]);
+    let precisions = race.with_comparison(|comparison| comparison.precisions_in_words(name)).flatten();
+    result(races, race) + &precisions.map(|words| format!(" {words}")).unwrap_or_default()
+}
+
+fn result(races: Overview, race: &Race) -> String {
     let finished: Vec<_> = race.lanes.iter().filter(|lane| lane.state() == RunState::Finished).collect();
     let mut open = race.lanes.iter().filter(|lane| !lane.has_ended());
     match (race.verdict(), finished.as_slice()) {
