@@ -49,3 +49,21 @@ def test_a_folder_that_cannot_be_made_is_refused_before_the_run(user):
     assert "--tensorboard" in user.refusal(
         "train", user.spec(SPEC), "--device", "cpu", "--tensorboard", "spec.json/logs"
     )
+
+
+def test_a_resumed_run_is_one_curve_without_the_steps_that_were_done_twice(user):
+    spec = SPEC | {"epochs": 300}
+    keep = ["--checkpoint", "run.ckpt", "--resume", "run.ckpt", "--tensorboard", "logs"]
+    # The first part stops at a checkpoint. The second dies without one, so the third does its steps again.
+    for end in ("terminate", "kill"):
+        with user.start("train", user.spec(spec), "--device", "cpu", "--json", *keep) as run:
+            evaluations = (event for event in map(json.loads, run.stdout) if event["type"] == "evaluated")
+            next(evaluations)
+            getattr(run, end)()
+            run.stdout.read()
+    user.train(spec, *keep)
+    assert [path.name for path in (user.folder / "logs").iterdir()] == ["cpu"]
+    reader = EventAccumulator(str(user.folder / "logs/cpu"))
+    whole = user.train(spec)
+    assert dict(scalars(reader, "train/loss")) == pytest.approx(dict(enumerate(losses(whole))))
+    assert [step for step, _ in scalars(reader, "val/loss")] == list(range(4, 1201, 4))

@@ -113,7 +113,7 @@ def refuse_old_python(read_ahead: bytes, requests: int, replies: int) -> None:
 
 def main() -> None:
     # Ctrl-C, `scancel` and a hang-up are the binary's to handle: it ends the run between chunks.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     sources = json.loads(sys.stdin.buffer.readline().decode("utf-8"))

@@ -12,6 +12,7 @@ use derby_protocol::{Event, EventKind};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::parts;
 use crate::host::error::BadInput;
 use crate::host::text;
 
@@ -32,7 +33,10 @@ pub(super) fn read(paths: &[PathBuf], output: &Path) -> Result<RaceFile, BadInpu
             }
         }
     };
-    Ok(RaceFile::merge(paths.iter().map(read).collect::<Result<Vec<_>, _>>()?))
+    let mut races = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    let mut all = RaceFile::new(Vec::new());
+    all.lanes = parts::join(races.iter_mut().flat_map(|race| std::mem::take(&mut race.lanes)).collect());
+    Ok(RaceFile::merge(races.into_iter().chain([all])))
 }
 
 fn text_of(path: &Path) -> std::io::Result<String> {
@@ -97,6 +101,7 @@ fn runs(text: &str, default_name: &str) -> Result<Vec<LaneLog>, String> {
             EventKind::failed("The log ends before the run does. Its job was killed, or is still going."),
         ));
     }
+    parts::drop_false_starts(&mut lanes);
     if lanes.is_empty() {
         Err("it has no events; make it with `digit-derby train SPEC --json`".into())
     } else {

@@ -11,7 +11,7 @@ use super::race_output::{Output, OutputFlags};
 
 #[derive(Args)]
 pub(super) struct MergeFlags {
-    /// A log of `train --json` or `race --json`, or a race file
+    /// A log of `train --json` or `race --json`, or a race file. The logs of a resumed run become one lane
     #[arg(value_name = "LOG", required = true)]
     logs: Vec<PathBuf>,
     #[command(flatten)]

@@ -18,6 +18,7 @@ mod join;
 mod link;
 mod logs;
 mod merge;
+mod parts;
 mod predict;
 mod race;
 mod race_output;

@@ -11,17 +11,18 @@ use derby_files::weights::with_details;
 use derby_protocol::event::Notice;
 use derby_protocol::{Event, EventKind};
 use derby_spec::Plan;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::exit::Exit;
-use super::flags::{DeviceFlags, InputFlags, ProbeFlags, TensorBoardFlags};
+use super::flags::{CheckpointFlags, DeviceFlags, InputFlags, ProbeFlags, TensorBoardFlags};
 use super::runtime;
 use super::terminal::{self, RunDisplay, note};
+use crate::host::checkpoint_file::CheckpointFile;
 use crate::host::devices::Choice;
 use crate::host::engines::Setup;
 use crate::host::inputs::Inputs;
 use crate::host::launch::{self, Role};
-use crate::host::runner::ForegroundRun;
+use crate::host::runner::{Checkpoints, ForegroundRun};
 use crate::host::{files, platform, signals};
 
 /// A launched run whose ranks take longer to set up says so.
@@ -49,6 +50,8 @@ pub(super) struct TrainFlags {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
+    checkpoint: CheckpointFlags,
+    #[command(flatten)]
     tensorboard: TensorBoardFlags,
     /// Print the run's events, one JSON object a line
     #[arg(long)]
@@ -59,7 +62,8 @@ pub(super) struct TrainFlags {
 
 pub(super) fn run(flags: &TrainFlags) -> Result<Exit> {
     let hardware = flags.devices.settings(&flags.probe);
-    let leader = match launch::role(&flags.device, &hardware, note)? {
+    let stop_flag = if flags.checkpoint.keeps_checkpoints() { signals::late_stop_flag } else { signals::stop_flag };
+    let leader = match launch::role_until(&flags.device, &hardware, note, stop_flag)? {
         Role::Follower => return Ok(Exit::Finished),
         Role::Leader(leader) => Some(leader),
         Role::Alone => None,
@@ -70,22 +74,66 @@ pub(super) fn run(flags: &TrainFlags) -> Result<Exit> {
         files::check_output(path, "--save")?;
     }
     let (choice, setup) = launch::prepare(&flags.device, flags.allow_fallback, &hardware, leader.as_deref())?;
-    runtime::block_on(train(flags, inputs, choice, setup))
+    let mut checkpoints = flags.checkpoint.open(&inputs.plan, flags.save.as_deref())?;
+    let trained = runtime::block_on(async {
+        let signal = platform::stop_signal()?;
+        // Its flag is not needed, but a second signal must end this process even while its output blocks.
+        stop_flag()?;
+        train(flags, inputs, choice, setup, &mut checkpoints, signal).await
+    });
+    let kept = checkpoints.file.map(CheckpointFile::close).transpose();
+    let exit = trained?;
+    if let Some((path, step)) = kept?.flatten().filter(|_| matches!(exit, Exit::Interrupted | Exit::Failed)) {
+        note(&format!("The checkpoint has the run at step {step}. To go on, use --resume {path:?}."));
+    }
+    Ok(exit)
 }
 
-async fn train(flags: &TrainFlags, inputs: Inputs, choice: Choice, setup: Setup) -> Result<Exit> {
-    let mut printer = Printer::new(flags, &inputs.plan);
-    let log = flags.tensorboard.logger()?;
-    let mut lane = String::new();
+async fn train(
+    flags: &TrainFlags,
+    inputs: Inputs,
+    choice: Choice,
+    setup: Setup,
+    checkpoints: &mut Checkpoints,
+    signal: impl Future<Output = ()>,
+) -> Result<Exit> {
+    let mut printer = Printer::new(flags, &inputs.plan)?;
     let details = inputs.details.clone().or_else(|| inputs.library.details_for(inputs.plan.spec()));
-    let mut signal = pin!(platform::stop_signal()?);
-    // Its flag is not needed, but a second signal must end this process even while its output blocks.
-    signals::stop_flag()?;
-    let mut run = ForegroundRun::start(inputs, choice, setup, flags.save.is_some())?;
+    let mut run = ForegroundRun::start(inputs, choice, setup, flags.save.is_some(), checkpoints)?;
+    let mut closing = follow(&mut run, &mut printer, signal).await;
+    let has_state = flags.checkpoint.keeps_checkpoints() && printer.lane.is_some();
+    if closing.is_none() && has_state {
+        closing = stop_at_checkpoint(&mut run, &mut printer).await;
+    }
+    let Some(closing) = closing else {
+        // First, since a launcher may kill this process before the device is released.
+        printer.print_cancelled();
+        // With a checkpoint, the run has had its time.
+        if has_state {
+            drop(run.finish().await)
+        } else {
+            run.stop().await
+        }
+        save(flags, None)?;
+        return printer.finish(Exit::Interrupted);
+    };
+    let exit = Exit::of_run(&closing.kind);
+    printer.print(closing);
+    save(flags, run.finish().await.map(|file| with_details(file, details.as_ref())))?;
+    printer.finish(exit)
+}
+
+/// Prints a run's events up to the closing one, which it returns. Returns `None` as soon as the run is to be stopped.
+async fn follow(
+    run: &mut ForegroundRun<'_>,
+    printer: &mut Printer<'_>,
+    signal: impl Future<Output = ()>,
+) -> Option<Event> {
+    let mut signal = pin!(signal);
     let mut slow_start = pin!(sleep(SILENT_SET_UP));
     let mut is_setting_up = run.ranks() > 1;
-    // Once the output is gone, only a file to save is worth training for.
-    while printer.output.is_ok() || flags.save.is_some() {
+    // Once the output is gone, only a file is worth training for.
+    while printer.output.is_ok() || printer.flags.save.is_some() || printer.flags.checkpoint.keeps_checkpoints() {
         let event = tokio::select! {
             biased;
             () = &mut signal => break,
@@ -101,22 +149,28 @@ async fn train(flags: &TrainFlags, inputs: Inputs, choice: Choice, setup: Setup)
         if matches!(event.kind, EventKind::Failed(_)) && timeout(SIGNAL_SPREAD, &mut signal).await.is_ok() {
             break;
         }
-        let exit = event.kind.is_closing().then(|| Exit::of_run(&event.kind));
-        if let EventKind::Started(started) = &event.kind {
-            lane.clone_from(&started.device.id);
+        if event.kind.is_closing() {
+            return Some(event);
         }
-        log(&lane, &event.kind);
         printer.print(event);
-        if let Some(exit) = exit {
-            save(flags, run.finish().await.map(|file| with_details(file, details.as_ref())))?;
-            return printer.finish(exit);
+    }
+    None
+}
+
+/// Lets a run end its step and hand over a checkpoint. Returns its closing event if it has finished or diverged instead.
+///
+/// A step that outlasts the grace is given up. The run has then taken a checkpoint just before it.
+async fn stop_at_checkpoint(run: &mut ForegroundRun<'_>, printer: &mut Printer<'_>) -> Option<Event> {
+    run.ask_to_stop();
+    let deadline = Instant::now() + signals::CHECKPOINT_GRACE;
+    loop {
+        let event = timeout_at(deadline, run.next_event()).await.ok()?;
+        match event.kind {
+            EventKind::Finished(_) | EventKind::Diverged(_) => return Some(event),
+            EventKind::Cancelled(_) | EventKind::Failed(_) => return None,
+            _ => printer.print(event),
         }
     }
-    // First, since a launcher may kill this process before the device is released.
-    printer.print_cancelled();
-    run.stop().await;
-    save(flags, None)?;
-    printer.finish(Exit::Interrupted)
 }
 
 fn save(flags: &TrainFlags, weights: Option<Vec<u8>>) -> Result<()> {
@@ -128,10 +182,15 @@ fn save(flags: &TrainFlags, weights: Option<Vec<u8>>) -> Result<()> {
     Ok(())
 }
 
-/// The output of a run's events, as JSON or for a person.
+type Logger = Box<dyn Fn(&str, &EventKind)>;
+
+/// The output of a run's events, as JSON or for a person, and for TensorBoard.
 struct Printer<'a> {
     flags: &'a TrainFlags,
     display: RunDisplay,
+    log: Logger,
+    /// The device's ID, once the run has started.
+    lane: Option<String>,
     /// The first failure of standard output.
     output: io::Result<()>,
     next_seq: usize,
@@ -139,16 +198,25 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(flags: &'a TrainFlags, plan: &Plan) -> Self {
-        Self { flags, display: RunDisplay::new(plan), output: Ok(()), next_seq: 0, steps: 0 }
+    fn new(flags: &'a TrainFlags, plan: &Plan) -> Result<Self> {
+        let log = Box::new(flags.tensorboard.logger()?);
+        Ok(Self { flags, display: RunDisplay::new(plan), log, lane: None, output: Ok(()), next_seq: 0, steps: 0 })
     }
 
     fn print(&mut self, event: Event) {
         self.next_seq = event.seq + 1;
+        if let EventKind::Started(started) = &event.kind {
+            self.lane = Some(started.device.id.clone());
+        }
+        (self.log)(self.lane.as_deref().unwrap_or_default(), &event.kind);
         match &event.kind {
             EventKind::Started(started) if self.flags.log_placement => {
                 let rows = started.placement.iter().map(|placed| vec![placed.stage.clone(), placed.device.clone()]);
                 note(&terminal::table(&["STAGE", "RUNS ON"], rows));
+            }
+            EventKind::Restored(restored) => {
+                self.steps = restored.step;
+                restored.moved.iter().filter(|_| self.flags.json).for_each(|moved| note(moved));
             }
             EventKind::Progress(progress) => self.steps += progress.losses.len(),
             _ => {}

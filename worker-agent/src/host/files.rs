@@ -70,6 +70,38 @@ pub(crate) fn replace(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result
     draft(&path, readers, bytes)?.persist(path).map(drop).map_err(|error| error.error)
 }
 
+/// Does the same for a file that is written again and again. What a kill leaves of a draft is named after the file.
+pub(crate) fn replace_again(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if is_special(path) {
+        return std::fs::write(path, bytes);
+    }
+    let path = resolved(path);
+    let prefix = draft_prefix(&path);
+    let mut builder = Builder::new();
+    builder.prefix(&prefix);
+    named_draft(builder, &path, Readers::Anyone, bytes)?.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Removes the drafts that [`replace_again`] has left.
+pub(crate) fn remove_drafts_of(path: &Path) {
+    let path = resolved(path);
+    let prefix = draft_prefix(&path);
+    let folder = path.parent().unwrap_or(&path);
+    for (name, _) in list(folder).filter(|(name, _)| name.starts_with(&prefix)) {
+        let _ = std::fs::remove_file(folder.join(name));
+    }
+}
+
+fn draft_prefix(path: &Path) -> String {
+    // A file's own name may be as long as a name can be.
+    format!(".draft-{:08x}-", crc32c::crc32c(path.file_name().unwrap_or_default().as_encoded_bytes()))
+}
+
+/// Says whether two paths lead to one file, which need not be there yet.
+pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
+    resolved(one) == resolved(other)
+}
+
 /// Leaves a file that is already there as it is.
 pub(crate) fn create_if_missing(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<()> {
     if path.exists() {
@@ -88,11 +120,18 @@ fn is_special(path: &Path) -> bool {
 
 /// Follows links, so that a link keeps pointing at the new contents.
 fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    let in_its_folder = || {
+        let whole = std::path::absolute(path).ok()?;
+        Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_its_folder).unwrap_or_else(|| path.to_owned())
 }
 
 fn draft(path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut builder = Builder::new();
+    named_draft(Builder::new(), path, readers, bytes)
+}
+
+fn named_draft(mut builder: Builder, path: &Path, readers: Readers, bytes: &[u8]) -> io::Result<NamedTempFile> {
     if readers == Readers::Anyone {
         platform::let_anyone_read(&mut builder);
     }

@@ -1,6 +1,9 @@
 //! What a command does when torchrun, mpirun or srun has started it several times.
 
+use std::io;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use derby_engine_torch::RankDevice;
@@ -40,6 +43,16 @@ pub(crate) struct Leader {
 /// Finds this process's role. Rank 0 returns when all ranks have arrived, and the others when it has let them go.
 /// `notify` gets what a waiting user should know.
 pub(crate) fn role(id: &str, settings: &DeviceSettings, notify: fn(&str)) -> Result<Role> {
+    role_until(id, settings, notify, signals::stop_flag)
+}
+
+/// Does the same. A rank other than 0 leaves by itself shortly after the flag that `stop_flag` returns is set.
+pub(crate) fn role_until(
+    id: &str,
+    settings: &DeviceSettings,
+    notify: fn(&str),
+    stop_flag: fn() -> io::Result<Arc<AtomicBool>>,
+) -> Result<Role> {
     let probe = &settings.probe;
     if settings.alone {
         return Ok(Role::Alone);
@@ -53,7 +66,7 @@ pub(crate) fn role(id: &str, settings: &DeviceSettings, notify: fn(&str)) -> Res
     let id = if id == "auto" { best_kind_for_ranks(probe, precision) } else { id };
     let (rank_device, local) = rank_device(id, &launcher, settings)?;
     if launcher.rank > 0 {
-        let stop = signals::stop_flag()?;
+        let stop = stop_flag()?;
         derby_ranks::follow(&launcher, &probe.python, &rank_device, &stop, notify)?;
         return Ok(Role::Follower);
     }

@@ -3,6 +3,7 @@
 pub(crate) mod blob;
 pub(crate) mod certificates;
 pub(crate) mod certify;
+pub(crate) mod checkpoint_file;
 pub(crate) mod classifier;
 pub(crate) mod devices;
 pub(crate) mod doctor;

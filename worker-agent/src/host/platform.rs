@@ -14,7 +14,7 @@ mod unix {
     use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
     use std::process::Command;
 
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
     use tokio::signal::unix::{SignalKind, signal};
 
     use super::*;
@@ -55,19 +55,20 @@ mod unix {
         file.permissions(PermissionsExt::from_mode(0o666));
     }
 
-    /// The signals that ask a process to stop.
-    pub(crate) const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
+    /// The signals that ask a process to stop. Schedulers send SIGUSR1 ahead of a job's time limit.
+    pub(crate) const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP, SIGUSR1];
 
-    /// Listens from now on, and resolves at the first SIGINT, SIGTERM or SIGHUP. Under `nohup` it leaves SIGHUP
-    /// ignored.
+    /// Listens from now on, and resolves at the first of those. Under `nohup` it leaves SIGHUP ignored.
     pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
+        let mut warning = signal(SignalKind::user_defined1())?;
         let hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
         Ok(async move {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                _ = warning.recv() => {}
                 Some(()) = async { hangup?.recv().await } => {}
             }
         })

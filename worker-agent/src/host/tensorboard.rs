@@ -10,12 +10,27 @@ use derby_protocol::EventKind;
 use prost::Message;
 
 use super::error::BadInput;
+use super::files;
+
+/// The `SessionStatus` of a process that starts to log.
+const SESSION_START: i32 = 1;
 
 /// A folder of logs, in which each lane gets a folder of its own.
 pub(crate) struct TensorBoard {
     folder: PathBuf,
     /// A lane whose file could not be written has `None`.
     lanes: HashMap<String, Option<File>>,
+    /// The lanes that keep checkpoints or go on from one, until their files are started.
+    parts: HashMap<String, Part>,
+}
+
+/// One process's part of a run.
+#[derive(Default)]
+struct Part {
+    name: Option<String>,
+    /// The name of the part that it goes on from.
+    after: Option<String>,
+    first_step: usize,
 }
 
 impl TensorBoard {
@@ -25,7 +40,7 @@ impl TensorBoard {
             let cause = error.kind();
             BadInput(format!("cannot write in {folder:?}: {cause}; give --tensorboard a folder that you can write to"))
         })?;
-        Ok(Self { folder: folder.into(), lanes: HashMap::new() })
+        Ok(Self { folder: folder.into(), lanes: HashMap::new(), parts: HashMap::new() })
     }
 
     /// Writes an event's scalars. A lane's first failure is returned, and ends its log but not its run.
@@ -33,6 +48,17 @@ impl TensorBoard {
         // A sweep can have more runs than a process may have open files.
         if event.is_closing() {
             self.lanes.remove(lane);
+        }
+        match event {
+            EventKind::Started(started) if started.part.is_some() => {
+                self.parts.insert(lane.into(), Part { name: started.part.clone(), ..Part::default() });
+            }
+            EventKind::Restored(restored) => {
+                let part = self.parts.entry(lane.into()).or_default();
+                part.after.clone_from(&restored.after);
+                part.first_step = restored.step;
+            }
+            _ => {}
         }
         let events = events_of(event);
         if events.is_empty() {
@@ -46,12 +72,31 @@ impl TensorBoard {
         Ok(())
     }
 
-    /// An earlier run keeps its folder, since TensorBoard would draw two runs in one folder as one curve.
-    fn start(&self, lane: &str) -> io::Result<File> {
+    fn start(&mut self, lane: &str) -> io::Result<File> {
+        let part = self.parts.remove(lane);
+        let folder = self.folder_of(lane, part.as_ref().and_then(|part| part.after.as_deref()))?;
+        let version = Event { wall_time: now(), file_version: Some("brain.Event:2".into()), ..Event::default() };
+        let Some(Part { name, first_step, .. }) = part else {
+            let file = File::create_new(folder.join(format!("events.out.tfevents.{:.0}.digit-derby", now())))?;
+            return append(file, &[version]);
+        };
+        // TensorBoard reads a folder's files in the order of their names.
+        let name = format!("events.out.tfevents.{:.6}.{}", now(), ending(name.as_deref().unwrap_or_default()));
+        // At this event it drops what an earlier part logged after its checkpoint, whose own evaluation stays.
+        let session_log = Some(SessionLog { status: SESSION_START });
+        let start = Event { wall_time: now(), step: first_step as i64 + 1, session_log, ..Event::default() };
+        append(File::create_new(folder.join(name))?, &[version, start])
+    }
+
+    /// An earlier run keeps its folder, since TensorBoard would draw two runs in one folder as one curve. A run that
+    /// goes on `after` a part on the same device gets that part's.
+    fn folder_of(&self, lane: &str, after: Option<&str>) -> io::Result<PathBuf> {
         let name = format!("{lane:.100}").replace(|c: char| !c.is_ascii_alphanumeric() && !"+_".contains(c), "-");
+        let has_part = |folder: &Path, part| files::list(folder).any(|(file, _)| file.ends_with(&ending(part)));
         let mut folder = self.folder.join(&name);
         for number in 2.. {
             match fs::create_dir(&folder) {
+                Err(_) if after.is_some_and(|part| has_part(&folder, part)) => break,
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     folder = self.folder.join(format!("{name}.{number}"))
                 }
@@ -61,9 +106,13 @@ impl TensorBoard {
                 }
             }
         }
-        let file = File::create_new(folder.join(format!("events.out.tfevents.{:.0}.digit-derby", now())))?;
-        append(file, &[Event { wall_time: now(), file_version: Some("brain.Event:2".into()), ..Event::default() }])
+        Ok(folder)
     }
+}
+
+/// Returns how the name of a part's file ends.
+fn ending(part: &str) -> String {
+    format!("digit-derby.{}", format!("{part:.32}").replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
 }
 
 /// The tags are those of Horovod's examples. A scalar's step is the number of steps that were done before it.
@@ -73,6 +122,7 @@ fn events_of(event: &EventKind) -> Vec<Event> {
         wall_time,
         step: step as i64,
         file_version: None,
+        session_log: None,
         summary: Some(Summary { value: vec![Value { tag: tag.into(), simple_value }] }),
     };
     match event {
@@ -115,6 +165,14 @@ struct Event {
     file_version: Option<String>,
     #[prost(message, optional, tag = "5")]
     summary: Option<Summary>,
+    #[prost(message, optional, tag = "7")]
+    session_log: Option<SessionLog>,
+}
+
+#[derive(Message)]
+struct SessionLog {
+    #[prost(int32, tag = "1")]
+    status: i32,
 }
 
 #[derive(Message)]

@@ -5,6 +5,7 @@ mod amendments;
 mod bench;
 mod blobs;
 mod chaos;
+mod checkpoints;
 mod commands;
 mod endings;
 mod guard;

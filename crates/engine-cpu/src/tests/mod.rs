@@ -1,5 +1,6 @@
 //! The engine under the real training loop, on real MNIST.
 
+mod checkpoints;
 mod conformance;
 mod edges;
 mod methods;

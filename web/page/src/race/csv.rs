@@ -19,9 +19,9 @@ pub(crate) fn rows(race: &str, lane: &str, record: &Record) -> impl Iterator<Ite
 }
 
 fn some_rows(start: &str, record: &Record, done: usize) -> String {
-    let mut evaluations = record.evaluations.iter().skip_while(|at| at.step <= done).peekable();
+    let mut evaluations = record.evaluations.iter().skip_while(|at| at.step <= record.first_step + done).peekable();
     let mut rows = String::new();
-    for (step, loss) in (done + 1..).zip(&record.losses[done..]).take(ROWS_AT_ONCE) {
+    for (step, loss) in (record.first_step + done + 1..).zip(&record.losses[done..]).take(ROWS_AT_ONCE) {
         // Whole numbers print several times as fast as a float with a precision.
         let microseconds = (1e6 * plot::seconds_at(record, step)) as u64;
         let _ = write!(rows, "{start},{step},{}.{:06},{loss},", microseconds / 1_000_000, microseconds % 1_000_000);

@@ -59,7 +59,7 @@ pub(crate) fn loss_points(record: &Record, plan: &Plan, along: XAxis) -> Vec<[f6
     let point = |done: usize| {
         let run = &record.losses[done.saturating_sub(width)..done];
         let mean = run.iter().map(|&loss| f64::from(loss)).sum::<f64>() / run.len() as f64;
-        [along.place(record, plan, done), mean.max(SMALLEST_LOSS)]
+        [along.place(record, plan, record.first_step.saturating_add(done)), mean.max(SMALLEST_LOSS)]
     };
     (1..=steps).step_by(width).chain(last).map(point).collect()
 }

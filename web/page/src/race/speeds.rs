@@ -47,7 +47,7 @@ impl Speeds {
     /// Takes the speed of a lane that has ended, if that was timed fairly. Returns whether it was.
     pub(super) fn add(&mut self, lane: &Lane, plan: &Plan) -> bool {
         let record = &lane.record;
-        let is_fair = !lane.shared && !record.slept && record.train_seconds >= LEAST_SECONDS;
+        let is_fair = !lane.shared && !record.slept && record.moved.is_none() && record.train_seconds >= LEAST_SECONDS;
         let placement = lane.placement.as_ref().filter(|placement| !matches!(placement.place, Place::Recording(_)));
         let speed = record.images_per_second().filter(|&speed| is_fair && speed > 0.0);
         let Some((placement, images_per_second)) = placement.zip(speed) else { return false };

@@ -9,7 +9,8 @@ use crate::race::{Lane, Overview};
 pub(super) fn candidates(races: Overview<'_>) -> Vec<(&Lane, Order)> {
     let Some(race) = races.race.current.as_ref().filter(|race| !race.is_live()) else { return Vec::new() };
     let order = |lane: &Lane| {
-        let Some(EventKind::Finished(end)) = lane.record.closing.as_ref().filter(|_| !lane.record.slept) else {
+        let counts = !lane.record.slept && lane.record.moved.is_none();
+        let Some(EventKind::Finished(end)) = lane.record.closing.as_ref().filter(|_| counts) else {
             return None;
         };
         match lane.agent() {

@@ -4,6 +4,7 @@
 
 mod agents;
 mod changes;
+mod checkpoint;
 mod data;
 mod devices;
 mod duration;
@@ -13,6 +14,7 @@ mod tensorboard;
 
 pub(super) use self::agents::AgentFlags;
 pub(super) use self::changes::ChangeFlags;
+pub(super) use self::checkpoint::CheckpointFlags;
 pub(super) use self::data::{ImportFlags, InputFlags};
 pub(super) use self::devices::{DeviceFlags, ProbeFlags};
 pub(super) use self::duration::duration;

@@ -72,6 +72,15 @@ impl RunDisplay {
         }
         let line = match kind {
             EventKind::Started(started) => introduction(&started),
+            EventKind::Restored(restored) => {
+                self.bar.set_position(restored.step as u64);
+                self.bar.reset_eta();
+                let moved = restored.moved.map(|moved| format!(" {}", printable(&moved))).unwrap_or_default();
+                match self.bar.length() == Some(restored.step as u64) {
+                    true => format!("The checkpoint has all {} steps done.{moved}", restored.step),
+                    false => format!("Going on from the checkpoint at step {}.{moved}", restored.step),
+                }
+            }
             EventKind::Progress(progress) => {
                 let mean = progress.losses.iter().sum::<f32>() / progress.losses.len() as f32;
                 self.bar.set_message(format!(
@@ -79,7 +88,7 @@ impl RunDisplay {
                     self.speed(),
                     self.record.usage_in_words().unwrap_or_default()
                 ));
-                self.bar.set_position(self.record.losses.len() as u64);
+                self.bar.set_position(self.record.steps() as u64);
                 return Ok(());
             }
             EventKind::Evaluated(evaluated) => format!(
@@ -116,13 +125,14 @@ impl RunDisplay {
             .map(|seconds| format!(" The ranks spent {seconds:.2} s of the training communicating."));
         let wait = record.data_wait_seconds.map(|seconds| format!(" It also waited {seconds:.2} s for data."));
         format!(
-            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}{}{}",
+            "Finished at {:.2}%: {:.2} s of training at {} images/s, and {:.2} s of evaluation.{target}{}{}{}",
             100.0 * record.accuracy().unwrap_or_default(),
             record.train_seconds,
             self.speed(),
             record.eval_seconds,
             communication.unwrap_or_default(),
-            wait.unwrap_or_default()
+            wait.unwrap_or_default(),
+            record.moved.as_ref().map(|moved| format!(" {}", printable(moved))).unwrap_or_default()
         )
     }
 }

@@ -9,11 +9,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::checkpoints::{Resumption, Schedule};
 use super::control::Instruction;
 use super::job::Job;
 use super::report::Report;
 use super::reporter::Reporter;
 use super::supervisor::Supervisor;
+use crate::host::checkpoint_file::CheckpointFile;
 use crate::host::devices::Choice;
 use crate::host::engines::Setup;
 use crate::host::inputs::{Inputs, LargeSet};
@@ -21,13 +23,22 @@ use crate::host::inputs::{Inputs, LargeSet};
 /// How long a run that was stopped may take to end its chunk and release its device. Then it is killed.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// Where a run goes on from, and where it keeps its checkpoints.
+pub(crate) struct Checkpoints {
+    /// The bytes of a checkpoint that fits the run.
+    pub resumed: Option<Vec<u8>>,
+    pub file: Option<CheckpointFile>,
+    pub every: Duration,
+}
+
 /// One run in a child process, whose events are read one at a time.
-pub(crate) struct ForegroundRun {
+pub(crate) struct ForegroundRun<'a> {
     ranks: usize,
     reports: mpsc::Receiver<Report>,
     /// What is left of the latest report.
     events: std::vec::IntoIter<Event>,
     weights: Option<Vec<u8>>,
+    checkpoint_file: Option<&'a mut CheckpointFile>,
     controls: mpsc::Sender<Instruction>,
     /// The sender whose drop kills the process.
     release: oneshot::Sender<()>,
@@ -36,9 +47,15 @@ pub(crate) struct ForegroundRun {
     _large_set: Option<LargeSet>,
 }
 
-impl ForegroundRun {
+impl<'a> ForegroundRun<'a> {
     /// Starts the run's process.
-    pub(crate) fn start(inputs: Inputs, choice: Choice, setup: Setup, keeps_weights: bool) -> Result<Self> {
+    pub(crate) fn start(
+        inputs: Inputs,
+        choice: Choice,
+        setup: Setup,
+        keeps_weights: bool,
+        checkpoints: &'a mut Checkpoints,
+    ) -> Result<Self> {
         let ranks = setup.launched.as_ref().map_or(1, |launched| launched.ranks);
         let job = Job {
             spec: inputs.plan.spec().to_value(),
@@ -52,13 +69,14 @@ impl ForegroundRun {
             large_set: inputs.large_set.as_ref().map(|set| set.path().into()),
             discards_weights: !keeps_weights,
             discards_confusions: true,
-            checkpoints: None,
-            resumption: super::Resumption::default(),
+            checkpoints: checkpoints.file.as_ref().map(|_| Schedule { every: checkpoints.every, is_for_user: true }),
+            resumption: Resumption { checkpoint: checkpoints.resumed.take(), ..Resumption::default() },
             has_checkpoint: false,
         };
         let blobs = inputs.given.into_iter().map(|(_, bytes)| bytes).collect();
         let (sender, reports) = mpsc::channel(1);
-        let (controls, received) = mpsc::channel(1);
+        // There is room for the answer to a checkpoint, and for each way of stopping.
+        let (controls, received) = mpsc::channel(3);
         let (release, released) = oneshot::channel();
         let program = std::env::current_exe()?;
         let supervisor = Supervisor { program, job, blobs, reporter: Reporter::new(String::new(), sender, 0) };
@@ -68,6 +86,7 @@ impl ForegroundRun {
             reports,
             events: Vec::new().into_iter(),
             weights: None,
+            checkpoint_file: checkpoints.file.as_mut(),
             controls,
             release,
             supervisor,
@@ -81,6 +100,8 @@ impl ForegroundRun {
     }
 
     /// Waits for the next event. The last is a closing one. No event is lost if the future is dropped.
+    ///
+    /// A checkpoint is written here, so the caller has had the events of all its steps.
     pub(crate) async fn next_event(&mut self) -> Event {
         loop {
             if let Some(event) = self.events.next() {
@@ -89,6 +110,10 @@ impl ForegroundRun {
             let Some(report) = self.reports.recv().await else {
                 return Event::new(0, EventKind::failed("The run vanished."));
             };
+            if let Some((bytes, file)) = report.checkpoint.zip(self.checkpoint_file.as_mut()) {
+                file.write(bytes);
+                let _ = self.controls.try_send(Instruction::Written);
+            }
             self.events = report.events.into_iter();
             self.weights = report.blob;
         }
@@ -101,10 +126,22 @@ impl ForegroundRun {
         self.weights
     }
 
-    /// Ends the run early, and discards its remaining events.
-    pub(crate) async fn stop(mut self) {
+    /// Asks the run to take a checkpoint and end, once its chunk of steps or its batch of tests is done.
+    pub(crate) fn ask_to_stop(&self) {
         let _ = self.controls.try_send(Instruction::Control(Control::Stop));
-        let _ = timeout(GRACE, async { while self.reports.recv().await.is_some() {} }).await;
+    }
+
+    /// Ends the run early, and discards its remaining events and checkpoints.
+    pub(crate) async fn stop(mut self) {
+        self.ask_to_stop();
+        let drain = async {
+            while let Some(report) = self.reports.recv().await {
+                if report.checkpoint.is_some() {
+                    let _ = self.controls.try_send(Instruction::Written);
+                }
+            }
+        };
+        let _ = timeout(GRACE, drain).await;
         self.finish().await;
     }
 }

@@ -15,6 +15,6 @@ mod watchdog;
 
 pub(crate) use self::background::{RunOptions, Runner};
 pub(crate) use self::checkpoints::Resumption;
-pub(crate) use self::foreground::ForegroundRun;
+pub(crate) use self::foreground::{Checkpoints, ForegroundRun};
 pub(crate) use self::report::{Report, confusion_digest};
 pub(crate) use self::turns::Turns;

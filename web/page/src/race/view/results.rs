@@ -132,6 +132,7 @@ fn rows(races: Overview, race: &Race, place: usize, standing: &Standing, again: 
                     if record.slept {
                         <span class="caution">{ " Its device slept, so it is not ranked." }</span>
                     }
+                    { for record.notes_on_resuming().map(|note| html! { <span class="caution">{ format!(" {note}") }</span> }) }
                 </td>
             </tr>
         </tbody>
