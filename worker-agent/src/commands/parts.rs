@@ -10,10 +10,13 @@ use derby_protocol::{Event, EventKind};
 ///
 /// A checkpoint can be resumed more than once. Each way that finished is then a lane, or else the one that got furthest.
 pub(super) fn join(lanes: Vec<LaneLog>) -> Vec<LaneLog> {
-    let by_name: HashMap<_, _> = (0..lanes.len()).rev().filter_map(|at| Some((name(&lanes[at])?, at))).collect();
+    let places = || (0..lanes.len()).rev();
+    // A lane that was joined before stands for its earlier parts too, unless their own logs are here.
+    let earlier = places().flat_map(|at| earlier_names(&lanes[at]).map(move |name| (name, at)));
+    let by_name: HashMap<_, _> = earlier.chain(places().filter_map(|at| Some((name(&lanes[at])?, at)))).collect();
     let parent = |&at: &usize| {
         let restored = restored(&lanes[at])?;
-        let parent = *by_name.get(restored.after.as_deref()?)?;
+        let parent = *by_name.get(restored.after.as_deref()?).filter(|&&parent| parent != at)?;
         // A log that is cut short cannot fill the gap.
         (steps(&lanes[parent]) >= restored.step).then_some(parent)
     };
@@ -55,6 +58,7 @@ fn splice<'a>(mut parts: impl Iterator<Item = &'a LaneLog>) -> LaneLog {
         let is_after = |event: &Event| match &event.kind {
             EventKind::Progress(progress) => progress.first_step >= restored.step,
             EventKind::Evaluated(evaluated) => evaluated.step > restored.evaluated_step,
+            EventKind::Restored(earlier) => earlier.step >= restored.step && earlier.after == restored.after,
             EventKind::Slept(_) => !restored.slept,
             other => other.is_closing(),
         };
@@ -82,6 +86,13 @@ fn started(lane: &LaneLog) -> Option<&Started> {
 
 fn name(lane: &LaneLog) -> Option<&str> {
     started(lane)?.part.as_deref()
+}
+
+fn earlier_names(lane: &LaneLog) -> impl Iterator<Item = &str> {
+    let later_events = lane.events.iter().skip(2);
+    later_events.filter_map(|event| {
+        if let EventKind::Restored(restored) = &event.kind { restored.after.as_deref() } else { None }
+    })
 }
 
 /// Returns where a part goes on from, unless it is its run's first.

@@ -23,7 +23,7 @@ impl Job {
         let layers = json!([{"type": "flatten"}, {"type": "dropout", "p": 0.2}, {"type": "linear", "units": 40}]);
         let data = json!({"synthetic": {"shape": [1, 4, 4], "classes": 40, "train": 30, "test": 8}});
         let changes =
-            json!({"version": 2, "layers": layers, "data": data, "batch_size": 8, "epochs": 150, "eval_every": 1});
+            json!({"version": 2, "layers": layers, "data": data, "batch_size": 8, "epochs": 200, "eval_every": 1});
         Self(train(&lenet(changes), &[]).0)
     }
 

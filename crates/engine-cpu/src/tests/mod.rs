@@ -1,6 +1,5 @@
 //! The engine under the real training loop, on real MNIST.
 
-mod checkpoints;
 mod conformance;
 mod edges;
 mod methods;

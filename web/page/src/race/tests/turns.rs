@@ -86,6 +86,16 @@ fn a_lane_that_slept_or_did_other_work_is_not_ranked() {
 }
 
 #[test]
+fn a_lane_that_went_on_elsewhere_is_not_ranked() {
+    let mut page = Page::open(ALL_LANES, false, false);
+    page.start();
+    (0..3).for_each(|lane| page.train(lane, "a", 2.3, 1.0));
+    page.emit(0, json!({"type": "restored", "moved": "It moved."}));
+    (0..3).for_each(|lane| page.finish(lane));
+    assert_eq!(page.ranking(), ["browser/burn", "agent/cpu"]);
+}
+
+#[test]
 fn every_agents_lane_is_submitted_at_once_unless_two_agents_share_a_machine() {
     for (host, states) in [("other", ["starting"; 3]), ("h", ["starting", "starting", "waiting"])] {
         let mut page = Page::open("#lanes=agent/cpu,agent/twin,lab/cpu", true, true);

@@ -1,17 +1,17 @@
 //! The loop's checkpoints: a run that goes on from one is the run that was never interrupted.
 
+use derby_dataset::{BUILT_IN, Dataset};
+use derby_engine_cpu::CpuEngine;
 use derby_protocol::resume::Reported;
 use derby_protocol::wire::Amendment;
 use derby_protocol::{Device, Event, EventKind, Record};
+use derby_spec::{Plan, Spec};
 use derby_training::{Checkpoint, Host, Occasion, Order, Resume};
 use serde_json::{Value, json};
 
-use super::prepare;
-use crate::CpuEngine;
-
 /// Two epochs of four steps, the last of them short, with evaluations after 3, 4, 6 and 8.
 fn spec() -> Value {
-    let mut spec: Value = serde_json::from_slice(&super::read("tests/conformance/moving.json")).unwrap();
+    let mut spec: Value = serde_json::from_str(include_str!("../../tests/conformance/moving.json")).unwrap();
     spec["version"] = 2.into();
     spec["data"] = json!({"synthetic": {"shape": [1, 8, 8], "classes": 10, "train": 14, "test": 8}});
     spec["batch_size"] = 4.into();
@@ -36,7 +36,8 @@ impl Keeper {
     }
 
     fn train(mut self, spec: &Value, device: &str, resume: Resume) -> Self {
-        let (plan, data) = prepare(spec.to_string());
+        let plan = Plan::among(Spec::read(spec.to_string()).unwrap(), BUILT_IN).unwrap();
+        let data = Dataset::synthetic(&plan);
         let mut engine = CpuEngine::new(&plan, &data, Device::new(device, "", ""), 1.try_into().unwrap()).unwrap();
         pollster::block_on(derby_training::run_from(&plan, &data, &mut engine, &mut self, 0.0, resume));
         self
