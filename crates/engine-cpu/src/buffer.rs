@@ -21,9 +21,25 @@ impl Buffer {
             .filter(|&padded| storage.try_reserve_exact(padded).is_ok());
         let padded =
             padded.ok_or_else(|| EngineError::new("Out of memory. Use a smaller net or a smaller `batch_size`."))?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(storage.spare_capacity_mut());
         storage.resize(padded, 0.0);
         let start = storage.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
         Ok(Self { storage, start, len: len as usize })
+    }
+}
+
+/// A large net streams through so much memory that looking up its small pages would cost several percent.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "a system call")]
+fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let bytes = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        // SAFETY: the pages lie within `memory`, and the advice changes none of their contents. A refusal does no harm.
+        unsafe { libc::madvise(start.add(skipped).cast(), bytes, libc::MADV_HUGEPAGE) };
     }
 }
 

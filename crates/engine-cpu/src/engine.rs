@@ -13,9 +13,6 @@ use crate::method::Method;
 use crate::threads::Threads;
 use crate::{channels_last, tiled};
 
-/// Forward FLOPs in a step for each thread. With fewer, threads spend longer meeting than working.
-const LEAST_FLOPS_A_THREAD: u64 = 1_000_000;
-
 /// While the weights are read or replaced, the loop and the engine hold this many more copies of them.
 const WEIGHT_COPIES: u64 = 3;
 
@@ -62,6 +59,10 @@ impl Trainer {
         })
     }
 
+    pub(crate) fn take_steps(&mut self, graph: &Graph, batches: Batches, steps: &[Step]) -> Vec<f32> {
+        on_either!(self, trainer => trainer.take_steps(graph, batches, steps))
+    }
+
     pub(crate) fn logits(&mut self, batch: Batch) -> Vec<f32> {
         on_either!(self, trainer => trainer.logits(batch))
     }
@@ -90,8 +91,8 @@ impl<'a> CpuEngine<'a> {
     /// Builds the engine. It uses at most `threads`: fewer when a batch is too little work to share. `device` names the hardware.
     pub fn new(plan: &'a Plan, data: &'a Dataset, device: Device, threads: NonZeroUsize) -> Result<Self, EngineError> {
         Self::check_memory(plan, threads)?;
-        let method = Method::of(&plan.spec().graph());
-        Self::with(method, Level::new(), plan, data, device, worthwhile_threads(plan, threads))
+        let (method, threads) = Method::with_threads(plan, dispatch!(Level::new(), simd => lanes(simd)), threads);
+        Self::with(method, Level::new(), plan, data, device, threads)
     }
 
     pub(crate) fn check_memory(plan: &Plan, threads: NonZeroUsize) -> Result<(), EngineError> {
@@ -103,8 +104,8 @@ impl<'a> CpuEngine<'a> {
     pub fn memory_needed(plan: &Plan, threads: NonZeroUsize) -> impl Fn(usize) -> u64 + use<> {
         let graph = plan.spec().graph();
         let lanes = dispatch!(Level::new(), simd => lanes(simd));
-        let threads = worthwhile_threads(plan, threads);
-        let own: Box<dyn Fn(usize) -> u64> = match Method::of(&graph) {
+        let (method, threads) = Method::with_threads(plan, lanes, threads);
+        let own: Box<dyn Fn(usize) -> u64> = match method {
             Method::Tiled => Box::new(tiled::Trainer::memory_needed(&graph, lanes, threads)),
             Method::ChannelsLast => Box::new(channels_last::Trainer::memory_needed(&graph, lanes, threads)),
         };
@@ -135,13 +136,17 @@ impl<'a> CpuEngine<'a> {
         let trainer = Trainer::new(method, level, &graph, plan.batch_size(), threads)?;
         let threads =
             NonZeroUsize::new(on_either!(&trainer, trainer => trainer.threads())).unwrap_or(NonZeroUsize::MIN);
-        let device = Self::describe(device, threads);
+        let mut device = Self::describe(device, threads);
+        let at_once = Threads::at_once(threads.get());
+        if at_once < threads.get() {
+            device.detail += &format!(" ({at_once} at a time)");
+        }
         Ok(Self { plan, graph, batches: Batches::new(plan, data), steps_done: 0, device, trainer })
     }
 
     fn take_steps(&mut self, steps: &[Step<'_>]) -> Vec<f32> {
         self.steps_done = steps.last().map_or(self.steps_done, |last| last.index + 1);
-        on_either!(&mut self.trainer, trainer => trainer.take_steps(&self.graph, self.batches, steps))
+        self.trainer.take_steps(&self.graph, self.batches, steps)
     }
 
     fn write_state(&mut self, state: &RunState) -> Result<(), EngineError> {
@@ -194,11 +199,6 @@ impl Engine for CpuEngine<'_> {
     async fn set_state(&mut self, state: &RunState) -> Result<(), EngineError> {
         self.write_state(state)
     }
-}
-
-fn worthwhile_threads(plan: &Plan, threads: NonZeroUsize) -> usize {
-    let worthwhile = plan.spec().flops().saturating_mul(plan.batch_size() as u64) / LEAST_FLOPS_A_THREAD;
-    worthwhile.clamp(1, threads.get().min(Threads::MOST_THREADS) as u64) as usize
 }
 
 fn instruction_set(level: Level) -> &'static str {

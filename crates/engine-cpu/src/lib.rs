@@ -4,6 +4,7 @@
 //! It has two ways of filling a vector: `tiled` puts samples in the lanes, and `channels_last` channels. `method` chooses
 //! by the net's shapes. Either way a step allocates nothing, and its result does not depend on which thread ran what.
 
+mod arithmetic;
 mod buffer;
 mod channels_last;
 mod engine;
@@ -18,6 +19,8 @@ mod threads;
 mod tiled;
 mod workbench;
 
+#[doc(hidden)]
+pub use arithmetic::{flop_per_image, peak_flops};
 pub use engine::CpuEngine;
 #[doc(hidden)]
 pub use group::Link;

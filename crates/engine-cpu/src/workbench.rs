@@ -74,13 +74,11 @@ impl Workbench for CpuWorkbench {
             let operands = [&left[rows.start * side..rows.end * side], &right[..]];
             dispatch!(level, simd => matrix::multiply(simd, [side, padded(side)], operands, scratch, result));
         };
-        Ok(Some(pool.enter(|| {
-            let began = Instant::now();
-            for _ in 0..repeats {
-                pool.each(bands, result, &|(rows, _)| rows.len() * padded(side), &band);
-            }
-            began.elapsed().as_secs_f64()
-        })))
+        let began = Instant::now();
+        for _ in 0..repeats {
+            pool.each(bands, result, &|(rows, _)| rows.len() * padded(side), &band);
+        }
+        Ok(Some(began.elapsed().as_secs_f64()))
     }
 
     async fn result(&mut self) -> Result<Vec<f32>, EngineError> {

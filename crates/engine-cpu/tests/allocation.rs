@@ -45,6 +45,8 @@ fn a_step_allocates_nothing() {
 
 fn channels_last() -> (Plan, Dataset) {
     let spec = include_str!("../../../tests/formats/spec-v2.json").replace("\"batch_size\": 16", "\"batch_size\": 64");
+    // Wide enough that a second thread pays.
+    let spec = spec.replace("\"channels\": 6", "\"channels\": 32");
     let plan = Plan::among(Spec::read(spec.replace("\"train\": 40", "\"train\": 64")).unwrap(), &[]).unwrap();
     let data = Dataset::synthetic(&plan);
     (plan, data)
@@ -80,7 +82,7 @@ fn check(plan: &Plan, data: &Dataset) {
             });
             counts.min()
         };
-        // A chunk itself allocates its list of losses, and whatever rayon needs to call the threads.
+        // A chunk itself allocates its list of losses.
         assert_eq!(allocations(&steps), allocations(&steps[..1]), "with {threads} threads");
     }
 }

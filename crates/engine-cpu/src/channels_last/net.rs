@@ -7,6 +7,7 @@ use derby_training::{Batch, EngineError};
 use fearless_simd::{Level, dispatch};
 
 use super::arena::{Arena, Slot};
+use super::lifetimes::Slots;
 use super::norm::Statistics;
 use super::pointwise::{self, Draws};
 use super::program::{Program, Purpose};
@@ -43,7 +44,7 @@ impl Net {
     /// Builds a net that only predicts, on one thread.
     pub(crate) fn for_inspection(level: Level, graph: &Graph, weights: &[f32]) -> Result<Self, EngineError> {
         let program = Program::new(graph, dispatch!(level, simd => lanes(simd)), Purpose::Inspection);
-        let capacity = (INSPECTED_FLOATS / program.sample_floats()).clamp(1, 64) as usize;
+        let capacity = (INSPECTED_FLOATS / program.slots.sample_floats()).clamp(1, 64) as usize;
         let mut net = Self::new(level, program, capacity, 1)?;
         net.model.import(weights);
         Ok(net)
@@ -58,7 +59,7 @@ impl Net {
                 parameters: Buffer::new(program.parameter_count() as u64)?,
                 running: vec![0.0; program.running_count()],
                 statistics,
-                arena: Arena::new(program.sample_floats(), capacity)?,
+                arena: Arena::new(program.slots.sample_floats(), capacity)?,
                 zeros: vec![0.0; program.largest_depth()],
                 spare: Buffer::new(program.spare_floats() as u64)?,
                 program,
@@ -66,14 +67,10 @@ impl Net {
         })
     }
 
-    /// Runs `work` with the threads awake.
-    pub(super) fn enter<R: Send>(
-        &mut self,
-        threads: &Threads,
-        work: impl FnOnce(&mut Model, &mut Workers) -> R + Send,
-    ) -> R {
+    /// Lends the model, and the workers that are to work on it.
+    pub(super) fn enter<R>(&mut self, threads: &Threads, work: impl FnOnce(&mut Model, &mut Workers) -> R) -> R {
         let Self { level, scratch, model } = self;
-        threads.enter(|| work(model, &mut Workers { level: *level, threads, scratch }))
+        work(model, &mut Workers { level: *level, threads, scratch, schedule: None })
     }
 
     /// Returns the logits in evaluation mode, as `[sample, class]`.
@@ -124,9 +121,9 @@ impl Model {
 
     /// Makes the net's input of some of a batch's samples.
     pub(super) fn gather(&mut self, workers: &mut Workers, batch: Batch, places: Range<usize>) {
-        let Program { layouts, values, pixel_values, .. } = &self.program;
+        let Program { layouts, slots, pixel_values, .. } = &self.program;
         let input = layouts[0];
-        let ([x], []) = self.arena.lend(places.len(), [values[0]], []);
+        let ([x], []) = self.arena.lend(places.len(), [slots.values[0]], []);
         workers.chunks([(x, input.size())], |sample, [x], scratch| {
             batch.read(places.start + sample, &mut scratch.bytes);
             if input.depth > input.shape.channels {
@@ -146,15 +143,15 @@ impl Model {
     pub(super) fn measure(&mut self, workers: &mut Workers, index: usize, samples: usize, sums: &mut ChannelSums) {
         let stage = &self.program.stages[index];
         if let Kernel::Norm(norm) = &stage.kernel {
-            let ([], [x]) = self.arena.lend(samples, [], [self.program.values[stage.input]]);
+            let ([], [x]) = self.arena.lend(samples, [], [self.program.slots.values[stage.input]]);
             norm.measure(workers, sums, x, &mut self.statistics[index]);
         }
     }
 
     /// Takes one stage forward.
     pub(super) fn forward(&mut self, workers: &mut Workers, index: usize, samples: usize, training: Option<Draws>) {
-        let Program { stages, values, winners, .. } = &self.program;
-        let stage = &stages[index];
+        let Slots { values, winners, .. } = &self.program.slots;
+        let stage = &self.program.stages[index];
         let parameters = &self.parameters[stage.parameters.clone()];
         let addend = stage.addend.map_or(Slot::default(), |addend| values[addend]);
         let ([y, winners], [x, addend]) =
@@ -176,10 +173,23 @@ impl Model {
         }
     }
 
+    /// Computes again what a stage's backward pass is the first to read, and was not kept.
+    pub(super) fn recompute(&mut self, workers: &mut Workers, index: usize, samples: usize) {
+        let Program { stages, slots, .. } = &self.program;
+        for &source in &slots.recomputed[index] {
+            let stage = &stages[source];
+            let Kernel::Norm(norm) = &stage.kernel else { unreachable!("only batch norms are computed again") };
+            let addend = stage.addend.map_or(Slot::default(), |addend| slots.values[addend]);
+            let ([y], inputs) =
+                self.arena.lend(samples, [slots.saved[stage.output]], [slots.values[stage.input], addend]);
+            norm.forward(workers, &self.statistics[source], inputs, y);
+        }
+    }
+
     /// Appends a value's first samples to `list`, in the spec's order.
     fn read(&mut self, value: usize, samples: usize, list: &mut Vec<f32>) {
         let layout = self.program.layouts[value];
-        let ([], [floats]) = self.arena.lend(samples, [], [self.program.values[value]]);
+        let ([], [floats]) = self.arena.lend(samples, [], [self.program.slots.values[value]]);
         floats.chunks_exact(layout.size()).for_each(|sample| list.extend(layout.places().map(|at| sample[at])));
     }
 }

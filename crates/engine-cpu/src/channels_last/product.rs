@@ -3,17 +3,26 @@
 
 use fearless_simd::prelude::*;
 
-use crate::kernels::{load_unchecked, splat, store_unchecked};
+use crate::kernels::{has_32_registers, load_unchecked, splat, store_unchecked};
 
 /// The rows of a block at any vector width divide this.
 pub(super) const BLOCK_MULTIPLE: usize = 24;
 
-/// Calls a function that is generic over a block's rows, with as many as the vector width leaves registers for.
+/// Returns a block's rows: as many as leave registers for the two operands, and without fused multiply-add for a product.
+pub(super) const fn block_rows(panel: usize) -> usize {
+    match panel / 2 {
+        lanes if has_32_registers(lanes) => 12,
+        8 => 6,
+        _ => 4,
+    }
+}
+
+/// Calls a function that is generic over a block's rows.
 macro_rules! with_block_rows {
     ($simd:expr, $owner:ident.$method:ident($($argument:expr),*)) => {
-        match $crate::kernels::lanes($simd) {
-            16 => $crate::kernels::apart!($simd, $owner.$method::<_, 8>($simd, $($argument),*)),
-            8 => $crate::kernels::apart!($simd, $owner.$method::<_, 6>($simd, $($argument),*)),
+        match $crate::channels_last::product::block_rows(2 * $crate::kernels::lanes($simd)) {
+            12 => $crate::kernels::apart!($simd, $owner.$method::<_, 12>($simd, $($argument),*)),
+            6 => $crate::kernels::apart!($simd, $owner.$method::<_, 6>($simd, $($argument),*)),
             _ => $crate::kernels::apart!($simd, $owner.$method::<_, 4>($simd, $($argument),*)),
         }
     };

@@ -2,8 +2,8 @@
 
 use derby_graph::{Graph, Operation, Operator};
 
-use super::arena::{self, Request, Slot};
 use super::layout::Layout;
+use super::lifetimes::Slots;
 use super::stage::{self, Kernel, Stage};
 use super::sums::ChannelSums;
 use super::workers::{STREAMED_FLOATS, ScratchSize};
@@ -18,13 +18,10 @@ pub(super) enum Purpose {
 pub(super) struct Program {
     pub stages: Vec<Stage>,
     pub pixel_values: Vec<[f32; 256]>,
-    /// These four are by each value's number. A gradient that is not needed has the empty slot.
+    /// These two are by each value's number.
     pub layouts: Vec<Layout>,
-    pub values: Vec<Slot>,
-    pub gradients: Vec<Slot>,
     pub needs_gradient: Vec<bool>,
-    /// For each stage: a max pool's winners.
-    pub winners: Vec<Slot>,
+    pub slots: Slots,
 }
 
 impl Program {
@@ -39,10 +36,8 @@ impl Program {
         layouts.extend(graph.operations().iter().map(|operation| Layout::new(operation.output.shape, panel)));
         let needs_gradient: Vec<_> = graph.needs_gradient().into_iter().map(|is_needed| is_needed && trains).collect();
         let stages = stage::stages(&graph, &layouts, &needs_gradient, panel, trains);
-        let mut values = arena::assign(&requests(&stages, &layouts, &needs_gradient));
-        let winners = values.split_off(2 * layouts.len());
-        let gradients = values.split_off(layouts.len());
-        Self { stages, pixel_values: graph.pixel_values().into(), layouts, values, gradients, needs_gradient, winners }
+        let slots = Slots::new(&stages, &layouts, &needs_gradient);
+        Self { stages, pixel_values: graph.pixel_values().into(), layouts, needs_gradient, slots }
     }
 
     /// Returns the number of the value that holds the logits.
@@ -56,11 +51,6 @@ impl Program {
 
     pub(super) fn running_count(&self) -> usize {
         self.stages.last().map_or(0, |last| last.running.end)
-    }
-
-    /// Returns the floats of the arena for each sample.
-    pub(super) fn sample_floats(&self) -> u64 {
-        self.values.iter().chain(&self.gradients).chain(&self.winners).map(|slot| slot.end()).max().unwrap_or(0)
     }
 
     pub(super) fn largest_depth(&self) -> usize {
@@ -88,39 +78,4 @@ impl Program {
     fn convs(&self) -> impl Iterator<Item = &super::conv::Conv> {
         self.stages.iter().filter_map(|stage| if let Kernel::Conv(conv) = &stage.kernel { Some(&**conv) } else { None })
     }
-}
-
-/// Lists what each value, each gradient and each stage's winners ask of the arena.
-///
-/// The stages go forward at the moments from 0 on. Then comes the loss, and then they go backward.
-fn requests(stages: &[Stage], layouts: &[Layout], needs_gradient: &[bool]) -> Vec<Request> {
-    let count = layouts.len();
-    let mut requests = vec![Request { size: 0, lifetime: [usize::MAX, 0] }; 2 * count + stages.len()];
-    let mut touch = |index: usize, value: usize, moment: usize| {
-        let [first, last] = requests[index].lifetime;
-        requests[index] = Request { size: layouts[value].size(), lifetime: [first.min(moment), last.max(moment)] };
-    };
-    let loss = stages.len();
-    touch(0, 0, 0);
-    touch(count - 1, count - 1, loss);
-    if needs_gradient[count - 1] {
-        touch(2 * count - 1, count - 1, loss);
-    }
-    for (forward, stage) in stages.iter().enumerate() {
-        let backward = needs_gradient[stage.output].then_some(2 * loss - forward);
-        for value in [stage.input, stage.output].into_iter().chain(stage.addend) {
-            touch(value, value, forward);
-            backward
-                .into_iter()
-                .filter(|_| needs_gradient[value])
-                .for_each(|moment| touch(count + value, value, moment));
-        }
-        for value in stage.saved().into_iter().flatten() {
-            backward.into_iter().for_each(|moment| touch(value, value, moment));
-        }
-        if let Kernel::MaxPool(_) = stage.kernel {
-            backward.into_iter().chain([forward]).for_each(|moment| touch(2 * count + forward, stage.output, moment));
-        }
-    }
-    requests
 }

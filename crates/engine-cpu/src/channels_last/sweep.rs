@@ -9,18 +9,17 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::cut::Side;
 use super::layout::Layout;
 use super::patches::{Patches, Walk};
-use super::product::{BLOCK_MULTIPLE, Block, with_block_rows};
-use super::workers::{Output, Scratch, ScratchSize, Workers};
-use crate::kernels::{apart, load_unchecked};
+use super::product::{BLOCK_MULTIPLE, Block, block_rows, with_block_rows};
+use super::workers::{Scratch, ScratchSize, Workers};
+use crate::kernels::{apart, load_unchecked, tally};
+use crate::threads::Output;
 
 /// Floats of the source in one task, and of the weights that it works on at once. Both stay in the second-level cache.
 const SOURCE_FLOATS: usize = 32 * 1024;
 const WEIGHT_FLOATS: usize = 32 * 1024;
-
-/// With fewer tasks than this, the panels are shared out too.
-const LEAST_TASKS: usize = 32;
 
 /// With fewer channels than this, a tap is too short a loop, so whole patches are copied first.
 const LEAST_CHANNELS: usize = 12;
@@ -130,21 +129,16 @@ impl Sweep {
         let panels = self.target.depth / panel;
         assert!(operands.source.len() == samples * self.source.size() && operands.zeros.len() >= self.source.depth);
         assert!(operands.weights.len() >= self.tap_count * self.tap_length() * self.target.depth);
-        let pixels = samples * self.area();
-        let runs = pixels.div_ceil(self.task_pixels());
-        let task_panels = panels.div_ceil(LEAST_TASKS.div_ceil(runs));
+        let sides = [
+            Side { length: samples * self.area(), unit: block_rows(panel), most: self.task_pixels(), overhead: 6 },
+            Side { length: panels, unit: 1, most: panels, overhead: 1 },
+        ];
         let target = Output::new(target);
         let level = workers.level;
-        workers.run(runs * panels.div_ceil(task_panels), &|task, scratch| {
-            let (first, first_panel) = (task % runs * self.task_pixels(), task / runs * task_panels);
-            let task = Task {
-                sweep: self,
-                pixels: first..pixels.min(first + self.task_pixels()),
-                panels: first_panel..panels.min(first_panel + task_panels),
-                operands,
-                target: &target,
-                adds,
-            };
+        workers.blocks(1, sides, |_, [pixels, panels], scratch| {
+            let channels = self.target.shape.channels.min(panels.end * panel) - panels.start * panel;
+            tally::add([pixels.len(), self.taps.len(), self.tap_length(), channels]);
+            let task = Task { sweep: self, pixels, panels, operands, target: &target, adds };
             dispatch!(level, simd => with_block_rows!(simd, task.run(panel, scratch)));
         });
     }

@@ -10,7 +10,7 @@ use super::pointwise::{self, Draws};
 use super::program::{Program, Purpose};
 use super::stage::Kernel;
 use super::sums::ChannelSums;
-use super::workers::{Gradient, STREAMED_FLOATS, Workers};
+use super::workers::{Gradient, STREAMED_FLOATS, Schedule, Workers};
 use crate::buffer::Buffer;
 use crate::kernels::ends::Loss;
 use crate::kernels::lanes;
@@ -63,7 +63,7 @@ impl Trainer {
         let fixed = 4 * floats
             + ChannelSums::bytes(program.summed_depth())
             + threads as u64 * program.scratch_size().total_bytes();
-        let sample_bytes = 4 * program.sample_floats();
+        let sample_bytes = 4 * program.slots.sample_floats();
         move |batch_size| fixed.saturating_add(sample_bytes.saturating_mul(batch_size as u64))
     }
 
@@ -72,27 +72,40 @@ impl Trainer {
     }
 
     pub(crate) fn take_steps(&mut self, graph: &Graph, batches: Batches, steps: &[Step]) -> Vec<f32> {
+        steps.iter().map(|step| self.take_step(graph, batches.training(step), step, None).0).collect()
+    }
+
+    /// Takes a step on this thread alone, and returns for each phase the multiply-adds of each task.
+    #[cfg(test)]
+    pub(crate) fn schedule(&mut self, graph: &Graph, batch: Batch, step: &Step) -> Schedule {
+        self.take_step(graph, batch, step, Some(Vec::new())).1.unwrap_or_default()
+    }
+
+    fn take_step(
+        &mut self,
+        graph: &Graph,
+        batch: Batch,
+        step: &Step,
+        schedule: Option<Schedule>,
+    ) -> (f32, Option<Schedule>) {
         let Self { net, backward, slots, threads, .. } = self;
         net.enter(threads, |model, workers| {
-            let take = |step: &Step| {
-                let batch = batches.training(step);
-                let draws = Draws { step: step.index, first_place: 0 };
-                let stages = 0..model.program.stages.len();
-                model.gather(workers, batch, 0..batch.size());
-                for stage in stages.clone() {
-                    model.measure(workers, stage, batch.size(), &mut backward.sums);
-                    model.forward(workers, stage, batch.size(), Some(draws));
-                }
-                let loss = loss(model, batch, batch.size(), graph.label_smoothing());
-                backward.is_begun.fill(false);
-                for stage in stages.rev() {
-                    backward.measure(model, workers, stage, batch.size());
-                    backward.run(model, workers, stage, batch.size(), draws);
-                }
-                update(workers, Update::new(graph.optimizer(), step), &mut model.parameters, &backward.gradient, slots);
-                loss
-            };
-            steps.iter().map(take).collect()
+            workers.schedule = schedule;
+            let draws = Draws { step: step.index, first_place: 0 };
+            let stages = 0..model.program.stages.len();
+            model.gather(workers, batch, 0..batch.size());
+            for stage in stages.clone() {
+                model.measure(workers, stage, batch.size(), &mut backward.sums);
+                model.forward(workers, stage, batch.size(), Some(draws));
+            }
+            let loss = loss(model, batch, batch.size(), graph.label_smoothing());
+            backward.is_begun.fill(false);
+            for stage in stages.rev() {
+                backward.measure(model, workers, stage, batch.size());
+                backward.run(model, workers, stage, batch.size(), draws);
+            }
+            update(workers, Update::new(graph.optimizer(), step), &mut model.parameters, &backward.gradient, slots);
+            (loss, workers.schedule.take())
         })
     }
 
@@ -122,7 +135,8 @@ pub(super) fn loss(model: &mut Model, batch: Batch, whole: usize, smoothing: f64
     let Model { program, arena, .. } = model;
     let value = program.logits();
     let layout = program.layouts[value];
-    let ([gradient], [logits]) = arena.lend(batch.size(), [program.gradients[value]], [program.values[value]]);
+    let ([gradient], [logits]) =
+        arena.lend(batch.size(), [program.slots.gradients[value]], [program.slots.values[value]]);
     let loss = Loss { classes: layout.shape.channels, batch: whole, smoothing: smoothing as f32 };
     let samples = logits.chunks_exact(layout.depth).zip(gradient.chunks_exact_mut(layout.depth)).enumerate();
     let losses = samples
@@ -131,13 +145,14 @@ pub(super) fn loss(model: &mut Model, batch: Batch, whole: usize, smoothing: f64
 }
 
 impl Backward {
-    /// If a stage is a batch norm, sets and returns its parameters' gradient. This comes before [`Self::run`].
+    /// Prepares a stage for [`Self::run`]. If it is a batch norm, sets and returns its parameters' gradient.
     pub(super) fn measure(&mut self, model: &mut Model, workers: &mut Workers, index: usize, samples: usize) -> &[f32] {
+        model.recompute(workers, index, samples);
         let Model { program, arena, statistics, .. } = model;
         let stage = &program.stages[index];
         let Kernel::Norm(norm) = &stage.kernel else { return &[] };
-        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.values[value]));
-        let ([], saved) = arena.lend(samples, [], [x, y, program.gradients[stage.output]]);
+        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.slots.saved[value]));
+        let ([], saved) = arena.lend(samples, [], [x, y, program.slots.gradients[stage.output]]);
         let gradient = &mut self.gradient[stage.parameters.clone()];
         norm.parameter_gradient(workers, &mut self.sums, saved, &mut statistics[index], gradient);
         gradient
@@ -150,9 +165,9 @@ impl Backward {
         if !program.needs_gradient[stage.output] {
             return;
         }
-        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.values[value]));
-        let [dx, dy] = [stage.input, stage.output].map(|value| program.gradients[value]);
-        let d_addend = stage.addend.map_or(Slot::default(), |addend| program.gradients[addend]);
+        let [x, y] = stage.saved().map(|value| value.map_or(Slot::default(), |value| program.slots.saved[value]));
+        let [dx, dy] = [stage.input, stage.output].map(|value| program.slots.gradients[value]);
+        let d_addend = stage.addend.map_or(Slot::default(), |addend| program.slots.gradients[addend]);
         let mut begin = |value: usize| std::mem::replace(&mut self.is_begun[value], true);
         let is_begun = begin(stage.input);
         let is_addend_begun = stage.addend.is_some_and(begin);
@@ -173,7 +188,7 @@ impl Backward {
                 norm.input_gradients(workers, &statistics[index], saved, inputs);
             }
             Kernel::MaxPool(pool) => {
-                let ([dx], saved) = arena.lend(samples, [dx], [program.winners[index], dy]);
+                let ([dx], saved) = arena.lend(samples, [dx], [program.slots.winners[index], dy]);
                 pool.max_gradient(workers, saved, Gradient { values: dx, is_begun });
             }
             Kernel::AveragePool(pool) => {

@@ -1,18 +1,20 @@
 //! A convolution's weight gradient: `gradient[k][o] = Σ_pixel patch[pixel][k] · dy[pixel][o]`.
 //!
 //! A task takes one block of the gradient. Where there are few blocks, the pixels are cut into parts too, whose sums are
-//! then added in order.
+//! then added in order. The parts follow from the shapes alone, so their memory does not grow with the threads.
 #![expect(unsafe_code, reason = "bounds are checked once for each task")]
 
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::cut::Side;
 use super::patches::Patches;
-use super::product::{BLOCK_MULTIPLE, Block, with_block_rows};
-use super::workers::{Output, STREAMED_FLOATS, Scratch, ScratchSize, Workers};
+use super::product::{BLOCK_MULTIPLE, Block, block_rows, with_block_rows};
+use super::workers::{STREAMED_FLOATS, Scratch, ScratchSize, Workers};
 use crate::buffer::LINE;
-use crate::kernels::{load, splat, store};
+use crate::kernels::{load, splat, store, tally};
+use crate::threads::Output;
 
 /// Pixels whose patches and gradients are copied at once.
 const PIXELS_AT_ONCE: usize = 128;
@@ -22,7 +24,11 @@ const BLOCK_FLOATS: usize = 36 * 1024;
 const BLOCK_ROWS: usize = 288;
 const BLOCK_CHANNELS: usize = 256;
 
+/// The pixels are cut into enough parts for so many blocks of the largest size. More threads get smaller blocks.
 const LEAST_TASKS: usize = 32;
+
+/// Copying a float takes about as long as so many multiply-adds.
+const COPY_COST: usize = 16;
 
 /// A part of fewer pixels would cost more to add up than it gains.
 const LEAST_PART_PIXELS: usize = 1024;
@@ -62,24 +68,22 @@ impl WeightGradient {
     /// `gradient` is laid out like the weights.
     pub(super) fn run(&self, workers: &mut Workers, [x, dy]: [&[f32]; 2], part_sums: &mut [f32], gradient: &mut [f32]) {
         let pixels = dy.len() / self.patches.output.depth;
-        let part_pixels = pixels.div_ceil(self.most_parts()).max(LEAST_PART_PIXELS).next_multiple_of(PIXELS_AT_ONCE);
+        let part_pixels = pixels.div_ceil(self.most_parts().min(pixels / LEAST_PART_PIXELS).max(1));
         let parts = pixels.div_ceil(part_pixels);
-        let size = gradient.len();
-        let (length, panels) = (self.patches.length(), self.patches.output.depth / self.panel);
-        assert!(size == length * panels * self.panel);
-        let sums = Output::new(if parts > 1 { &mut part_sums[..parts * size] } else { &mut *gradient });
-        let [down, across] = self.blocks();
+        let (size, panel) = (gradient.len(), self.panel);
+        let (length, panels) = (self.patches.length(), self.patches.output.depth / panel);
+        assert!(size == length * panels * panel);
+        let sums = &Output::new(if parts > 1 { &mut part_sums[..parts * size] } else { &mut *gradient });
+        let sides = [
+            Side { length, unit: block_rows(panel), most: self.block_rows, overhead: COPY_COST },
+            Side { length: panels, unit: 1, most: self.block_panels, overhead: COPY_COST.div_ceil(panel) },
+        ];
         let level = workers.level;
-        workers.run(parts * down * across, &|task, scratch| {
-            let cut = |index: usize, each: usize, count: usize| index * each..count.min((index + 1) * each);
-            let part = task / (down * across);
-            let task = Task {
-                of: self,
-                rows: cut(task % down, self.block_rows, length),
-                panels: cut(task / down % across, self.block_panels, panels),
-                pixels: cut(part, part_pixels, pixels),
-                sums: { &sums }.start.wrapping_add(part * size),
-            };
+        workers.blocks(parts, sides, |part, [rows, panels], scratch| {
+            let pixels = part * part_pixels..pixels.min((part + 1) * part_pixels);
+            let channels = self.patches.output.shape.channels.min(panels.end * panel) - panels.start * panel;
+            tally::add([pixels.len(), rows.len(), channels]);
+            let task = Task { of: self, rows, panels, pixels, sums: sums.start.wrapping_add(part * size) };
             dispatch!(level, simd => with_block_rows!(simd, task.run(x, dy, scratch)));
         });
         if parts > 1 {

@@ -1,14 +1,15 @@
 //! Hands a stage's tasks to threads.
 #![expect(unsafe_code, reason = "tasks write disjoint parts of one slice")]
 
-use std::marker::PhantomData;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ops::Range;
 
 use derby_training::EngineError;
 use fearless_simd::Level;
 
+use super::cut::{Cut, Side};
 use crate::buffer::Buffer;
-use crate::threads::Threads;
+use crate::kernels::tally;
+use crate::threads::{Output, Threads};
 
 /// Floats in one task of a stage that only streams through memory.
 pub(super) const STREAMED_FLOATS: usize = 16 * 1024;
@@ -52,21 +53,48 @@ impl Scratch {
     }
 }
 
+/// For each phase, the multiply-adds of each task.
+pub(super) type Schedule = Vec<Vec<u64>>;
+
 pub(super) struct Workers<'a> {
     pub level: Level,
-    /// The caller has entered them.
     pub threads: &'a Threads,
+    /// For each thread.
     pub scratch: &'a mut [Scratch],
+    /// If this is set, the caller does all tasks itself, and notes them here.
+    pub schedule: Option<Schedule>,
 }
 
 impl Workers<'_> {
+    /// Returns for how many threads the work is to be cut.
+    pub(super) fn count(&self) -> usize {
+        self.scratch.len()
+    }
+
     /// Calls `work` once for each number below `tasks`. A free thread takes the next.
     pub(super) fn run(&mut self, tasks: usize, work: &(dyn Fn(usize, &mut Scratch) + Sync)) {
-        let next = AtomicUsize::new(0);
-        let useful = tasks.min(self.scratch.len());
-        self.threads.each(&mut self.scratch[..useful], &mut [], &|_| 0, &|scratch, _| {
-            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            taken.take_while(|&task| task < tasks).for_each(|task| work(task, scratch));
+        if let Some(schedule) = &mut self.schedule {
+            return schedule.push((0..tasks).map(|task| tally::of(|| work(task, &mut self.scratch[0]))).collect());
+        }
+        let scratch = &Output::new(self.scratch);
+        self.threads.run(tasks, &|task, thread| {
+            assert!(thread < scratch.len);
+            // SAFETY: no task that runs meanwhile has this thread's number.
+            work(task, unsafe { &mut *scratch.start.add(thread) });
+        });
+    }
+
+    /// Calls `work` with the product and the block of each of a cut's tasks.
+    pub(super) fn blocks(
+        &mut self,
+        products: usize,
+        sides: [Side; 2],
+        work: impl Fn(usize, [Range<usize>; 2], &mut Scratch) + Sync,
+    ) {
+        let cut = Cut::new(self.count(), products, sides);
+        self.run(cut.tasks(), &|task, scratch| {
+            let (product, block) = cut.block(task);
+            work(product, block, scratch);
         });
     }
 
@@ -87,22 +115,6 @@ impl Workers<'_> {
             });
             work(task, chunks, scratch);
         });
-    }
-}
-
-/// A slice that several tasks write at once, each in places of its own.
-pub(super) struct Output<'a, T> {
-    pub start: *mut T,
-    pub len: usize,
-    borrow: PhantomData<&'a mut [T]>,
-}
-
-// SAFETY: it gives only a pointer, and whoever writes through that answers for the places being its own.
-unsafe impl<T: Send> Sync for Output<'_, T> {}
-
-impl<'a, T> Output<'a, T> {
-    pub(super) fn new(slice: &'a mut [T]) -> Self {
-        Self { start: slice.as_mut_ptr(), len: slice.len(), borrow: PhantomData }
     }
 }
 

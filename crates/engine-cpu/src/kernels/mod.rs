@@ -5,9 +5,11 @@
 
 pub(crate) mod activation;
 pub(crate) mod conv;
+pub(crate) mod conv5_pool;
 pub(crate) mod conv_pool;
 pub(crate) mod dropout;
 pub(crate) mod ends;
+pub(crate) mod entries;
 pub(crate) mod gelu;
 pub(crate) mod linear;
 pub(crate) mod matrix;
@@ -18,6 +20,8 @@ pub(crate) mod pad;
 pub(crate) mod pool;
 mod product;
 pub(crate) mod sparse;
+pub(crate) mod tally;
+pub(crate) mod winograd;
 
 use fearless_simd::prelude::*;
 
@@ -38,6 +42,11 @@ pub(crate) use apart;
 #[inline(never)]
 pub(crate) fn not_inlined<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
+}
+
+/// Says whether the instruction set of this width has 32 vector registers, as AVX-512 and NEON do. Others have 16.
+pub(crate) const fn has_32_registers(lanes: usize) -> bool {
+    lanes == 16 || cfg!(target_arch = "aarch64")
 }
 
 /// Samples in a tile.
@@ -107,9 +116,16 @@ pub(crate) fn add_to<S: Simd>(simd: S, values: &mut [f32], at: usize, vector: S:
 /// The sum of some whole vectors.
 #[inline(always)]
 fn sum<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
-    let mut total = splat(simd, 0.0);
-    for vector in values.chunks_exact(S::f32s::LEN) {
-        total += S::f32s::from_slice(simd, vector);
+    // Four sums under way hide an addition's delay.
+    let mut totals = [splat(simd, 0.0); 4];
+    let fours = values.chunks_exact(4 * S::f32s::LEN);
+    for vector in fours.remainder().chunks_exact(S::f32s::LEN) {
+        totals[0] += S::f32s::from_slice(simd, vector);
     }
-    total
+    for four in fours {
+        for (index, total) in totals.iter_mut().enumerate() {
+            *total += load(simd, four, index * S::f32s::LEN);
+        }
+    }
+    (totals[0] + totals[1]) + (totals[2] + totals[3])
 }

@@ -8,7 +8,7 @@
 use fearless_simd::prelude::*;
 
 use super::offsets::{Offsets, Strided};
-use super::{apart, load_unchecked, splat, store_unchecked};
+use super::{apart, has_32_registers, load_unchecked, splat, store_unchecked, tally};
 
 #[derive(Clone, Copy)]
 pub(super) struct Product<'a, R, C, K> {
@@ -60,22 +60,28 @@ impl<R: Offsets, C: Offsets, K: Offsets> Product<'_, R, C, K> {
     /// Picks the block of accumulators that wastes least on these sizes.
     #[inline(always)]
     fn multiply<S: Simd, const MODE: Mode>(self, simd: S, target: Target<impl Offsets, impl Offsets>) {
+        let lanes = S::f32s::LEN;
+        tally::add([self.rows.count(), self.columns.count(), self.steps.count(), lanes]);
         let cost = |rows: usize, columns: usize| {
             let (multiplications, loads) = (rows * columns, rows + columns);
             self.rows.count().div_ceil(rows) * self.columns.count().div_ceil(columns) * (4 * multiplications + loads)
         };
-        // Twelve sums as 4×3 would need all sixteen registers, and the compiler then spills one. So does 6×2
+        macro_rules! cheapest_of {
+            ($([$rows:literal, $columns:literal]),*) => {{
+                let least = usize::MAX$(.min(cost($rows, $columns)))*;
+                $(if least == cost($rows, $columns) {
+                    return apart!(simd, self.in_blocks::<S, $rows, $columns, MODE>(simd, target));
+                })*
+            }};
+        }
+        // With sixteen registers, twelve sums as 4×3 would need them all, and the compiler then spills one. So does 6×2
         // without fused multiply-add, which 128-bit targets tend to lack.
-        let twelve = if S::f32s::LEN > 4 { cost(6, 2) } else { usize::MAX };
-        let least = twelve.min(cost(5, 2)).min(cost(4, 2)).min(cost(8, 1));
-        if S::f32s::LEN > 4 && least == twelve {
-            apart!(simd, self.in_blocks::<S, 6, 2, MODE>(simd, target));
-        } else if least == cost(5, 2) {
-            apart!(simd, self.in_blocks::<S, 5, 2, MODE>(simd, target));
-        } else if least == cost(4, 2) {
-            apart!(simd, self.in_blocks::<S, 4, 2, MODE>(simd, target));
+        if const { has_32_registers(S::f32s::LEN) } {
+            cheapest_of!([6, 4], [5, 4], [8, 2], [5, 2], [8, 1]);
+        } else if const { S::f32s::LEN > 4 } {
+            cheapest_of!([6, 2], [5, 2], [4, 2], [8, 1]);
         } else {
-            apart!(simd, self.in_blocks::<S, 8, 1, MODE>(simd, target));
+            cheapest_of!([5, 2], [4, 2], [8, 1]);
         }
     }
 

@@ -10,7 +10,8 @@ use derby_training::EngineError;
 use fearless_simd::prelude::*;
 
 use super::conv::grid;
-use super::{apart, lanes, load, load_unchecked, splat, store, store_unchecked, sum, transpose};
+use super::entries::Entries;
+use super::{apart, lanes, load, load_unchecked, splat, store, store_unchecked, sum, tally, transpose};
 use crate::buffer::Buffer;
 
 /// Vectors of a patch that stay in registers at once.
@@ -21,14 +22,6 @@ const BAND_FLOATS: usize = 24 * 1024;
 
 /// In a table: a lane that only pads a vector.
 const PADDING: u32 = u32::MAX;
-
-/// A pooled output with a gradient.
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    /// Of its winner's patch in the planes.
-    corner: u32,
-    gradient: f32,
-}
 
 /// Evenly spaced vectors of a patch.
 #[derive(Clone, Copy)]
@@ -65,7 +58,8 @@ pub(crate) struct Scratch {
     /// Both in the order of the runs.
     weights: Buffer,
     sums: Buffer,
-    entries: Vec<Entry>,
+    /// Each has the corner of its winner's patch in the planes.
+    entries: Entries,
 }
 
 impl Sparse {
@@ -143,7 +137,7 @@ impl Sparse {
     pub(crate) fn scratch(&self, lanes: usize) -> Result<Scratch, EngineError> {
         let (planes, rows) = ((self.plane * lanes) as u64, self.weights.len() as u64 * self.pooled.channels as u64);
         let if_needed = |floats: u64| Buffer::new(if self.needs_input_gradient { floats } else { 0 });
-        let entries = vec![Entry::default(); self.band * lanes];
+        let entries = Entries::new(self.band * lanes);
         Ok(Scratch {
             x: Buffer::new(planes)?,
             dx: if_needed(planes)?,
@@ -190,6 +184,7 @@ impl Sparse {
     ) {
         let lanes = lanes(simd);
         let (tile, channel) = (self.input.size() * lanes, self.pooled.area() * lanes);
+        let last_corner = self.last_corner(lanes);
         for (index, dy) in dy.chunks_exact(self.pooled.size() * lanes).enumerate() {
             let winners = &winners[index * dy.len()..][..dy.len()];
             apart!(simd, self.spread(simd, &x[index * tile..][..tile], &mut scratch.x));
@@ -197,13 +192,16 @@ impl Sparse {
             for first in (0..channel).step_by(self.band * lanes) {
                 let band = first..channel.min(first + self.band * lanes);
                 for (o, (dy, winners)) in dy.chunks_exact(channel).zip(winners.chunks_exact(channel)).enumerate() {
-                    let count = list(
-                        &dy[band.clone()],
-                        &winners[band.clone()],
-                        &self.corners[band.clone()],
-                        self.last_corner(lanes),
-                        &mut scratch.entries,
+                    let corners =
+                        self.corners[band.clone()].chunks_exact(lanes).zip(winners[band.clone()].chunks_exact(lanes));
+                    let corners = corners.map(
+                        #[inline(always)]
+                        |(first, shift)| {
+                            let corner = S::u32s::from_slice(simd, first) + S::f32s::from_slice(simd, shift).to_bits();
+                            corner.min(last_corner)
+                        },
                     );
+                    let count = apart!(simd, scratch.entries.list(simd, &dy[band.clone()], corners));
                     if count > 0 {
                         apart!(simd, self.visit(simd, o, count, scratch));
                     }
@@ -262,6 +260,7 @@ impl Sparse {
     /// Takes output channel `o` through its first `count` entries.
     #[inline(always)]
     fn visit<S: Simd>(&self, simd: S, o: usize, count: usize, scratch: &mut Scratch) {
+        tally::add([count, self.fan_in, 1 + usize::from(self.needs_input_gradient)]);
         let mut at = o * self.weights.len();
         for &run in &self.runs {
             macro_rules! with_lengths {
@@ -287,13 +286,13 @@ impl Sparse {
         count: usize,
         scratch: &mut Scratch,
     ) {
-        let (lanes, entries, mut held) = (lanes(simd), &scratch.entries[..count], [splat(simd, 0.0); LENGTH]);
+        let (lanes, entries, mut held) = (lanes(simd), scratch.entries.first(count), [splat(simd, 0.0); LENGTH]);
         let reach = self.last_corner(lanes) as usize + run.first + (LENGTH - 1) * run.stride + lanes;
         let (x, sums) = (scratch.x[..reach].as_ptr(), &mut scratch.sums[at..][..LENGTH * lanes]);
-        for entry in entries {
-            let (gradient, start) = (splat(simd, entry.gradient), x.wrapping_add(entry.corner as usize + run.first));
+        for (corner, gradient) in entries.clone() {
+            let (gradient, start) = (splat(simd, gradient), x.wrapping_add(corner + run.first));
             for (vector, sum) in held.iter_mut().enumerate() {
-                // SAFETY: `list` keeps each corner within `last_corner`, so this lies within `reach`.
+                // SAFETY: `backward` keeps each corner within `last_corner`, so this lies within `reach`.
                 *sum = gradient.mul_add(unsafe { load_unchecked(simd, start.add(vector * run.stride)) }, *sum);
             }
         }
@@ -307,8 +306,8 @@ impl Sparse {
         for (vector, weight) in held.iter_mut().enumerate() {
             *weight = load(simd, weights, vector * lanes);
         }
-        for entry in entries {
-            let (gradient, start) = (splat(simd, entry.gradient), dx.wrapping_add(entry.corner as usize + run.first));
+        for (corner, gradient) in entries.clone() {
+            let (gradient, start) = (splat(simd, gradient), dx.wrapping_add(corner + run.first));
             for (vector, weight) in held.iter().copied().enumerate() {
                 // SAFETY: as above.
                 unsafe {
@@ -318,18 +317,4 @@ impl Sparse {
             }
         }
     }
-}
-
-/// Fills `entries` with the outputs whose gradient is not zero, and counts them. Half are, so a branch would keep missing.
-#[inline(never)]
-fn list(dy: &[f32], winners: &[f32], corners: &[u32], last_corner: u32, entries: &mut [Entry]) -> usize {
-    let mut count = 0;
-    assert!(entries.len() >= dy.len());
-    for ((&gradient, winner), corner) in dy.iter().zip(winners).zip(corners) {
-        let entry = Entry { corner: corner.wrapping_add(winner.to_bits()).min(last_corner), gradient };
-        // SAFETY: `count` is at most the number of earlier rounds.
-        *unsafe { entries.get_unchecked_mut(count) } = entry;
-        count += usize::from(gradient.to_bits() << 1 != 0);
-    }
-    count
 }

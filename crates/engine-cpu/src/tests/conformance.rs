@@ -44,10 +44,11 @@ fn every_case_matches_the_oracle_at_every_width_and_split() {
             (own, Level::new(), 3),
             (own, Level::baseline(), 1),
             (own, Level::baseline(), 5),
+            (own, Level::new(), 64),
             (Method::ChannelsLast, Level::new(), 2),
         ];
         // Channels-last gives the same bits with any number of threads, which another test checks.
-        let ways = ways.into_iter().filter(|&(_, _, workers)| own == Method::Tiled || workers == 1);
+        let ways = ways.into_iter().filter(|&(_, _, workers)| own == Method::Tiled || [1, 64].contains(&workers));
         for (method, level, workers) in ways {
             let engine = CpuEngine::with(method, level, &plan, &data, Default::default(), workers).unwrap();
             let run = train(&plan, &data, engine, |_| Order::Continue);

@@ -58,7 +58,22 @@ fn both_methods_agree_on_wide_and_odd_convolutions_and_threads_change_no_bit() {
                 assert!(gap <= 1e-4 * largest + 2.4e-7, "tensor {index}: {gap} of {largest} in {spec}");
             }
         }
-        assert!(channels_last == changes(&spec, Method::ChannelsLast, 3), "{spec}");
+        for threads in [3, 64] {
+            assert!(channels_last == changes(&spec, Method::ChannelsLast, threads), "{threads} threads on {spec}");
+        }
+    }
+}
+
+#[test]
+fn a_pooled_convolution_of_five_learns_the_same_by_winograds_algorithm() {
+    let (pool, tanh) = (json!({"type": "max_pool", "size": 2}), json!({"type": "tanh"}));
+    for spec in [
+        spec([3, 23, 30], 11, json!([conv(7, 5, 1, 0), pool, tanh, conv(4, 5, 1, 2), pool])),
+        spec([1, 6, 7], 19, json!([conv(1, 5, 1, 0), pool])),
+    ] {
+        let (tiled, direct) = (changes(&spec, Method::Tiled, 2), changes(&spec, Method::ChannelsLast, 1));
+        let largest = direct.iter().fold(0f32, |largest, change| largest.max(change.abs()));
+        assert!(tiled.iter().zip(direct).all(|(a, b)| (a - b).abs() <= 1e-4 * largest + 2.4e-7), "{spec}");
     }
 }
 
@@ -82,5 +97,5 @@ fn resnet50_needs_a_fraction_of_its_activations() {
     let plan = Plan::among(presets::named("resnet50").unwrap().spec(), &[]).unwrap();
     let need = CpuEngine::memory_needed(&plan, 2.try_into().unwrap());
     let sample = need(33) - need(32);
-    assert!((80_000_000..95_000_000).contains(&sample), "{sample} of {}", plan.spec().activation_bytes());
+    assert!((55_000_000..70_000_000).contains(&sample), "{sample} of {}", plan.spec().activation_bytes());
 }

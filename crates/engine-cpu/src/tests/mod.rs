@@ -1,7 +1,9 @@
 //! The engine under the real training loop, on real MNIST.
 
+mod arithmetic;
 mod conformance;
 mod edges;
+mod many_threads;
 mod methods;
 mod orders;
 mod replicas;

@@ -3,25 +3,30 @@
 use derby_training::Order;
 use fearless_simd::Level;
 
-use super::{engine, prepare, train};
+use super::{prepare, train};
+use crate::CpuEngine;
+use crate::method::Method;
 
-/// A mean that is tiny but not zero gives the same net on the plain products.
-fn losses(mean: f64, units: usize, batch: usize, level: Level, workers: usize) -> Vec<f64> {
+fn losses(method: Method, mean: f64, units: usize, batch: usize, level: Level, workers: usize) -> Vec<f64> {
     let (plan, data) = prepare(format!(
         r#"{{"data": {{"mean": {mean:e}, "std": 1, "train_limit": {}, "test_limit": 37}}, "batch_size": {batch}, "epochs": 2,
             "optimizer": {{"type": "sgd", "lr": 0.3}},
             "layers": [{{"type": "flatten"}}, {{"type": "linear", "units": {units}}}, {{"type": "tanh"}}, {{"type": "linear", "units": 10}}]}}"#,
         2 * batch + 3
     ));
-    let run = train(&plan, &data, engine(&plan, &data, level, workers), |_| Order::Continue);
+    let run =
+        train(&plan, &data, CpuEngine::with(method, level, &plan, &data, Default::default(), workers).unwrap(), |_| {
+            Order::Continue
+        });
     run.losses.iter().map(|&loss| f64::from(loss)).chain(run.evaluations.iter().map(|at| at.loss)).collect()
 }
 
 #[test]
 fn a_first_linear_layer_learns_the_same_without_its_blank_pixels() {
-    for (units, batch) in [(24, 1), (25, 23), (131, 128), (50, 1100)] {
+    for (mean, units, batch) in [(0.0, 24, 1), (0.13, 25, 23), (0.0, 131, 128), (0.3, 131, 128), (-0.1, 50, 1100)] {
         for (level, workers) in [(Level::new(), 1), (Level::new(), 3), (Level::baseline(), 2)] {
-            let [sparse, plain] = [0.0, 1e-12].map(|mean| losses(mean, units, batch, level, workers));
+            let [sparse, plain] =
+                [Method::Tiled, Method::ChannelsLast].map(|method| losses(method, mean, units, batch, level, workers));
             assert!(sparse.len() >= 8 && sparse.len() == plain.len());
             for (got, want) in sparse.iter().zip(&plain) {
                 assert!(

@@ -7,6 +7,7 @@ use derby_graph::Parameters;
 use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
 use crate::kernels::conv_pool::ConvPool;
+use crate::kernels::conv5_pool::Conv5Pool;
 use crate::kernels::dropout::Dropout;
 use crate::kernels::linear::{Linear, SparseInput};
 use crate::kernels::norm::Norm;
@@ -29,6 +30,12 @@ pub(crate) enum Kernel {
     Dropout(Dropout),
     /// With its channels' place among all of the net's batch-norm channels.
     Norm(Norm, Range<usize>),
+}
+
+/// The forward pass of a convolution and the max pool after it.
+pub(crate) enum Fused {
+    Direct(ConvPool),
+    Winograd(Conv5Pool),
 }
 
 /// What a kernel does to the buffers, which decides whether two kernels can share one.
@@ -76,6 +83,6 @@ pub(crate) struct Instruction {
     /// Its place among the gradients that each worker sums for itself, which is all but linear layers'.
     pub sums: Range<usize>,
     /// Of a convolution that a max pool follows: the forward pass of both, and the backward pass of both.
-    pub fused: Option<ConvPool>,
+    pub fused: Option<Fused>,
     pub sparse: Option<Sparse>,
 }

@@ -4,11 +4,12 @@
 
 use derby_graph::{Graph, Operation, Operator, Parameters, Pointwise, Shape};
 
-use super::instruction::{Instruction, Kernel, Storage};
+use super::instruction::{Fused, Instruction, Kernel, Storage};
 use super::schedule::{self, Task};
 use crate::kernels::activation::Activation;
 use crate::kernels::conv::Conv;
 use crate::kernels::conv_pool::ConvPool;
+use crate::kernels::conv5_pool::Conv5Pool;
 use crate::kernels::dropout::Dropout;
 use crate::kernels::linear::{Linear, SparseInput};
 use crate::kernels::norm::Norm;
@@ -83,7 +84,7 @@ impl Program {
             fusion == Fusion::On && matches!((first, next), (Operator::Conv2d { .. }, Operator::MaxPool(_)))
         };
         for group in graph.fusion_groups(can_fuse) {
-            group.iter().for_each(|operation| program.compile(operation));
+            group.iter().for_each(|operation| program.compile(operation, fusion));
             if let [conv, pool] = group {
                 program.fuse(conv, pool, needs_gradient[conv.input().number]);
             }
@@ -109,7 +110,9 @@ impl Program {
     /// Returns how many of a worker's tiles go through the net together. Activations want few, to stay in
     /// cache. Linear layers want many, to use each weight more than once. Batch norm needs all.
     pub(crate) fn group_tiles(&self) -> usize {
-        self.worker_tiles.div_ceil(self.worker_tiles.div_ceil(self.most_group_tiles()))
+        let even = self.worker_tiles.div_ceil(self.worker_tiles.div_ceil(self.most_group_tiles()));
+        // A product takes its tiles in pairs.
+        if even > 2 { even.next_multiple_of(2).min(self.worker_tiles) } else { even }
     }
 
     pub(crate) fn most_group_tiles(&self) -> usize {
@@ -143,7 +146,7 @@ impl Program {
     }
 
     /// Chooses the kernel of one operation.
-    fn compile(&mut self, operation: &Operation) {
+    fn compile(&mut self, operation: &Operation, fusion: Fusion) {
         let lanes = self.lanes;
         let input = operation.input().shape;
         let output = operation.output.shape;
@@ -168,10 +171,16 @@ impl Program {
             Operator::Linear { bias: _ } => {
                 let linear = Linear::new(input.size(), output.size(), lanes, self.worker_tiles * lanes, self.saved);
                 self.saved = linear.saved_end();
-                let has_blank_pixels =
-                    self.buffers.len() == 1 && self.pixel_values.iter().all(|values| values[0] == 0.0);
-                if has_blank_pixels && SparseInput::suits(&linear) {
-                    Kernel::SparseInput(SparseInput(linear))
+                let black = self.pixel_values[0][0];
+                let has_one_black = self.pixel_values.iter().all(|values| values[0] == black);
+                if fusion == Fusion::On
+                    && self.instructions.is_empty()
+                    && has_one_black
+                    && SparseInput::suits(&linear, black)
+                {
+                    self.pixel_values.iter_mut().flatten().for_each(|value| *value -= black);
+                    self.pixel_line.iter_mut().for_each(|[_, offset]| *offset = 0.0);
+                    Kernel::SparseInput(SparseInput { linear, black })
                 } else {
                     Kernel::Linear(linear)
                 }
@@ -203,7 +212,9 @@ impl Program {
             return;
         };
         let input = conv.input().shape.padded(window.padding);
-        first.fused = ConvPool::new(input, window, pool_window, pool.output.shape, self.lanes);
+        first.fused = Conv5Pool::new(input, window, pool_window, pool.output.shape, self.lanes)
+            .map(Fused::Winograd)
+            .or_else(|| ConvPool::new(input, window, pool_window, pool.output.shape, self.lanes).map(Fused::Direct));
         first.sparse = Sparse::new(input, window, pool_window, pool.output.shape, self.lanes, needs_input_gradient);
         if let Some(sparse) = &first.sparse {
             pool_kernel.labels = sparse.shifts.iter().map(|&shift| f32::from_bits(shift)).collect();

@@ -7,7 +7,7 @@ use super::instruction::{Instruction, Kernel};
 pub(crate) enum Task {
     Gather,
     Forward(usize),
-    /// Of an instruction that has a `ConvPool`.
+    /// Of an instruction that is `fused`.
     FusedForward(usize),
     /// Sums a batch norm's input. Ends a stage.
     Measure(usize),

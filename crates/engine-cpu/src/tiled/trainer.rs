@@ -16,7 +16,7 @@ use crate::kernels::optimizer::Update;
 use crate::threads::Threads;
 
 /// Floats of gradient in all workers together, which bounds the memory that many threads add to a large net.
-const MOST_SUMS: u64 = 1 << 28;
+const MOST_SUMS: u64 = 1 << 23;
 
 /// Up to this many parameters, a copy of them takes less time than waking the threads for another call.
 const MOST_COPIED_PARAMETERS: usize = 1 << 16;
@@ -71,31 +71,29 @@ impl Trainer {
     pub(crate) fn take_steps(&mut self, graph: &Graph, batches: Batches, steps: &[Step]) -> Vec<f32> {
         let Self { level, program, model, workers, shards, pool, copies } = self;
         let mut losses = Vec::with_capacity(steps.len());
-        pool.enter(|| {
-            for step in steps {
-                let batch = batches.training(step);
-                share_out(workers, batch.size(), program.lanes);
-                for (index, tasks) in program.training.iter().enumerate() {
-                    let pass = Pass { level: *level, program, model, batch, step: Some(step.index) };
-                    pool.each(workers, &mut [], &|_| 0, &|worker, _| {
-                        if index == 0 {
-                            worker.clear();
-                        }
-                        worker.run(&pass, tasks, &mut []);
-                    });
-                    combine(model, program, tasks[tasks.len() - 1], workers, batch.size());
-                }
-                let update = Update::new(graph.optimizer(), step);
-                pool.each(shards, &mut model.parameters, &|shard| shard.size, &|shard, values| {
-                    shard.update_at(*level, program, workers, Some(update), values);
+        for step in steps {
+            let batch = batches.training(step);
+            share_out(workers, batch.size(), program.lanes);
+            for (index, tasks) in program.training.iter().enumerate() {
+                let pass = Pass { level: *level, program, model, batch, step: Some(step.index) };
+                pool.each(workers, &mut [], &|_| 0, &|worker, _| {
+                    if index == 0 {
+                        worker.clear();
+                    }
+                    worker.run(&pass, tasks, &mut []);
                 });
-                losses.push((workers.iter().map(|worker| worker.loss).sum::<f64>() / batch.size() as f64) as f32);
-                if let Some((_, copy)) = copies.iter_mut().find(|(done, _)| *done == step.index + 1) {
-                    copy.copy_from(model);
-                }
+                combine(model, program, tasks[tasks.len() - 1], workers, batch.size());
             }
-            losses
-        })
+            let update = Update::new(graph.optimizer(), step);
+            pool.each(shards, &mut model.parameters, &|shard| shard.size, &|shard, values| {
+                shard.update_at(*level, program, workers, Some(update), values);
+            });
+            losses.push((workers.iter().map(|worker| worker.loss).sum::<f64>() / batch.size() as f64) as f32);
+            if let Some((_, copy)) = copies.iter_mut().find(|(done, _)| *done == step.index + 1) {
+                copy.copy_from(model);
+            }
+        }
+        losses
     }
 
     pub(crate) fn logits(&mut self, batch: Batch) -> Vec<f32> {
@@ -104,10 +102,8 @@ impl Trainer {
         model.use_running_statistics();
         share_out(workers, batch.size(), program.lanes);
         let pass = Pass { level: *level, program, model, batch, step: None };
-        pool.enter(|| {
-            pool.each(workers, &mut logits, &|worker| worker.share.len() * program.classes, &|worker, logits| {
-                worker.run(&pass, &program.prediction, logits);
-            });
+        pool.each(workers, &mut logits, &|worker| worker.share.len() * program.classes, &|worker, logits| {
+            worker.run(&pass, &program.prediction, logits);
         });
         logits
     }

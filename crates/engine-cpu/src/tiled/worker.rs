@@ -5,7 +5,7 @@ use std::ops::Range;
 use derby_training::{Batch, EngineError};
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::instruction::{Instruction, Kernel};
+use super::instruction::{Fused, Instruction, Kernel};
 use super::model::Model;
 use super::program::Program;
 use super::schedule::Task;
@@ -14,7 +14,7 @@ use crate::kernels::ends::Loss;
 use crate::kernels::linear::{NonzeroSamples, Saved, SparseInput};
 use crate::kernels::norm::Moments;
 use crate::kernels::sparse::Scratch;
-use crate::kernels::{apart, ends, gelu, lanes};
+use crate::kernels::{apart, conv5_pool, ends, gelu, lanes};
 
 /// What all workers share during a stage.
 pub(crate) struct Pass<'a> {
@@ -44,8 +44,9 @@ pub(crate) struct Worker {
     blank: Vec<u8>,
     /// A group's images, where they do not lie in memory as the net sees them.
     images: Vec<u8>,
-    /// For each instruction.
+    /// These two are for each instruction.
     scratch: Vec<Option<Scratch>>,
+    transformed: Vec<Option<conv5_pool::Scratch>>,
     group_samples: usize,
     buffers: Vec<Buffer>,
     /// The gradient at the latest instruction of the backward pass, and room for the one before it.
@@ -59,6 +60,10 @@ impl Worker {
         let buffer = |size: usize| Buffer::new(size as u64 * group_samples as u64);
         let scratch = |instruction: &Instruction| {
             instruction.sparse.as_ref().map(|sparse| sparse.scratch(program.lanes)).transpose()
+        };
+        let transformed = |instruction: &Instruction| match &instruction.fused {
+            Some(Fused::Winograd(fused)) => fused.scratch(program.lanes).map(Some),
+            Some(Fused::Direct(_)) | None => Ok(None),
         };
         let nonzero = program.instructions.iter().find_map(|instruction| {
             let Kernel::SparseInput(linear) = &instruction.kernel else { return None };
@@ -77,6 +82,7 @@ impl Worker {
             blank: vec![0; program.buffers[0]],
             images: vec![0; program.buffers[0] * group_samples],
             scratch: program.instructions.iter().map(scratch).collect::<Result<_, _>>()?,
+            transformed: program.instructions.iter().map(transformed).collect::<Result<_, _>>()?,
             group_samples,
             buffers: program.buffers.iter().map(|&size| buffer(size)).collect::<Result<_, _>>()?,
             gradient: buffer(largest)?,
@@ -199,13 +205,17 @@ impl Worker {
         let (Some(fused), Kernel::MaxPool(pool, winners)) = (&instruction.fused, &next.kernel) else { return };
         let buffers = self.buffers.get_disjoint_mut([instruction.input, instruction.output, next.output, *winners]);
         let [x, room, y, winners] = buffers.expect("neither kernel works in place");
-        fused.forward(
-            simd,
-            &model.parameters[instruction.parameters.clone()],
-            &pool.labels,
-            &x[group.extent(instruction.input)],
-            [room, y, winners],
-        );
+        let (parameters, x) = (&model.parameters[instruction.parameters.clone()], &x[group.extent(instruction.input)]);
+        match (fused, &mut self.transformed[index]) {
+            (Fused::Direct(fused), _) => fused.forward(simd, parameters, &pool.labels, x, [room, y, winners]),
+            (Fused::Winograd(fused), scratch) => {
+                let scratch = scratch.as_mut().expect("it was made for this instruction");
+                if group.places.start == self.share.start {
+                    fused.begin(parameters, scratch);
+                }
+                fused.forward(simd, [parameters, &pool.labels, x], scratch, [y, winners]);
+            }
+        }
     }
 
     #[inline(always)]
@@ -221,7 +231,7 @@ impl Worker {
             Kernel::Conv(conv) => conv.parameter_gradient(simd, x, dy, sums),
             Kernel::Linear(linear) => linear.save(simd, x, dy, &mut self.saved, first),
             Kernel::SparseInput(linear) => {
-                linear.0.save(simd, x, dy, &mut self.saved, first);
+                linear.linear.save(simd, x, dy, &mut self.saved, first);
                 linear.list_samples(simd, &self.saved, first..first + group.places.len(), &mut self.nonzero);
             }
             Kernel::Norm(norm, channels) => {
@@ -286,7 +296,7 @@ impl Worker {
                 pool.average_gradient(simd, dy, dx);
                 Written::Dx
             }
-            Kernel::Linear(linear) | Kernel::SparseInput(SparseInput(linear)) => {
+            Kernel::Linear(linear) | Kernel::SparseInput(SparseInput { linear, .. }) => {
                 linear.input_gradient(simd, parameters, dy, dx);
                 Written::Dx
             }

@@ -4,7 +4,6 @@
 
 mod pass;
 mod tiles;
-mod transforms;
 mod weight_gradient;
 
 pub(super) use pass::Pass;

@@ -6,13 +6,15 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 
 use super::tiles::{Destination, POINTS, Tiles};
-use super::transforms::{self, both_ways};
 use crate::buffer::LINE;
+use crate::channels_last::cut::{Side, weight_sides};
 use crate::channels_last::layout::Layout;
-use crate::channels_last::product::{BLOCK_MULTIPLE, Block, with_block_rows};
+use crate::channels_last::product::{BLOCK_MULTIPLE, Block, block_rows, with_block_rows};
 use crate::channels_last::sweep::Operands;
-use crate::channels_last::workers::{Output, Scratch, ScratchSize, Workers};
-use crate::kernels::{apart, load, load_unchecked, splat, store, store_unchecked};
+use crate::channels_last::workers::{Scratch, ScratchSize, Workers};
+use crate::kernels::winograd::{self as transforms, both_ways};
+use crate::kernels::{apart, load, load_unchecked, splat, store_unchecked, tally};
+use crate::threads::Output;
 
 /// The target's channels whose products exist at once.
 const CHANNELS_AT_ONCE: usize = 32;
@@ -49,29 +51,46 @@ impl Pass {
     ) {
         let level = workers.level;
         let transformed = &mut spare[..self.spare_floats()];
-        let tap_floats = self.source.shape.channels * self.panel;
-        workers.chunks([(&mut *transformed, self.panel_floats())], |index, [to], _| {
-            let from = &operands.weights[index * 9 * tap_floats..];
-            dispatch!(level, simd => self.transform_weights(simd, from, to));
+        let output = &Output::new(transformed);
+        let panels = self.target.depth / self.panel;
+        workers.blocks(1, weight_sides(self.source.shape.channels, panels), |_, [channels, panels], _| {
+            for panel in panels {
+                dispatch!(level, simd => self.transform_weights(simd, operands.weights, panel, channels.clone(), output));
+            }
         });
         let samples = target.len() / self.target.size();
         assert!(operands.source.len() == samples * self.source.size());
-        let tiles = samples * Tiles(self.target).in_sample();
-        // Tasks of equal size, and an even number of them, since there may be few.
-        let each = tiles.div_ceil(tiles.div_ceil(2 * self.task_tiles()) * 2);
+        let (tiles, depth) = (samples * Tiles(self.target).in_sample(), self.target.depth);
+        let sides = [
+            Side { length: tiles, unit: block_rows(self.panel), most: self.task_tiles(), overhead: 6 },
+            // Tasks that share some tiles each transform them.
+            Side { length: depth, unit: CHANNELS_AT_ONCE, most: depth, overhead: 24 },
+        ];
         let operands = Operands { weights: transformed, ..operands };
         let target = Output::new(target);
-        workers.run(tiles.div_ceil(each), &|task, scratch| {
-            let task =
-                Task { pass: self, tiles: task * each..tiles.min((task + 1) * each), operands, target: &target, adds };
+        workers.blocks(1, sides, |_, [tiles, channels], scratch| {
+            let real = self.target.shape.channels.min(channels.end) - channels.start;
+            tally::add([POINTS, tiles.len(), self.source.shape.channels, real]);
+            let task = Task { pass: self, tiles, channels, operands, target: &target, adds };
             dispatch!(level, simd => with_block_rows!(simd, task.run(scratch)));
         });
     }
 
+    /// Transforms one panel's weights for some of the source's channels.
     #[inline(always)]
-    fn transform_weights<S: Simd>(&self, simd: S, from: &[f32], to: &mut [f32]) {
-        let tap_floats = self.source.shape.channels * self.panel;
-        for at in (0..tap_floats).step_by(S::f32s::LEN) {
+    fn transform_weights<S: Simd>(
+        &self,
+        simd: S,
+        weights: &[f32],
+        panel: usize,
+        channels: Range<usize>,
+        to: &Output<f32>,
+    ) {
+        let (tap_floats, stride) = (self.source.shape.channels * self.panel, self.weight_stride());
+        let from = &weights[panel * 9 * tap_floats..][..9 * tap_floats];
+        assert!((panel + 1) * self.panel_floats() <= to.len && channels.end <= self.source.shape.channels);
+        let to = to.start.wrapping_add(panel * self.panel_floats());
+        for at in (channels.start * self.panel..channels.end * self.panel).step_by(S::f32s::LEN) {
             both_ways(
                 simd,
                 #[inline(always)]
@@ -79,7 +98,8 @@ impl Pass {
                 #[inline(always)]
                 |line| transforms::weights(simd, line),
                 #[inline(always)]
-                |point, value| store(simd, to, point * self.weight_stride() + at, value),
+                // SAFETY: the place lies within the panel, and no other task has these channels of it.
+                |point, value| unsafe { store_unchecked(simd, to.add(point * stride + at), value) },
             );
         }
     }
@@ -110,6 +130,8 @@ impl Pass {
 struct Task<'a> {
     pass: &'a Pass,
     tiles: Range<usize>,
+    /// Of the target.
+    channels: Range<usize>,
     operands: Operands<'a>,
     target: &'a Output<'a, f32>,
     adds: bool,
@@ -132,8 +154,8 @@ impl Task<'_> {
         let from = [self.operands.source, self.operands.zeros];
         // SAFETY: `inputs` has room for a task's tiles at each point.
         apart!(simd, unsafe { Tiles(pass.source).transform_inputs(simd, from, self.tiles.clone(), to) });
-        for first in (0..pass.target.depth).step_by(CHANNELS_AT_ONCE) {
-            let channels = first..pass.target.depth.min(first + CHANNELS_AT_ONCE);
+        for first in self.channels.clone().step_by(CHANNELS_AT_ONCE) {
+            let channels = first..self.channels.end.min(first + CHANNELS_AT_ONCE);
             for point in 0..POINTS {
                 for channel in channels.clone().step_by(panel) {
                     let weights =
@@ -201,7 +223,7 @@ impl Task<'_> {
                     #[inline(always)]
                     |pixel, value| {
                         let Some(offset) = pixels[pixel] else { return };
-                        // SAFETY: the pixel lies within the target, and no other task has its tile.
+                        // SAFETY: the pixel lies within the target, and no other task has these channels of its tile.
                         unsafe {
                             let at = self.target.start.add(offset + channel);
                             store_unchecked(simd, at, value + if self.adds { load_unchecked(simd, at) } else { bias });

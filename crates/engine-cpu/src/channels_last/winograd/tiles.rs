@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::transforms::{self, both_ways};
 use crate::channels_last::layout::Layout;
+use crate::kernels::winograd::{self as transforms, both_ways};
 use crate::kernels::{load_unchecked, store_unchecked};
 
 /// A transformed tile has this many points.

@@ -1,5 +1,6 @@
-//! A linear layer on images whose background is exactly zero. Its products leave out the terms in which both
-//! vectors of a block are zero, which are about half of them, and which change no sum.
+//! A linear layer on images with a blank background: `y = W · (x − black) + black · Σ W + bias`.
+//!
+//! Its products leave out the terms in which both vectors of a block are zero, which are about half of them.
 
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use super::dense::{Linear, ROW_MULTIPLE, STEPS_AT_ONCE};
 use super::saved::{NonzeroSamples, Saved};
 use crate::kernels::offsets::{Offsets, Picked, Strided};
 use crate::kernels::product::{Product, Target};
-use crate::kernels::{lanes, load, splat};
+use crate::kernels::{add_to, lanes, load, splat, sum};
 
 /// Pairs of tiles whose non-zero pixels are listed at once.
 const PAIRS_AT_ONCE: usize = 6;
@@ -18,7 +19,11 @@ const PAIRS_AT_ONCE: usize = 6;
 const MOST_INPUTS: usize = 28 * 28;
 
 /// A linear layer whose input is the image.
-pub(crate) struct SparseInput(pub Linear);
+pub(crate) struct SparseInput {
+    pub linear: Linear,
+    /// What the net sees for a blank pixel. The layer is given its input less this.
+    pub black: f32,
+}
 
 /// Adds to `list`, after its first `count`, the `steps` at which either run of vectors is not zero, and returns the new count.
 /// Step 0 is always listed, since a product needs one.
@@ -33,23 +38,23 @@ fn list_nonzero<S: Simd>(simd: S, runs: [&[f32]; 2], steps: Range<usize>, list: 
 }
 
 impl SparseInput {
-    /// With few outputs, finding the zeros costs more than it saves.
-    pub(crate) fn suits(linear: &Linear) -> bool {
-        linear.outputs >= ROW_MULTIPLE && linear.inputs <= MOST_INPUTS
+    /// With few outputs, finding the zeros costs more than it saves. With a `black` far from zero, its term would cancel digits.
+    pub(crate) fn suits(linear: &Linear, black: f32) -> bool {
+        linear.outputs >= ROW_MULTIPLE && linear.inputs <= MOST_INPUTS && black.abs() <= 1.0
     }
 
     /// Makes the lists that one worker needs.
     pub(crate) fn lists(&self, lanes: usize, most_samples: usize) -> NonzeroSamples {
-        let pairs = (self.0.inputs + 1).div_ceil(2 * lanes);
+        let pairs = (self.linear.inputs + 1).div_ceil(2 * lanes);
         NonzeroSamples { samples: vec![0; pairs * most_samples], counts: vec![0; pairs] }
     }
 
     #[inline(always)]
     pub(crate) fn forward<S: Simd>(&self, simd: S, parameters: &[f32], x: &[f32], y: &mut [f32]) {
-        let Linear { inputs: pixels, outputs, .. } = self.0;
+        let Linear { inputs: pixels, outputs, .. } = self.linear;
         let lanes = lanes(simd);
         let tile = pixels * lanes;
-        let at_once = self.0.outputs_at_once(x.len() / tile);
+        let at_once = self.linear.outputs_at_once(x.len() / tile);
         let mut lists = [[0; MOST_INPUTS]; PAIRS_AT_ONCE];
         let mut counts = [0; PAIRS_AT_ONCE];
         for (x, y) in x.chunks(2 * PAIRS_AT_ONCE * tile).zip(y.chunks_mut(2 * PAIRS_AT_ONCE * outputs * lanes)) {
@@ -71,6 +76,23 @@ impl SparseInput {
                         (Strided { count, stride: lanes }, Strided { count: tiles, stride: outputs * lanes });
                     product.store_biased(simd, Target { values: &mut y[first * lanes..], rows, columns });
                 }
+                if self.black != 0.0 {
+                    self.add_black(simd, parameters, first..outputs.min(first + at_once), y);
+                }
+            }
+        }
+    }
+
+    /// `y[o] += black · Σ_i w[o][i]`
+    #[inline(always)]
+    fn add_black<S: Simd>(&self, simd: S, parameters: &[f32], rows: Range<usize>, y: &mut [f32]) {
+        let Linear { inputs: pixels, outputs, .. } = self.linear;
+        let lanes = lanes(simd);
+        for row in rows {
+            let (vectors, rest) = parameters[row * (pixels + 1)..][..pixels].split_at(pixels / lanes * lanes);
+            let term = splat(simd, self.black * (sum(simd, vectors).reduce_sum() + rest.iter().sum::<f32>()));
+            for tile in y.chunks_exact_mut(outputs * lanes) {
+                add_to(simd, tile, row * lanes, term);
             }
         }
     }
@@ -84,17 +106,18 @@ impl SparseInput {
         samples: Range<usize>,
         nonzero: &mut NonzeroSamples,
     ) {
-        let panels = &saved[self.0.saved.start..][..(self.0.inputs + 1).div_ceil(lanes(simd)) * self.0.panel];
+        let panels =
+            &saved[self.linear.saved.start..][..(self.linear.inputs + 1).div_ceil(lanes(simd)) * self.linear.panel];
         let room = nonzero.samples.len() / nonzero.counts.len();
         for ((pair, list), count) in
-            panels.chunks(2 * self.0.panel).zip(nonzero.samples.chunks_mut(room)).zip(&mut nonzero.counts)
+            panels.chunks(2 * self.linear.panel).zip(nonzero.samples.chunks_mut(room)).zip(&mut nonzero.counts)
         {
             let known = if samples.start == 0 { 0 } else { *count };
-            *count = list_nonzero(simd, [pair, &pair[pair.len() - self.0.panel..]], samples.clone(), list, known);
+            *count = list_nonzero(simd, [pair, &pair[pair.len() - self.linear.panel..]], samples.clone(), list, known);
         }
     }
 
-    /// `inputs` starts on a pair of panels.
+    /// `inputs` is all of them, with the bias.
     #[inline(always)]
     pub(crate) fn parameter_gradient<'a, S: Simd>(
         &self,
@@ -105,16 +128,16 @@ impl SparseInput {
     ) {
         let (lanes, panels) = (lanes(simd), inputs.len().div_ceil(lanes(simd)));
         for (number, Saved { values, samples, nonzero }) in workers.filter(|saved| saved.samples > 0).enumerate() {
-            let own = &values[self.0.saved.start..];
+            let own = &values[self.linear.saved.start..];
             for first in (0..panels).step_by(2) {
                 let (panel, count) = (inputs.start / lanes + first, 2.min(panels - first));
                 for (part, steps) in nonzero.of(panel / 2).chunks(STEPS_AT_ONCE).enumerate() {
                     let product = Product {
-                        left: &own[(self.0.inputs + 1).div_ceil(lanes) * self.0.panel..],
-                        rows: self.0.gradients.part(outputs.clone()),
+                        left: &own[(self.linear.inputs + 1).div_ceil(lanes) * self.linear.panel..],
+                        rows: self.linear.gradients.part(outputs.clone()),
                         step_stride: lanes,
-                        right: &own[panel * self.0.panel..],
-                        columns: Strided { count, stride: self.0.panel },
+                        right: &own[panel * self.linear.panel..],
+                        columns: Strided { count, stride: self.linear.panel },
                         steps: Picked::new(steps, Strided { count: samples, stride: lanes }),
                     };
                     let rows = Strided { count: product.rows.count(), stride: panels * lanes };
@@ -125,6 +148,13 @@ impl SparseInput {
                     };
                     if number + part == 0 { product.store(simd, target) } else { product.add(simd, target) }
                 }
+            }
+        }
+        assert!(inputs == (0..self.linear.inputs + 1));
+        if self.black != 0.0 {
+            for row in gradient.chunks_exact_mut(panels * lanes).take(outputs.len()) {
+                let term = self.black * row[self.linear.inputs];
+                row[..self.linear.inputs].iter_mut().for_each(|gradient| *gradient += term);
             }
         }
     }

@@ -2,11 +2,12 @@
 //!
 //! `output = Aᵀ [(G · weights · Gᵀ) ⊙ (Bᵀ · input · B)] A`
 //!
-//! Each function is one side's matrix. The weights' gradient uses the transposes of two of them.
+//! Each function is one side's matrix. The weights' gradient uses the transposes of two of them. F(2, 5) has the same points,
+//! and so the same transform of its input.
 
 use fearless_simd::prelude::*;
 
-use crate::kernels::splat;
+use super::splat;
 
 /// These points round several times less than the usual 1 and 2 do.
 const A: f32 = 0.625;
@@ -19,7 +20,7 @@ const SCALES: [f32; 3] = [1.0 / (A2 * B2), 1.0 / (2.0 * A2 * (A2 - B2)), 1.0 / (
 
 /// Applies a transform down the columns of a square and then along its rows. Places count row by row.
 #[inline(always)]
-pub(super) fn both_ways<S: Simd, const FROM: usize, const TO: usize>(
+pub(crate) fn both_ways<S: Simd, const FROM: usize, const TO: usize>(
     simd: S,
     read: impl Fn(usize) -> S::f32s,
     transform: impl Fn([S::f32s; FROM]) -> [S::f32s; TO],
@@ -50,7 +51,7 @@ fn plus<S: Simd>(simd: S, sum: S::f32s, factor: f32, value: S::f32s) -> S::f32s 
 
 /// `Bᵀ`
 #[inline(always)]
-pub(super) fn input<S: Simd>(simd: S, d: [S::f32s; 6]) -> [S::f32s; 6] {
+pub(crate) fn input<S: Simd>(simd: S, d: [S::f32s; 6]) -> [S::f32s; 6] {
     let (even_a, odd_a) = (plus(simd, d[4], -B2, d[2]), plus(simd, d[3], -B2, d[1]));
     let (even_b, odd_b) = (plus(simd, d[4], -A2, d[2]), plus(simd, d[3], -A2, d[1]));
     [
@@ -65,7 +66,7 @@ pub(super) fn input<S: Simd>(simd: S, d: [S::f32s; 6]) -> [S::f32s; 6] {
 
 /// `G`
 #[inline(always)]
-pub(super) fn weights<S: Simd>(simd: S, g: [S::f32s; 3]) -> [S::f32s; 6] {
+pub(crate) fn weights<S: Simd>(simd: S, g: [S::f32s; 3]) -> [S::f32s; 6] {
     let (even_a, even_b) = (plus(simd, g[0], A2, g[2]), plus(simd, g[0], B2, g[2]));
     let (scale_a, scale_b) = (splat(simd, SCALES[1]), splat(simd, SCALES[2]));
     [
@@ -80,7 +81,7 @@ pub(super) fn weights<S: Simd>(simd: S, g: [S::f32s; 3]) -> [S::f32s; 6] {
 
 /// `Aᵀ`
 #[inline(always)]
-pub(super) fn output<S: Simd>(simd: S, m: [S::f32s; 6]) -> [S::f32s; 4] {
+pub(crate) fn output<S: Simd>(simd: S, m: [S::f32s; 6]) -> [S::f32s; 4] {
     let (even_a, odd_a) = (m[1] + m[2], m[1] - m[2]);
     let (even_b, odd_b) = (m[3] + m[4], m[3] - m[4]);
     [
@@ -93,7 +94,7 @@ pub(super) fn output<S: Simd>(simd: S, m: [S::f32s; 6]) -> [S::f32s; 4] {
 
 /// `A`
 #[inline(always)]
-pub(super) fn output_gradient<S: Simd>(simd: S, y: [S::f32s; 4]) -> [S::f32s; 6] {
+pub(crate) fn output_gradient<S: Simd>(simd: S, y: [S::f32s; 4]) -> [S::f32s; 6] {
     let (even_a, odd_a) = (plus(simd, y[0], A2, y[2]), plus(simd, y[1], A2, y[3]));
     let (even_b, odd_b) = (plus(simd, y[0], B2, y[2]), plus(simd, y[1], B2, y[3]));
     [
@@ -108,7 +109,7 @@ pub(super) fn output_gradient<S: Simd>(simd: S, y: [S::f32s; 4]) -> [S::f32s; 6]
 
 /// `Gᵀ`
 #[inline(always)]
-pub(super) fn weight_gradient<S: Simd>(simd: S, u: [S::f32s; 6]) -> [S::f32s; 3] {
+pub(crate) fn weight_gradient<S: Simd>(simd: S, u: [S::f32s; 6]) -> [S::f32s; 3] {
     let (scale_a, scale_b) = (splat(simd, SCALES[1]), splat(simd, SCALES[2]));
     let (even_a, odd_a) = ((u[1] + u[2]) * scale_a, (u[1] - u[2]) * scale_a);
     let (even_b, odd_b) = ((u[3] + u[4]) * scale_b, (u[3] - u[4]) * scale_b);
@@ -117,4 +118,25 @@ pub(super) fn weight_gradient<S: Simd>(simd: S, u: [S::f32s; 6]) -> [S::f32s; 3]
         plus(simd, odd_a * splat(simd, A), B, odd_b),
         plus(simd, plus(simd, u[5], A2, even_a), B2, even_b),
     ]
+}
+
+/// `G` of F(2, 5)
+pub(super) fn five_weights(g: &[f32; 5]) -> [f32; 6] {
+    let (even_a, odd_a) = (g[0] + A2 * (g[2] + A2 * g[4]), A * (g[1] + A2 * g[3]));
+    let (even_b, odd_b) = (g[0] + B2 * (g[2] + B2 * g[4]), B * (g[1] + B2 * g[3]));
+    let [at_0, at_a, at_b] = SCALES;
+    [
+        g[0] * at_0,
+        (even_a + odd_a) * at_a,
+        (even_a - odd_a) * at_a,
+        (even_b + odd_b) * at_b,
+        (even_b - odd_b) * at_b,
+        g[4],
+    ]
+}
+
+/// `Aᵀ` of F(2, 5)
+#[inline(always)]
+pub(super) fn two_outputs<S: Simd>(simd: S, m: [S::f32s; 6]) -> [S::f32s; 2] {
+    [m[0] + (m[1] + m[2]) + (m[3] + m[4]), plus(simd, plus(simd, m[5], A, m[1] - m[2]), B, m[3] - m[4])]
 }
