@@ -1,5 +1,6 @@
 //! `digit-derby bench`: what devices can do, here and on agents.
 
+mod arithmetic;
 mod estimate;
 mod flags;
 mod lab;
@@ -8,12 +9,14 @@ mod remote;
 mod scaling;
 mod split;
 mod synthetic;
+mod threads;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
 
+use self::arithmetic::ArithmeticFlags;
 use self::flags::{BenchFlags, LabFlags, SyntheticFlags};
 use self::lab::Benchmark;
 use crate::commands::exit::Exit;
@@ -25,10 +28,12 @@ use crate::host::specs;
 
 #[derive(Subcommand)]
 pub(super) enum BenchCommand {
-    /// Wall time, accuracy, speed-up and efficiency on 1, 2, 4… devices
+    /// Wall time, accuracy, speed-up and efficiency on 1, 2, 4… devices, or on so many threads of cpu
     Scaling(BenchFlags),
     /// Warmed-up images/s on made-up data, per device and in total
     Synthetic(SyntheticFlags),
+    /// This processor's peak, and the arithmetic that cpu really does for each image of a spec
+    Arithmetic(ArithmeticFlags),
     /// GFLOP/s of checked matrix products of growing size, and where a GPU overtakes the CPU
     Matmul(LabFlags),
     /// What copies to and from each device cost
@@ -51,6 +56,8 @@ pub(super) enum BenchCommand {
 
 pub(super) fn run(command: &BenchCommand) -> Result<Exit> {
     match command {
+        BenchCommand::Scaling(flags) if flags.device == "cpu" => on_all_ranks(flags, |_| threads::run(flags)),
+        BenchCommand::Arithmetic(flags) => arithmetic::run(flags),
         BenchCommand::Scaling(flags) => on_all_ranks(flags, |leader| scaling::run(flags, leader)),
         BenchCommand::Synthetic(flags) => on_all_ranks(&flags.bench, |leader| synthetic::run(flags, leader)),
         BenchCommand::Matmul(flags) => runtime::block_on(lab::run(Benchmark::Matmul, None, flags)),

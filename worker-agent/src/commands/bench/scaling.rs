@@ -57,8 +57,7 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
         inputs.check_blobs()?;
         members(flags, leader).map(|(stem, indices)| (stem.into(), indices))?
     };
-    let doubling = std::iter::successors(Some(1), |count| Some(2 * count)).take_while(|&count| count < indices.len());
-    let counts: Vec<_> = doubling.chain([indices.len()]).collect();
+    let counts = doubling_to(indices.len());
     let mut runs = Vec::new();
     for (fixed, &count) in [Fixed::GlobalBatch, Fixed::BatchPerDevice]
         .into_iter()
@@ -112,6 +111,12 @@ pub(super) fn run(flags: &BenchFlags, leader: Option<&Leader>) -> Result<Exit> {
     let shown = show(&rows, flags.json);
     flags.output.save("scaling", Some(plan.spec().to_value()), logs)?;
     shown.map(|()| exit)
+}
+
+/// Lists 1, 2, 4… and then `most`.
+pub(super) fn doubling_to(most: usize) -> Vec<usize> {
+    let doubling = std::iter::successors(Some(1), |count: &usize| count.checked_mul(2));
+    doubling.take_while(|&count| count < most).chain([most]).collect()
 }
 
 /// Prepares a run on this machine, on `count` of the `most` devices.
@@ -170,8 +175,11 @@ fn members(flags: &BenchFlags, leader: Option<&Leader>) -> Result<(&'static str,
     let (id, precision) = Precision::split(&flags.device);
     let id = if id == "auto" { launch::best_kind_for_ranks(&flags.probe.settings(), precision) } else { id };
     let kind = DeviceKind::of(id).filter(|kind| kind.as_ranks().is_some());
-    let kind = kind
-        .ok_or_else(|| BadInput(format!("{id} cannot train with other ranks; use --device cuda, hpu or torch-cpu")))?;
+    let kind = kind.ok_or_else(|| {
+        BadInput(format!(
+            "{id} cannot train with other ranks; use --device cuda, hpu or torch-cpu, or cpu for its threads"
+        ))
+    })?;
     devices::choose(&precision.label(id), false, &flags.probe.settings())?;
     let indices = DeviceId::parse(id).ok().and_then(|id| id.indices).unwrap_or_else(|| {
         if kind.is_cpu() {
