@@ -36,6 +36,32 @@ fn a_benchmark_runs_on_an_agent_and_writes_a_race_file() {
     }
 }
 
+fn printed(words: &str) -> Value {
+    let output = derby().args(words.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn scaling_on_the_cpu_doubles_its_threads() {
+    let small = "--set epochs=1 --set data.train_limit=128 --set data.test_limit=10";
+    let rows = printed(&format!("bench scaling lenet {small} --device cpu --threads 3 --json"));
+    let rows = rows.as_array().unwrap();
+    assert_eq!(rows.iter().map(|row| row["threads"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 2, 3]);
+    assert_says(rows[1]["detail"].as_str().unwrap(), "2 threads");
+    let speed = |row: usize| rows[row]["images_per_second"].as_f64().unwrap();
+    assert!((rows[2]["speed_up"].as_f64().unwrap() - speed(2) / speed(0)).abs() < 1e-9);
+}
+
+#[test]
+fn arithmetic_counts_a_linear_layers_two_products() {
+    let report = printed("bench arithmetic softmax --set data.train_limit=128 --set data.test_limit=10 --json");
+    // Its gradient's rows are padded to whole vectors.
+    let least = f64::from(2 * 2 * 784 * 10);
+    assert!((least..1.02 * least).contains(&report["flop_per_image"].as_f64().unwrap()), "{report}");
+    assert!(report["peak_gflops"].as_f64().unwrap() > 0.0);
+}
+
 fn shares(file: &Value, lane: usize) -> Vec<&Value> {
     file["lanes"][lane]["events"].as_array().unwrap().iter().filter_map(|event| event.get("share")).collect()
 }
