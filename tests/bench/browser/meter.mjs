@@ -37,6 +37,7 @@ function installMeter() {
   const post = self.postMessage.bind(self);
   self.postMessage = (message, ...rest) => {
     if (typeof message !== "string") return post(message, ...rest);
+    console.debug("metered", JSON.parse(message).type);
     const meter = { dispatches, hostMs: active() - waitedMs };
     return post(`${message.slice(0, -1)},"meter":${JSON.stringify(meter)}}`, ...rest);
   };
@@ -52,4 +53,20 @@ export function perStep(events) {
   const last = events.findLast(({ type }) => type === "progress");
   const mean = (total) => (last.meter[total] - started.meter[total]) / started.total_steps;
   return { dispatches: mean("dispatches"), hostMs: mean("hostMs") };
+}
+
+/**
+ * Notes the browser's processor time at each event of a metered worker. A software GPU's work is all in there.
+ *
+ * @returns {Promise<() => Promise<number>>} what gives the seconds from `started` to the last `progress`, after the run
+ */
+export async function watchProcessorTime(page) {
+  const session = await page.context().browser().newBrowserCDPSession();
+  const total = async () => (await session.send("SystemInfo.getProcessInfo")).processInfo.reduce((sum, { cpuTime }) => sum + cpuTime, 0);
+  const seconds = {};
+  page.on("console", (message) => {
+    const [, type] = /^metered (started|progress)$/.exec(message.text()) ?? [];
+    if (type) seconds[type] = total();
+  });
+  return async () => (await seconds.progress) - (await seconds.started);
 }
