@@ -286,7 +286,7 @@ impl Builder<'_> {
                 Job::Backward | Job::Loss => "backward",
             },
             groups: Groups::fixed(output.channels * parts, work_of(self.stage)),
-            iterations: 2 * (output.area() * self.quads).div_ceil(parts * THREADS),
+            iterations: 3 * (output.area() * self.quads).div_ceil(parts * THREADS),
         }
     }
 }

@@ -28,11 +28,11 @@ pub(crate) enum Tensor {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Job {
-    /// Batch norm's sums, before its forward pass.
+    /// Batch norm's sums, before its forward pass. Where a channel is one part, that pass takes them itself.
     Measure,
     Forward,
     Loss,
-    /// Batch norm's sums, before its backward pass.
+    /// Batch norm's sums, before its backward pass, with the same exception.
     MeasureGradient,
     Backward,
 }
@@ -106,7 +106,7 @@ fn forward(index: usize, stages: &[Stage]) -> Vec<Pass> {
         Kind::Pool { is_max: true, .. } if stage.needs_gradient => operands.push(("winners", Tensor::Winners(index))),
         Kind::Norm => {
             let sums = ("sums", Tensor::Sums(index));
-            passes.push(Pass::new(index, Job::Measure, vec![operands[0], sums]));
+            passes.extend((stage.parts > 1).then(|| Pass::new(index, Job::Measure, vec![operands[0], sums])));
             operands.extend([sums, ("rows", Tensor::Rows(index)), ("running", Tensor::Running(index))]);
         }
         Kind::Pool { .. } | Kind::GlobalPool | Kind::Add | Kind::Pointwise => {}
@@ -127,8 +127,9 @@ fn backward(index: usize, stages: &[Stage]) -> Vec<Pass> {
         Kind::Product(_) => vec![to(sources[0], vec![gradient, input, rows, row_gradients])],
         Kind::Norm => {
             let sums = ("sums", Tensor::Sums(index));
-            let measure = Pass::new(index, Job::MeasureGradient, vec![gradient, input, sums]);
-            vec![measure, to(sources[0], vec![gradient, input, sums, rows, row_gradients])]
+            let measure =
+                (stages[index].parts > 1).then(|| Pass::new(index, Job::MeasureGradient, vec![gradient, input, sums]));
+            measure.into_iter().chain([to(sources[0], vec![gradient, input, sums, rows, row_gradients])]).collect()
         }
         Kind::Pool { is_max: true, .. } => vec![to(sources[0], vec![gradient, ("winners", Tensor::Winners(index))])],
         Kind::Pool { is_max: false, .. } | Kind::GlobalPool | Kind::Add | Kind::Pointwise => {

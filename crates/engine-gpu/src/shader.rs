@@ -61,20 +61,21 @@ impl Shader {
 
     /// One copy of the tiled product, whose names end in `_{name}`.
     pub(crate) fn product(self, name: &str, tiling: Tiling) -> Self {
-        let Tiling { style, rows, columns, width, layers, depth, row_groups } = tiling;
+        let Tiling { style, rows, columns, height, width, layers, depth, row_groups } = tiling;
         let sizes = [
             ("TILE_ROWS$", rows),
             ("TILE_COLUMNS$", columns),
+            ("HEIGHT$", height),
             ("WIDTH$", width),
             ("LAYERS$", layers),
             ("TILE_DEPTH$", depth),
             ("ROW_GROUPS$", row_groups),
         ];
         let text = match style {
-            Style::Shared => include_str!("wgsl/product.wgsl"),
-            Style::Direct => include_str!("wgsl/product_direct.wgsl"),
+            Style::Shared => include_str!("wgsl/product.wgsl").into(),
+            Style::Direct => unrolled(include_str!("wgsl/product_direct.wgsl"), height),
         };
-        let copy = Self(text.into()).sizes(&sizes);
+        let copy = Self(text).sizes(&sizes);
         self.text(&copy.0.replace('$', &format!("_{name}")))
     }
 
@@ -127,6 +128,13 @@ impl Shader {
 /// Says whether kernels read this as `u32`s, and never write it.
 pub(crate) fn holds_words(place: Place) -> bool {
     [PIXELS, ORDER].contains(&place.buffer)
+}
+
+/// Repeats each line that has a `?`, with the numbers below `count` in its place.
+fn unrolled(text: &str, count: usize) -> String {
+    let copies = |line: &str| if line.contains('?') { count } else { 1 };
+    let lines = text.split_inclusive('\n');
+    lines.flat_map(|line| (0..copies(line)).map(move |number| line.replace('?', &number.to_string()))).collect()
 }
 
 /// Writes a binary search for the member that owns `index`, as a statement of `wgsl/update.wgsl`.

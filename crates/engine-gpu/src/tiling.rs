@@ -1,5 +1,7 @@
 //! How a product is shared among workgroups and their threads. Sizes count blocks of 4×4.
 
+use std::ops::RangeInclusive;
+
 use derby_protocol::Device;
 
 const MOST_THREADS: usize = 128;
@@ -23,6 +25,13 @@ const MOST_DEPTH: usize = 8192;
 /// but takes longer to compile.
 const WIDE_FROM: usize = 50_000;
 
+/// From this many, each thread also gets up to `MOST_HEIGHT` rows, for the same gain and price.
+const TALL_FROM: usize = 500_000;
+const MOST_HEIGHT: usize = 4;
+
+/// A software GPU runs a workgroup's threads in the lanes of a vector, so with fewer than the first some lanes are idle.
+const DIRECT_THREADS: RangeInclusive<usize> = 4..=16;
+
 /// How a workgroup's threads get their operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -39,12 +48,14 @@ impl Style {
     }
 }
 
-/// A workgroup has `rows × columns / width × layers` threads. Each layer takes its share of the depth.
+/// A workgroup has `rows / height × columns / width × layers` threads. Each layer takes its share of the depth.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tiling {
     pub style: Style,
     pub rows: usize,
     pub columns: usize,
+    /// Rows for each thread.
+    pub height: usize,
     /// Columns for each thread.
     pub width: usize,
     pub layers: usize,
@@ -58,14 +69,8 @@ impl Tiling {
     /// For `copies` products of one shape.
     pub(crate) fn new(style: Style, all_rows: usize, all_columns: usize, all_depth: usize, copies: usize) -> Self {
         if style == Style::Direct {
-            let width =
-                if [all_rows, all_columns, all_depth, copies].into_iter().fold(1, usize::saturating_mul) >= WIDE_FROM {
-                    2
-                } else {
-                    1
-                };
-            let columns = width * even(all_columns.div_ceil(width), 16);
-            return Self { style, rows: 1, columns, width, layers: 1, depth: 1, row_groups: all_rows };
+            let blocks = [all_rows, all_columns, all_depth, copies].into_iter().fold(1, usize::saturating_mul);
+            return Self::direct(all_rows, all_columns, blocks);
         }
         let mut columns = even(all_columns, 16);
         let mut rows = even(all_rows, (MOST_THREADS / columns).min(16));
@@ -84,7 +89,20 @@ impl Tiling {
         let room = MOST_SHARED_BLOCKS / (rows + columns);
         let layers = wanted_layers.min(MOST_THREADS / tile).min(most_layers).min(room);
         let depth = layers * even(all_depth.div_ceil(layers), (room / layers).min(LEAST_DEPTH));
-        Self { style, rows, columns, width: 1, layers, depth, row_groups: all_rows.div_ceil(rows) }
+        Self { style, rows, columns, height: 1, width: 1, layers, depth, row_groups: all_rows.div_ceil(rows) }
+    }
+
+    /// For products that multiply so many blocks in all.
+    fn direct(all_rows: usize, all_columns: usize, blocks: usize) -> Self {
+        let (least_threads, most_threads) = DIRECT_THREADS.into_inner();
+        let width = if blocks >= WIDE_FROM { all_columns.min(2) } else { 1 };
+        let across = even(all_columns.div_ceil(width), most_threads);
+        let most_height = if blocks >= TALL_FROM { all_rows * across / least_threads } else { 1 };
+        let height = even(all_rows, most_height.clamp(1, MOST_HEIGHT));
+        // A small batch has few columns, so rows fill the workgroup.
+        let rows = height * even(all_rows.div_ceil(height), most_threads / across);
+        let row_groups = all_rows.div_ceil(rows);
+        Self { style: Style::Direct, rows, columns: width * across, height, width, layers: 1, depth: 1, row_groups }
     }
 
     /// Into how many separate sums to cut a product that is very deep, or deep with a small result.
@@ -105,7 +123,7 @@ impl Tiling {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        self.rows * self.columns / self.width * self.layers
+        self.rows / self.height * self.columns / self.width * self.layers
     }
 
     pub(crate) fn shared_blocks(&self) -> usize {
@@ -121,6 +139,18 @@ fn even(whole: usize, most: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_software_gpus_lanes_are_full_at_any_batch_size() {
+        for (channels, quads) in
+            [64, 100, 512].into_iter().flat_map(|channels| (1..=32).map(move |quads| (channels, quads)))
+        {
+            for pixels in [1, 16, 4096] {
+                let tiling = Tiling::new(Style::Direct, channels / 4, quads, 144, pixels);
+                assert!(DIRECT_THREADS.contains(&tiling.threads()), "{tiling:?}");
+            }
+        }
+    }
 
     #[test]
     fn every_shape_stays_within_a_workgroups_limits() {

@@ -6,14 +6,14 @@ use derby_dataset::{BUILT_IN, Dataset, PIXELS, Samples};
 use derby_lab::{Work, Workbench};
 use derby_protocol::{Device, Event, Record};
 use derby_spec::{DataSize, Plan, Spec, Weights};
-use derby_training::{Engine, Host, Step};
+use derby_training::{Engine, Host, RunState, Step};
 use pollster::block_on;
 use serde_json::Value;
 
 use crate::adapter::Adapter;
 use crate::budget::Budget;
 use crate::layout::{DEFAULT_BINDING_BYTES, Layout};
-use crate::tiling::Style;
+use crate::tiling::{Style, Tiling};
 use crate::{Compiling, FreeMemory, GpuEngine};
 
 /// With buffers this small, the conformance cases take the paths of large nets.
@@ -36,7 +36,11 @@ fn read(path: &str) -> Vec<u8> {
 }
 
 fn engine<'a>(plan: &'a Plan, data: &'a Dataset, bytes: u64) -> GpuEngine<'a> {
-    let adapter = block_on(Adapter::find(0, Style::Shared)).unwrap();
+    engine_in(Style::Shared, plan, data, bytes)
+}
+
+fn engine_in<'a>(style: Style, plan: &'a Plan, data: &'a Dataset, bytes: u64) -> GpuEngine<'a> {
+    let adapter = block_on(Adapter::find(0, style)).unwrap();
     let compiling = block_on(Compiling::with_buffers(plan, Device::default(), adapter, FreeMemory::default(), bytes));
     block_on(compiling.unwrap().load(data)).unwrap()
 }
@@ -120,6 +124,30 @@ fn slices_streamed_images_and_many_buffers_give_the_oracles_losses() {
             "{case}: {got:?}"
         );
     }
+}
+
+/// No conformance case is large enough for these tiles.
+#[test]
+#[ignore = "needs a GPU, real or software"]
+fn a_software_gpus_tall_tiles_give_the_weights_of_a_real_ones_at_ragged_sizes() {
+    let spec = r#"{"data": {"synthetic": {"shape": [3, 20, 20], "classes": 3, "train": 10, "test": 1}},
+        "optimizer": {"type": "sgd", "lr": 1}, "batch_size": 10, "epochs": 1, "layers": [
+        {"type": "conv2d", "channels": 27, "kernel": 1}, {"type": "batch_norm"}, {"type": "tanh"},
+        {"type": "conv2d", "channels": 42, "kernel": 3, "padding": 1}, {"type": "tanh"}, {"type": "avg_pool", "size": 5},
+        {"type": "batch_norm"}, {"type": "flatten"}, {"type": "linear", "units": 3}]}"#;
+    let plan = Plan::among(Spec::read(spec).unwrap(), BUILT_IN).unwrap();
+    assert_eq!(Tiling::new(Style::Direct, 11, 3, 61, 400).height, 4);
+    let (data, order) = (Dataset::synthetic(&plan), plan.sample_order(0));
+    let [direct, shared] = [Style::Direct, Style::Shared].map(|style| {
+        let mut engine = engine_in(style, &plan, &data, DEFAULT_BINDING_BYTES);
+        block_on(engine.train(&[Step::new(0, &order, 1.0)])).unwrap();
+        block_on(engine.state()).unwrap()
+    });
+    let distance = |state: &RunState| {
+        let differences = state.weights().iter().zip(shared.weights()).map(|(one, other)| (one - other).abs());
+        differences.max_by(f32::total_cmp).unwrap()
+    };
+    assert!(distance(&direct) < 1e-4 && distance(&RunState::initial(&plan.spec().graph())) > 0.1);
 }
 
 #[test]

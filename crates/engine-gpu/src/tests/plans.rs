@@ -75,6 +75,17 @@ fn a_small_net_has_one_bind_group_and_keeps_its_set_on_the_device() {
 }
 
 #[test]
+fn batch_norm_is_one_kernel_each_way_where_a_workgroup_has_a_whole_channel() {
+    let mut resnet18 = preset("resnet18", 8).spec().to_value();
+    resnet18["data"]["synthetic"]["shape"] = json!([3, 64, 64]);
+    for (plan, dispatches) in [(preset("cifar-sprint", 64), 40), (plan(&resnet18), 115)] {
+        let (layout, kernels) = compile(&plan, Style::Direct);
+        check(&layout, &kernels);
+        assert_eq!(kernels.len(), dispatches);
+    }
+}
+
+#[test]
 fn a_large_batch_stays_within_the_default_limits() {
     let (layout, kernels) = compile(&preset("pytorch-cnn", 4096), Style::Shared);
     check(&layout, &kernels);

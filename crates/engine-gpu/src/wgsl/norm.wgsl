@@ -1,4 +1,5 @@
 // Batch norm. Each channel is cut into PARTS workgroups: one kernel sums each part, and the next joins the sums.
+// If a channel is one part, the second kernel does both.
 // A channel's values are contiguous, so an item counts its quads across all pixels.
 
 struct Part {
@@ -26,12 +27,7 @@ fn values_in_a_channel() -> f32 {
 }
 
 // Notes the part's count, mean, and squares about that mean, which loses nothing when the mean is large.
-@compute @workgroup_size(THREADS)
-fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let part = part_of(unfolded(id));
-    if part.channel >= OUT_CHANNELS {
-        return;
-    }
+fn noted(part: Part, thread: u32) -> vec4f {
     var own = vec2f(0.0);
     for (var item = part.first + thread; item < part.end; item += THREADS) {
         own += vec2f(across(masked(item, vec4f(1.0))), across(masked(item, #input[item])));
@@ -43,9 +39,18 @@ fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
         let distance = masked(item, #input[item] - mean);
         squares += dot(distance, distance);
     }
-    squares = reduce(thread, vec2f(squares, 0.0)).x;
+    let note = vec4f(sums.x, mean, reduce(thread, vec2f(squares, 0.0)).x, 0.0);
     if thread == 0u {
-        #sums[2u * unfolded(id)] = vec4f(sums.x, mean, squares, 0.0);
+        #sums[2u * (part.channel * PARTS + part.index)] = note;
+    }
+    return note;
+}
+
+@compute @workgroup_size(THREADS)
+fn measure(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let part = part_of(unfolded(id));
+    if part.channel < OUT_CHANNELS {
+        _ = noted(part, thread);
     }
 }
 
@@ -78,7 +83,12 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     if control.batch == 0u {
         statistics = #running[part.channel].xy;
     } else {
-        statistics = batch_statistics(part.channel);
+        if PARTS == 1u {
+            let note = noted(part, thread);
+            statistics = vec2f(note.y, note.z / values_in_a_channel());
+        } else {
+            statistics = batch_statistics(part.channel);
+        }
         if part.index == 0u && thread == 0u {
             let unbiased = vec4f(statistics.x, statistics.y * values_in_a_channel() / (values_in_a_channel() - 1.0), 0.0, 0.0);
             #running[part.channel] += MOMENTUM * (unbiased - #running[part.channel]);
@@ -90,21 +100,25 @@ fn forward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     }
 }
 
-// Notes the part's Σ g·x̂ and Σ g, which are also its share of the scale's and the shift's gradients.
+// The part's Σ g·x̂ and Σ g, which are also its share of the scale's and the shift's gradients.
+fn gradient_sums(part: Part, thread: u32) -> vec4f {
+    let statistics = batch_statistics(part.channel);
+    var own = vec2f(0.0);
+    for (var item = part.first + thread; item < part.end; item += THREADS) {
+        own += vec2f(dot(#gradient[item], normalised(item, statistics)), across(#gradient[item]));
+    }
+    return vec4f(reduce(thread, own), 0.0, 0.0);
+}
+
 @compute @workgroup_size(THREADS)
 fn measure_gradient(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let part = part_of(unfolded(id));
     if part.channel >= OUT_CHANNELS {
         return;
     }
-    let statistics = batch_statistics(part.channel);
-    var own = vec2f(0.0);
-    for (var item = part.first + thread; item < part.end; item += THREADS) {
-        own += vec2f(dot(#gradient[item], normalised(item, statistics)), across(#gradient[item]));
-    }
-    let sums = reduce(thread, own);
+    let sums = gradient_sums(part, thread);
     if thread == 0u {
-        #sums[2u * unfolded(id) + 1u] = vec4f(sums, 0.0, 0.0);
+        #sums[2u * unfolded(id) + 1u] = sums;
     }
 }
 
@@ -116,8 +130,12 @@ fn backward(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) t
         return;
     }
     var sums = vec4f(0.0);
-    for (var other = part.channel * PARTS; other < (part.channel + 1u) * PARTS; other++) {
-        sums += #sums[2u * other + 1u];
+    if PARTS == 1u {
+        sums = gradient_sums(part, thread);
+    } else {
+        for (var other = part.channel * PARTS; other < (part.channel + 1u) * PARTS; other++) {
+            sums += #sums[2u * other + 1u];
+        }
     }
     if part.index == 0u && thread == 0u {
         #row_gradients[part.channel] = sums;
