@@ -133,20 +133,25 @@ impl Workbench for GpuWorkbench {
     }
 }
 
+/// Returns the WGSL that multiplies a band of so many rows by a square matrix, and its tiling.
+pub(crate) fn product_shader(style: Style, rows: usize, side: usize) -> (String, Tiling) {
+    let tiling = Tiling::new(style, rows / 4, side / 4, side / 4, 1);
+    let shader = Shader::bare()
+        .sizes(&[("SIDE", side / 4), ("BAND", rows / 4)])
+        .sizes(&[("PRODUCT_THREADS", tiling.threads()), ("SHARED_BLOCKS", tiling.shared_blocks())])
+        .text(include_str!("wgsl/tiles.wgsl"))
+        .product("plain", tiling)
+        .text(include_str!("wgsl/matrix.wgsl"));
+    (shader.finish(), tiling)
+}
+
 impl Loaded {
     fn new(gpu: Gpu, side: usize, matrices: [Vec<f32>; 2], at_once: u64) -> Self {
         let (row_bytes, most_rows) = (4 * side, (at_once / (side as u64).pow(2)) as usize);
         let height = matrices[0].len() / side;
         let rows = height.div_ceil(height.div_ceil(most_rows)).next_multiple_of(BAND_MULTIPLE).min(height);
-        let tiling = Tiling::new(gpu.style, rows / 4, side / 4, side / 4, 1);
-        let source = Shader::bare()
-            .sizes(&[("SIDE", side / 4), ("BAND", rows / 4)])
-            .sizes(&[("PRODUCT_THREADS", tiling.threads()), ("SHARED_BLOCKS", tiling.shared_blocks())])
-            .text(include_str!("wgsl/tiles.wgsl"))
-            .product("plain", tiling)
-            .text(include_str!("wgsl/matrix.wgsl"));
-        let module =
-            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.finish().into()) };
+        let (source, tiling) = product_shader(gpu.style, rows, side);
+        let module = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
         let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,

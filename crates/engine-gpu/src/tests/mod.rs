@@ -1,2 +1,4 @@
 mod on_adapter;
 mod plans;
+#[cfg(feature = "translation")]
+mod translation;
