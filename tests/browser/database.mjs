@@ -15,7 +15,7 @@ export function storedKeys(page) {
   });
 }
 
-/** Changes one byte of each stored set, net and piece of MNIST. */
+/** Changes one byte of each stored set, net, checkpoint and piece of MNIST. */
 export function damageBlobs(page) {
   return page.evaluate(async () => {
     const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
@@ -23,6 +23,7 @@ export function damageBlobs(page) {
     const blobs = () => database.transaction("blobs", "readwrite").objectStore("blobs");
     for (const key of await result(blobs().getAllKeys())) {
       const value = await result(blobs().get(key));
+      if (typeof value === "string") continue;
       const bytes = value instanceof Blob ? new Uint8Array(await value.arrayBuffer()) : value;
       bytes[bytes.length >> 1] ^= 0xff;
       await result(blobs().put(value instanceof Blob ? new Blob([bytes]) : bytes, key));
@@ -32,10 +33,12 @@ export function damageBlobs(page) {
   });
 }
 
-/** Replaces the database with a sample's. Each of its values is `text`, or another sample as a `blob` or a `buffer`. */
+/** Replaces the database with a sample's. Each of its values is `text`, a blob in `base64`, or another sample as a `blob` or a `buffer`. */
 export async function fillDatabase(page, { name, version, shelves }) {
   const values = Object.values(shelves).flatMap(Object.values);
-  for (const value of values.filter(({ text }) => !text)) value.bytes = [...(await readFile(sample(value.blob ?? value.buffer)))];
+  for (const value of values.filter(({ text }) => !text)) {
+    value.bytes = [...(value.base64 ? Buffer.from(value.base64, "base64") : await readFile(sample(value.blob ?? value.buffer)))];
+  }
   await page.evaluate(
     ([name, version, shelves]) =>
       new Promise((resolve, reject) => {
@@ -44,8 +47,8 @@ export async function fillDatabase(page, { name, version, shelves }) {
         request.onupgradeneeded = () => {
           for (const [storeName, entries] of Object.entries(shelves)) {
             const store = request.result.createObjectStore(storeName);
-            for (const [key, { text, blob, bytes }] of Object.entries(entries)) {
-              store.put(text ?? (blob ? new Blob([new Uint8Array(bytes)]) : new Uint8Array(bytes).buffer), key);
+            for (const [key, { text, buffer, bytes }] of Object.entries(entries)) {
+              store.put(text ?? (buffer ? new Uint8Array(bytes).buffer : new Blob([new Uint8Array(bytes)])), key);
             }
           }
         };

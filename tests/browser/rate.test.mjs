@@ -54,13 +54,16 @@ test("a race whose rate is changed is a race of the amended spec, which its link
   assert.deepEqual([derby.errors, again.errors], [[], []]);
 });
 
-test("the watched lane goes straight on, and a lane that a reload has ended starts over", async (t) => {
+test("the watched lane goes straight on, and a lane that has failed starts over, also after a reload", async (t) => {
   const derby = await allAtOnce(t, await endless());
   await derby.press("Start");
   for (const lane of CPU_LANES) await derby.advances(lane);
   const [browserRun, agentRun] = await runIds(derby);
   await derby.reload();
-  await derby.advances("agent/cpu");
+  for (const lane of CPU_LANES) await derby.advances(lane);
+  // The clock library panics on a date before 1970.
+  await derby.laneWorkers()[0].evaluate(() => void (Date.now = () => -1));
+  await derby.reaches("browser/cpu", "failed");
   await changeRate(derby, 0.003);
   await eventually(async () => assert.deepEqual(await runIds(derby), [`${browserRun}r1`, agentRun]));
   await derby.advances("agent/cpu");

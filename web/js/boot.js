@@ -5,6 +5,7 @@ import { diagnose } from "./diagnose.js";
 import { copyText, filesOf, pixelsOf, saveChart, saveFile, splitRace } from "./files.js";
 import { database } from "./database.js";
 import { Studio } from "./studio.js";
+import { tabs } from "./tabs.js";
 import { probeWebGpu } from "./webgpu.js";
 
 /** The smallest module that needs SIMD: one function that returns a vector of zeros. */
@@ -82,6 +83,7 @@ try {
     splitRace,
     camera,
     database,
+    tabs,
     inspector,
     fileWorker,
     nextTask,

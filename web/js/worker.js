@@ -1,6 +1,6 @@
 // One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend`, `cue` or `stop`.
 // To the page go the run's events as JSON text, `{snapshots, weights}` before each that names snapshots, `{digest, weights}` before the last,
-// or `{failure}` if the run cannot close itself.
+// or `{failure}` if the run cannot close itself. Each `{checkpoint, digest, step}` is answered with `saved`.
 import { describeHost } from "./host.js";
 import { probeWebGpu } from "./webgpu.js";
 
@@ -13,6 +13,7 @@ let steps;
 let amendment;
 /** A split's cues as JSON, until the lab takes them. @type {string[]} */
 const cues = [];
+let isSaving = false;
 let wake = () => {};
 
 /** @param {string} message */
@@ -57,7 +58,7 @@ async function unzipped(piece) {
 }
 
 /**
- * @param {{wasm: Uint8Array, spec: string, experiment?: string, device: string, gpu: boolean, snapshots?: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob}} job
+ * @param {{wasm: Uint8Array, spec: string, experiment?: string, device: string, gpu: boolean, snapshots?: boolean, train: Uint8Array[], test: Uint8Array[], pack?: Blob, init?: Blob, checkpoints?: boolean, checkpoint?: Blob, reported?: string}} job
  */
 async function run({ wasm, gpu, ...job }) {
   const module = await engine;
@@ -75,10 +76,16 @@ async function run({ wasm, gpu, ...job }) {
     host: JSON.stringify(describeHost()),
     pack: await bytes(job.pack),
     init: await bytes(job.init),
+    checkpoint: await bytes(job.checkpoint),
     order,
     tookStep: () => (steps &&= steps - 1),
     keep: (digest, weights) => postMessage({ digest, weights: new Blob([weights]) }),
     keepSnapshots: (snapshots, weights) => postMessage({ snapshots, weights: new Blob([weights]) }),
+    async saveCheckpoint(step, digest, checkpoint) {
+      isSaving = true;
+      postMessage({ checkpoint: new Blob([checkpoint]), digest, step });
+      while (isSaving && !stopRequested) await new Promise((resolve) => (wake = resolve));
+    },
     takeAmendment() {
       const taken = amendment;
       amendment = undefined;
@@ -103,6 +110,7 @@ self.onmessage = ({ data }) => {
   if (data.type === "run") run(data);
   if (data.type === "stop") stopRequested = true;
   if (data.type === "amend") amendment = data.amendment;
+  if (data.type === "saved") isSaving = false;
   if (data.type === "cue") cues.push(data.cue);
   if (data.type === "resume") steps = undefined;
   if (data.type === "pause" || data.type === "step") steps = (steps ?? 0) + (data.type === "step");

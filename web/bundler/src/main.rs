@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     for sheet in ["base", "race", "stage", "tabs", "data", "teaching"] {
         site.add_source(&format!("assets/style/{sheet}.css"))?;
     }
-    for script in ["diagnose", "database", "files", "camera", "host", "studio", "webgpu"] {
+    for script in ["diagnose", "database", "files", "camera", "host", "studio", "tabs", "webgpu"] {
         site.add_source(&format!("web/js/{script}.js"))?;
     }
     let shell = site.add_source("web/js/studio-worker.js")?;

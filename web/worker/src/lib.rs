@@ -1,93 +1,25 @@
 //! The training loop in a Web Worker, for any engine. `web/js/worker.js` is its other half.
 
 mod advance;
+mod checkpoints;
+mod job;
 
 use derby_dataset::blob::SetReader;
 use derby_dataset::{Dataset, Samples};
-use derby_protocol::cue::Cue;
 use derby_protocol::event::Snapshot;
 use derby_protocol::lab::Experiment;
 use derby_protocol::wire::Amendment;
-use derby_protocol::{Device, Event, EventKind, HostRecord};
+use derby_protocol::{Device, Event, EventKind};
 use derby_spec::{Plan, Weights};
-use derby_training::{Engine, Host, Order};
+use derby_training::{Checkpoint, Engine, Host, Occasion, Order};
 use js_sys::Uint8Array;
 use sha2::{Digest, Sha256};
 use wasm_bindgen::prelude::*;
 
+use crate::checkpoints::Checkpoints;
+
 pub use advance::{advance, plan};
-
-#[wasm_bindgen]
-extern "C" {
-    /// What the page asked for, and the way back to it.
-    pub type Job;
-    #[wasm_bindgen(method, getter)]
-    fn spec(this: &Job) -> String;
-    /// For the device lab.
-    #[wasm_bindgen(method, getter)]
-    fn experiment(this: &Job) -> Option<String>;
-    #[wasm_bindgen(method, getter)]
-    fn device(this: &Job) -> String;
-    /// What the browser tells of its machine, as JSON.
-    #[wasm_bindgen(method, getter)]
-    fn host(this: &Job) -> Option<String>;
-    #[wasm_bindgen(method, getter)]
-    fn train(this: &Job) -> Vec<Uint8Array>;
-    #[wasm_bindgen(method, getter)]
-    fn test(this: &Job) -> Vec<Uint8Array>;
-    /// Has the browser unzip the pieces, where it can.
-    #[wasm_bindgen(method)]
-    async fn unzip(this: &Job);
-    #[wasm_bindgen(method, js_name = secondsSoFar)]
-    fn seconds_so_far(this: &Job) -> f64;
-    #[wasm_bindgen(method)]
-    fn emit(this: &Job, event: &str);
-    /// A user's data set, in place of the pieces.
-    #[wasm_bindgen(method, getter)]
-    fn pack(this: &Job) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method, getter)]
-    fn init(this: &Job) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method)]
-    async fn order(this: &Job, may_wait: bool) -> JsValue;
-    #[wasm_bindgen(method, js_name = tookStep)]
-    fn took_step(this: &Job);
-    /// Hands the final weights to the page.
-    #[wasm_bindgen(method)]
-    fn keep(this: &Job, digest: &str, weights: &[u8]);
-    /// Whether the page wants snapshots.
-    #[wasm_bindgen(method, getter)]
-    fn snapshots(this: &Job) -> Option<bool>;
-    /// Hands some snapshots to the page, with their weights end to end.
-    #[wasm_bindgen(method, js_name = keepSnapshots)]
-    fn keep_snapshots(this: &Job, digests: Vec<String>, weights: &[u8]);
-    #[wasm_bindgen(method, js_name = takeAmendment)]
-    fn take_amendment(this: &Job) -> Option<String>;
-    #[wasm_bindgen(method, js_name = takeCue)]
-    async fn take_cue(this: &Job) -> JsValue;
-
-    /// Ends the lane as failed. The page then terminates the worker.
-    #[wasm_bindgen(js_name = reportFailure)]
-    pub fn report_failure(message: &str);
-}
-
-impl Job {
-    pub fn post(&self, mut event: Event) {
-        if let EventKind::Started(started) = &mut event.kind {
-            let mut host: HostRecord =
-                self.host().and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-            host.version = env!("CARGO_PKG_VERSION").into();
-            host.cards.extend((started.device.hardware != "cpu").then(|| started.device.name.clone()));
-            started.hosts = vec![host];
-        }
-        self.emit(&event.to_json());
-    }
-
-    /// Waits for a split's next cue. The page ends the worker if none is to come.
-    #[doc(hidden)]
-    pub async fn next_cue(&self) -> Option<Cue> {
-        serde_json::from_str(&self.take_cue().await.as_string()?).ok()
-    }
-}
+pub use job::{Job, report_failure};
 
 /// All that an engine is built from, but for the data.
 #[non_exhaustive]
@@ -132,8 +64,9 @@ impl Inputs {
                 .ok_or_else(|| JsError::new("The spec's `init` is the weights of another net. Remove it."))?;
             engine.reset(&weights).await?;
         }
-        let mut page = Page { job, closing: None };
-        derby_training::run(&self.plan, data, &mut engine, &mut page, job.seconds_so_far()).await;
+        let mut page = Page { job, checkpoints: Checkpoints::default(), closing: None };
+        let resume = Checkpoints::resume(job)?;
+        derby_training::run_from(&self.plan, data, &mut engine, &mut page, job.seconds_so_far(), resume).await;
         if let Some(mut closing) = page.closing {
             let weights = engine.weights().await?;
             closing.kind.set_weights(spec.clone().with_init(&weights).init().map(str::to_owned));
@@ -146,12 +79,14 @@ impl Inputs {
 
 struct Page<'a> {
     job: &'a Job,
+    checkpoints: Checkpoints,
     /// Held back until the weights have gone, since the page ends the worker when it gets this.
     closing: Option<Event>,
 }
 
 impl Page<'_> {
-    async fn ask(&self, may_wait: bool) -> Order {
+    async fn ask(&mut self, may_wait: bool) -> Order {
+        self.checkpoints.save(self.job).await;
         match self.job.order(may_wait).await.as_string().as_deref() {
             Some("stop") => Order::Stop,
             Some("pause") => Order::Pause,
@@ -194,6 +129,14 @@ impl Host for Page<'_> {
             snapshot.digest = hex::encode(Sha256::digest(own));
         }
         self.job.keep_snapshots(snapshots.iter().map(|snapshot| snapshot.digest.clone()).collect(), &weights);
+    }
+
+    fn wants_checkpoint(&mut self, occasion: Occasion) -> bool {
+        self.checkpoints.is_due(occasion, self.job)
+    }
+
+    fn store_checkpoint(&mut self, checkpoint: Checkpoint) {
+        self.checkpoints.keep(&checkpoint, self.job);
     }
 
     fn amendment(&mut self) -> Option<Amendment> {

@@ -27,6 +27,8 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
     let is_leaving =
         matches!(action, Action::Leave) && state.race.current.as_ref().is_some_and(|race| !race.has_ended());
     let is_loading = matches!(action, Action::OpenLink(_, Some(_)));
+    // What the other tab has stored must stay as it is.
+    let is_yielding = matches!(action, Action::Race(RaceAction::HeldElsewhere));
     let is_link = matches!(action, Action::OpenLink(..));
     let is_returning = matches!(action, Action::ReturnTo(_));
     let tab = state.shell.tab;
@@ -61,7 +63,9 @@ pub(crate) fn reduce(state: &mut State, action: Action) -> Vec<Effect> {
     }
     state.with_races(|races, shell| races.launch(&mut shell.effects));
     let is_replaying = state.race.current.as_ref().is_some_and(|race| race.replay.is_some());
-    if !is_replaying && (is_leaving || !is_loading && race::stored::version(state.races()) != race_version) {
+    if !is_replaying
+        && (is_leaving || !is_loading && !is_yielding && race::stored::version(state.races()) != race_version)
+    {
         state.shell.effects.push(race::stored::store(state.race.current.as_ref(), is_leaving));
     }
     if state.races().is_racing() != was_racing {
@@ -235,8 +239,10 @@ fn catch_up(state: &mut State) {
     state.with_races(|races, _| race::remote::disconnect_lost(races));
     state.race.is_rate_locked =
         [Part::Optimizer, Part::Schedule].into_iter().any(|part| state.lessons.locks().locks(part));
+    state.race.are_lanes_locked = state.lessons.locks().locks(Part::Lanes);
     let mut races =
         race::Scheduler { race: &mut state.race, agents: &mut state.agents, experiments: &mut state.lab.experiments };
+    race::moves::follow(&mut races, &mut state.shell);
     race::rate::follow(&mut races, &mut state.build, &mut state.shell);
     state.race.note_speeds(&mut state.shell.effects);
     state.with_room(room::follow);

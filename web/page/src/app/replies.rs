@@ -4,7 +4,7 @@ use derby_protocol::EventKind;
 use derby_protocol::wire::{Refusal, Reply, Request, Welcome};
 
 use super::state::State;
-use crate::race::remote;
+use crate::race::{moves, remote};
 use crate::shell::Effect;
 use crate::{agents, room};
 
@@ -27,6 +27,9 @@ pub(super) fn route(state: &mut State, address: &str, reply: Reply) {
                 agents::list_runs(address, &mut state.shell);
             }
         }
+        Reply::Checkpoint { run, digest, step } => state.with_races(|races, shell| {
+            moves::receive_checkpoint(races, address, run, (digest, step), &mut shell.effects)
+        }),
         Reply::Sets { sets } => {
             state.agents.find(address).into_iter().for_each(|agent| state.data.offers.receive(agent, sets.clone()));
             state.retry_failures();

@@ -5,7 +5,7 @@ use yew::prelude::*;
 use super::action::{Action, FileKind};
 use super::state::State;
 use super::{live, navigation, race_view, tabs};
-use crate::shell::Tab;
+use crate::shell::{StorageArea, Tab};
 use crate::{race, room, stage};
 
 /// Draws the whole page. `pick` takes a file input's change, with what its files are meant as.
@@ -54,6 +54,8 @@ fn playground(
     pick: &Callback<(Event, FileKind)>,
 ) -> Html {
     let tab = state.shell.tab;
+    let lacks_checkpoint = state.refusing.contains(&StorageArea::Checkpoints)
+        && state.races().lanes().any(|lane| lane.saved_step.is_some() && !lane.has_ended());
     let switch_scheme = send.reform(|()| Action::SwitchScheme);
     let room =
         room::view::participant::view(&state.room, &state.room_view(), &send.reform(Action::Room), &switch_scheme);
@@ -61,7 +63,10 @@ fn playground(
         <>
             <div class="warnings">
                 { race::view::status::warnings(&state.race_view(), &stage.send.build) }
-                if !state.refusing.is_empty() {
+                if lacks_checkpoint {
+                    <p class="caution">{ "The browser has refused a lane's checkpoint. After a reload, that lane may have to train all its steps again." }</p>
+                }
+                if lacks_checkpoint || state.refusing.iter().any(|&area| area != StorageArea::Checkpoints) {
                     <p class="caution">{ "The browser's storage is blocked or full, so races, sets and agents may not outlast this page. Racing works as usual. Delete some races or sets for good, or allow this site to store data." }</p>
                 }
             </div>

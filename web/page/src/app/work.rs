@@ -29,7 +29,7 @@ struct Work {
     assignment: Option<Assignment>,
     /// Each overlay's number, and its race's ID in the history.
     overlaid: Vec<(usize, String)>,
-    /// The names and specs of the races that a sweep has still to run.
+    /// The names and specs of the races that a sweep or a lesson has still to run.
     sweep: Vec<(String, Value)>,
     /// Whether the full table, the choice of lanes and the agents are shown.
     shows_details: bool,
@@ -45,7 +45,6 @@ pub(super) enum Arrival {
 
 impl Work {
     fn of(state: &State) -> Self {
-        let sweep = state.race.upcoming.iter().filter(|_| !state.lessons.is_running());
         Self {
             address: state.address.clone(),
             net: Some(state.build.to_stored()),
@@ -56,7 +55,7 @@ impl Work {
             assignment: state.room.assignment.clone(),
             shows_details: state.stage.shows_details,
             overlaid: state.history.overlaid.iter().map(|(number, race)| (*number, race.id())).collect(),
-            sweep: sweep.map(|(name, plan)| (name.clone(), plan.spec().to_value())).collect(),
+            sweep: state.race.upcoming.iter().map(|(name, plan)| (name.clone(), plan.spec().to_value())).collect(),
         }
     }
 
@@ -109,7 +108,7 @@ pub(super) fn restore(state: &mut State, link: &Link, snapshot: &Snapshot) -> Ar
     if let Some(race) = snapshot.race.as_deref().and_then(RestoredRace::read) {
         is_held = race.is_held;
         let is_wanted = link.spec.is_none() || is_reload && snapshot.own.contains(&StorageKey::Race);
-        restore_race(state, race, link, is_wanted);
+        restore_race(state, race, link, is_wanted, snapshot.own.contains(&StorageKey::Race));
     }
     // Storage of version 1 has no work, nor has a first visit.
     let spec = link.spec.as_ref().and_then(|spec| spec.as_ref().ok()).or(state.race.spec());
@@ -127,22 +126,19 @@ pub(super) fn restore(state: &mut State, link: &Link, snapshot: &Snapshot) -> Ar
     for (number, id) in work.overlaid.into_iter().filter(|_| keeps_charts) {
         state.shell.effects.push(Effect::FetchRace(id, Purpose::Reload(Some(number))));
     }
-    if is_own_tab && !is_held {
-        restore_sweep(state, work.sweep);
+    // A tab that has crashed learns only later that no other has its race, and that one drops what is upcoming.
+    if is_own_tab && (!is_held || state.race.current.as_ref().is_some_and(|race| race.restoring.is_some())) {
+        restore_series(state, work.sweep, work.is_lesson_running);
     }
     if is_reload { Arrival::Reload } else { Arrival::NewLink }
 }
 
 /// Shows the stored race if it `is_wanted`. One that is not over is shown in any case, since it may hold a device.
-fn restore_race(state: &mut State, restored: RestoredRace, link: &Link, is_wanted: bool) {
-    if !restored.elsewhere.is_empty() {
-        state.shell.inform(format!(
-            "The latest race began in another tab. Only that tab can show {}, if it is still open.",
-            restored.elsewhere.join(", ")
-        ));
-    }
-    let Some(mut race) = restored.race else { return };
-    let is_wanted = is_wanted || matches!(&link.spec, Some(Ok(spec)) if spec == race.plan.spec());
+fn restore_race(state: &mut State, restored: RestoredRace, link: &Link, is_wanted: bool, is_own_tab: bool) {
+    let is_wanted = is_wanted || matches!(&link.spec, Some(Ok(spec)) if spec == restored.race.plan.spec());
+    // Whoever follows a link to a lesson has not come for a closed tab's race.
+    let goes_on = is_wanted && link.lesson.is_none();
+    let Some(mut race) = restored.open(goes_on, is_own_tab, &mut state.race, &mut state.shell) else { return };
     // A race that was too long to store here is in the history.
     if race.is_stored && race.lanes.iter().all(|lane| lane.record.started.is_none()) {
         let is_wanted = is_wanted && (link.lesson.is_none() || link.spec.is_some());
@@ -152,12 +148,17 @@ fn restore_race(state: &mut State, restored: RestoredRace, link: &Link, is_wante
     state.race.current = Some(race).filter(|race| is_wanted || !race.has_ended());
 }
 
-/// Lets a sweep go on after a race that outlasted the reload. Without one, the page would start a race unasked.
-fn restore_sweep(state: &mut State, sweep: Vec<(String, Value)>) {
+/// Lets a sweep or a lesson go on after a race that outlasted the reload. Without one, the page would start a race unasked.
+fn restore_series(state: &mut State, sweep: Vec<(String, Value)>, is_lesson: bool) {
     if state.races().can_stop() {
         let races = sweep.into_iter().filter_map(|(name, spec)| Some((name, draft::plan_of(&spec)?)));
         state.race.upcoming = races.collect();
-    } else if let Some(names) = sweep.into_iter().map(|(name, _)| name).reduce(|all, name| format!("{all}; {name}")) {
+        if is_lesson {
+            state.with_lessons(|lessons, context, _| lessons::go_on(lessons, context));
+        }
+    } else if !is_lesson
+        && let Some(names) = sweep.into_iter().map(|(name, _)| name).reduce(|all, name| format!("{all}; {name}"))
+    {
         state
             .shell
             .inform(format!("The reload ended the sweep. Its races so far are under History. Not run: {names}."));

@@ -36,7 +36,7 @@ pub(super) fn open(
     races.race.current = Some(race);
     shell.effects.push(Effect::ScrollTo("race"));
     if again {
-        races.run_again(run);
+        races.run_again(run, &mut shell.effects);
     }
 }
 

@@ -69,10 +69,9 @@ pub(crate) fn follow_race(inspect: &mut InspectState, race: Option<&Race>, step:
         index: lane.map_or(LOADED_COLOUR, |lane| lane.index),
         digest: digest.into(),
         step,
-        is_stopped: lane
-            .is_some_and(|lane| lane.state() == RunState::Cancelled && step == Some(lane.record.losses.len())),
+        is_stopped: lane.is_some_and(|lane| lane.state() == RunState::Cancelled && step == Some(lane.record.steps())),
         spec: spec.clone(),
-        agent: lane.and_then(Lane::agent).map(str::to_owned),
+        agent: lane.and_then(|lane| lane.agent_with(digest)).map(str::to_owned),
         filters: Loadable::Idle,
     };
     let chosen = wanted.iter().position(|(lane, ..)| inspect.model().is_some_and(|model| model.name == name_of(*lane)));
@@ -84,7 +83,7 @@ pub(crate) fn follow_race(inspect: &mut InspectState, race: Option<&Race>, step:
 
 /// Returns the digest of a lane's weights, and their step unless they are a finished run's last.
 fn weights_at<'a>(lane: &'a Lane, step: Option<usize>, spec: &'a Spec) -> Option<(&'a str, Option<usize>)> {
-    let done = lane.record.losses.len();
+    let done = lane.record.steps();
     let last = lane.record.closing.as_ref().and_then(|closing| closing.weights());
     if let Some(digest) = last.filter(|_| step.is_none_or(|step| step >= done)) {
         return Some((digest, (lane.state() != RunState::Finished).then_some(done)));

@@ -119,6 +119,13 @@ impl Blobs {
         told.await.unwrap_or_else(|_| Err(problem.into()))
     }
 
+    /// Fetches a blob from an agent, and keeps no copy.
+    pub(super) async fn borrow(&self, digest: &str, agent: &str) -> Outcome {
+        let arrived = Array::new();
+        transfers::fetch(digest, &*self.sockets.get(agent).ok_or("the agent is out of reach")?, &arrived, drop).await?;
+        checked(&arrived, digest).await
+    }
+
     async fn fetch(self: &Rc<Self>, digest: &str, origin: Option<Origin>, agent: Option<Rc<Socket>>) -> Outcome {
         if let Some(blob) = self.held(digest) {
             return Ok(blob);
@@ -142,10 +149,7 @@ impl Blobs {
             self.partial.borrow_mut().insert(digest.into(), arrived);
             return Err(problem);
         }
-        let blob = blob_of(&arrived);
-        if !has_digest(&blob, digest).await {
-            return Err("something else arrived in its place".into());
-        }
+        let blob = checked(&arrived, digest).await?;
         if snapshot.is_some() {
             return Ok(self.snapshots.keep(digest, blob));
         }
@@ -156,6 +160,12 @@ impl Blobs {
     }
 }
 
-async fn has_digest(blob: &Blob, wanted: &str) -> bool {
+/// Joins the parts that have arrived, if they make the blob that was asked for.
+async fn checked(parts: &Array, digest: &str) -> Outcome {
+    let blob = blob_of(parts);
+    if has_digest(&blob, digest).await { Ok(blob) } else { Err("something else arrived in its place".into()) }
+}
+
+pub(super) async fn has_digest(blob: &Blob, wanted: &str) -> bool {
     digest::of_blob(blob).await.is_ok_and(|found| found == wanted)
 }

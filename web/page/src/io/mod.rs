@@ -2,6 +2,7 @@
 
 mod address;
 mod blobs;
+mod checkpoints;
 mod clicks;
 mod collector;
 mod database;

@@ -46,6 +46,8 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub(super) fn database(this: &Platform) -> Database;
     #[wasm_bindgen(method, getter)]
+    pub(super) fn tabs(this: &Platform) -> Tabs;
+    #[wasm_bindgen(method, getter)]
     pub(super) fn inspector(this: &Platform) -> StudioWorker;
     #[wasm_bindgen(method, getter, js_name = fileWorker)]
     pub(super) fn file_worker(this: &Platform) -> StudioWorker;
@@ -53,6 +55,16 @@ extern "C" {
     pub(super) fn camera(this: &Platform) -> Camera;
     #[wasm_bindgen(method, js_name = keepAwake)]
     pub(super) fn keep_awake(this: &Platform, wanted: bool);
+
+    /// The browser's other tabs, as `web/js/tabs.js` talks to them. A lane is named by its first run.
+    pub(super) type Tabs;
+    #[wasm_bindgen(method)]
+    pub(super) fn hold(this: &Tabs, lanes: Vec<String>);
+    #[wasm_bindgen(method, js_name = areHeld)]
+    pub(super) async fn are_held(this: &Tabs, lanes: Vec<String>, patience_ms: u32) -> JsValue;
+    /// Calls the listener when another tab has taken a lane of this one's.
+    #[wasm_bindgen(method)]
+    pub(super) fn watch(this: &Tabs, listener: &JsValue);
 
     /// The webcam, as `web/js/camera.js` drives it. Its errors are sentences for the user.
     pub(super) type Camera;

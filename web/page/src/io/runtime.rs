@@ -15,6 +15,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::Callback;
 
 use super::blobs::Blobs;
+use super::checkpoints::Checkpoints;
 use super::collector::Collector;
 use super::downloads::Downloads;
 use super::exports::Exports;
@@ -24,7 +25,7 @@ use super::platform::Platform;
 use super::records::Records;
 use super::socket::{Socket, Sockets};
 use super::studio::Studio;
-use super::workers::Workers;
+use super::workers::{Checkpoint, Workers};
 use super::{address, clicks, reports, storage, transfers};
 use crate::agents::{AgentAction, Browser, StoredAgent, WebGpu};
 use crate::app::{self, Action, FileKind, State};
@@ -42,6 +43,9 @@ const SPARING_DRAW_MS: u32 = 600;
 /// How long an agent's run has to stop by itself, and to hand over its weights.
 const STOP_GRACE_MS: u32 = 5000;
 
+/// How long a run waits for its checkpoint to be stored. A database that hangs must not end the training.
+const SAVE_PATIENCE_MS: u32 = 10_000;
+
 /// Runs the page: it gives each action to the reducer, carries out the effects, and has the result drawn.
 pub(crate) struct Runtime {
     state: RefCell<State>,
@@ -55,6 +59,7 @@ pub(crate) struct Runtime {
     dispatch: Callback<Action>,
     platform: Platform,
     blobs: Rc<Blobs>,
+    checkpoints: Rc<Checkpoints>,
     collector: Collector,
     downloads: Rc<Downloads>,
     exports: Exports,
@@ -93,6 +98,10 @@ impl Runtime {
     }
 
     fn new(itself: Weak<Self>, platform: Platform, downloads: Rc<Downloads>) -> Self {
+        let saver = itself.clone();
+        let save = Callback::from(move |checkpoint| {
+            saver.upgrade().expect_throw("the runtime outlives the page").save(checkpoint)
+        });
         let dispatch = Callback::from(move |action| {
             itself.upgrade().expect_throw("the runtime outlives the page").dispatch(action)
         });
@@ -131,7 +140,8 @@ impl Runtime {
             exports: Exports { platform: platform.clone(), dispatch: dispatch.clone() },
             records: Records { platform: platform.clone(), blobs: Rc::clone(&blobs), dispatch: dispatch.clone() },
             studio: Rc::new(studio),
-            workers: Workers::new(dispatch.reform(Action::Race), Rc::clone(&blobs)),
+            workers: Workers::new(dispatch.reform(Action::Race), save, Rc::clone(&blobs)),
+            checkpoints: Checkpoints::new(platform.clone(), Rc::clone(&blobs), dispatch.clone()),
             dispatch,
             platform,
             blobs,
@@ -167,6 +177,7 @@ impl Runtime {
         while let Some(action) = self.next_action() {
             let effects = app::reduce(&mut self.state.borrow_mut(), action);
             self.blobs.snapshots.follow(self.state().race.current.as_ref().map_or(&[], |race| &race.lanes));
+            self.checkpoints.follow(self.state().race.current.as_ref());
             had_effects |=
                 effects.iter().any(|effect| !matches!(effect, Effect::TickStage | Effect::Ask(Question::Look(..), _)));
             effects.into_iter().for_each(|effect| self.perform(effect));
@@ -201,6 +212,7 @@ impl Runtime {
             Action::Race(RaceAction::WorkerEvent { event, .. }) => event.seq >= 2,
             Action::Race(RaceAction::Downloading { .. }) | Action::Agent(AgentAction::Uploading { .. }) => true,
             Action::Data(action) => action.is_progress(),
+            Action::Race(RaceAction::Checkpointed { .. }) | Action::Stored(StorageArea::Checkpoints, _) => true,
             // The scene that it asks for is drawn when it comes.
             Action::Stage(StageAction::Tick) => true,
             _ => false,
@@ -215,10 +227,21 @@ impl Runtime {
         let stored_agents = || storage::read(StorageKey::Agents);
         match effect {
             Effect::Prepare { race, plan, runs } => self.prepare(race, plan, &runs),
-            Effect::Launch { run, engine, plan, experiment, device } => {
-                self.workers.launch(&run, engine, (&plan, experiment), &device, &self.downloads)
+            Effect::Launch { run, engine, plan, experiment, checkpoint, reported, device } => self.workers.launch(
+                &run,
+                engine,
+                (&plan, experiment),
+                (checkpoint, &reported),
+                &device,
+                &self.downloads,
+            ),
+            Effect::Play { run, url, from } => self.workers.play(&run, &url, from, &self.downloads.manifest),
+            Effect::FetchCheckpoint { agent, run, digest, step } => {
+                spawn_local(Rc::clone(self).fetch_checkpoint(agent, run, digest, step))
             }
-            Effect::Play { run, url } => self.workers.play(&run, &url, &self.downloads.manifest),
+            Effect::RestoreLanes { lanes, may_be_open } => {
+                spawn_local(Rc::clone(&self.checkpoints).restore(lanes, may_be_open))
+            }
             Effect::StopWorker { run } => self.workers.stop(run),
             Effect::ControlWorker { run, control } => self.workers.control(&run, control),
             Effect::CueWorker(run, cue) => self.workers.cue(&run, cue),
@@ -316,6 +339,29 @@ impl Runtime {
         });
     }
 
+    /// Saves a checkpoint with its lane's events so far, and then lets the run go on.
+    fn save(self: Rc<Self>, Checkpoint { run, digest, blob, step }: Checkpoint) {
+        let state = self.state();
+        let lane = state.race.current.iter().flat_map(|race| &race.lanes).find(|lane| lane.run == run);
+        let Some(lane) = lane.filter(|lane| !lane.has_ended()) else { return self.workers.saved(&run) };
+        let saving = self.checkpoints.save(lane, Some((&digest, &blob)), step);
+        drop(state);
+        self.dispatch(Action::Race(RaceAction::Checkpointed { run: run.clone(), step, digest }));
+        spawn_local(async move {
+            let go_on = move || self.workers.saved(&run);
+            let _patience = Timeout::new(SAVE_PATIENCE_MS, go_on.clone());
+            saving.await;
+            go_on();
+        });
+    }
+
+    async fn fetch_checkpoint(self: Rc<Self>, agent: String, run: String, digest: String, step: usize) {
+        match self.blobs.borrow(&digest, &agent).await {
+            Ok(blob) => self.save(Checkpoint { run, digest, blob, step }),
+            Err(problem) => self.dispatch(Action::Race(RaceAction::CheckpointLost { run, problem })),
+        }
+    }
+
     fn connect(&self, link: AgentLink) {
         self.sockets.close(&link.address);
         let nickname = self.state().room.nickname.clone().filter(|_| link.address == page_address());
@@ -344,8 +390,10 @@ impl Runtime {
     }
 
     async fn read_database(self: Rc<Self>) {
+        let own = self.state().races().lanes().map(|lane| lane.first_run().to_owned()).collect();
         self.records.watch().await;
         self.downloads.load_stored().await;
+        Rc::clone(&self.checkpoints).sweep(own).await;
     }
 
     fn listen(self: &Rc<Self>, name: &'static str, handle: fn(&Rc<Self>, &web_sys::Event)) {

@@ -1,4 +1,5 @@
-//! The snapshots of the race on the page. They are only ever in memory, and go when their run leaves the page.
+//! The snapshots of the race on the page. They are in memory until their lane leaves the page, and `checkpoints` stores
+//! those of a lane that may have to go on after a reload.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -25,13 +26,14 @@ impl Snapshots {
     /// Notes the snapshots that these lanes have elsewhere, and forgets those of all other runs.
     pub(super) fn follow(&self, lanes: &[Lane]) {
         let mut by_run = self.0.borrow_mut();
-        by_run.retain(|run, _| lanes.iter().any(|lane| lane.run == *run));
-        for lane in lanes.iter().filter(|lane| lane.agent().is_some() || lane.is_recording()) {
-            let known = by_run.entry(lane.run.clone()).or_default();
+        by_run.retain(|run, _| lanes.iter().any(|lane| lane.has_had(run)));
+        for lane in lanes {
+            let known = by_run.entry(lane.first_run().into()).or_default();
             // The final weights are kept for good, with the race.
             let last = lane.record.closing.as_ref().and_then(|closing| closing.weights());
             for snapshot in lane.snapshots().iter().filter(|snapshot| Some(&*snapshot.digest) != last) {
-                if !known.contains_key(&snapshot.digest) {
+                let is_elsewhere = lane.is_recording() || lane.agent_at(snapshot.step).is_some();
+                if is_elsewhere && !known.contains_key(&snapshot.digest) {
                     known.insert(
                         snapshot.digest.clone(),
                         if lane.is_recording() { Kept::OnSite } else { Kept::OnAgent },

@@ -27,16 +27,18 @@ pub(super) fn adopt(client: &str) {
 
 /// Reads a value as any tab last wrote it.
 pub(super) fn read(key: StorageKey) -> Option<String> {
-    let storage = local()?;
-    let get = |name| storage.get_item(&scoped(name)).ok()?;
-    get(key.name()).or_else(|| get(key.older_name()?))
+    read_from(&local()?, key)
+}
+
+fn read_from(storage: &Storage, key: StorageKey) -> Option<String> {
+    [key.name()].iter().chain(key.older_names()).find_map(|name| storage.get_item(&scoped(name)).ok()?)
 }
 
 /// Reads all that the page starts from. What this tab wrote before a reload comes before what others wrote since.
 pub(super) fn snapshot() -> Snapshot {
     let mut own = Vec::new();
     let [race, work, sweep] = [StorageKey::Race, StorageKey::Work, StorageKey::Sweep].map(|key| {
-        let in_tab = session().and_then(|storage| storage.get_item(&scoped(key.name())).ok()?);
+        let in_tab = session().and_then(|storage| read_from(&storage, key));
         in_tab.inspect(|_| own.push(key)).or_else(|| read(key))
     });
     let lab = [Topic::Matmul, Topic::Transfer, Topic::Batch, Topic::Split]
@@ -56,18 +58,17 @@ pub(super) fn snapshot() -> Snapshot {
 /// Stores the first of these values that fits. Returns whether the browser took one.
 pub(super) fn write(key: StorageKey, values: &[impl AsRef<str>]) -> bool {
     let name = scoped(key.name());
-    let put = |storage: &Storage| values.iter().any(|value| storage.set_item(&name, value.as_ref()).is_ok());
+    let put = |storage: &Storage| {
+        key.older_names().iter().for_each(|older| drop(storage.remove_item(&scoped(older))));
+        values.iter().any(|value| storage.set_item(&name, value.as_ref()).is_ok())
+    };
     if let Some(storage) = session().filter(|_| key.is_per_tab())
         && !put(&storage)
     {
         // An outdated value must not come before the one in the local storage.
         let _ = storage.remove_item(&name);
     }
-    let Some(storage) = local() else { return false };
-    if let Some(older) = key.older_name() {
-        let _ = storage.remove_item(&scoped(older));
-    }
-    put(&storage)
+    local().is_some_and(|storage| put(&storage))
 }
 
 /// Returns whether a `storage` event says that another tab has written this key.

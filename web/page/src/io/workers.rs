@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::Experiment;
+use derby_protocol::resume::Reported;
 use derby_protocol::wire::{Amendment, Control};
 use derby_protocol::{Device, EventKind};
 use derby_spec::Plan;
@@ -13,7 +14,7 @@ use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use js_sys::{Array, Object, Reflect};
 use wasm_bindgen::prelude::*;
-use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::{Blob, MessageEvent, Worker, WorkerOptions, WorkerType};
 use yew::Callback;
 
 use super::blobs::Blobs;
@@ -25,8 +26,17 @@ use crate::shell::BrowserEngine;
 /// How long a worker has to stop by itself. One that is compiling, or deep in a long step, does not answer.
 const GRACE_MS: u32 = 500;
 
+/// A checkpoint that a run has made. A worker waits until it is told that this has been [saved](Workers::saved).
+pub(super) struct Checkpoint {
+    pub run: String,
+    pub digest: String,
+    pub blob: Blob,
+    pub step: usize,
+}
+
 pub(super) struct Workers {
     dispatch: Callback<RaceAction>,
+    save: Callback<Checkpoint>,
     blobs: Rc<Blobs>,
     by_run: RefCell<BTreeMap<String, Handle>>,
 }
@@ -44,8 +54,8 @@ impl Drop for Handle {
 }
 
 impl Workers {
-    pub(super) fn new(dispatch: Callback<RaceAction>, blobs: Rc<Blobs>) -> Self {
-        Self { dispatch, blobs, by_run: RefCell::default() }
+    pub(super) fn new(dispatch: Callback<RaceAction>, save: Callback<Checkpoint>, blobs: Rc<Blobs>) -> Self {
+        Self { dispatch, save, blobs, by_run: RefCell::default() }
     }
 
     /// Opens a worker, which loads its scripts now, so that its turn can come even after the server has gone.
@@ -54,9 +64,9 @@ impl Workers {
         self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
     }
 
-    pub(super) fn play(&self, run: &str, url: &str, manifest: &Manifest) {
+    pub(super) fn play(&self, run: &str, url: &str, from: f64, manifest: &Manifest) {
         self.spawn(run, &manifest.player);
-        self.post(run, "play", &[("url", url.into())]);
+        self.post(run, "play", &[("url", url.into()), ("from", from.into())]);
     }
 
     fn spawn(&self, run: &str, script: &str) {
@@ -70,8 +80,10 @@ impl Workers {
             let dispatch = self.dispatch.clone();
             let run = run.to_owned();
             let blobs = Rc::clone(&self.blobs);
-            EventListener::new(&worker, name, move |event| {
-                action(run.clone(), event, &blobs).into_iter().for_each(|action| dispatch.emit(action))
+            let save = self.save.clone();
+            EventListener::new(&worker, name, move |event| match checkpoint_in(&run, &field(event, "data")) {
+                Some(checkpoint) => save.emit(checkpoint),
+                None => action(run.clone(), event, &blobs).into_iter().for_each(|action| dispatch.emit(action)),
             })
         };
         let _listeners = [
@@ -88,6 +100,7 @@ impl Workers {
         run: &str,
         engine: BrowserEngine,
         (plan, experiment): (&Plan, Option<Experiment>),
+        (checkpoint, reported): (Option<String>, &Reported),
         device: &Device,
         downloads: &Downloads,
     ) {
@@ -105,8 +118,16 @@ impl Workers {
             ("test", test),
             ("pack", plan.spec().source().and_then(|source| self.blobs.held(&source.digest)).into()),
             ("init", plan.spec().init().and_then(|digest| self.blobs.held(digest)).into()),
+            ("checkpoints", true.into()),
+            ("reported", serde_json::to_string(reported).ok().into()),
+            ("checkpoint", checkpoint.and_then(|digest| self.blobs.held(&digest)).into()),
         ];
         self.post(run, "run", &job);
+    }
+
+    /// Lets a worker go on after its checkpoint.
+    pub(super) fn saved(&self, run: &str) {
+        self.post(run, "saved", &[]);
     }
 
     pub(super) fn control(&self, run: &str, control: Control) {
@@ -149,6 +170,15 @@ impl Workers {
         self.dispatch
             .emit(failed(run.to_owned(), format!("The browser refused the lane's worker: {}", describe(error))));
     }
+}
+
+fn checkpoint_in(run: &str, message: &JsValue) -> Option<Checkpoint> {
+    Some(Checkpoint {
+        blob: field(message, "checkpoint").dyn_into().ok()?,
+        digest: field(message, "digest").as_string()?,
+        step: field(message, "step").as_f64()? as usize,
+        run: run.into(),
+    })
 }
 
 fn receive(run: String, message: &JsValue, blobs: &Rc<Blobs>) -> Option<RaceAction> {

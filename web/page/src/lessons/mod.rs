@@ -9,5 +9,5 @@ mod tests;
 pub(crate) mod view;
 
 pub(crate) use action::LessonAction;
-pub(crate) use reducer::{Context, follow_runs, open_unless_open, reduce, reopen};
+pub(crate) use reducer::{Context, follow_runs, go_on, open_unless_open, reduce, reopen};
 pub(crate) use state::{LessonsState, Progress};

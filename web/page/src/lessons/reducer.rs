@@ -10,7 +10,7 @@ use crate::agents::{AgentsState, RunState};
 use crate::build::{BuildState, draft};
 use crate::history::HistoryState;
 use crate::lab::{self, LabAction, LabState};
-use crate::race::{Overview, RaceState, Scheduler};
+use crate::race::{Overview, Race, RaceState, Scheduler};
 use crate::shell::{Shell, Tab, Undo};
 
 /// What this reducer may read and use of the rest of the page. A lesson drives the page as its reader would.
@@ -134,6 +134,20 @@ fn run(lessons: &mut LessonsState, context: &mut Context, shell: &mut Shell) {
     context.scheduler().start_next(shell);
 }
 
+/// Goes on with the open lesson's runs after a reload, if the race on the page is one of them.
+pub(crate) fn go_on(lessons: &mut LessonsState, context: &mut Context) {
+    let race = context.race.current.as_ref();
+    let is_its_run = |(name, _): &(String, _)| race.is_some_and(|race| race.name == *name);
+    match lessons.lesson.as_ref().filter(|lesson| lesson.lab.is_none() && lesson.runs.iter().any(is_its_run)) {
+        Some(lesson) => {
+            lessons.records = vec![None; lesson.runs.len()];
+            lessons.series = Some(context.race.series());
+            lessons.was_cut_short = false;
+        }
+        None => context.race.upcoming.clear(),
+    }
+}
+
 /// Takes in what the lesson's runs have come to. It is called after each action, before the next run starts.
 pub(crate) fn follow_runs(lessons: &mut LessonsState, context: &mut Context) {
     if let Some(series) = lessons.series {
@@ -160,13 +174,19 @@ fn collect_results(lessons: &mut LessonsState, is_over: bool, context: &mut Cont
         return;
     }
     let Some(race) = &context.race.current else { return };
-    let Some(index) = lesson.runs.iter().position(|(name, _)| *name == race.name) else { return };
+    let index_of = |race: &Race| lesson.runs.iter().position(|(name, _)| *name == race.name);
+    if index_of(race).is_none() {
+        return;
+    }
     if context.build.spec() != Some(race.plan.spec()) {
         context.build.replace(race.plan.spec().to_value());
     }
-    let ran = race.lanes.first().filter(|lane| matches!(lane.state(), RunState::Finished | RunState::Diverged));
-    if lessons.records[index].is_none() {
-        lessons.records[index] = ran.map(|lane| lane.record.clone());
+    // After a reload, only the charts still have the earlier runs.
+    for race in context.history.overlaid.iter().map(|(_, race)| race).chain([race]) {
+        let ran = race.lanes.first().filter(|lane| matches!(lane.state(), RunState::Finished | RunState::Diverged));
+        if let Some(index) = index_of(race).filter(|&index| lessons.records[index].is_none()) {
+            lessons.records[index] = ran.map(|lane| lane.record.clone());
+        }
     }
     if is_over {
         let records: Option<Vec<_>> = lessons.records.iter().map(Option::as_ref).collect();

@@ -8,10 +8,11 @@ use crate::app::tests::{HOME, Page, catalogue};
 use crate::build::BuildAction;
 use crate::build::draft::Edit;
 use crate::build::text;
+use crate::history::HistoryAction;
 use crate::lessons::LessonAction;
 use crate::race::RaceAction;
 use crate::race::view::wording;
-use crate::shell::{Effect, Snapshot};
+use crate::shell::{Effect, Purpose, Snapshot};
 use crate::sweep::SweepAction;
 
 fn hint(page: &Page) -> &'static str {
@@ -216,4 +217,19 @@ fn the_glossary_has_every_term_that_a_built_in_lesson_marks() {
         }
     }
     assert!(terms > 20);
+}
+
+#[test]
+fn a_lesson_goes_on_through_a_reload_with_the_runs_that_it_has_done() {
+    let mut page = guessed("#lanes=browser/cpu");
+    page.act(Action::Lesson(LessonAction::Run));
+    let (entry, file) = page.complete();
+    page.download();
+    let mut page = page.reload();
+    page.welcome(true);
+    page.act(Action::History(HistoryAction::Read(Some(entry.id), Purpose::Reload(Some(0)), Ok(Box::new(file)))));
+    page.take_up(Vec::new());
+    assert!(page.state.lessons.is_running() && page.race_name() == "Rate 10");
+    page.complete();
+    assert!(is_checked(&page) && !page.state.lessons.was_cut_short);
 }

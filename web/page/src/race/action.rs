@@ -4,6 +4,7 @@ use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 
 use super::charts::ChartOptions;
+use super::restore::SavedLane;
 use crate::shell::BrowserEngine;
 
 pub(crate) enum RaceAction {
@@ -30,6 +31,27 @@ pub(crate) enum RaceAction {
     RunAgain {
         run: String,
     },
+    /// Moves a paused lane to the device of the lane that is named `to`.
+    Move {
+        run: String,
+        to: String,
+    },
+    CancelMove,
+    /// A run's checkpoint after so many steps is in the page's memory, and on its way to the storage.
+    Checkpointed {
+        run: String,
+        step: usize,
+        digest: String,
+    },
+    /// The checkpoint of an agent's run has not arrived.
+    CheckpointLost {
+        run: String,
+        problem: String,
+    },
+    /// No other tab has the stored race's lanes, and this is what IndexedDB has of them.
+    Restored(Vec<SavedLane>),
+    /// Another tab has the race's lanes.
+    HeldElsewhere,
     Export(Export),
     /// This fraction of what the race with this number needs has arrived.
     Downloading {

@@ -170,7 +170,7 @@ impl<'a> Charts<'a> {
         if self.along != XAxis::Seconds {
             return vec![(None, self.along.place(&Default::default(), &race.plan, step.min(race.plan.total_steps())))];
         }
-        let lanes = race.lanes.iter().filter(|lane| lane.record.losses.len() >= step);
+        let lanes = race.lanes.iter().filter(|lane| lane.record.steps() >= step);
         lanes.map(|lane| (Some(LineStyle::Lane(lane.index)), plot::seconds_at(&lane.record, step))).collect()
     }
 }

@@ -7,7 +7,7 @@ impl Lane {
     pub(crate) fn steps_at(&self, seconds: f64) -> f64 {
         let clock = &self.record.clock;
         let chunk = clock.partition_point(|&(_, end)| end < seconds);
-        let Some(&(last, end)) = clock.get(chunk) else { return self.record.losses.len() as f64 };
+        let Some(&(last, end)) = clock.get(chunk) else { return self.record.steps() as f64 };
         let (first, start) = chunk.checked_sub(1).map_or((0, 0.0), |before| clock[before]);
         let share = if end > start { (seconds - start) / (end - start) } else { 0.0 };
         first as f64 + share * (last - first) as f64

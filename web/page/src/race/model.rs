@@ -10,10 +10,11 @@ use derby_spec::Plan;
 use super::amendment::{Amendments, LaneSpec};
 use super::imported::Imported;
 use super::lane::{Lane, Launch};
+use super::moving::Move;
 use super::placement::Place;
 use super::replay::Replay;
 use crate::agents::RunState;
-use crate::shell::Effect;
+use crate::shell::{BrowserEngine, Effect};
 use crate::ui::chart;
 
 /// One spec in several lanes, or one of the lab's experiments.
@@ -46,6 +47,21 @@ pub(crate) struct Race {
     pub(super) is_timed: bool,
     pub replay: Option<Replay>,
     pub imported: Imported,
+    /// The number that the room has for it, if it is the room's race.
+    pub in_room: Option<usize>,
+    pub moving: Option<Move>,
+    /// This is there after a reload, until the page knows whether its lanes are another tab's.
+    pub restoring: Option<Restoring>,
+    /// Whether no lane gets its turn yet, since after a reload the agents have still to say which lanes are at work.
+    pub(super) awaits_agents: bool,
+}
+
+/// What a page remembers of a stored race while it asks for its lanes.
+#[derive(Clone, Copy)]
+pub(crate) struct Restoring {
+    pub is_paused: bool,
+    /// Whether this very tab stored it.
+    pub is_own_tab: bool,
 }
 
 impl Race {
@@ -74,6 +90,10 @@ impl Race {
             is_timed: false,
             replay: None,
             imported: Imported::default(),
+            in_room: None,
+            moving: None,
+            restoring: None,
+            awaits_agents: false,
         }
     }
 
@@ -113,7 +133,44 @@ impl Race {
         self.lanes.iter().any(Lane::is_live)
     }
 
+    /// Returns its lanes, and the run to which one is moving.
+    pub(super) fn runs(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes.iter().chain(self.moving.as_ref().map(|moving| &moving.target))
+    }
+
+    pub(super) fn runs_mut(&mut self) -> impl Iterator<Item = &mut Lane> {
+        self.lanes.iter_mut().chain(self.moving.as_mut().map(|moving| &mut moving.target))
+    }
+
+    /// Returns the move that a lane is making.
+    pub(super) fn move_of(&self, lane: &Lane) -> Option<&Move> {
+        self.moving.as_ref().filter(|moving| moving.source == lane.run)
+    }
+
+    /// Returns whether the page has cancelled this lane's run for its move, and listens to it no more.
+    pub(super) fn has_released(&self, lane: &Lane) -> bool {
+        self.move_of(lane).is_some_and(|moving| moving.is_released)
+    }
+
+    /// Returns the lanes that only one tab may have. A race that is over has none.
+    pub(crate) fn carried_lanes(&self) -> impl Iterator<Item = &Lane> {
+        let is_over = self.has_ended();
+        self.lanes.iter().filter(move |lane| !is_over && lane.is_carried())
+    }
+
+    /// Asks for a worker for each of these runs, and for what they need. No lane starts meanwhile.
+    pub(super) fn prepare(&mut self, runs: Vec<(String, BrowserEngine)>, effects: &mut Vec<Effect>) {
+        if !runs.is_empty() {
+            self.download = Some(0.0);
+            let plan = self.experiment.is_none().then(|| Box::new(self.plan.clone()));
+            effects.push(Effect::Prepare { race: self.number, plan, runs });
+        }
+    }
+
     pub(super) fn apply(&mut self, index: usize, event: Event) {
+        if self.has_released(&self.lanes[index]) {
+            return;
+        }
         if matches!(event.kind, EventKind::Progress(_) | EventKind::Measured(_)) && self.lanes[index].is_at_work() {
             for other in 0..self.lanes.len() {
                 if self.lanes[index].is_blocked_by(&self.lanes[other])
@@ -125,13 +182,17 @@ impl Race {
                 }
             }
         }
-        self.lanes[index].apply(event);
+        self.lanes[index].receive(event);
     }
 
     /// Starts every waiting lane whose processor is free. The agents' go first and a software GPU
     /// last, so that the quicker results come sooner.
     pub(super) fn launch(&mut self, effects: &mut Vec<Effect>) {
-        if self.download.is_some() || self.is_paused && !self.owes_first_step {
+        if self.download.is_some() {
+            return;
+        }
+        self.relaunch(effects);
+        if self.awaits_agents || self.is_paused && !self.owes_first_step {
             return;
         }
         let takes_one_step = std::mem::take(&mut self.owes_first_step);
@@ -153,44 +214,67 @@ impl Race {
         }
     }
 
+    /// Sets the lanes off that were at work before a reload.
+    fn relaunch(&mut self, effects: &mut Vec<Effect>) {
+        for index in 0..self.lanes.len() {
+            let lane = &mut self.lanes[index];
+            if std::mem::take(&mut lane.holds_turn) && !lane.has_ended() {
+                lane.launch = if lane.agent().is_some() { Launch::Accepted } else { Launch::Sent };
+                lane.starts_paused |= self.is_paused;
+                if lane.record.started.is_none() {
+                    lane.own = LaneSpec::launched_with(self.plan.spec(), self.amendments.revision);
+                }
+                self.set_off(&self.lanes[index], effects);
+            }
+        }
+    }
+
     /// Starts a lane, or takes up an agent's where it left off. An agent ignores a submission that it has already.
     pub(crate) fn set_off(&self, lane: &Lane, effects: &mut Vec<Effect>) {
-        let Some(placement) = &lane.placement else { return };
+        let Some(placement) = lane.placement.as_ref().filter(|_| !self.has_released(lane)) else { return };
+        // A lane that goes on may lack the latest change of the rate, and is sent that as an amendment.
+        let spec = lane.own.spec.as_ref().unwrap_or(self.plan.spec());
         match &placement.place {
             &Place::Browser(engine) => {
                 effects.push(Effect::Launch {
                     run: lane.run.clone(),
                     engine,
-                    plan: Box::new(self.plan.clone()),
+                    plan: Box::new(Plan::new(spec.clone(), self.plan.data()).unwrap_or_else(|_| self.plan.clone())),
                     experiment: self.experiment.clone(),
-                    device: placement.device.clone(),
+                    checkpoint: lane.checkpoint.clone(),
+                    reported: Box::new(lane.reported()),
+                    device: Box::new(placement.device.clone()),
                 });
             }
-            Place::Recording(url) => effects.push(Effect::Play { run: lane.run.clone(), url: url.clone() }),
+            Place::Recording(url) => {
+                effects.push(Effect::Play { run: lane.run.clone(), url: url.clone(), from: lane.played_seconds })
+            }
             Place::Agent(agent) => {
                 if lane.launch != Launch::Accepted {
                     effects.push(Effect::Send(
                         agent.clone(),
                         match self.experiment.clone() {
                             Some(experiment) => Request::measure(&lane.run, &placement.device.id, experiment),
-                            None => {
-                                let spec = lane.own.spec.as_ref().unwrap_or(self.plan.spec()).to_value();
-                                Request::submit_with_snapshots(&lane.run, &placement.device.id, spec)
-                            }
+                            None => Request::submit_with_snapshots(&lane.run, &placement.device.id, spec.to_value())
+                                .with_checkpoint(lane.checkpoint.clone()),
                         },
                     ));
                 }
-                effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.record.next_seq)));
-                effects.extend(self.is_paused.then(|| lane.control(Control::Pause)));
+                effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.next_seq())));
             }
+        }
+        if lane.starts_paused || self.is_paused && lane.agent().is_some() {
+            effects.push(lane.control(Control::Pause));
         }
     }
 
-    /// Pauses, steps or resumes the lanes that are at work.
+    /// Pauses, steps or resumes the lanes that are at work. One that is moving stays paused until it has moved.
     pub(super) fn control(&mut self, control: Control, effects: &mut Vec<Effect>) {
         if self.replay.is_none() {
             self.is_paused = control != Control::Resume;
-            effects.extend(self.lanes.iter().filter(|lane| lane.is_at_work()).map(|lane| lane.control(control)));
+            self.lanes.iter_mut().for_each(|lane| lane.starts_paused = false);
+            let lanes = self.lanes.iter().filter(|lane| lane.is_at_work() && self.move_of(lane).is_none());
+            effects.extend(lanes.map(|lane| lane.control(control)));
         }
     }
 

@@ -17,9 +17,9 @@ pub(crate) struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
-    /// Returns the lanes of the race and of the experiments.
+    /// Returns the lanes of the race and of the experiments, and any run to which a lane is moving.
     pub(crate) fn lanes(self) -> impl Iterator<Item = &'a Lane> {
-        self.race.current.iter().chain(self.experiments).flat_map(|race| &race.lanes)
+        self.race.current.iter().chain(self.experiments).flat_map(Race::runs)
     }
 
     /// Returns every lane that the user can tick. The ticked ones differ in colour.

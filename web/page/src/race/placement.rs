@@ -31,6 +31,11 @@ impl Placement {
         Self { place: Place::Agent(agent.link.address.clone()), device, is_here }
     }
 
+    /// Returns its agent's address.
+    pub(super) fn agent(&self) -> Option<&str> {
+        if let Place::Agent(address) = &self.place { Some(address) } else { None }
+    }
+
     /// Places a device in this browser. `hardware` is `cpu` or `gpu`.
     pub(super) fn in_browser(engine: BrowserEngine, mut device: Device, hardware: &str) -> Self {
         device.host = "browser".into();

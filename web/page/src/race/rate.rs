@@ -13,7 +13,7 @@ use super::amendment::{Asked, Change};
 use super::lane::{Lane, Launch};
 use super::model::Race;
 use super::overview::Overview;
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, cancel};
 use crate::agents::{AgentsState, Connection};
 use crate::build::BuildState;
 use crate::shell::{Effect, Shell};
@@ -32,6 +32,8 @@ impl Overview<'_> {
             Err(reason)
         } else if !self.race.upcoming.is_empty() {
             Err(Race::IN_A_SERIES)
+        } else if race.moving.is_some() || race.restoring.is_some() {
+            Err("A lane is on its way. The rate can be changed when it has arrived.")
         } else if self.race.is_rate_locked {
             Err("The lesson or its link has locked the learning rate.")
         } else if versions.any(|version| version < Some(FIRST_VERSION)) {
@@ -49,7 +51,7 @@ impl Overview<'_> {
     pub(crate) fn rate(self, watched: &str) -> Option<f64> {
         let race = self.race.current.as_ref()?;
         let lane = lane_to_ask(race, watched).or_else(|| race.lanes.iter().find(|lane| lane.name == watched));
-        let step = lane.map_or(0, |lane| lane.record.losses.len());
+        let step = lane.map_or(0, |lane| lane.record.steps());
         Some(race.amendments.pending_rate().unwrap_or_else(|| race.plan.spec().rate_at(step)))
     }
 }
@@ -69,9 +71,8 @@ pub(super) fn request(races: &mut Scheduler, rate: f64, watched: String, shell: 
 
 /// Moves the race's changes on, and brings its lanes and the editor into line. It is called after each action.
 pub(crate) fn follow(races: &mut Scheduler, build: &mut BuildState, shell: &mut Shell) {
-    let Some(race) = races.race.current.as_mut().filter(|race| race.replay.is_none() && !race.is_stored) else {
-        return;
-    };
+    let is_open = |race: &&mut Race| race.replay.is_none() && race.restoring.is_none() && !race.is_stored;
+    let Some(race) = races.race.current.as_mut().filter(is_open) else { return };
     let mut replaced = take_answer(race);
     if race.rate_lock.is_some() || race.stopping {
         race.amendments.asked = None;
@@ -130,7 +131,7 @@ fn ask(race: &mut Race, agents: &AgentsState, shell: &mut Shell) -> Option<Plan>
         return None;
     };
     let run = lane.run.clone();
-    let step = lane.record.losses.len();
+    let step = lane.record.steps();
     let can_answer = lane.record.started.is_some() && takes_amendments(lane, agents);
     race.amendments.wanted = None;
     let revision = race.amendments.issue();
@@ -144,9 +145,8 @@ fn ask(race: &mut Race, agents: &AgentsState, shell: &mut Shell) -> Option<Plan>
 
 /// Returns the lane whose step a change is made at: the watched one, or if that trains no more, the furthest that does.
 fn lane_to_ask<'a>(race: &'a Race, watched: &str) -> Option<&'a Lane> {
-    let trains =
-        |lane: &&Lane| lane.is_live() && !lane.is_recording() && lane.record.losses.len() < race.plan.total_steps();
-    let rank = |lane: &&Lane| (lane.name == watched, lane.record.losses.len(), lane.record.started.is_some());
+    let trains = |lane: &&Lane| lane.is_live() && !lane.is_recording() && lane.record.steps() < race.plan.total_steps();
+    let rank = |lane: &&Lane| (lane.name == watched, lane.record.steps(), lane.record.started.is_some());
     race.lanes.iter().filter(trains).max_by_key(rank)
 }
 
@@ -187,7 +187,7 @@ fn is_stray(lane: &Lane, race: &Race, agents: &AgentsState) -> bool {
     let is_other = |own: &&Spec| own.rate_changes() != spec.rate_changes();
     let own = lane.own.spec.as_ref().filter(|_| lane.own.launched < race.amendments.revision);
     let Some(own) = own.filter(is_other) else { return false };
-    let is_past = own.first_step_at_other_rate(spec).is_some_and(|step| lane.record.losses.len() > step);
+    let is_past = own.first_step_at_other_rate(spec).is_some_and(|step| lane.record.steps() > step);
     if lane.has_ended() {
         lane.record.started.is_some()
     } else {
@@ -199,31 +199,23 @@ fn is_stray(lane: &Lane, race: &Race, agents: &AgentsState) -> bool {
 fn restart_strays(race: &mut Race, agents: &mut AgentsState, effects: &mut Vec<Effect>) {
     let mut workers = Vec::new();
     for index in 0..race.lanes.len() {
-        if !is_stray(&race.lanes[index], race, agents) {
+        if !is_stray(&race.lanes[index], race, agents) || race.move_of(&race.lanes[index]).is_some() {
             continue;
         }
         race.entry = Some(race.id());
         let old = &race.lanes[index];
-        let run = successor(&old.run, race.amendments.revision);
-        let mut lane = Lane::new(old.name.clone(), old.index, run, old.placement.clone());
-        if let Some(address) = old.agent() {
+        let mut lane = old.afresh(successor(old.first_run(), race.amendments.revision));
+        cancel(old, agents, effects);
+        if let Some(address) = lane.agent() {
             lane.disconnected = agents.find(address).is_none_or(|agent| agent.connection != Connection::Connected);
-            match (old.has_ended(), lane.disconnected) {
-                (true, _) => {}
-                (false, true) => agents.abandon(address, old.run.clone()),
-                (false, false) => effects.push(Effect::Send(address.into(), Request::cancel(&old.run))),
-            }
-        } else if let Some(engine) = old.engine() {
+        } else if let Some(engine) = lane.engine() {
             workers.push((lane.run.clone(), engine));
         } else {
             lane.close(EventKind::cancelled("The recording has the old learning rate, so it has left the race."));
         }
         race.lanes[index] = lane;
     }
-    if !workers.is_empty() {
-        race.download = Some(0.0);
-        effects.push(Effect::Prepare { race: race.number, plan: Some(Box::new(race.plan.clone())), runs: workers });
-    }
+    race.prepare(workers, effects);
 }
 
 /// Returns the ID of the run that takes this one's place. It differs only after the last `-`, as a race's runs do.

@@ -3,11 +3,12 @@
 use derby_protocol::EventKind;
 
 use super::action::{Export, RaceAction};
+use super::lane::Launch;
 use super::model::Race;
-use super::rate;
 use super::replay::TICK_MS;
 use super::scheduler::Scheduler;
 use super::state::RaceState;
+use super::{moves, rate, restore};
 use crate::agents::AgentsState;
 use crate::build::BuildState;
 use crate::shell::{Effect, ReportOrder, Reported, Shell};
@@ -58,7 +59,22 @@ pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Con
                 race.advance_replay(f64::from(TICK_MS) / 1000.0, &mut shell.effects);
             }
         }
-        RaceAction::RunAgain { run } => races.run_again(&run),
+        RaceAction::RunAgain { run } => races.run_again(&run, &mut shell.effects),
+        RaceAction::Move { run, to } => moves::begin(&mut races, &run, &to, &mut shell.effects),
+        RaceAction::CancelMove => moves::give_up(&mut races, None, shell),
+        RaceAction::Checkpointed { run, step, digest } => {
+            if let Some(lane) = races.races_mut().flat_map(|race| &mut race.lanes).find(|lane| lane.run == run) {
+                lane.saved_step = Some(step);
+                lane.checkpoint = Some(digest);
+            }
+        }
+        RaceAction::CheckpointLost { run, problem } => {
+            if let Some(moving) = moves::waiting_for(&mut races, &run) {
+                moving.target.close(EventKind::failed(format!("Its checkpoint did not arrive: {problem}.")));
+            }
+        }
+        RaceAction::Restored(saved) => restore::take_up(&mut races, saved, shell),
+        RaceAction::HeldElsewhere => restore::leave_to_other_tab(races.race, shell),
         RaceAction::Export(form) => shell.effects.extend(races.race.current.as_ref().map(|race| export(race, form))),
         RaceAction::Downloading { race, fraction } => {
             if let Some(race) = downloading_race(&mut races, race) {
@@ -69,7 +85,8 @@ pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Con
             let Some(race) = downloading_race(&mut races, race) else { return };
             race.download = None;
             for (engine, message) in failures {
-                let lanes = race.lanes.iter_mut().filter(|lane| lane.engine() == Some(engine));
+                let lanes =
+                    race.runs_mut().filter(|lane| lane.engine() == Some(engine) && lane.launch == Launch::Waiting);
                 lanes.for_each(|lane| lane.close(EventKind::failed(&message)));
             }
         }

@@ -5,6 +5,7 @@ use derby_protocol::wire::{Reason, Refusal};
 
 use super::lane::{Lane, Launch};
 use super::model::Race;
+use super::moves;
 use super::scheduler::Scheduler;
 use crate::build::draft;
 use crate::shell::Effect;
@@ -12,12 +13,12 @@ use crate::shell::Effect;
 /// Takes up an agent's lanes where they left off, after its welcome.
 pub(crate) fn reconnect(races: &mut Scheduler, address: &str, effects: &mut Vec<Effect>) {
     for race in races.races_mut() {
-        for lane in open_lanes(&mut race.lanes, address) {
+        for lane in open_lanes(race, address) {
             lane.disconnected = false;
             // An amendment may have been lost on the way.
             lane.own.sent = 0;
         }
-        for lane in race.lanes.iter().filter(|lane| lane.agent() == Some(address) && lane.is_at_work()) {
+        for lane in race.runs().filter(|lane| lane.agent() == Some(address) && lane.is_at_work()) {
             race.set_off(lane, effects);
         }
     }
@@ -27,7 +28,7 @@ pub(crate) fn reconnect(races: &mut Scheduler, address: &str, effects: &mut Vec<
 pub(crate) fn disconnect_lost(races: &mut Scheduler) {
     for address in races.agents.take_lost() {
         for race in races.races_mut() {
-            open_lanes(&mut race.lanes, &address).for_each(|lane| lane.disconnected = true);
+            open_lanes(race, &address).for_each(|lane| lane.disconnected = true);
         }
         races.abandon_stopping_lanes();
     }
@@ -41,7 +42,7 @@ pub(crate) fn receive_acceptance(races: &mut Scheduler, address: &str, run: &str
 }
 
 /// Fails the lane of a run that an agent has refused, unless all that the agent lacks is a blob, or it has refused only
-/// an amendment.
+/// an amendment or a checkpoint.
 pub(crate) fn receive_refusal(
     races: &mut Scheduler,
     address: &str,
@@ -51,6 +52,14 @@ pub(crate) fn receive_refusal(
 ) {
     if refusal.reason == Reason::MissingBlob {
         return supply_blob(races, address, run, refusal.digest, effects);
+    }
+    if races.lane_mut(Some(address), run).is_some() {
+        if let Some(moving) = moves::waiting_for(races, run) {
+            return moving.target.close(EventKind::failed(refusal.message));
+        }
+        if races.race.current.iter().flat_map(|race| &race.moving).any(|moving| moving.source == run) {
+            return;
+        }
     }
     if let Some(lane) = races.lane_mut(Some(address), run).filter(|lane| lane.own.sent > lane.own.revision()) {
         match refusal.reason {
@@ -67,11 +76,12 @@ pub(crate) fn receive_refusal(
     }
 }
 
-/// Sends an agent a blob, if it is one that the race's spec names.
+/// Sends an agent a blob, if it is the run's checkpoint or one that the race's spec names.
 fn supply_blob(races: &mut Scheduler, address: &str, run: &str, digest: Option<String>, effects: &mut Vec<Effect>) {
-    let is_ours = |digest: &String| races.race.spec().is_some_and(|spec| spec.blobs().any(|named| named == digest));
-    let Some(digest) = digest.filter(is_ours) else { return };
-    let Some(lane) = races.lane_mut(Some(address), run) else { return };
+    let Some(digest) = digest else { return };
+    let is_named = races.race.spec().is_some_and(|spec| spec.blobs().any(|named| named == digest));
+    let is_ours = |lane: &&mut Lane| is_named || lane.checkpoint.as_ref() == Some(&digest);
+    let Some(lane) = races.lane_mut(Some(address), run).filter(is_ours) else { return };
     lane.launch = Launch::Uploading;
     races.agents.begin_upload(address, digest, effects);
 }
@@ -86,19 +96,19 @@ pub(crate) fn finish_upload(
 ) {
     races.agents.end_upload(address);
     let Some(race) = &mut races.race.current else { return };
-    let blob = draft::blob_in_words(race.plan.spec(), digest);
-    for index in 0..race.lanes.len() {
-        let lane = &mut race.lanes[index];
-        if lane.launch == Launch::Uploading && lane.agent() == Some(address) && lane.is_live() {
-            lane.launch = Launch::Sent;
-            match outcome {
-                Ok(()) => race.set_off(&race.lanes[index], effects),
-                Err(problem) => lane.close(EventKind::failed(format!("The agent did not get {blob}: {problem}."))),
-            }
+    let is_named = race.plan.spec().blobs().any(|named| named == digest);
+    let blob = if is_named { draft::blob_in_words(race.plan.spec(), digest) } else { "the checkpoint".into() };
+    let mut supplied = Vec::new();
+    for lane in open_lanes(race, address).filter(|lane| lane.launch == Launch::Uploading && lane.is_live()) {
+        lane.launch = Launch::Sent;
+        match outcome {
+            Ok(()) => supplied.push(lane.run.clone()),
+            Err(problem) => lane.close(EventKind::failed(format!("The agent did not get {blob}: {problem}."))),
         }
     }
+    race.runs().filter(|lane| supplied.contains(&lane.run)).for_each(|lane| race.set_off(lane, effects));
 }
 
-fn open_lanes<'a>(lanes: &'a mut [Lane], agent: &'a str) -> impl Iterator<Item = &'a mut Lane> {
-    lanes.iter_mut().filter(move |lane| lane.agent() == Some(agent) && !lane.has_ended())
+fn open_lanes<'a>(race: &'a mut Race, agent: &'a str) -> impl Iterator<Item = &'a mut Lane> {
+    race.runs_mut().filter(move |lane| lane.agent() == Some(agent) && !lane.has_ended())
 }

@@ -10,7 +10,7 @@ use super::model::Race;
 use super::offer::Offer;
 use super::overview::Overview;
 use super::state::RaceState;
-use crate::agents::AgentsState;
+use crate::agents::{AgentsState, Connection};
 use crate::shell::{Effect, Shell};
 
 /// All that uses the devices, to be changed. [`Overview`] is the same to be read.
@@ -88,21 +88,21 @@ impl Scheduler<'_> {
             }
             lane
         });
-        let mut race = Race::new(self.race.count, plan.clone(), lanes.collect());
+        let mut race = Race::new(self.race.count, plan, lanes.collect());
         race.experiment = experiment;
         race.all_at_once = self.race.all_at_once;
         let runs: Vec<_> = race.lanes.iter().filter_map(|lane| Some((lane.run.clone(), lane.engine()?))).collect();
-        if !runs.is_empty() {
-            race.download = Some(0.0);
-            let plan = race.experiment.is_none().then(|| Box::new(plan));
-            shell.effects.push(Effect::Prepare { race: race.number, plan, runs });
-        }
+        race.prepare(runs, &mut shell.effects);
         race
     }
 
     /// Starts every waiting lane whose processor is free.
     pub(crate) fn launch(&mut self, effects: &mut Vec<Effect>) {
-        self.races_mut().for_each(|race| race.launch(effects));
+        let is_settled = self.agents.is_settled();
+        for race in self.races_mut() {
+            race.awaits_agents &= !is_settled;
+            race.launch(effects);
+        }
     }
 
     /// Does what the Stop button does: it stops all that runs, and drops the upcoming races.
@@ -142,14 +142,16 @@ impl Scheduler<'_> {
     }
 
     /// Puts a fresh run in an agent's lane. The agent keeps the old one.
-    pub(crate) fn run_again(&mut self, run: &str) {
+    pub(crate) fn run_again(&mut self, run: &str, effects: &mut Vec<Effect>) {
         let id = self.race.fresh_id() + "-0";
         let Some(race) = &mut self.race.current else { return };
         race.entry = Some(race.id());
         if let Some(lane) = race.lanes.iter_mut().find(|lane| lane.run == run && lane.agent().is_some()) {
-            *lane = Lane::new(lane.name.clone(), lane.index, id, lane.placement.clone());
+            *lane = lane.afresh(id);
+            let workers = lane.engine().map(|engine| (lane.run.clone(), engine));
             race.stopping = false;
             race.is_stored = false;
+            race.prepare(workers.into_iter().collect(), effects);
         }
     }
 
@@ -158,11 +160,13 @@ impl Scheduler<'_> {
         let place = |race: &Race| race.lanes.iter().position(|lane| lane.run == run && lane.agent() == agent);
         if let Some((index, race)) = self.races_mut().find_map(|race| Some((place(race)?, race))) {
             race.apply(index, event);
+        } else if let Some(target) = self.lane_mut(agent, run) {
+            target.apply(event);
         }
     }
 
     pub(super) fn lane_mut(&mut self, agent: Option<&str>, run: &str) -> Option<&mut Lane> {
-        self.races_mut().flat_map(|race| &mut race.lanes).find(|lane| lane.run == run && lane.agent() == agent)
+        self.races_mut().flat_map(Race::runs_mut).find(|lane| lane.run == run && lane.agent() == agent)
     }
 
     /// Returns the race and the experiments.
@@ -179,10 +183,18 @@ fn stop_lanes(race: &mut Race, agents: &mut AgentsState, effects: &mut Vec<Effec
     let is_first_try = !std::mem::replace(&mut race.stopping, true);
     race.is_paused = false;
     race.download = None;
+    race.restoring = None;
+    let moving = race.moving.take();
+    moving.iter().for_each(|moving| cancel(&moving.target, agents, effects));
+    let released = moving.filter(|moving| moving.is_released).map(|moving| moving.source);
     for lane in race.lanes.iter_mut().filter(|lane| !lane.has_ended()) {
         let run = lane.run.clone();
         let has_weights = is_first_try && !lane.record.losses.is_empty();
         match lane.agent().map(str::to_owned) {
+            _ if lane.holds_turn || released.as_ref() == Some(&run) => {
+                cancel(lane, agents, effects);
+                lane.close(EventKind::cancelled("Stopped."));
+            }
             _ if matches!(lane.launch, Launch::Waiting | Launch::Uploading) => {
                 lane.close(EventKind::cancelled("Stopped before it started."))
             }
@@ -193,6 +205,17 @@ fn stop_lanes(race: &mut Race, agents: &mut AgentsState, effects: &mut Vec<Effec
             }
             Some(agent) => effects.push(Effect::Send(agent, Request::cancel(run))),
         }
+    }
+}
+
+/// Has a run cancelled on its agent, now or when that is back. A worker just ends when no lane has its run.
+pub(super) fn cancel(lane: &Lane, agents: &mut AgentsState, effects: &mut Vec<Effect>) {
+    let is_there = !lane.has_ended() && (lane.holds_turn || lane.launch != Launch::Waiting);
+    let Some(address) = lane.agent().filter(|_| is_there) else { return };
+    if agents.find(address).is_some_and(|agent| agent.connection == Connection::Connected) {
+        effects.push(Effect::Send(address.into(), Request::cancel(&lane.run)));
+    } else {
+        agents.abandon(address, lane.run.clone());
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct RaceState {
     pub speeds: Speeds,
     /// Whether a lesson or a link has locked the optimizer or the schedule.
     pub is_rate_locked: bool,
+    /// Whether a lesson or a link has locked the lanes.
+    pub are_lanes_locked: bool,
     pub(super) all_at_once: bool,
     pub chart: ChartOptions,
     /// `None` unless the site has recordings, and then the recording of the net in the editor, if there is one.
@@ -43,6 +45,7 @@ impl RaceState {
             ticked: None,
             speeds: Speeds::default(),
             is_rate_locked: false,
+            are_lanes_locked: false,
             all_at_once: false,
             chart: ChartOptions::default(),
             recording: None,
@@ -73,6 +76,12 @@ impl RaceState {
     pub(crate) fn fresh_id(&mut self) -> String {
         self.count += 1;
         format!("{}-{}", self.session, self.count)
+    }
+
+    /// Returns a short text without a `-`, which makes a run's ID into a new one.
+    pub(super) fn fresh_suffix(&mut self) -> String {
+        self.count += 1;
+        format!("{:.6}{}", self.session, self.count)
     }
 
     /// Drops the upcoming races, since something else takes their place.

@@ -4,14 +4,18 @@ use derby_protocol::{Event, EventKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::lane::{Lane, Launch};
-use super::model::{REPLAYED, Race};
+use super::lane::{Lane, Launch, Leg};
+use super::model::{REPLAYED, Race, Restoring};
+use super::moving::Move;
 use super::overview::Overview;
 use super::placement::Placement;
+use super::restore;
+use super::splice::Splice;
+use super::state::RaceState;
 use crate::build::draft;
-use crate::shell::{Effect, StorageKey};
+use crate::shell::{Effect, Shell, StorageKey};
 
-/// The most steps to store, of all lanes. More would freeze the page, and the history and the agents have them.
+/// The most steps to store, of all lanes. More would freeze the page, and IndexedDB and the agents have them.
 const MOST_STEPS: usize = 60_000;
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +33,26 @@ struct StoredRace {
     /// The revision of `spec`, if the rate was changed during the race.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     revision: Option<usize>,
+    /// Since version 3. Without it, the browser's lanes have ended with their page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    going: Option<Going>,
+}
+
+/// What a race that is not over needs to go on.
+#[derive(Serialize, Deserialize)]
+struct Going {
+    is_paused: bool,
+    all_at_once: bool,
+    in_room: Option<usize>,
+    moving: Option<StoredMove>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMove {
+    source: String,
+    target: StoredLane,
+    is_released: bool,
+    is_return: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,12 +65,59 @@ struct StoredLane {
     launched: bool,
     shared: bool,
     events: Vec<Event>,
+    /// This and the rest are there since version 3.
+    #[serde(default)]
+    starts_paused: bool,
+    saved_step: Option<usize>,
+    splice: Option<Splice>,
+    #[serde(default)]
+    earlier: Vec<Leg>,
+}
+
+impl StoredLane {
+    fn of(lane: &Lane, has_events: bool) -> Self {
+        Self {
+            name: lane.name.clone(),
+            index: lane.index,
+            run: lane.run.clone(),
+            placement: lane.placement.clone(),
+            launched: lane.holds_turn || !matches!(lane.launch, Launch::Waiting | Launch::Uploading),
+            shared: lane.shared,
+            events: if has_events { lane.events.clone() } else { Vec::new() },
+            starts_paused: lane.starts_paused,
+            saved_step: lane.saved_step,
+            splice: lane.splice,
+            earlier: lane.earlier.clone(),
+        }
+    }
+
+    fn into_lane(self) -> Lane {
+        let mut lane = Lane::new(self.name, self.index, self.run, self.placement);
+        lane.has_snapshots = lane.engine().is_none() && self.earlier.is_empty();
+        lane.rewind(self.events);
+        lane.shared = self.shared;
+        lane.starts_paused = self.starts_paused;
+        lane.saved_step = self.saved_step;
+        lane.splice = self.splice;
+        lane.earlier = self.earlier;
+        lane.disconnected = lane.agent().is_some();
+        if self.launched && lane.agent().is_some() && lane.earlier.is_empty() {
+            lane.launch = Launch::Accepted;
+        } else {
+            lane.holds_turn = self.launched;
+        }
+        lane
+    }
 }
 
 /// Returns a value that changes whenever the race is worth storing anew.
 pub(crate) fn version(races: Overview) -> impl PartialEq + use<> {
     let lanes = races.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended()));
-    (races.race.current.as_ref().map(|race| (race.name.clone(), race.amendments.revision)), lanes.collect::<Vec<_>>())
+    let race = races.race.current.as_ref().map(|race| {
+        let is_released = race.moving.as_ref().is_some_and(|moving| moving.is_released);
+        (race.name.clone(), race.amendments.revision, race.is_paused, race.restoring.is_some(), is_released)
+    });
+    (race, lanes.collect::<Vec<_>>())
 }
 
 /// Returns the effect that stores the race: with its events if they fit, and otherwise without.
@@ -55,16 +126,22 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
     let steps: usize = race.lanes.iter().map(|lane| lane.record.losses.len()).sum();
     // Only the history has all of a file, so a reload is to read it from there.
     let is_whole = !race.is_stored || race.imported.repeats.is_none() && race.imported.commands.is_empty();
+    let going = || Going {
+        is_paused: race.restoring.map_or(race.is_paused, |restoring| restoring.is_paused),
+        all_at_once: race.all_at_once,
+        in_room: race.in_room,
+        moving: race.moving.as_ref().map(|moving| StoredMove {
+            source: moving.source.clone(),
+            target: StoredLane::of(&moving.target, true),
+            is_released: moving.is_released,
+            is_return: moving.is_return,
+        }),
+    };
     let json = |most_steps: usize| {
-        let lanes = race.lanes.iter().map(|lane| StoredLane {
-            name: lane.name.clone(),
-            index: lane.index,
-            run: lane.run.clone(),
-            placement: lane.placement.clone(),
-            launched: !matches!(lane.launch, Launch::Waiting | Launch::Uploading),
-            shared: lane.shared,
-            events: if is_whole && steps <= most_steps { lane.events.clone() } else { Vec::new() },
-        });
+        // The short lanes of a long race are kept too, while the history lacks them.
+        let is_short = |lane: &Lane| !race.is_stored && lane.record.losses.len() < most_steps / race.lanes.len();
+        let lanes =
+            race.lanes.iter().map(|lane| StoredLane::of(lane, is_whole && (steps <= most_steps || is_short(lane))));
         serde_json::to_string(&StoredRace {
             spec: race.plan.spec().to_value(),
             lanes: lanes.collect(),
@@ -73,6 +150,7 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
             id: Some(race.id()),
             is_held: !is_leaving && !race.has_ended(),
             revision: Some(race.amendments.revision).filter(|&revision| revision > 0),
+            going: (!race.has_ended() && !race.stopping).then(going),
         })
         .unwrap_or_default()
     };
@@ -80,42 +158,71 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
 }
 
 pub(crate) struct RestoredRace {
-    /// The race, or `None` if all its lanes are elsewhere.
-    pub race: Option<Race>,
+    pub race: Race,
     /// Whether another tab may still be running it.
     pub is_held: bool,
-    /// The lanes that only that tab can know the end of.
-    pub elsewhere: Vec<String>,
+    /// Whether it is paused, or `None` if its lanes in the browser cannot go on.
+    is_paused: Option<bool>,
 }
 
 impl RestoredRace {
-    /// Reads a stored race. Agents' lanes go on, and the browser's have ended with their page, unless that is open.
     pub(crate) fn read(json: &str) -> Option<Self> {
         let stored: StoredRace = serde_json::from_str(json).ok()?;
-        let mut lanes = Vec::new();
-        let mut elsewhere = Vec::new();
-        for stored_lane in stored.lanes {
-            let mut lane = Lane::new(stored_lane.name, stored_lane.index, stored_lane.run, stored_lane.placement);
-            lane.has_snapshots = lane.engine().is_none();
-            stored_lane.events.into_iter().for_each(|event| lane.apply(event));
-            lane.shared = stored_lane.shared;
-            lane.disconnected = true;
-            if stored_lane.launched && lane.agent().is_some() {
-                lane.launch = Launch::Accepted;
-            } else if stored.is_held && !lane.has_ended() {
-                elsewhere.push(lane.name);
-                continue;
-            } else {
-                lane.close(EventKind::cancelled("This lane ended when the page was closed."));
-            }
-            lanes.push(lane);
-        }
+        let lanes = stored.lanes.into_iter().map(StoredLane::into_lane).collect();
         let mut race = Race::new(REPLAYED, draft::plan_of(&stored.spec)?, lanes);
         race.name = stored.name.unwrap_or(race.name);
         race.amendments.revision = stored.revision.unwrap_or_default();
         race.rate_lock = stored.is_held.then_some(Race::STARTED_ELSEWHERE);
         race.is_stored = stored.entry.is_some();
         race.entry = stored.entry.or(stored.id);
-        Some(Self { race: Some(race).filter(|race| !race.lanes.is_empty()), is_held: stored.is_held, elsewhere })
+        let is_paused = stored.going.as_ref().map(|going| going.is_paused);
+        if let Some(Going { all_at_once, in_room, moving, .. }) = stored.going {
+            race.all_at_once = all_at_once;
+            race.in_room = in_room;
+            race.moving = moving.map(|StoredMove { source, target, is_released, is_return }| Move {
+                source,
+                target: target.into_lane(),
+                is_released,
+                is_return,
+            });
+        }
+        Some(Self { race, is_held: stored.is_held, is_paused })
+    }
+
+    /// Returns the race as this page is to have it, or `None` if all its lanes are another tab's.
+    ///
+    /// Agents' lanes go on in any case. Those that need a page go on if the race `is_wanted`, once it is known that
+    /// no other tab has them.
+    pub(crate) fn open(
+        self,
+        is_wanted: bool,
+        is_own_tab: bool,
+        races: &mut RaceState,
+        shell: &mut Shell,
+    ) -> Option<Race> {
+        let Self { mut race, is_held, is_paused } = self;
+        match is_paused.filter(|_| is_wanted || is_own_tab) {
+            _ if race.carried_lanes().next().is_none() => race.moving = None,
+            Some(is_paused) => {
+                races.fresh_id();
+                race.number = races.count;
+                race.restoring = Some(Restoring { is_paused, is_own_tab });
+                race.download = Some(0.0);
+                race.awaits_agents = true;
+                shell.effects.push(restore::request(&race, is_held));
+            }
+            None if is_held => restore::drop_carried_lanes(&mut race, shell),
+            None => {
+                race.moving = None;
+                for lane in &mut race.lanes {
+                    lane.saved_step = None;
+                    let goes_on = lane.agent().is_some() && lane.holds_turn && !lane.events.is_empty();
+                    if lane.launch == Launch::Waiting && !goes_on {
+                        lane.close(EventKind::cancelled("This lane ended when the page was closed."));
+                    }
+                }
+            }
+        }
+        Some(race).filter(|race| !race.lanes.is_empty())
     }
 }

@@ -19,6 +19,9 @@ pub(crate) fn follow(room: &mut RoomState, context: &mut Context, shell: &mut Sh
     let Some(view) = room.view.as_ref().filter(|view| view.me.is_some() && context.page.agents.is_settled()) else {
         return;
     };
+    if context.page.race.current.as_ref().is_some_and(|race| race.restoring.is_some()) {
+        return;
+    }
     let sent = view.assignment.clone().filter(|sent| Some(sent.number) != room.assignment_number);
     let called = view.race.clone().filter(|race| Some(race.number) != room.last_called);
     if let Some(sent) = sent {
@@ -29,11 +32,17 @@ pub(crate) fn follow(room: &mut RoomState, context: &mut Context, shell: &mut Sh
     }
     if let Some(race) = called {
         room.last_called = Some(race.number);
-        if race.is_starting && race.standings.is_empty() {
+        // After a reload, the page is still in the race that it had joined.
+        let is_joined =
+            |own: &&Race| own.in_room == Some(race.number) && draft::plan_of(&race.spec).as_ref() == Some(&own.plan);
+        let joined = context.page.race.current.as_ref().filter(is_joined).map(|own| own.number);
+        if let Some(on_page) = joined {
+            room.joined = Some(JoinedRace { in_room: race.number, on_page });
+        } else if race.is_starting && race.standings.is_empty() {
             join_race(room, context, shell);
         }
         // These ended with the page before this one.
-        for mut lane in race.standings.into_iter().filter(|lane| !lane.has_ended()) {
+        for mut lane in race.standings.into_iter().filter(|lane| joined.is_none() && !lane.has_ended()) {
             lane.state = RunState::Cancelled.name().into();
             shell.effects.push(progress(&context.page.agents.browser, race.number, lane));
         }
@@ -108,6 +117,7 @@ pub(super) fn join_race(room: &mut RoomState, context: &mut Context, shell: &mut
     page.build.replace(plan.spec().to_value());
     let mut race = page.scheduler().line_up(offers, plan, None, shell);
     race.rate_lock = Some(Race::IN_THE_ROOM);
+    race.in_room = Some(in_room);
     room.joined = Some(JoinedRace { in_room, on_page: race.number });
     room.reported.clear();
     page.race.current = Some(race);

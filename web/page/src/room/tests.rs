@@ -144,3 +144,21 @@ fn the_room_hears_of_a_guess_and_its_run_once_and_again_after_a_lost_connection(
     page.see(json!({"assignment": {"number": 2, "lesson": "rates"}}));
     assert_eq!(attempts(&page).len(), 1, "it may be another room, which has not heard of it");
 }
+
+#[test]
+fn a_participant_stays_in_the_rooms_race_through_a_reload() {
+    let spec = presets::first_visit().to_value();
+    let mut page = Page::in_the_room("");
+    page.see(json!({"race": {"number": 4, "spec": spec, "is_starting": true}}));
+    page.download();
+    page.train(0, "a", 1.0, 1.0);
+    let saved = page.checkpoint(0);
+    let mut page = page.reload();
+    page.hear(HOME, json!({"type": "welcome", "version": 1, "role": "participant"}));
+    page.see(json!({"race": {"number": 4, "spec": spec, "standings": [{"lane": "browser/cpu", "state": "running"}]}}));
+    assert!(!json!(page.sent()).to_string().contains("cancelled"));
+    page.take_up(vec![saved]);
+    assert!(page.state.room.is_in_race(&page.state.race) && page.state.races().can_change_rate().is_err());
+    page.finish(0);
+    assert!(json!(page.sent()).to_string().contains(r#""state":"finished""#), "{:?}", page.sent());
+}

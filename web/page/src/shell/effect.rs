@@ -3,6 +3,7 @@
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::Experiment;
 use derby_protocol::race::RaceFile;
+use derby_protocol::resume;
 use derby_protocol::wire::{Amendment, Control, Request};
 use derby_protocol::{AgentLink, Device, Record};
 use derby_spec::Plan;
@@ -28,12 +29,30 @@ pub(crate) enum Effect {
         engine: BrowserEngine,
         plan: Box<Plan>,
         experiment: Option<Experiment>,
-        device: Device,
+        /// The digest of the checkpoint to go on from, which the page holds.
+        checkpoint: Option<String>,
+        /// The events that the page has of the run so far.
+        reported: Box<resume::Reported>,
+        device: Box<Device>,
     },
-    /// Opens a worker that plays a recorded run.
+    /// Opens a worker that plays a recorded run, and skips to this time on its clock.
     Play {
         run: String,
         url: String,
+        from: f64,
+    },
+    /// Fetches a run's checkpoint from its agent.
+    FetchCheckpoint {
+        agent: String,
+        run: String,
+        digest: String,
+        step: usize,
+    },
+    /// Reads what IndexedDB has of the lanes with these first runs, unless another tab says that it has them.
+    RestoreLanes {
+        lanes: Vec<String>,
+        /// Whether the tab that stored them was not closing.
+        may_be_open: bool,
     },
     /// Asks a worker to stop, and ends its run if it does not.
     StopWorker {

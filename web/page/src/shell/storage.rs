@@ -24,7 +24,7 @@ impl StorageKey {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Agents => "derby.v1.agents",
-            Self::Race => "derby.v2.race",
+            Self::Race => "derby.v3.race",
             Self::Work => "derby.v2.work",
             Self::Client => "derby.v1.client",
             Self::Speeds => "derby.v1.speeds",
@@ -36,9 +36,9 @@ impl StorageKey {
         }
     }
 
-    /// Returns the name under which an earlier version stored it, in a form that this one reads.
-    pub(crate) fn older_name(self) -> Option<&'static str> {
-        (self == Self::Race).then_some("derby.v1.race")
+    /// Returns the names under which earlier versions stored it, in forms that this one reads. The newest is first.
+    pub(crate) fn older_names(self) -> &'static [&'static str] {
+        if self == Self::Race { &["derby.v2.race", "derby.v1.race"] } else { &[] }
     }
 
     /// Returns whether each tab has its own value. A new tab starts from the one that any tab wrote last.
@@ -70,7 +70,7 @@ pub(crate) enum ObjectStore {
     Events,
     /// The names and sizes of users' data sets, as JSON.
     Sets,
-    /// Weights and users' data by digest, MNIST's pieces by file name, and collected pictures.
+    /// Weights and users' data by digest, MNIST's pieces by file name, collected pictures, and lanes' checkpoints.
     Blobs,
 }
 
@@ -79,4 +79,6 @@ pub(crate) enum ObjectStore {
 pub(crate) enum StorageArea {
     Local(StorageKey),
     Database(ObjectStore),
+    /// The lanes' checkpoints, whose loss has a warning of its own.
+    Checkpoints,
 }

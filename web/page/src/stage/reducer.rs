@@ -169,7 +169,8 @@ fn follow_race(stage: &mut StageState, race: Option<&Race>) {
     let identity = race.map(|race| (race.number, if race.number == REPLAYED { race.id() } else { String::new() }));
     let is_replaying = race.is_some_and(|race| race.replay.is_some());
     if identity != stage.race {
-        let is_starting = race.is_some_and(|race| race.number != REPLAYED && race.is_live());
+        let is_starting =
+            race.is_some_and(|race| race.number != REPLAYED && race.restoring.is_none() && race.is_live());
         stage.playhead = if is_starting { Playhead::Playing(0) } else { Playhead::Latest };
         stage.race = identity;
         stage.lane = 0;
@@ -254,7 +255,8 @@ fn ask_for_missing(stage: &mut StageState, context: &mut Context, shell: &mut Sh
     if stage.asked.as_ref() == Some(&look) {
         return;
     }
-    let agent = timeline.and_then(|timeline| timeline.lane.agent()).map(str::to_owned);
+    let agent =
+        timeline.zip(weights).and_then(|(timeline, digest)| timeline.lane.agent_with(digest)).map(str::to_owned);
     let attachment = look.weights.clone().map_or(Attachment::None, |digest| Attachment::Blob { digest, agent });
     if is_new_moment {
         stage.rest_ms = LEAST_REST_MS + look.scored as u64 * flops / FLOPS_PER_MS_OF_REST;

@@ -45,7 +45,7 @@ pub(super) fn moments<'a>(race: &'a Race, lane: &'a Lane) -> Vec<Moment<'a>> {
         weights: Some(&snapshot.digest),
     }));
     let Some(weights) = lane.record.closing.as_ref().and_then(|closing| closing.weights()) else { return moments };
-    let end = Moment { step: lane.record.losses.len(), seconds: lane.record.seconds(), weights: Some(weights) };
+    let end = Moment { step: lane.record.steps(), seconds: lane.record.seconds(), weights: Some(weights) };
     moments.retain(|moment| moment.step < end.step);
     moments.push(end);
     let longest = race.lanes.iter().map(|lane| lane.record.seconds()).fold(0.0, f64::max);

@@ -13,7 +13,7 @@ use crate::build::draft::{self, Edit};
 use crate::data::DataAction;
 use crate::history::Entry;
 use crate::race::view::wording;
-use crate::race::{Lane, RaceAction};
+use crate::race::{Lane, RaceAction, SavedLane};
 use crate::room::RoomAction;
 use crate::shell::{Effect, Snapshot, StorageKey};
 use crate::sweep::SweepAction;
@@ -72,6 +72,37 @@ impl Page {
         Self::load_with(self.state.catalogue, &self.state.address, self.storage, true)
     }
 
+    /// Lets a reloaded page take its lanes up, as `io` would if no other tab has them.
+    pub(crate) fn take_up(&mut self, saved: Vec<SavedLane>) {
+        self.act(Action::Race(RaceAction::Restored(saved)));
+        let effects = std::mem::take(&mut self.effects);
+        self.download();
+        self.effects.splice(..0, effects);
+    }
+
+    pub(crate) fn download(&mut self) {
+        let race = self.state.race.current.as_ref().unwrap().number;
+        self.act(Action::Race(RaceAction::Downloaded { race, failures: Vec::new() }));
+    }
+
+    /// Has a lane's run hand over a checkpoint of its present step, and returns what IndexedDB then has of the lane.
+    pub(crate) fn checkpoint(&mut self, lane: usize) -> SavedLane {
+        let lane = &self.lanes()[lane];
+        let (run, step) = (lane.run.clone(), lane.record.losses.len());
+        let digest = format!("at {step}");
+        let saved = SavedLane {
+            first_run: lane.first_run().into(),
+            run: run.clone(),
+            splice: lane.splice,
+            events: lane.events.clone(),
+            checkpoint: Some(digest.clone()),
+            step,
+            snapshots: lane.snapshots().iter().map(|snapshot| snapshot.digest.clone()).collect(),
+        };
+        self.act(Action::Race(RaceAction::Checkpointed { run, step, digest }));
+        saved
+    }
+
     /// Opens a link beside this page, which stays open.
     pub(crate) fn new_tab(&self, link: &str) -> Self {
         Self::load_with(self.state.catalogue.clone(), link, Snapshot { own: Vec::new(), ..self.storage.clone() }, true)
@@ -126,10 +157,7 @@ impl Page {
 
     /// Runs the first lane to its end, and lists the race in the history as `io` would.
     pub(crate) fn complete(&mut self) -> (Entry, RaceFile) {
-        self.act(Action::Race(RaceAction::Downloaded {
-            race: self.state.race.current.as_ref().unwrap().number,
-            failures: Vec::new(),
-        }));
+        self.download();
         let spec = self.state.race.current.as_ref().unwrap().plan.spec().to_value();
         self.emit(0, json!({"type": "started", "spec": spec}));
         self.emit(0, json!({"type": "progress", "losses": [1, 1], "samples": 320, "train_seconds": 2}));
@@ -171,10 +199,7 @@ impl Page {
     pub(crate) fn start(&mut self) {
         self.act(Action::Race(RaceAction::Start));
         let effects = std::mem::take(&mut self.effects);
-        self.act(Action::Race(RaceAction::Downloaded {
-            race: self.state.race.current.as_ref().unwrap().number,
-            failures: Vec::new(),
-        }));
+        self.download();
         self.effects.extend(effects);
     }
 
@@ -186,9 +211,10 @@ impl Page {
         self.lanes().iter().map(|lane| lane.state().name()).collect()
     }
 
+    /// Has a lane's run send an event. After the last lane comes the run to which one is moving.
     pub(crate) fn emit(&mut self, lane: usize, mut event: Value) {
-        let lane = &self.lanes()[lane];
-        event["seq"] = lane.record.next_seq.into();
+        let lane = self.state.races().lanes().nth(lane).unwrap();
+        event["seq"] = lane.next_seq().into();
         match (lane.agent().map(str::to_owned), lane.run.clone()) {
             (Some(agent), run) => self.hear(&agent, json!({"type": "event", "run": run, "event": event})),
             (None, run) => {

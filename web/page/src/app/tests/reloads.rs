@@ -8,6 +8,7 @@ use super::links::link_to;
 use crate::app::tests::Page;
 use crate::app::{Action, fragment};
 use crate::build::BuildAction;
+use crate::race::RaceAction;
 use crate::shell::{Effect, Purpose, Snapshot, StorageKey};
 
 #[test]
@@ -23,12 +24,12 @@ fn a_running_race_outlasts_an_edit_and_a_reload_or_another_link() {
 }
 
 #[test]
-fn a_reload_takes_up_the_agents_lanes_and_keeps_the_browsers_curve() {
+fn a_reload_takes_up_the_agents_lanes_and_a_link_to_another_net_ends_a_closed_tabs() {
     let mut page = Page::open("", true, false);
     page.start();
     (0..2).for_each(|lane| page.train(lane, "a", 2.3, 1.0));
     page.act(Action::Leave);
-    let mut page = Page::load("", page.storage, true);
+    let mut page = page.new_tab(&link_to("softmax"));
     assert_eq!((page.states(), page.lanes()[0].record.losses.len()), (vec!["cancelled", "disconnected"], 5));
     page.welcome(false);
     assert_eq!(page.sent()[0], Request::subscribe("s-1-3", 2));
@@ -58,15 +59,17 @@ fn a_sweep_on_an_agent_goes_on_after_a_reload_with_its_overlays() {
 }
 
 #[test]
-fn a_sweep_in_the_browser_ends_with_a_reload_which_keeps_its_race_and_says_so() {
+fn a_sweep_in_the_browser_goes_on_after_a_reload() {
     let mut page = Page::open(&format!("{}&lanes=browser/cpu", link_to("quick")), true, true);
     page.sweep();
     page.start();
     page.train(0, "a", 1.0, 1.0);
+    let saved = page.checkpoint(0);
     let mut page = page.reload();
-    assert!(page.at_load.iter().any(|effect| matches!(effect, Effect::StoreRace(..))));
     page.welcome(true);
-    assert!(page.notice().ends_with("Not run: quick lr 0.2; quick lr 0.3.") && !page.state.races().is_racing());
+    page.take_up(vec![saved]);
+    page.finish(0);
+    assert_eq!((page.race_name(), page.notice()), ("quick lr 0.2", ""));
 }
 
 #[test]
@@ -93,6 +96,8 @@ fn a_second_tab_follows_the_agents_lane_and_says_nothing_false_of_the_browsers()
     (0..2).for_each(|lane| first.train(lane, "a", 1.0, 1.0));
     let mut second = first.new_tab("");
     second.welcome(false);
+    second.act(Action::Race(RaceAction::HeldElsewhere));
+    assert_eq!(second.storage.race, first.storage.race, "a third tab, or the first after a crash, finds all lanes");
     assert_eq!(second.lanes().iter().map(|lane| &*lane.name).collect::<Vec<_>>(), ["agent/cpu"]);
     assert!(second.notice().contains("Only that tab can show browser/cpu"));
     second.train(0, "a", 1.0, 1.0);
@@ -137,7 +142,7 @@ fn version_2_storage_opens_whole() {
     let sample: Value =
         serde_json::from_str(include_str!("../../../../../tests/formats/page-storage-v2.json")).unwrap();
     let [agents, race, work] =
-        [StorageKey::Agents, StorageKey::Race, StorageKey::Work].map(|key| Some(sample[key.name()].to_string()));
+        ["derby.v1.agents", "derby.v2.race", "derby.v2.work"].map(|name| Some(sample[name].to_string()));
     let storage = Snapshot { agents, race, work, own: vec![StorageKey::Race, StorageKey::Work], ..Snapshot::default() };
     let address = sample["derby.v2.work"]["address"].as_str().unwrap();
     let mut page = Page::load_with(catalogue(), address, storage, true);

@@ -1,9 +1,11 @@
 mod charts;
 mod controls;
 mod forecast;
+mod moves;
 mod precision;
 mod rate;
 mod remote;
+mod restore;
 mod snapshots;
 mod turns;
 mod wording;

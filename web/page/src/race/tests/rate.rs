@@ -219,6 +219,7 @@ fn a_change_outlasts_a_lost_connection_and_a_reload() {
     page.step(AGENT, 10);
 
     let mut page = page.reload();
+    page.take_up(Vec::new());
     page.welcome_with(false, json!({}));
     assert_eq!((page.amendments(), page.runs()[AGENT]), (Vec::new(), "s-1-3"));
     page.change_rate(AGENT, 0.1);

@@ -4,6 +4,7 @@ pub(crate) mod charts;
 mod context;
 pub(crate) mod forecast;
 pub(crate) mod lanes;
+mod moving;
 pub(crate) mod naming;
 pub(crate) mod results;
 pub(crate) mod status;

@@ -19,8 +19,15 @@ pub(crate) fn titles<'a>(lanes: impl Iterator<Item = (&'a str, Option<&'a Placem
     plain.iter().map(title).collect()
 }
 
+/// Names a race's lanes. One that has moved is named by where it began and where it is.
 pub(crate) fn titles_in(race: &Race) -> Vec<String> {
-    titles(race.lanes.iter().map(|lane| (&*lane.name, lane.placement.as_ref())))
+    let mut titles = titles(race.lanes.iter().map(|lane| (&*lane.name, lane.first_placement())));
+    for (title, lane) in titles.iter_mut().zip(&race.lanes) {
+        if let Some(placement) = lane.placement.as_ref().filter(|_| lane.site() != lane.name) {
+            *title = format!("{title} → {}", in_words(lane.site(), placement));
+        }
+    }
+    titles
 }
 
 /// Returns a lane's name for the start of a sentence.

@@ -4,7 +4,7 @@ use derby_protocol::race::Standing;
 use derby_protocol::{Device, Precision, Record, Spread};
 use yew::prelude::*;
 
-use super::{verdict, wording};
+use super::{moving, verdict, wording};
 use crate::agents::RunState;
 use crate::race::action::RaceAction;
 use crate::race::lane::Lane;
@@ -42,7 +42,7 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
                 </thead>
                 { match &races.race.current {
                     Some(race) => race.standings().iter().enumerate().map(|(place, standing)| {
-                        rows(races, race, place, standing, races.can_run_again(&race.lanes[place]).then_some(send))
+                        rows(races, race, place, standing, send)
                     }).collect::<Html>(),
                     None => races.ticked_offers().map(|offer| idle_row(&offer)).collect::<Html>(),
                 } }
@@ -71,8 +71,8 @@ fn idle_row(offer: &Offer) -> Html {
     }
 }
 
-/// Draws a lane's two rows. With `again`, the lane offers to run again.
-fn rows(races: Overview, race: &Race, place: usize, standing: &Standing, again: Option<&Callback<RaceAction>>) -> Html {
+/// Draws a lane's two rows.
+fn rows(races: Overview, race: &Race, place: usize, standing: &Standing, send: &Callback<RaceAction>) -> Html {
     let lane = &race.lanes[place];
     // A replay shows the one run that it plays.
     let repeats = race.imported.repeats.as_ref().filter(|_| race.replay.is_none());
@@ -126,13 +126,14 @@ fn rows(races: Overview, race: &Race, place: usize, standing: &Standing, again: 
                     if lane.shared {
                         <span class="caution">{ " Shared its processor with another lane." }</span>
                     }
-                    if let Some(send) = again {
+                    if races.can_run_again(lane) {
                         <button class="small" onclick={send.reform(move |_| RaceAction::RunAgain { run: run.clone() })}>{ "Run again" }</button>
                     }
                     if record.slept {
                         <span class="caution">{ " Its device slept, so it is not ranked." }</span>
                     }
                     { for record.notes_on_resuming().map(|note| html! { <span class="caution">{ format!(" {note}") }</span> }) }
+                    { moving::control(races, race, lane, send) }
                 </td>
             </tr>
         </tbody>

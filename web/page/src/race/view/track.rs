@@ -3,7 +3,7 @@
 use derby_protocol::Device;
 use yew::prelude::*;
 
-use super::{naming, wording};
+use super::{moving, naming, wording};
 use crate::agents::RunState;
 use crate::race::action::RaceAction;
 use crate::race::lane::Lane;
@@ -58,7 +58,7 @@ fn racing(races: Overview, race: &Race, options: Options, send: &Callback<RaceAc
         let record = &lane.record;
         let clock = options.seconds.or(turn.filter(|_| lane.state() == RunState::Finished));
         let clock = clock.filter(|&seconds| seconds < record.seconds());
-        let steps = clock.map_or(record.losses.len() as f64, |seconds| lane.steps_at(seconds));
+        let steps = clock.map_or(record.steps() as f64, |seconds| lane.steps_at(seconds));
         let is_plain = matches!(lane.state(), RunState::Running | RunState::Finished);
         let is_short = lane.seconds_left(race.plan.total_steps()).is_none_or(|seconds| seconds < 5.0);
         let run = lane.run.clone();
@@ -89,6 +89,12 @@ fn racing(races: Overview, race: &Race, options: Options, send: &Callback<RaceAc
                 { rail(&title, steps / race.plan.total_steps().max(1) as f64) }
                 if lane.has_ended() && !is_plain && lane.state() != RunState::Cancelled {
                     <small class="state">{ wording::lane(races, race, lane) }</small>
+                }
+                if let Some(moved) = &record.moved {
+                    <small class="caution">{ moved }</small>
+                }
+                if options.is_for_scripts {
+                    { moving::control(races, race, lane, send) }
                 }
                 if options.is_for_scripts && races.can_run_again(lane) {
                     <button class="small" onclick={send.reform(move |_| RaceAction::RunAgain { run: run.clone() })}>{ "Run again" }</button>

@@ -6,7 +6,7 @@ use derby_protocol::{Device, EventKind, Record};
 use derby_spec::Plan;
 
 use super::context::Context;
-use super::naming;
+use super::{moving, naming};
 use crate::agents::{Connection, RunState};
 use crate::race::lane::Lane;
 use crate::race::model::Race;
@@ -48,6 +48,7 @@ fn under_way(race: &Race) -> String {
     match &race.replay {
         Some(replay) => format!("A replay of {}, at {:.1}× its real speed.", race.name, replay.speed),
         None if race.stopping => "Stopping…".into(),
+        None if race.restoring.is_some() => "Taking the race up again…".into(),
         None if race.download.is_some() => "Downloading the images and engines…".into(),
         None if race.is_paused || race.looks_paused() && working.is_none() => "Paused, with the clocks stopped.".into(),
         None => {
@@ -135,15 +136,14 @@ fn training(name: &str, plan: &Plan) -> String {
 
 /// Returns the sentence on how a lane stands.
 pub(crate) fn lane(races: Overview, race: &Race, lane: &Lane) -> String {
+    if let Some(moving) = race.move_of(lane) {
+        return moving::in_words(races, moving);
+    }
     let upload = lane.agent().and_then(|address| races.agents.find(address)?.upload);
     let left =
         lane.seconds_left(race.plan.total_steps()).map(|seconds| format!(" About {} left.", format::roughly(seconds)));
     let steps = || {
-        format!(
-            "{} of {}",
-            format::count(lane.record.losses.len() as u64),
-            format::count(race.plan.total_steps() as u64)
-        )
+        format!("{} of {}", format::count(lane.record.steps() as u64), format::count(race.plan.total_steps() as u64))
     };
     match (&lane.record.closing, lane.state()) {
         (Some(EventKind::Diverged(notice)), _) => format!("Diverged. {}", notice.message),
