@@ -80,14 +80,13 @@ fn test_losses(record: &Record) -> Vec<(usize, f64)> {
     record.evaluations.iter().map(|evaluated| (evaluated.step, evaluated.loss)).collect()
 }
 
-#[test]
-fn from_every_checkpoint_the_rest_of_the_run_is_the_same() {
-    let whole = Keeper::default().train(&spec(), "cpu", Resume::default());
+fn assert_same_from_every_checkpoint(spec: &Value) {
+    let whole = Keeper::default().train(spec, "cpu", Resume::default());
     let wanted = whole.record();
     assert_eq!(whole.checkpoints.len(), 1 + 8 + 4);
     for (bytes, events) in &whole.checkpoints {
         let before: Record = whole.events[..*events].iter().cloned().collect();
-        let rest = Keeper::default().train(&spec(), "cpu", from(bytes)).record();
+        let rest = Keeper::default().train(spec, "cpu", from(bytes)).record();
         assert_eq!([&before.losses[..], &rest.losses].concat(), wanted.losses);
         // A finished run shows its last evaluation again.
         assert_eq!(test_losses(&rest), test_losses(&wanted)[before.evaluations.len().min(3)..]);
@@ -95,6 +94,25 @@ fn from_every_checkpoint_the_rest_of_the_run_is_the_same() {
         assert!(rest.train_seconds >= before.train_seconds && rest.eval_seconds >= before.eval_seconds);
         assert!(before.time_to_target().is_none_or(|seconds| rest.time_to_target() == Some(seconds)));
     }
+}
+
+#[test]
+fn from_every_checkpoint_the_rest_of_the_run_is_the_same() {
+    assert_same_from_every_checkpoint(&spec());
+}
+
+/// The CPU engine trains this net in its other way.
+#[test]
+fn so_it_is_with_residuals_augmentation_and_a_schedule() {
+    let conv = json!({"type": "conv2d", "channels": 32, "kernel": 3, "padding": 1});
+    let block = json!({"type": "residual", "layers": [conv, {"type": "batch_norm"}, {"type": "relu"}]});
+    let mut spec = spec();
+    spec["layers"] =
+        json!([conv, block, {"type": "global_avg_pool"}, {"type": "flatten"}, {"type": "linear", "units": 10}]);
+    spec["augment"] = json!({"flip": true});
+    spec["schedule"] = json!({"type": "cosine"});
+    spec["optimizer"] = json!({"type": "sgd", "lr": 0.01, "momentum": 0.9});
+    assert_same_from_every_checkpoint(&spec);
 }
 
 #[test]

@@ -53,3 +53,18 @@ impl Resumption {
         Ok(Resume { checkpoint, reported, is_uploaded })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_checkpoint_is_also_written_before_work_that_could_outlast_the_grace() {
+        let wants = |is_for_user, seconds_since, busy_seconds| {
+            let schedule = Schedule { every: Duration::from_secs(300), is_for_user };
+            schedule.wants(Occasion::Between { seconds_since, busy_seconds })
+        };
+        assert_eq!([wants(true, 1.0, 0.1), wants(true, 1.0, 40.0), wants(true, 300.0, 0.1)], [false, true, true]);
+        assert_eq!([wants(false, 1.0, 40.0), wants(false, 300.0, 0.1)], [false, true]);
+    }
+}
