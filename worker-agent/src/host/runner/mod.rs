@@ -14,7 +14,6 @@ mod turns;
 mod watchdog;
 
 pub(crate) use self::background::{RunOptions, Runner};
-pub(crate) use self::checkpoints::Resumption;
 pub(crate) use self::foreground::{Checkpoints, ForegroundRun};
 pub(crate) use self::report::{Report, confusion_digest};
 pub(crate) use self::turns::Turns;
