@@ -13,7 +13,7 @@ test("a learning rate of 1e30 diverges in every kind of lane, with the step and 
   }
 });
 
-test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on; after a restart one click runs it again", async (t) => {
+test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on; after a restart it goes on too", async (t) => {
   const agent = await startAgent(t);
   const derby = await Derby.open(t, withRace(agent.link, await endless(), ["browser/cpu", "agent/cpu"]));
   await derby.press("Start");
@@ -26,10 +26,7 @@ test("a killed agent's lane shows disconnected and keeps its curve, and the othe
 
   await exited;
   await startAgent(t, agent);
-  await derby.reaches("agent/cpu", "failed");
-  assert.match(await derby.lane("agent/cpu").innerText(), /The agent stopped during this run/);
-  await derby.press("Stop");
-  await derby.press("Run again");
+  await derby.reaches("agent/cpu", "running");
   await derby.advances("agent/cpu");
   assert.deepEqual(derby.errors, []);
 });

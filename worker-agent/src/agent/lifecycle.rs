@@ -105,7 +105,7 @@ impl Agent {
         self.server.hub.room.borrow().desk.clone()
     }
 
-    /// Serves until `stop` resolves. Then it closes the runs on its own devices, and waits until they are gone.
+    /// Serves until `stop` resolves. Then the runs on its own devices write checkpoints, and it waits until they are gone.
     pub(crate) async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
         let Self { settings, server, listener, tls, address, own_node } = self;
         let routes = routes(Arc::clone(&server), settings.public_url.as_ref());
@@ -113,11 +113,11 @@ impl Agent {
             () = listener::accept(listener, tls, settings.is_workshop, server.capacity, routes) => {}
             () = server.hub.clean_up() => {}
             () = every_second(&server, &settings, &address) => {}
-            () = stop => info!("stopping; queued runs go on at the next start"),
+            () = stop => info!("stopping; unfinished runs go on at the next start"),
         }
         server.hub.call(Hub::interrupt_own_runs).await;
-        server.hub.call(Hub::settle_room).await;
         own_node.await?;
+        server.hub.call(Hub::settle_room).await;
         tokio::time::sleep(FAREWELL).await;
         Ok(())
     }

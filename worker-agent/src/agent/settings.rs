@@ -72,8 +72,22 @@ pub(crate) struct Limits {
     pub max_entry_time: Duration,
     /// How long a run may hold its device.
     pub max_run_time: Duration,
-    /// How long a run waits for a node whose connection was lost.
-    pub node_grace: Duration,
+    /// How long a run waits for a node whose connection was lost, if the owner has said.
+    pub node_grace: Option<Duration>,
+    /// How often a run writes a checkpoint.
+    pub checkpoint_every: Duration,
     /// How long a run is kept after it has ended.
     pub keep: Duration,
+}
+
+impl Limits {
+    /// Returns how long a run waits for a lost node before another may take it over. One that cannot go on then fails.
+    pub(super) fn short_node_grace(&self) -> Duration {
+        self.node_grace.unwrap_or(Duration::from_mins(2))
+    }
+
+    /// Returns how long a run that can go on waits in all. A scheduler may take hours to start a node's job again.
+    pub(super) fn long_node_grace(&self) -> Duration {
+        self.node_grace.unwrap_or(Duration::from_hours(24))
+    }
 }

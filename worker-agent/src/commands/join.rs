@@ -12,7 +12,7 @@ use super::flags::{DeviceFlags, NameFlag, ProbeFlags, duration};
 use super::runtime;
 use super::terminal::{self, TransferDisplay};
 use crate::client;
-use crate::client::node::{self, Departure, NodeSettings};
+use crate::client::node::{self, Departure, NodeSettings, Outbox};
 use crate::host::devices;
 use crate::host::launch::{self, Role};
 use crate::host::library::Library;
@@ -26,7 +26,7 @@ pub(super) struct JoinFlags {
     /// Exit after this long without a run [default when given: 5m]
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "5m", value_parser = duration)]
     exit_when_idle: Option<Duration>,
-    /// Where the data sets that runs bring are kept [default: the platform's data folder]
+    /// Where data sets are kept, and results until the agent has them [default: the platform's data folder]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Offer only this device. Under mpirun, srun or torchrun, all ranks are then offered as one
@@ -56,6 +56,7 @@ pub(super) fn run(flags: JoinFlags) -> Result<Exit> {
         link: flags.link,
         name: flags.name.get(),
         exit_when_idle: flags.exit_when_idle,
+        outbox: Outbox::locate(flags.state_dir.clone(), &flags.name.get()),
         library: Library::locate(flags.state_dir),
         on_transfer: Box::new(move |transfer| display.show(transfer)),
     };

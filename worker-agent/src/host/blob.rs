@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::files;
 
 /// The most bytes in a blob that is put together in memory, which is room for the weights of the largest net.
-const MOST_BYTES_IN_MEMORY: u64 = 4 << 30;
+pub(crate) const MOST_BYTES_IN_MEMORY: u64 = 4 << 30;
 
 /// Returns the most bytes of a data set that are held in memory. `DERBY_SET_MEMORY` gives them in megabytes.
 pub(crate) fn set_memory() -> u64 {

@@ -79,8 +79,8 @@ mod linux {
     }
 
     #[test]
-    fn after_kill_9_at_random_moments_what_was_sent_is_stored_and_the_queue_goes_on() {
-        let mut agent = Agent::start(&[]);
+    fn after_kill_9_at_random_moments_what_was_sent_is_stored_and_the_runs_go_on() {
+        let mut agent = Agent::start(&crate::recovery::OFTEN);
         let mut random = fastrand::Rng::with_seed(3);
         let runs = ["a", "b", "c", "d"];
         runs.iter().for_each(|run| agent.connect().submit(run, "cpu", chatty(5000)));
@@ -94,16 +94,17 @@ mod linux {
             seen.extend(std::iter::repeat_with(|| client.reply()["event"].clone()).take_while(Value::is_object));
             wait_until_gone(child);
             agent.restart();
-            seen.extend(agent.connect().follow(run, seen.len()).events_until("failed"));
-            assert_whole(&seen, "failed");
-            assert_says(seen.last().unwrap(), "The agent stopped during this run");
+            agent.watch_it_advance(run, &mut seen);
+            agent.connect().ask(json!({"type": "cancel", "run": run}));
+            agent.watch(run, &mut seen, "cancelled");
+            assert_whole(&seen, "cancelled");
             assert_eq!(agent.stored_events(run), seen);
         }
         assert_whole(&agent.connect().follow("last", 0).events_until("finished"), "finished");
     }
 
     #[test]
-    fn sigterm_closes_the_running_run_keeps_the_queue_and_exits_with_0() {
+    fn sigterm_keeps_the_running_run_and_the_queue_and_exits_with_0() {
         let mut agent = Agent::start(&[]);
         let mut client = agent.connect();
         client.start("a", endless()).events_until("progress");
@@ -111,10 +112,11 @@ mod linux {
         let child = agent.process.only_child();
         // As systemd does it: to every process of the service.
         [child, agent.process.0.id()].into_iter().for_each(|process| signal("TERM", process));
-        assert_says(client.events_until("failed").last().unwrap(), "The agent stopped during this run");
         assert_eq!(agent.process.exit_code(), Some(0));
         assert!(!std::path::Path::new(&format!("/proc/{child}")).exists());
         agent.restart();
+        assert_eq!(agent.describe("a")["state"], "running");
+        agent.connect().ask(json!({"type": "cancel", "run": "a"}));
         assert_whole(&agent.connect().follow("b", 0).events_until("finished"), "finished");
     }
 
@@ -130,14 +132,14 @@ mod linux {
     }
 
     #[test]
-    fn a_run_that_is_killed_or_exhausts_memory_ends_alone() {
+    fn a_run_is_the_first_to_be_killed_and_one_that_exhausts_memory_ends_alone() {
         let agent = limited_agent("ulimit -v 2000000");
         let mut client = agent.connect();
-        client.start("killed", endless()).events_until("progress");
+        client.start("first", endless()).events_until("progress");
         let child = agent.process.only_child();
         assert_eq!(std::fs::read_to_string(format!("/proc/{child}/oom_score_adj")).unwrap(), "1000\n");
-        signal("KILL", child);
-        assert_says(client.events_until("failed").last().unwrap(), "SIGKILL");
+        agent.connect().ask(json!({"type": "cancel", "run": "first"}));
+        client.events_until("cancelled");
 
         let layers = json!([
             {"type": "conv2d", "channels": 4000, "kernel": 1}, {"type": "batch_norm"}, {"type": "avg_pool", "size": 28},

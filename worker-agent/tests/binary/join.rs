@@ -100,25 +100,32 @@ fn a_nodes_run_and_queue_survive_a_restart_of_the_agent() {
 }
 
 #[test]
-fn a_dead_nodes_run_fails_and_its_queue_waits_for_the_next_node() {
-    for (grace, words) in [("1s", "out of reach for 1s"), ("1h", "The node restarted")] {
-        let agent = Agent::start(&["--no-devices", "--node-grace", grace]);
-        let (mut node, _home) = join(&agent.link.reveal(), "node", &[]);
-        wait_for_devices(&agent, &["node/cpu"]);
-        let mut client = agent.connect();
-        [("a", endless()), ("b", lenet(json!({})))]
-            .into_iter()
-            .for_each(|(run, spec)| client.submit(run, "node/cpu", spec));
-        client.follow("a", 0).events_until("progress");
-        node.kill();
-        wait_for_devices(&agent, &[]);
-        if grace == "1s" {
-            client.events_until("failed");
-        }
-        let _next = join(&agent.link.reveal(), "node", &[]);
-        assert_whole(&agent.connect().follow("b", 0).events_until("finished"), "finished");
-        assert_says(agent.stored_events("a").last().unwrap(), words);
-    }
+fn a_dead_nodes_run_fails_after_the_grace_and_its_queue_waits_for_the_next_node() {
+    let agent = Agent::start(&["--no-devices", "--node-grace", "1s"]);
+    let (mut node, _home) = join(&agent.link.reveal(), "node", &[]);
+    wait_for_devices(&agent, &["node/cpu"]);
+    let mut client = agent.connect();
+    [("a", endless()), ("b", lenet(json!({})))]
+        .into_iter()
+        .for_each(|(run, spec)| client.submit(run, "node/cpu", spec));
+    client.follow("a", 0).events_until("progress");
+    node.kill();
+    assert_says(client.events_until("failed").last().unwrap(), "out of reach for 1s");
+    let _next = join(&agent.link.reveal(), "node", &[]);
+    assert_whole(&agent.connect().follow("b", 0).events_until("finished"), "finished");
+}
+
+#[test]
+fn the_run_of_a_node_that_takes_no_checkpoints_fails_when_that_restarts() {
+    let agent = Agent::start(&["--no-devices"]);
+    let mut node = agent.scripted_node();
+    let mut client = agent.connect();
+    client.submit("a", "n/cpu", endless());
+    assert_eq!(node.reply()["attempt"], Value::Null);
+    node.send(json!({"type": "report", "run": "a", "events": [{"seq": 0, "type": "started"}]}));
+    client.follow("a", 0).events_until("started");
+    let _restarted = agent.scripted_node();
+    assert_says(client.events_until("failed").last().unwrap(), "The node restarted");
 }
 
 #[test]
@@ -143,7 +150,7 @@ fn a_wrong_token_ends_the_node_at_once() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn cancel_reaches_a_node_and_a_node_that_is_told_to_stop_says_so() {
+fn cancel_reaches_a_node_and_a_node_that_is_told_to_stop_leaves_its_runs_to_the_next() {
     let agent = Agent::start(&["--no-devices"]);
     let (mut node, _home) = join(&agent.link.reveal(), "node", &[]);
     wait_for_devices(&agent, &["node/cpu"]);
@@ -157,11 +164,10 @@ fn cancel_reaches_a_node_and_a_node_that_is_told_to_stop_says_so() {
     client.follow("b", 0).events_until("progress");
     let child = node.only_child();
     crate::signal("TERM", node.0.id());
-    assert_says(client.events_until("failed").last().unwrap(), "The node was stopped");
     assert_eq!(node.exit_code(), Some(0));
     crate::agent::wait_until_gone(child);
     wait_for_devices(&agent, &[]);
-    assert_eq!(agent.connect().ask(json!({"type": "describe", "run": "c"}))["runs"][0]["state"], "queued");
+    assert_eq!(["b", "c"].map(|run| agent.describe(run)["state"].take()), ["running", "queued"]);
 }
 
 #[test]

@@ -72,7 +72,7 @@ impl Client {
 }
 
 impl Agent {
-    fn room(&self) -> Value {
+    pub(crate) fn room(&self) -> Value {
         self.connect().wait_for("room", |_| true)
     }
 
@@ -85,7 +85,7 @@ impl Agent {
 
     /// With the ID by which the teacher knows them.
     #[track_caller]
-    fn admit(&self, nickname: &str) -> (Client, Value) {
+    pub(crate) fn admit(&self, nickname: &str) -> (Client, Value) {
         let (mut client, welcome) = self.knock(nickname, &self.room()["desk"]["code"], Some(nickname));
         assert_eq!(welcome["role"], "participant", "{welcome}");
         let view = client.wait_for("room", |_| true);

@@ -75,6 +75,7 @@ fn a_restart_leaves_paused_runs_paused() {
         assert_eq!(client.ask(json!({"type": "control", "run": run, "order": order}))["type"], "accepted");
     }
     agent.restart();
+    agent.connect().ask(json!({"type": "cancel", "run": "running"}));
     let events = agent.connect().follow("paused", 0).events_until("paused");
     assert!(events.iter().all(|event| event["type"] != "progress"), "{events:?}");
     let table = expect_exit(&mut agent.command(&["runs"]), 0);

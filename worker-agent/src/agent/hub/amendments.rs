@@ -30,6 +30,7 @@ impl Hub {
             .and_then(|spec| derby_training::amended(&spec, &amendment, 0))
             .map_err(|error| Refusal::new(Reason::Spec, error.to_string()))?;
         if run.amendment.as_ref().is_none_or(|latest| latest.revision < amendment.revision) {
+            self.store.set_amendment(id, &amendment)?;
             run.amendment = Some(amendment);
             if matches!(run.phase, Phase::Running { .. }) {
                 self.pass_on_amendment(id);

@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use derby_protocol::EventKind;
 use derby_protocol::wire::{BlobPart, Reason, Refusal};
+use derby_protocol::{Event, EventKind};
 use tempfile::NamedTempFile;
 
 use super::caller::Caller;
 use super::handle::{HubHandle, unblock};
 use super::reports::Drafts;
 use super::state::Reservation;
-use crate::agent::store::{self, StoreError};
+use crate::agent::store::{self, CheckpointDraft, StoreError};
 use crate::host::blob::{self, Assembly};
 use crate::host::library::{Allowance, Library};
 use crate::host::runner::Report;
@@ -104,7 +104,7 @@ impl HubHandle {
     }
 
     /// Says whether a blob is a set of the owner's that this client may not have.
-    async fn is_hidden(&self, caller: &Caller, digest: &str) -> bool {
+    pub(super) async fn is_hidden(&self, caller: &Caller, digest: &str) -> bool {
         let library = self.library.clone();
         let copy = (caller.client.clone(), digest.to_owned());
         let digest = digest.to_owned();
@@ -129,11 +129,31 @@ impl HubHandle {
         .await
     }
 
-    /// Records a node's report, once its blob is on the disk.
-    pub(crate) async fn report(&self, node: &str, report: Report) {
-        let Report { run, events, blob, .. } = report;
+    /// Records a node's report, once its blobs are on the disk. A checkpoint or an interruption counts only if
+    /// `attempt` is still the run's own.
+    pub(crate) async fn report(&self, node: &str, attempt: &str, report: Report) {
+        let Report { run, events, blob, checkpoint, interruption } = report;
+        if !events.is_empty() {
+            self.report_events(node.into(), run.clone(), events, blob).await;
+        }
+        let [node, attempt] = [node, attempt].map(str::to_owned);
+        if let Some(bytes) = checkpoint {
+            let folder = self.checkpoints.clone();
+            let draft = unblock(move || CheckpointDraft::write(&folder, &bytes)).await.map_err(Refusal::from);
+            self.call(move |hub| hub.is_current(&node, &run, &attempt).then(|| hub.keep_checkpoint(&run, draft))).await;
+        } else if let Some(interruption) = interruption {
+            self.call(move |hub| {
+                if hub.is_current(&node, &run, &attempt) {
+                    hub.end_attempt(&run, interruption.crash);
+                    hub.schedule();
+                }
+            })
+            .await;
+        }
+    }
+
+    async fn report_events(&self, node: String, run: String, events: Vec<Event>, blob: Option<Vec<u8>>) {
         let folder = self.blobs.clone();
-        let node = node.to_owned();
         let drafts = match (blob, events.last().map(|event| &event.kind)) {
             (Some(bytes), Some(EventKind::Snapshots(named))) => {
                 let count = named.snapshots.len();

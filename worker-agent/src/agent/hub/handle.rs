@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derby_protocol::room::Room;
 use derby_protocol::wire::Status;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use super::state::Hub;
 use crate::agent::settings::Limits;
@@ -23,6 +23,9 @@ pub(crate) struct HubHandle {
     pub room: watch::Receiver<Arc<Room>>,
     pub(super) library: Library,
     pub(super) blobs: BlobFolder,
+    pub checkpoints: BlobFolder,
+    /// Held while an uploaded checkpoint is checked.
+    pub(super) checkpoint_check: Arc<Mutex<()>>,
     pub(super) limits: Limits,
 }
 

@@ -6,13 +6,13 @@ use derby_protocol::EventKind;
 use derby_protocol::wire::{Join, Reason, Refusal, Reply, Transfer};
 use tokio::sync::mpsc;
 
-use super::open_run::{OpenRun, Phase};
+use super::open_run::Phase;
 use super::state::{Hub, Node, THIS_MACHINE, split_device};
 
 impl Hub {
     /// Returns the node's orders, which end if a newer connection of the same process replaces this one.
     pub(crate) fn join(&mut self, instance: String, join: Join) -> Result<mpsc::UnboundedReceiver<Reply>, Refusal> {
-        let Join { name, mut devices, runs: held, spec_version, takes_amend, .. } = join;
+        let Join { name, mut devices, runs: held, spec_version, takes_amend, takes_checkpoints, attempts, .. } = join;
         if self.nodes.get(&name).is_some_and(|node| node.instance != instance && !node.orders.is_closed()) {
             return Err(Refusal::new(
                 Reason::Conflict,
@@ -28,22 +28,18 @@ impl Hub {
             devices.iter_mut().for_each(|device| device.id = format!("{name}/{}", device.id));
         }
         let (orders, receiver) = mpsc::unbounded_channel();
-        let running = self.running_on(&name);
-        for run in held.iter().filter(|run| !running.contains(run)) {
+        let (kept, lost): (Vec<_>, Vec<_>) = self.running_on(&name).into_iter().partition(|id| {
+            let run = &self.open[id];
+            !run.is_interrupted && held.contains(id) && run.attempt.iter().all(|attempt| attempts.contains(attempt))
+        });
+        for run in held.iter().filter(|run| !kept.contains(run)) {
             let _ = orders.send(Reply::release(run));
         }
-        self.nodes.insert(
-            name,
-            Node { instance, devices, orders, spec_version: spec_version.unwrap_or(1), takes_amend, fetched: None },
-        );
-        for id in running {
-            self.set_node_lost(&id, None);
-            if held.contains(&id) || self.reported(&id) == Some(0) {
-                self.assign(&id);
-            } else {
-                self.close(&id, EventKind::failed("The node restarted during this run. Run it again."));
-            }
-        }
+        let spec_version = spec_version.unwrap_or(1);
+        let node = Node { instance, devices, orders, spec_version, takes_amend, takes_checkpoints, fetched: None };
+        self.nodes.insert(name, node);
+        kept.iter().for_each(|id| self.take_up(id));
+        lost.iter().for_each(|id| self.await_attempt(id));
         self.schedule();
         Ok(receiver)
     }
@@ -52,7 +48,7 @@ impl Hub {
     pub(crate) fn leave(&mut self, name: &str) {
         if self.nodes.get(name).is_some_and(|node| node.orders.is_closed()) {
             self.nodes.remove(name);
-            self.running_on(name).iter().for_each(|id| self.set_node_lost(id, Some(Instant::now())));
+            self.running_on(name).iter().for_each(|id| self.set_node_lost(id));
             self.schedule();
         }
     }
@@ -70,14 +66,14 @@ impl Hub {
         self.publish_status();
     }
 
-    /// Fails the runs on the agent's own devices, at its stop and at its next start. Queued runs stay queued, and other
-    /// nodes' runs go on.
+    /// Lets go of the agent's own devices, at its stop and at its next start. Runs on them fail only if they have
+    /// no checkpoints, as experiments and those of an earlier release do.
     pub(crate) fn interrupt_own_runs(&mut self) {
         for id in self.running_on(THIS_MACHINE) {
-            self.close(
-                &id,
-                EventKind::failed("The agent stopped during this run. Its events so far are kept. Run it again."),
-            );
+            if !self.open[&id].is_resumable() {
+                let message = "The agent stopped during this run. Its events so far are kept. Run it again.";
+                self.close(&id, EventKind::failed(message));
+            }
         }
         self.nodes.remove(THIS_MACHINE);
     }
@@ -90,9 +86,11 @@ impl Hub {
         runs.map(|(id, _)| id.clone()).collect()
     }
 
-    fn set_node_lost(&mut self, id: &str, since: Option<Instant>) {
-        if let Some(OpenRun { phase: Phase::Running { node_lost, .. }, .. }) = self.open.get_mut(id) {
-            *node_lost = since;
+    fn set_node_lost(&mut self, id: &str) {
+        let Some(run) = self.open.get_mut(id) else { return };
+        if let Phase::Running { node_lost, .. } = &mut run.phase {
+            node_lost.get_or_insert_with(Instant::now);
         }
+        run.answer_waiting();
     }
 }

@@ -72,6 +72,10 @@ impl Hub {
         self.check_quota(&caller.client, bytes, "The run", "Use fewer evaluations or a smaller net")
     }
 
+    pub(super) fn check_checkpoint_quota(&self, client: &str, bytes: u64) -> Result<(), Refusal> {
+        self.check_quota(client, bytes, "The checkpoint", "Use a smaller net")
+    }
+
     /// Makes sure that a run may store this much more.
     pub(super) fn make_room(&mut self, id: &str, bytes: u64) -> Result<(), Refusal> {
         let Some((client, usage)) = self.open.get(id).and_then(|run| Some((&run.client, run.usage.as_ref()?))) else {

@@ -14,12 +14,14 @@ impl Hub {
         self.store.append(&events)?;
         for (id, event) in events {
             if let Some(run) = self.open.get_mut(&id) {
+                run.reported.apply(&event);
                 let json = event.to_json();
                 run.usage.iter_mut().for_each(|usage| usage.stored += store::event_bytes(json.len()));
                 run.tail.send_modify(|tail| {
                     tail.push(json);
                     tail.trouble = None;
                 });
+                run.answer_waiting();
             }
             self.room.iter_mut().for_each(|room| room.note_event(&id, &event.kind));
             if let Some(state) = event.kind.closing_type() {
@@ -37,10 +39,11 @@ impl Hub {
         let Some(seq) = self.open.get(id).map(OpenRun::next_seq) else { return };
         let Err(error) = self.record(vec![(id.to_owned(), Event::new(seq, closing.clone()))]) else { return };
         self.vacate(id);
-        if matches!(closing, EventKind::Cancelled(_)) {
-            // Otherwise a restart would take the run up again. Each tick tries anew.
-            let _ = self.store.set_cancelled(id);
-        }
+        // Otherwise a restart would take the run up again. Each tick tries anew.
+        let _ = match closing {
+            EventKind::Cancelled(_) => self.store.set_cancelled(id),
+            _ => self.store.set_failed(id),
+        };
         if let Some(run) = self.open.get_mut(id).filter(|run| !matches!(run.phase, Phase::Closing(_))) {
             error!(run = id, "{error}");
             run.phase = Phase::Closing(Box::new(closing));

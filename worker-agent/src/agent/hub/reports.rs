@@ -47,7 +47,8 @@ impl ReportedBlob {
 impl Hub {
     /// Records what is new in a node's report, so that sending it twice does no harm.
     pub(super) fn report(&mut self, node: &str, id: &str, events: Vec<Event>, drafts: Drafts) {
-        let is_its_run = self.open.get(id).is_some_and(|run| split_device(&run.device).0 == node);
+        let is_its_run =
+            self.open.get(id).is_some_and(|run| split_device(&run.device).0 == node && !run.is_interrupted);
         let Some(reported) = self.reported(id).filter(|_| is_its_run) else { return };
         let (blob, mut snapshots) = match drafts {
             Drafts::None => (Ok(None), Vec::new()),

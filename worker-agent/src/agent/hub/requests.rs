@@ -2,6 +2,7 @@
 
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::{Experiment, Rounds, Topic};
+use derby_protocol::resume::Reported;
 use derby_protocol::wire::{Control, Reason, Refusal, Reply, Role, RunSummary};
 use derby_protocol::{EventKind, Precision};
 use derby_spec::{Plan, Spec};
@@ -13,7 +14,7 @@ use super::deadlines::NO_REMOTE_RUNS;
 use super::open_run::Phase;
 use super::quota;
 use super::state::{Hub, split_device};
-use crate::agent::store::{LEAST_BYTES, NewRun};
+use crate::agent::store::{CheckpointDraft, LEAST_BYTES, NewRun, StoredRun};
 use crate::host::engines::lab;
 use crate::host::{devices, machine, specs};
 
@@ -29,6 +30,15 @@ const MOST_ROUNDS: u32 = 10_000;
 /// About what a `measured` event takes in the store.
 const POINT_BYTES: u64 = 256;
 
+/// A training run, as a client asks for it.
+#[derive(Clone)]
+pub(crate) struct Submission {
+    pub id: String,
+    pub device: String,
+    pub spec: Spec,
+    pub keeps_snapshots: bool,
+}
+
 /// What a run of either kind is to do.
 struct Job<'a> {
     /// Its spec or its experiment.
@@ -36,6 +46,7 @@ struct Job<'a> {
     /// About how much it will store, without snapshots.
     bytes: u64,
     keeps_snapshots: bool,
+    checkpoint: Option<CheckpointDraft>,
 }
 
 impl Hub {
@@ -43,22 +54,50 @@ impl Hub {
     pub(crate) fn submit(
         &mut self,
         caller: &Caller,
-        id: &str,
-        device: &str,
-        spec: Spec,
-        keeps_snapshots: bool,
+        run: Submission,
+        checkpoint: Option<CheckpointDraft>,
     ) -> Result<(), Refusal> {
-        let sets = self.library.usable_by(caller.is_guest(), spec.dataset());
-        let plan = &specs::plan_among(spec, &sets).map_err(|error| Refusal::new(Reason::Spec, error.0))?;
+        let Submission { id, device, spec, keeps_snapshots } = run;
+        let plan = &self.plan_for(caller, spec)?;
         let bytes = quota::estimate(plan);
-        let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots };
-        self.enqueue(caller, id, device, job, |hub, device| {
+        let uploaded = checkpoint.as_ref().map(CheckpointDraft::describe);
+        let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots, checkpoint };
+        self.enqueue(caller, &id, &device, job, |hub, device| {
             hub.check_version(plan.spec(), device)?;
+            let mut bytes = bytes;
+            if let Some(uploaded) = uploaded {
+                hub.check_takes_checkpoints(device)?;
+                // The run's copy takes the place of an upload that counts already.
+                bytes += if hub.store.uploads()?.contains(&uploaded.digest) { 0 } else { uploaded.bytes };
+            }
             hub.check_size(plan)?;
             hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
             hub.check_run_quota(caller, bytes)?;
             hub.check_blobs(plan.spec(), Some(caller))
         })
+    }
+
+    /// Refuses what can be refused before an uploaded checkpoint is read, and returns the plan to check it against.
+    /// There is none if the same submission has been accepted before, since its checkpoint may be gone by now.
+    pub(super) fn plan_upload(&self, caller: &Caller, run: &Submission, digest: &str) -> Result<Option<Plan>, Refusal> {
+        let is_same = |known: StoredRun| known.client == caller.client && known.uploaded.as_deref() == Some(digest);
+        match self.store.find(&run.id)?.map(is_same) {
+            Some(true) => return Ok(None),
+            Some(false) => return Err(id_is_taken()),
+            None => {}
+        }
+        let plan = self.plan_for(caller, run.spec.clone())?;
+        let device =
+            devices::find(&self.devices(), &run.device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
+        self.check_takes_checkpoints(&device.id)?;
+        self.check_load(caller)?;
+        self.check_run_memory(caller, plan.spec(), plan.batch_size())?;
+        Ok(Some(plan))
+    }
+
+    fn plan_for(&self, caller: &Caller, spec: Spec) -> Result<Plan, Refusal> {
+        let sets = self.library.usable_by(caller.is_guest(), spec.dataset());
+        specs::plan_among(spec, &sets).map_err(|error| Refusal::new(Reason::Spec, error.0))
     }
 
     /// Queues an experiment of the device lab.
@@ -90,18 +129,24 @@ impl Hub {
             None => 0,
         };
         let bytes = LEAST_BYTES + job.len() as u64 + POINT_BYTES * points;
-        self.enqueue(caller, id, device, Job { json: &job, bytes, keeps_snapshots: false }, |hub, device| {
-            if let Some(spec) = &spec {
-                hub.check_version(spec, device)?;
-                hub.check_run_memory(caller, spec, 1)?;
-            }
-            if let Some((plan, rounds)) = &timed {
-                hub.check_version(plan.spec(), device)?;
-                hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
-                hub.check_rounds(rounds)?;
-            }
-            hub.check_run_quota(caller, bytes)
-        })
+        self.enqueue(
+            caller,
+            id,
+            device,
+            Job { json: &job, bytes, keeps_snapshots: false, checkpoint: None },
+            |hub, device| {
+                if let Some(spec) = &spec {
+                    hub.check_version(spec, device)?;
+                    hub.check_run_memory(caller, spec, 1)?;
+                }
+                if let Some((plan, rounds)) = &timed {
+                    hub.check_version(plan.spec(), device)?;
+                    hub.check_run_memory(caller, plan.spec(), plan.batch_size())?;
+                    hub.check_rounds(rounds)?;
+                }
+                hub.check_run_quota(caller, bytes)
+            },
+        )
     }
 
     /// Queues a run of either kind. `check` applies only to one that is new, and gets the ID of its device.
@@ -121,16 +166,17 @@ impl Hub {
                 || Precision::split(device) == ("auto", Precision::split(&known.summary.device).1)
                 || device == "auto"
                 || devices::find(&self.devices(), device).is_ok_and(|found| found.id == known.summary.device);
-            let same_job = serde_json::from_str(job.json).ok() == Some(known.summary.spec);
+            let same_job = serde_json::from_str(job.json).ok() == Some(known.summary.spec)
+                && known.uploaded == job.checkpoint.as_ref().map(|draft| draft.describe().digest);
             return match known.client == caller.client && same_device && same_job {
                 true => Ok(()),
-                false => Err(Refusal::new(Reason::Conflict, "Another run has this ID. Choose a new one.")),
+                false => Err(id_is_taken()),
             };
         }
         let device = devices::find(&self.devices(), device).map_err(|error| Refusal::new(Reason::Device, error.0))?;
         self.check_load(caller)?;
         check(self, &device.id)?;
-        let run = self.store.insert(&NewRun {
+        let run = self.store.insert(NewRun {
             id,
             client: &caller.client,
             is_guest: caller.is_guest(),
@@ -138,9 +184,10 @@ impl Hub {
             processor: &self.queue_for(&caller.client, &serde_json::from_str(job.json).unwrap_or_default(), &device),
             spec: job.json,
             keeps_snapshots: job.keeps_snapshots,
+            checkpoint: job.checkpoint,
         })?;
         info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");
-        self.admit(run, job.bytes);
+        self.admit(run, Reported::default(), job.bytes);
         self.schedule();
         Ok(())
     }
@@ -169,6 +216,11 @@ impl Hub {
         if control != Control::Stop && run.is_paused != is_paused {
             self.store.set_paused(id, is_paused)?;
             run.is_paused = is_paused;
+        }
+        run.answer_waiting();
+        if control == Control::Stop && matches!(run.phase, Phase::Running { .. }) {
+            self.store.set_stopping(id)?;
+            run.is_stopping = true;
         }
         let run = &self.open[id];
         match run.phase {
@@ -247,6 +299,15 @@ impl Hub {
         }
     }
 
+    fn check_takes_checkpoints(&self, device: &str) -> Result<(), Refusal> {
+        let name = split_device(device).0;
+        if self.nodes.get(name).is_some_and(|node| node.takes_checkpoints) {
+            return Ok(());
+        }
+        let message = format!("The node {name} cannot go on from a checkpoint. Upgrade Digit Derby on that node.");
+        Err(Refusal::new(Reason::Version, message))
+    }
+
     fn check_size(&self, plan: &Plan) -> Result<(), Refusal> {
         let steps = plan.total_steps() as u64;
         let most = self.limits.max_steps;
@@ -285,4 +346,8 @@ impl Hub {
         };
         Err(Refusal::new(Reason::Busy, message))
     }
+}
+
+fn id_is_taken() -> Refusal {
+    Refusal::new(Reason::Conflict, "Another run has this ID. Choose a new one.")
 }

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use derby_protocol::event::Queued;
-use derby_protocol::wire::{self, Control, Reply};
+use derby_protocol::resume::Reported;
+use derby_protocol::wire::{self, Attempt, Control, Reply};
 use derby_protocol::{Event, EventKind};
 use tokio::sync::watch;
 use tracing::info;
@@ -19,8 +20,8 @@ const FETCH_SHOWN_FOR: Duration = Duration::from_secs(5);
 
 impl Hub {
     /// Puts a stored run in its processor's queue. `reserved` is the room that a guest's run may count on.
-    pub(super) fn admit(&mut self, run: StoredRun, reserved: u64) {
-        let StoredRun { summary, client, is_guest, processor, first_seq, bytes, keeps_snapshots } = run;
+    pub(super) fn admit(&mut self, run: StoredRun, reported: Reported, reserved: u64) {
+        let StoredRun { summary, client, is_guest, processor, first_seq, bytes, keeps_snapshots, .. } = run;
         let queue = self.queues.entry(processor.clone()).or_default();
         let phase = match first_seq {
             None => {
@@ -29,7 +30,11 @@ impl Hub {
             }
             Some(first_seq) => {
                 queue.begin(&client, &summary.run);
-                Phase::Running { first_seq, since: Instant::now(), node_lost: Some(Instant::now()) }
+                // What it has trained before the restart counts toward its time limit.
+                let spent = Duration::try_from_secs_f64(reported.clocks.train_seconds + reported.clocks.eval_seconds);
+                let now = Instant::now();
+                let since = spent.ok().and_then(|spent| now.checked_sub(spent)).unwrap_or(now);
+                Phase::Running { first_seq, since, node_lost: Some(now) }
             }
         };
         let arrival = self.open.values().map(|run| run.arrival + 1).max().unwrap_or_default();
@@ -46,7 +51,16 @@ impl Hub {
                 phase,
                 is_paused: summary.paused,
                 keeps_snapshots,
-                amendment: None,
+                is_stopping: run.is_stopping,
+                amendment: run.amendment,
+                reported,
+                attempt: run.attempt,
+                checkpoint: run.checkpoint,
+                checkpoint_refusal: None,
+                is_interrupted: false,
+                crashes: Vec::new(),
+                is_uploaded: run.uploaded.is_some(),
+                waiting: Vec::new(),
                 usage: is_guest.then_some(Usage { stored: bytes, reserved }),
             },
         );
@@ -55,6 +69,7 @@ impl Hub {
     /// Gives each free processor its next run, and tells the others where they stand. What the disk refuses waits for a
     /// tick.
     pub(super) fn schedule(&mut self) {
+        self.start_attempts();
         let mut moves = Vec::new();
         for processor in self.queues.keys().cloned().collect::<Vec<_>>() {
             if let Some(id) = self.next_on(&processor).filter(|id| self.may_begin(id)) {
@@ -99,7 +114,8 @@ impl Hub {
             run.phase = Phase::Running { first_seq, since: Instant::now(), node_lost: None };
             self.queues.entry(run.processor.clone()).or_default().begin(&run.client, id);
             info!(run = id, device = run.device, "run started");
-            self.assign(id);
+            self.await_attempt(id);
+            self.start_attempts();
         }
     }
 
@@ -107,13 +123,23 @@ impl Hub {
         if let Some((run, from)) = self.open.get(id).zip(self.reported(id)) {
             let assign = if run.is_paused { Reply::assign_paused } else { Reply::assign };
             let assign = assign(id, split_device(&run.device).1, run.spec.clone(), from);
-            self.tell_node(&run.device, assign.with_snapshots(run.keeps_snapshots));
+            let attempt = run.attempt.clone().map(|attempt| Attempt {
+                id: attempt,
+                checkpoint_seconds: self.limits.checkpoint_every.as_secs_f64(),
+                checkpoint: run.checkpoint.as_ref().map(|kept| kept.digest.clone()),
+                is_uploaded: run.is_uploaded,
+                reported: run.reported.clone(),
+            });
+            self.tell_node(&run.device, assign.with_snapshots(run.keeps_snapshots).with_attempt(attempt));
             self.pass_on_amendment(id);
             // For a node that holds the run already, and may have missed an order.
             self.tell_node(
                 &run.device,
                 Reply::control(id, if run.is_paused { Control::Pause } else { Control::Resume }),
             );
+            if run.is_stopping {
+                self.tell_node(&run.device, Reply::control(id, Control::Stop));
+            }
         }
     }
 

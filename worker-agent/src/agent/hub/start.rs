@@ -1,6 +1,7 @@
 //! Starts the hub's thread, with the runs that the last agent left.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use derby_protocol::EventKind;
@@ -14,7 +15,7 @@ use crate::agent::store::{Store, StoreError};
 use crate::host::library::Library;
 
 impl Hub {
-    /// Takes up the runs that the last agent left. Those that it was training itself have died with it.
+    /// Takes up the runs that the last agent left. Those that it was training itself go on once its devices join.
     pub(crate) fn start(
         name: String,
         store: Store,
@@ -31,6 +32,8 @@ impl Hub {
             room: room_view.subscribe(),
             library: library.clone(),
             blobs: store.blob_folder(),
+            checkpoints: store.checkpoint_folder(),
+            checkpoint_check: Arc::default(),
             limits,
         };
         let mut hub = Self {
@@ -49,10 +52,14 @@ impl Hub {
             room_shown: Instant::now(),
         };
         for run in hub.store.unfinished()? {
-            // Its cancel was kept when the disk had no room for the event.
-            let cancelled = run.summary.has_ended().then(|| run.summary.run.clone());
-            hub.admit(run, 0);
-            cancelled.inspect(|id| hub.close(id, EventKind::cancelled("Stopped.")));
+            let id = run.summary.run.clone();
+            // Its end was kept when the disk had no room for the event.
+            let closing = run.summary.has_ended().then(|| match run.summary.state.as_str() {
+                "cancelled" => EventKind::cancelled("Stopped."),
+                _ => EventKind::failed("The run stopped while the agent's disk was full. Run it again."),
+            });
+            hub.admit(run, hub.store.reported(&id)?, 0);
+            closing.into_iter().for_each(|closing| hub.close(&id, closing));
         }
         hub.interrupt_own_runs();
         hub.tick(None);

@@ -51,6 +51,7 @@ pub(super) struct Node {
     /// The newest version of the spec that it reads.
     pub(super) spec_version: u32,
     pub(super) takes_amend: bool,
+    pub(super) takes_checkpoints: bool,
     /// How far it had come in fetching a blob, and when.
     pub(super) fetched: Option<(Transfer, Instant)>,
     /// The way to the node, for `assign`, `control`, `amend` and `release`.

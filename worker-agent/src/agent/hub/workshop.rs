@@ -5,15 +5,17 @@ use std::net::IpAddr;
 use derby_protocol::catalogue::Lesson;
 use derby_protocol::event::Finished;
 use derby_protocol::room::{Answer, Entry, Order, Standing};
-use derby_protocol::wire::{Hello, Reason, Refusal, Role, RunSummary};
+use derby_protocol::wire::{Hello, Reason, Refusal, Role};
 use derby_protocol::{Event, EventKind};
 use derby_spec::{Plan, Spec};
 use serde_json::Value;
 
 use super::caller::Caller;
+use super::requests::Submission;
 use super::state::Hub;
 use crate::agent::judge::{Job, WeightsFile};
 use crate::agent::room::{Room, member_id};
+use crate::agent::store::StoredRun;
 use crate::host::{devices, machine, specs};
 
 const LONGEST_LESSON_ID: usize = 255;
@@ -145,7 +147,13 @@ impl Hub {
         self.room()?.call_race(&plan, lanes);
         let mut outcome = Ok(());
         for (run, device) in runs.iter().zip(ids) {
-            if let Err(refusal) = self.submit(teacher, run, device, plan.spec().clone(), false) {
+            let lane = Submission {
+                id: run.clone(),
+                device: device.clone(),
+                spec: plan.spec().clone(),
+                keeps_snapshots: false,
+            };
+            if let Err(refusal) = self.submit(teacher, lane, None) {
                 self.room()?.note_event(run, &EventKind::failed(&refusal.message));
                 outcome = Err(refusal);
             }
@@ -183,7 +191,9 @@ impl Hub {
                 (spec, WeightsFile::Uploaded(weights))
             }
             Order::EnterRun { run } => {
-                let (summary, end) = self.finished_run(caller, &run)?;
+                let (StoredRun { summary, uploaded, .. }, end) = self.finished_run(caller, &run)?;
+                // Whoever uploads a checkpoint can write any time into it.
+                entry.is_reported = uploaded.is_some();
                 entry.lane = format!("agent/{}", summary.device);
                 entry.seconds = end.train_seconds + end.eval_seconds;
                 (summary.spec, WeightsFile::OfRun(self.store.blob_path(&end.weights.unwrap_or_default())?))
@@ -199,11 +209,11 @@ impl Hub {
         Ok((entry, Job { spec, weights, library: self.library.clone() }))
     }
 
-    fn finished_run(&self, caller: &Caller, id: &str) -> Result<(RunSummary, Finished), Refusal> {
+    fn finished_run(&self, caller: &Caller, id: &str) -> Result<(StoredRun, Finished), Refusal> {
         let stored = self.store.get(id)?;
         let last = self.store.events(id, stored.summary.events.saturating_sub(1))?;
         match last.first().and_then(|json| serde_json::from_str::<Event>(json).ok()).map(|event| event.kind) {
-            Some(EventKind::Finished(end)) if stored.client == caller.client => Ok((stored.summary, end)),
+            Some(EventKind::Finished(end)) if stored.client == caller.client => Ok((stored, end)),
             _ => Err(Refusal::new(Reason::Forbidden, "Only a run of your own that has finished can enter.")),
         }
     }

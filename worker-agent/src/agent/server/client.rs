@@ -13,7 +13,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::socket::{self, Disconnect, Socket};
 use super::state::ServerState;
 use super::workshop::{self, RoomFeed};
-use crate::agent::hub::{Caller, Feed, HubHandle, Upload};
+use crate::agent::hub::{Caller, Feed, HubHandle, Submission, Upload};
 
 /// The most runs that a connection may follow, of those that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
@@ -108,9 +108,13 @@ impl Client<'_> {
                 (run.clone(), hub.call(move |hub| hub.measure(&caller, &run, &device, &experiment)).await)
             }
             Request::Room(order) => return Ok(self.order(order).await),
-            Request::Submit { run, device, spec, snapshots, .. } => match Spec::read(spec.to_string()) {
+            Request::Submit { run, device, spec, snapshots, checkpoint, .. } => match Spec::read(spec.to_string()) {
                 Ok(spec) => {
-                    (run.clone(), hub.call(move |hub| hub.submit(&caller, &run, &device, spec, snapshots)).await)
+                    let submission = Submission { id: run.clone(), device, spec, keeps_snapshots: snapshots };
+                    match checkpoint {
+                        Some(digest) => (run, hub.submit_from(caller, submission, digest).await),
+                        None => (run, hub.call(move |hub| hub.submit(&caller, submission, None)).await),
+                    }
                 }
                 Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
             },
@@ -134,6 +138,9 @@ impl Client<'_> {
             Request::Subscribe { run, from, .. } => {
                 return self.subscribe(&run, from).await.map(|()| None).map_err(|refusal| refusal.about(run));
             }
+            Request::Checkpoint { run } => {
+                return self.ask_for_checkpoint(&run).await.map(|()| None).map_err(|refusal| refusal.about(run));
+            }
             Request::List { before, .. } => {
                 return Ok(Some(Reply::runs(hub.call(move |hub| hub.list(&caller, before.as_deref())).await?)));
             }
@@ -153,7 +160,7 @@ impl Client<'_> {
             _ => {
                 return Err(Refusal::new(
                     Reason::Malformed,
-                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `amend`, `remove`, `list`, `describe`, `sets`, `share`, `fetch` or `upload`.",
+                    "After the hello, send `submit`, `measure`, `room`, `subscribe`, `cancel`, `control`, `amend`, `checkpoint`, `remove`, `list`, `describe`, `sets`, `share`, `fetch` or `upload`.",
                 ));
             }
         };
@@ -192,6 +199,24 @@ impl Client<'_> {
             let _ = outbox.send(Outgoing::Reply(Box::new(workshop::answer(entered.await)))).await;
         });
         None
+    }
+
+    /// Asks for a run's checkpoint. That is answered later, since the run may be far from the end of its step.
+    async fn ask_for_checkpoint(&mut self, run: &str) -> Result<(), Refusal> {
+        let caller = self.caller.clone();
+        let id = run.to_owned();
+        let answered = self.hub.call(move |hub| hub.ask_for_checkpoint(&caller, &id)).await?;
+        let run = run.to_owned();
+        let outbox = self.outbox.clone();
+        self.tasks.spawn(async move {
+            let ended = |_| Err(Refusal::new(Reason::Conflict, "The run has ended, so it has no checkpoint."));
+            let reply = match answered.await.unwrap_or_else(ended) {
+                Ok(kept) => Reply::Checkpoint { run, digest: kept.digest, step: kept.step },
+                Err(refusal) => Reply::Refused(refusal.about(run)),
+            };
+            let _ = outbox.send(Outgoing::Reply(Box::new(reply))).await;
+        });
+        Ok(())
     }
 
     /// Lists the library's sets, and sends them again whenever they change.

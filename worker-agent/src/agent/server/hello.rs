@@ -74,6 +74,7 @@ async fn converse(
     welcome.takes_stop = true;
     welcome.lists_sets = true;
     welcome.takes_amend = true;
+    welcome.takes_checkpoints = true;
     welcome.spec_version = Some(Limits::LATEST.version);
     welcome.name = server.name.clone();
     welcome.host = server.host.clone();

@@ -11,7 +11,7 @@ use super::socket::{self, Disconnect, Socket};
 use crate::agent::hub::HubHandle;
 use crate::host::blob::Assembly;
 use crate::host::machine;
-use crate::host::runner::{Report, confusion_digest};
+use crate::host::runner::{Interruption, Report, confusion_digest};
 
 /// A node sends a heartbeat every second.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -47,8 +47,16 @@ pub(super) async fn converse(
                     Request::Upload(part) => blob = upload.add(&part)?,
                     Request::Report { run, events, .. } => {
                         let blob = blob.take_if(|_| events.iter().any(takes_blob));
-                        let report = Report { run, events, blob, checkpoint: None };
-                        socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, report)).await?;
+                        let report = Report { run, events, blob, ..Report::default() };
+                        socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, "", report)).await?;
+                    }
+                    Request::Checkpointed { run, attempt } => {
+                        let report = Report { run, checkpoint: blob.take(), ..Report::default() };
+                        socket.with_heartbeats(&mut heartbeat, hub.report(&member.name, &attempt, report)).await?;
+                    }
+                    Request::Interrupted { run, attempt, crash } => {
+                        let report = Report { run, interruption: Some(Interruption { crash }), ..Report::default() };
+                        hub.report(&member.name, &attempt, report).await;
                     }
                     Request::Fetch { digest, part, .. } => {
                         let fetched = hub.fetch(digest, part).await;

@@ -1,4 +1,4 @@
-//! The folder of runs' blobs, in which each file is named by its digest. It is called `weights`, after most of them.
+//! A folder of runs' blobs, in which each file is named by its digest. Checkpoints have one, and `weights` has the rest.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -52,6 +52,11 @@ impl BlobFolder {
         let mut file = self.new_file()?;
         file.as_file_mut().write_all(bytes)?;
         Ok(BlobDraft { file, digest: blob::digest(bytes), bytes: bytes.len() as u64 })
+    }
+
+    /// Returns where the blob of this digest is, or would be.
+    pub(crate) fn path_of(&self, digest: &str) -> PathBuf {
+        self.0.join(digest)
     }
 
     pub(super) fn new_file(&self) -> io::Result<NamedTempFile> {

@@ -43,7 +43,10 @@ impl Store {
 
     /// Returns the file of a blob that some run has.
     pub(crate) fn blob_path(&self, digest: &str) -> Result<PathBuf> {
-        self.is_in_use(digest)?.then(|| self.blobs.0.join(digest)).ok_or_else(no_such_blob)
+        match self.is_in_use(digest)? {
+            true => Ok(self.blobs.path_of(digest)),
+            false => self.checkpoint_path(digest)?.ok_or_else(no_such_blob),
+        }
     }
 
     /// Deletes some of a hidden run's blobs, and returns whether it has more.

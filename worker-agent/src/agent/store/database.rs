@@ -16,6 +16,7 @@ pub(crate) struct Store {
     pub(super) db: Connection,
     pub(super) journal: Journal,
     pub(super) blobs: BlobFolder,
+    pub(super) checkpoints: BlobFolder,
     /// The hidden runs, whose rows have yet to go.
     pub(super) removed: VecDeque<String>,
     pub(super) _lock: Lock,

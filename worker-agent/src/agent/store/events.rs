@@ -21,6 +21,7 @@ impl Store {
     /// Stores all of these or none.
     pub(crate) fn append(&mut self, events: &[(String, Event)]) -> Result<()> {
         let db = self.db.transaction()?;
+        let mut ended_checkpoints = 0;
         for of_one_run in events.chunk_by(|a, b| a.0 == b.0) {
             let mut bytes = 0;
             let mut steps = None;
@@ -44,9 +45,15 @@ impl Store {
             let sql = "UPDATE runs SET bytes = bytes + ?, steps = coalesce(?, steps), accuracy = coalesce(?, accuracy),
                        state = coalesce(?, state), ended = coalesce(?, ended) WHERE id = ?";
             let ended = state.map(|_| now());
+            if ended.is_some() {
+                ended_checkpoints += db.execute("DELETE FROM checkpoints WHERE run = ?", [&of_one_run[0].0])?;
+            }
             db.prepare_cached(sql)?.execute(params![bytes, steps, accuracy, state, ended, of_one_run[0].0])?;
         }
         db.commit()?;
+        if ended_checkpoints > 0 {
+            self.clear_checkpoints();
+        }
         self.journal.reserve();
         Ok(())
     }

@@ -7,10 +7,12 @@ use super::database::Store;
 use super::error::Result;
 
 impl Store {
-    /// Returns the bytes of one guest's runs and uploads, and those of all guests'.
+    /// Returns the bytes of one guest's runs, checkpoints and uploads, and those of all guests'.
     pub(crate) fn guests_bytes(&self, client: &str) -> Result<[u64; 2]> {
         let sql = "SELECT coalesce(sum(bytes) FILTER (WHERE client = ?), 0), coalesce(sum(bytes), 0) FROM (
-            SELECT client, bytes FROM runs WHERE is_guest AND NOT is_removed UNION ALL SELECT client, bytes FROM uploads)";
+            SELECT client, bytes FROM runs WHERE is_guest AND NOT is_removed UNION ALL SELECT client, bytes FROM uploads
+            UNION ALL SELECT client, checkpoints.bytes FROM checkpoints CROSS JOIN runs ON id = run
+            WHERE is_guest AND NOT is_removed)";
         Ok(self.db.prepare_cached(sql)?.query_row([client], |row| Ok([row.get(0)?, row.get(1)?]))?)
     }
 

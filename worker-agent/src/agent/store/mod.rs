@@ -2,6 +2,7 @@
 
 mod blob_folder;
 mod blobs;
+mod checkpoints;
 mod database;
 mod error;
 mod events;
@@ -13,6 +14,7 @@ mod runs;
 mod schema;
 
 pub(crate) use self::blob_folder::{BlobDraft, BlobFolder, LEAST_BYTES, read_blob_part};
+pub(crate) use self::checkpoints::{CheckpointDraft, StoredCheckpoint};
 pub(crate) use self::database::Store;
 pub(crate) use self::error::StoreError;
 pub(crate) use self::events::{EVENTS_PAGE_BYTES, event_bytes};

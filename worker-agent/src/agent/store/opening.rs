@@ -25,10 +25,13 @@ impl Store {
             db: schema::open(path)?,
             journal: Journal::of(path),
             blobs: BlobFolder(path.with_file_name("weights")),
+            checkpoints: BlobFolder(path.with_file_name("checkpoints")),
             removed: VecDeque::new(),
             _lock: lock,
         };
         store.blobs.clear_drafts();
+        store.checkpoints.clear_drafts();
+        store.clear_checkpoints();
         store.move_weights_out()?;
         store.removed = store.column("SELECT id FROM runs WHERE is_removed", [])?.into();
         store.journal.reserve();

@@ -28,6 +28,7 @@ impl Store {
     pub(crate) fn hide(&mut self, id: &str) -> Result<()> {
         self.db.execute("UPDATE runs SET is_removed = 1 WHERE id = ?", [id])?;
         self.removed.push_back(id.to_owned());
+        self.clear_checkpoints();
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! The table of runs.
 
-use derby_protocol::wire::RunSummary;
+use derby_protocol::resume::Reported;
+use derby_protocol::wire::{Amendment, RunSummary};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::blob_folder::LEAST_BYTES;
+use super::checkpoints::{CheckpointDraft, StoredCheckpoint};
 use super::database::{Store, now, page};
 use super::error::{Result, no_such_run};
 
@@ -22,6 +24,8 @@ pub(crate) struct NewRun<'a> {
     /// The spec, as JSON.
     pub spec: &'a str,
     pub keeps_snapshots: bool,
+    /// The uploaded checkpoint that it goes on from.
+    pub checkpoint: Option<CheckpointDraft>,
 }
 
 /// A run's row.
@@ -34,13 +38,21 @@ pub(crate) struct StoredRun {
     /// What it counts toward a guest's quota.
     pub bytes: u64,
     pub keeps_snapshots: bool,
+    /// The ID of its latest attempt.
+    pub attempt: Option<String>,
+    pub checkpoint: Option<StoredCheckpoint>,
+    pub amendment: Option<Amendment>,
+    /// The digest of the checkpoint that it was submitted with. The agent cannot vouch for such a run's times.
+    pub uploaded: Option<String>,
+    pub is_stopping: bool,
 }
 
 const SELECT_RUNS: &str =
-    "SELECT id, device, iif(is_cancelled, 'cancelled', state) AS state, submitted, steps, accuracy,
-    spec, client, is_guest, processor, first_seq, bytes, is_paused, keeps_snapshots,
-    (SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run = id) AS events
-    FROM runs WHERE NOT is_removed";
+    "SELECT id, device, iif(is_cancelled, 'cancelled', iif(is_failed, 'failed', state)) AS state, submitted, steps,
+    accuracy, spec, client, is_guest, processor, first_seq, runs.bytes AS bytes, is_paused, keeps_snapshots,
+    attempt, amendment, uploaded, is_stopping, digest, step, spec_digest, checkpoints.bytes AS checkpoint_bytes,
+    (SELECT coalesce(max(seq) + 1, 0) FROM events WHERE events.run = id) AS events
+    FROM runs LEFT JOIN checkpoints ON checkpoints.run = id WHERE NOT is_removed";
 
 impl StoredRun {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -54,7 +66,17 @@ impl StoredRun {
         summary.steps = row.get("steps")?;
         summary.accuracy = row.get("accuracy")?;
         summary.spec = serde_json::from_str(row.get_ref("spec")?.as_str()?).unwrap_or_default();
+        let checkpoint = match row.get("digest")? {
+            Some(digest) => Some(StoredCheckpoint {
+                digest,
+                step: row.get("step")?,
+                spec_digest: row.get("spec_digest")?,
+                bytes: row.get("checkpoint_bytes")?,
+            }),
+            None => None,
+        };
         Ok(Self {
+            checkpoint,
             summary,
             client: row.get("client")?,
             is_guest: row.get("is_guest")?,
@@ -62,33 +84,26 @@ impl StoredRun {
             first_seq: row.get("first_seq")?,
             bytes: row.get("bytes")?,
             keeps_snapshots: row.get("keeps_snapshots")?,
+            attempt: row.get("attempt")?,
+            amendment: row.get_ref("amendment")?.as_str_or_null()?.and_then(|json| serde_json::from_str(json).ok()),
+            uploaded: row.get("uploaded")?,
+            is_stopping: row.get("is_stopping")?,
         })
     }
 }
 
 impl Store {
     /// Stores a new run as queued.
-    pub(crate) fn insert(&mut self, run: &NewRun) -> Result<StoredRun> {
-        let sql =
-            "INSERT INTO runs (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, submitted, state)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
+    pub(crate) fn insert(&mut self, run: NewRun) -> Result<StoredRun> {
+        let sql = "INSERT INTO runs (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, submitted,
+                   uploaded, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
         let bytes = LEAST_BYTES + run.spec.len() as u64;
-        self.db.execute(
-            sql,
-            params![
-                run.id,
-                run.client,
-                run.is_guest,
-                run.device,
-                run.processor,
-                run.spec,
-                run.keeps_snapshots,
-                bytes,
-                now()
-            ],
-        )?;
+        let NewRun { id, client, is_guest, device, processor, spec, keeps_snapshots, checkpoint } = run;
+        let uploaded = checkpoint.as_ref().map(|draft| draft.describe().digest);
+        let row = (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, now(), uploaded);
+        self.with_checkpoint(id, checkpoint, &Reported::default(), |db| db.execute(sql, row))?;
         self.journal.reserve();
-        self.get(run.id)
+        self.get(id)
     }
 
     /// Returns a run, if there is one of this ID.
@@ -127,6 +142,28 @@ impl Store {
     /// Notes whether a run is paused. This works on a full disk.
     pub(crate) fn set_paused(&self, id: &str, is_paused: bool) -> Result<()> {
         Ok(self.db.execute("UPDATE runs SET is_paused = ? WHERE id = ?", params![is_paused, id]).map(drop)?)
+    }
+
+    /// Notes that a run has had the order `stop`. This works on a full disk.
+    pub(crate) fn set_stopping(&self, id: &str) -> Result<()> {
+        Ok(self.db.execute("UPDATE runs SET is_stopping = 1 WHERE id = ?", [id]).map(drop)?)
+    }
+
+    /// Keeps an amendment for a run that has yet to take it.
+    pub(crate) fn set_amendment(&self, id: &str, amendment: &Amendment) -> Result<()> {
+        let json = serde_json::to_string(amendment).expect("an amendment has only string keys");
+        Ok(self.db.execute("UPDATE runs SET amendment = ? WHERE id = ?", [&json, id]).map(drop)?)
+    }
+
+    /// Gives a run another device.
+    pub(crate) fn set_device(&self, id: &str, device: &str, processor: &str) -> Result<()> {
+        let sql = "UPDATE runs SET device = ?, processor = ? WHERE id = ?";
+        Ok(self.db.execute(sql, [device, processor, id]).map(drop)?)
+    }
+
+    /// Keeps a failure whose event the disk has no room for, as [`Self::set_cancelled`] does a cancel.
+    pub(crate) fn set_failed(&self, id: &str) -> Result<()> {
+        Ok(self.db.execute("UPDATE runs SET is_failed = 1 WHERE id = ? AND NOT is_failed", [id]).map(drop)?)
     }
 
     /// Keeps a cancel whose event the disk has no room for. The hub adds the event once it can, after a restart too.

@@ -9,11 +9,12 @@ use super::error::{Result, StoreError};
 use super::journal::RESERVED_BYTES;
 
 /// The migrations, each of which takes the schema from its index to the next version. A released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("schema-1.sql"),
     include_str!("schema-2.sql"),
     include_str!("schema-3.sql"),
     include_str!("schema-4.sql"),
+    include_str!("schema-5.sql"),
 ];
 
 pub(super) fn open(path: &Path) -> Result<Connection> {

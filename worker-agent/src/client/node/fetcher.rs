@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use derby_protocol::wire::{Amendment, BlobPart, Control, Refusal, Request, Transfer};
+use derby_protocol::wire::{Amendment, Attempt, BlobPart, Control, Refusal, Request, Transfer};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -16,7 +16,9 @@ const ALLOWANCE: &Allowance = &Allowance { library_bytes: u64::MAX, guest: None,
 
 /// A run that a node was assigned.
 pub(super) struct Assignment {
+    /// What the runner is to call it.
     pub run: String,
+    pub attempt: Option<Attempt>,
     pub device: String,
     pub spec: Value,
     pub keeps_snapshots: bool,
@@ -57,7 +59,8 @@ struct Stored {
 
 impl Fetcher {
     pub(super) fn hold(&mut self, assignment: Assignment) {
-        let blobs = blobs_of(&assignment.spec);
+        let mut blobs = blobs_of(&assignment.spec);
+        blobs.extend(assignment.attempt.as_ref().and_then(|attempt| attempt.checkpoint.clone()));
         self.waiting.push((assignment, blobs));
     }
 

@@ -13,7 +13,9 @@ use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::fetcher::{Assignment, Fetcher};
-use super::holdings::{Held, Holdings, next_run};
+use super::held::{Delivery, Held, Sent};
+use super::holdings::{Holdings, warn_of_no_journal};
+use super::outbox::{Header, Outbox};
 use crate::client::connection::Connection;
 use crate::client::link::read_link;
 use crate::client::retry::{BackOff, may_pass};
@@ -31,6 +33,8 @@ pub(crate) struct NodeSettings {
     pub exit_when_idle: Option<Duration>,
     /// Where the data sets that runs bring are kept.
     pub library: Library,
+    /// Where results are kept until the agent has them.
+    pub outbox: Outbox,
     /// It hears how far a blob has come, and `None` while none is on its way.
     pub on_transfer: Box<dyn Fn(Option<Transfer>)>,
 }
@@ -45,6 +49,8 @@ pub(super) struct Node<'a> {
     holdings: &'a watch::Sender<Holdings>,
     is_leaving: &'a Cell<bool>,
     has_joined: bool,
+    /// The name of the agent that it has last joined.
+    agent: String,
 }
 
 impl<'a> Node<'a> {
@@ -65,6 +71,7 @@ impl<'a> Node<'a> {
             holdings,
             is_leaving,
             has_joined: false,
+            agent: String::new(),
         }
     }
 
@@ -97,13 +104,16 @@ impl<'a> Node<'a> {
         join.runs = self.holdings.borrow().keys().cloned().collect();
         join.spec_version = Some(Limits::LATEST.version);
         join.takes_amend = true;
+        join.takes_checkpoints = true;
+        join.attempts = self.holdings.borrow().values().filter_map(|held| held.header.attempt.clone()).collect();
         hello.join = Some(join);
-        let (mut connection, _) = Connection::open(&link, hello).await?;
+        let (mut connection, welcome) = Connection::open(&link, hello).await?;
+        self.agent = welcome.name;
         info!(agent = link.address, name = self.settings.name, "joined");
         *back_off = BackOff::new();
         self.has_joined = true;
 
-        // For each run that this connection was assigned, how many events the agent has.
+        // For each run that this connection was assigned, how much of it the agent has.
         let mut sent = BTreeMap::new();
         let mut changes = self.holdings.subscribe();
         let mut heartbeat = std::pin::pin!(sleep(Duration::ZERO));
@@ -113,7 +123,7 @@ impl<'a> Node<'a> {
                 connection.send(&request).await?;
             }
             (self.settings.on_transfer)(self.fetcher.transfer());
-            let is_behind = |holdings: &Holdings| next_run(holdings, &sent).is_some();
+            let is_behind = |holdings: &Holdings| next_delivery(holdings, &sent).is_some();
             tokio::select! {
                 biased;
                 reply = connection.receive() => match reply.as_ref().err().and_then(anyhow::Error::downcast_ref::<Refusal>) {
@@ -130,44 +140,52 @@ impl<'a> Node<'a> {
                     Ok(()) => self.start_ready(),
                     Err(refusal) => self.give_up(&refusal),
                 },
-                _ = async { changes.wait_for(is_behind).await.is_ok() } => self.report(&mut connection, &mut sent).await?,
+                _ = async { changes.wait_for(is_behind).await.is_ok() } => self.deliver(&mut connection, &mut sent).await?,
             }
         }
     }
 
-    fn obey(&mut self, order: Reply, sent: &mut BTreeMap<String, usize>) {
+    fn obey(&mut self, order: Reply, sent: &mut BTreeMap<String, Sent>) {
         match order {
-            Reply::Assign { run, device, spec, from, paused, snapshots, .. } => {
-                if !self.holdings.borrow().contains_key(&run) {
+            Reply::Assign { run, device, spec, from, paused, snapshots, attempt, .. } => {
+                let attempt = attempt.map(|attempt| *attempt);
+                let header = Header {
+                    agent: self.agent.clone(),
+                    run: run.clone(),
+                    attempt: attempt.as_ref().map(|attempt| attempt.id.clone()),
+                    first_seq: from,
+                    fetched: attempt.as_ref().and_then(|attempt| attempt.checkpoint.clone()),
+                };
+                if self.holdings.borrow().get(&run).is_none_or(|held| held.header.attempt != header.attempt) {
                     info!(run, device, "run started");
-                    self.holdings.send_modify(|holdings| drop(holdings.insert(run.clone(), Held::default())));
-                    let control = if paused { Control::Pause } else { Control::Resume };
+                    self.hold(header);
                     self.fetcher.hold(Assignment {
-                        run: run.clone(),
+                        run: self.name_of(&run),
+                        attempt,
                         device,
                         spec,
                         keeps_snapshots: snapshots,
-                        control,
+                        control: if paused { Control::Pause } else { Control::Resume },
                         amendment: None,
                     });
                 }
-                sent.insert(run, from);
+                self.holdings.send_modify(|holdings| {
+                    sent.extend(holdings.get_mut(&run).map(|held| (run.clone(), held.assigned_from(from))));
+                });
             }
-            Reply::Control { run, order, .. } => match self.fetcher.held(&run) {
+            Reply::Control { run, order, .. } => match self.fetcher.held(&self.name_of(&run)) {
                 Some(held) => held.control = order,
-                None => self.runner.control(&run, order),
+                None => self.runner.control(&self.name_of(&run), order),
             },
-            Reply::Amend { run, amendment } => match self.fetcher.held(&run) {
+            Reply::Amend { run, amendment } => match self.fetcher.held(&self.name_of(&run)) {
                 Some(held) => held.amendment = Some(amendment),
-                None => self.runner.amend(&run, amendment),
+                None => self.runner.amend(&self.name_of(&run), amendment),
             },
-            Reply::Cue { run, cue } => self.runner.cue(&run, cue),
+            Reply::Cue { run, cue } => self.runner.cue(&self.name_of(&run), cue),
             Reply::Blob(part) => return self.fetcher.receive(part),
             Reply::Release { run, .. } => {
                 info!(run, "run ended");
-                self.runner.release(&run);
-                self.fetcher.release(&run);
-                self.holdings.send_modify(|holdings| drop(holdings.remove(&run)));
+                self.release(&run);
                 sent.remove(&run);
             }
             _ => {}
@@ -175,42 +193,82 @@ impl<'a> Node<'a> {
         self.start_ready();
     }
 
+    /// Returns what the runner and the fetcher call a run.
+    fn name_of(&self, run: &str) -> String {
+        self.holdings.borrow().get(run).map(|held| held.name().to_owned()).unwrap_or_default()
+    }
+
+    /// Starts to hold a run, in place of any earlier attempt.
+    fn hold(&mut self, header: Header) {
+        self.release(&header.run);
+        let journal = self.settings.outbox.create(header.clone()).inspect_err(warn_of_no_journal).ok();
+        self.holdings.send_modify(|holdings| drop(holdings.insert(header.run.clone(), Held::new(header, journal))));
+    }
+
+    /// Stops a run, and deletes what the node has of it.
+    fn release(&mut self, run: &str) {
+        let mut released = None;
+        self.holdings.send_modify(|holdings| released = holdings.remove(run));
+        let Some(held) = released else { return };
+        self.runner.release(held.name());
+        self.fetcher.release(held.name());
+        let fetched = &held.header.fetched;
+        if !self.holdings.borrow().values().any(|other| other.header.fetched == *fetched) {
+            fetched.iter().for_each(|digest| self.runner.library.discard(digest));
+        }
+        // An agent releases every run that it does not know, but another agent's results are still wanted there.
+        if let Some(journal) = held.take_journal().filter(|_| held.is_started || held.header.agent == self.agent) {
+            journal.delete();
+        }
+    }
+
     /// Starts the runs whose blobs are all here.
     fn start_ready(&mut self) {
-        for Assignment { run, device, spec, keeps_snapshots, control, amendment } in
+        for Assignment { run, attempt, device, spec, keeps_snapshots, control, amendment } in
             self.fetcher.ready(&self.runner.library)
         {
-            self.runner.start(
-                run.clone(),
-                &device,
-                spec,
-                RunOptions { is_paused: control != Control::Resume, keeps_snapshots, ..RunOptions::default() },
-            );
+            let mut options =
+                RunOptions { is_paused: control != Control::Resume, keeps_snapshots, ..RunOptions::default() };
+            if let Some(attempt) = attempt {
+                // The holdings number the events.
+                options =
+                    options.for_attempt(attempt, 0, |digest| self.runner.library.path_of(digest).unwrap_or_default());
+            }
+            self.runner.start(run.clone(), &device, spec, options);
             amendment.into_iter().for_each(|amendment| self.runner.amend(&run, amendment));
             self.runner.control(&run, control);
+            self.holdings.send_modify(|holdings| {
+                holdings.values_mut().for_each(|held| held.is_started |= held.name() == run);
+            });
         }
     }
 
-    /// Fails the runs that wait for the blob that was refused.
+    /// Fails the runs that wait for the blob that was refused, except those that can redo what their checkpoint had.
     fn give_up(&mut self, refusal: &Refusal) {
-        for Assignment { run, .. } in self.fetcher.give_up(refusal.digest.as_deref().unwrap_or_default()) {
-            self.runner.fail(run, format!("The node could not fetch the run's data set or first weights. {refusal}"));
+        for mut assignment in self.fetcher.give_up(refusal.digest.as_deref().unwrap_or_default()) {
+            let attempt = assignment.attempt.as_mut().filter(|attempt| attempt.checkpoint == refusal.digest);
+            let what = match attempt {
+                Some(attempt) if !attempt.is_uploaded => {
+                    warn!("a run redoes all its steps, since its checkpoint could not be fetched: {refusal}");
+                    attempt.checkpoint = None;
+                    self.fetcher.hold(assignment);
+                    continue;
+                }
+                Some(_) => "checkpoint",
+                None => "data set or first weights",
+            };
+            self.runner.fail_at(assignment.run, 0, format!("The node could not fetch the run's {what}. {refusal}"));
         }
     }
 
-    /// Sends some events that the agent lacks. A blob goes ahead of the event that it belongs to.
-    async fn report(&self, connection: &mut Connection, sent: &mut BTreeMap<String, usize>) -> Result<()> {
-        let (run, events, blob) = {
-            let holdings = self.holdings.borrow();
-            let Some((run, held, from)) = next_run(&holdings, sent) else { return Ok(()) };
-            let (events, blob) = held.report_from(from);
-            (run.clone(), events.to_vec(), blob.map(<[u8]>::to_vec))
-        };
+    /// Sends something that the agent lacks. A blob goes ahead of the message that it belongs to.
+    async fn deliver(&self, connection: &mut Connection, sent: &mut BTreeMap<String, Sent>) -> Result<()> {
+        let Some((run, delivery)) = next_delivery(&self.holdings.borrow(), sent) else { return Ok(()) };
         // First, or the end of this run would bring the next.
         if self.is_leaving.get() {
             connection.send(&Request::Retire).await?;
         }
-        if let Some(whole) = blob {
+        if let Some(whole) = delivery.blob {
             let digest = blob::digest(&whole);
             let parts = whole.chunks(BlobPart::BYTES);
             for (index, bytes) in parts.clone().enumerate() {
@@ -218,8 +276,13 @@ impl<'a> Node<'a> {
                 self.holdings.send_modify(|_| {});
             }
         }
-        *sent.entry(run.clone()).or_default() += events.len();
+        sent.insert(run, delivery.sent);
         self.holdings.send_modify(|_| {});
-        connection.send(&Request::report(run, events)).await
+        connection.send(&delivery.request).await
     }
+}
+
+/// Returns something that the agent lacks, with its run.
+fn next_delivery(holdings: &Holdings, sent: &BTreeMap<String, Sent>) -> Option<(String, Delivery)> {
+    holdings.iter().find_map(|(run, held)| Some((run.clone(), held.next_delivery(*sent.get(run)?)?)))
 }

@@ -99,9 +99,12 @@ struct LimitFlags {
     /// How long a run may hold its device
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = duration)]
     max_run_time: Duration,
-    /// How long a run waits for a node whose connection was lost
-    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
-    node_grace: Duration,
+    /// How long a run waits for a lost node [default: 1d, or 2m if it has no checkpoints or a like node is free]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    node_grace: Option<Duration>,
+    /// How often a run writes a checkpoint, which is the most work that a crash costs
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
+    checkpoint_every: Duration,
     /// How long a run is kept after it has ended
     #[arg(long, value_name = "TIME", default_value = "90d", value_parser = duration)]
     keep: Duration,
@@ -148,6 +151,7 @@ impl LimitFlags {
             max_entry_time: self.max_entry_time,
             max_run_time: self.max_run_time,
             node_grace: self.node_grace,
+            checkpoint_every: self.checkpoint_every,
             keep: self.keep,
         }
     }

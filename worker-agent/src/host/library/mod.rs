@@ -108,6 +108,14 @@ impl Library {
         self.keep(draft, &digest)
     }
 
+    /// Deletes a blob that was here only on its way to a run, such as a checkpoint.
+    pub(crate) fn discard(&self, digest: &str) {
+        if is_digest(digest) {
+            let _ = fs::remove_file(self.0.join(digest));
+            verified::forget(&self.0.join(digest));
+        }
+    }
+
     /// Makes a file for a blob that is yet to be written. It is deleted unless it is kept.
     pub(crate) fn draft(&self) -> Result<NamedTempFile> {
         files::create_private_folder(&self.0)?;

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use derby_protocol::cue::Cue;
 use derby_protocol::lab::{Experiment, Topic};
-use derby_protocol::wire::{Amendment, Control};
+use derby_protocol::wire::{Amendment, Attempt, Control};
 use derby_protocol::{Device, Event, EventKind};
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::checkpoints::{Resumption, Schedule};
@@ -26,15 +26,34 @@ use crate::host::library::Library;
 /// The most controls that wait for a run. More are dropped.
 const MOST_CONTROLS: usize = 1024;
 
+/// How long suspended runs may take to write their checkpoints.
+pub(crate) const SUSPEND_WITHIN: Duration = Duration::from_secs(15);
+
 /// How a run is to be carried out, beside what its spec says.
 #[derive(Clone, Default)]
 pub(crate) struct RunOptions {
     /// Whether it starts paused.
     pub is_paused: bool,
     pub keeps_snapshots: bool,
-    /// How often its reports bring a checkpoint. One also comes whenever it is paused.
+    /// How often its reports bring a checkpoint. One also comes whenever it is paused or suspended.
+    /// With this, a crash is reported as an interruption.
     pub checkpoint_every: Option<Duration>,
     pub resumption: Resumption,
+}
+
+impl RunOptions {
+    /// Makes the run an attempt that an agent has assigned, whose events are numbered from `from`. `path_of` gives the
+    /// file of a checkpoint's digest.
+    pub(crate) fn for_attempt(self, attempt: Attempt, from: usize, path_of: impl FnOnce(&str) -> PathBuf) -> Self {
+        let Attempt { checkpoint_seconds, checkpoint, is_uploaded, mut reported, .. } = attempt;
+        reported.next_seq = from;
+        let checkpoint_file = checkpoint.as_deref().map(path_of);
+        Self {
+            checkpoint_every: Some(Duration::try_from_secs_f64(checkpoint_seconds).unwrap_or(Duration::MAX)),
+            resumption: Resumption { checkpoint: None, checkpoint_file, reported, is_uploaded },
+            ..self
+        }
+    }
 }
 
 /// The parent's hold on one run.
@@ -58,6 +77,8 @@ pub(crate) struct Runner {
     handles: HashMap<String, RunHandle>,
     tasks: JoinSet<()>,
     discards_blobs: bool,
+    /// Once this is set, each run that takes checkpoints takes one more, and reports an interruption.
+    pub is_suspended: watch::Sender<bool>,
 }
 
 impl Runner {
@@ -77,6 +98,7 @@ impl Runner {
             handles: HashMap::new(),
             tasks: JoinSet::new(),
             discards_blobs: false,
+            is_suspended: watch::Sender::default(),
         };
         Ok((runner, receiver))
     }
@@ -102,7 +124,7 @@ impl Runner {
         let turn = async move { Some(turn.await).filter(|_| !is_half) };
         let (release, released) = oneshot::channel();
         let (sender, controls) = mpsc::channel(MOST_CONTROLS);
-        self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender });
+        self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender.clone() });
         let setup = self.setup.clone();
         let library = self.library.clone();
         let reporter = Reporter::new(run, self.reports.clone(), options.resumption.reported.next_seq);
@@ -124,19 +146,26 @@ impl Runner {
         };
         let program = self.program.clone();
         let supervisor = Supervisor { program, job, blobs: Vec::new(), reporter };
-        self.tasks.spawn(supervisor.supervise(turn, released, controls));
-    }
-
-    /// Ends a run that was never started.
-    pub(crate) fn fail(&mut self, run: String, message: String) {
-        self.fail_at(run, 0, message);
+        let mut is_suspended = self.is_suspended.subscribe();
+        let suspend = async move {
+            if options.checkpoint_every.is_some() && is_suspended.wait_for(|&is_set| is_set).await.is_ok() {
+                let _ = sender.send(Instruction::Suspend).await;
+            }
+            std::future::pending().await
+        };
+        self.tasks.spawn(async {
+            tokio::select! {
+                () = supervisor.supervise(turn, released, controls) => {}
+                () = suspend => {}
+            }
+        });
     }
 
     /// Ends a run that cannot go on after so many events.
     pub(crate) fn fail_at(&mut self, run: String, seq: usize, message: String) {
         let reports = self.reports.clone();
         let events = vec![Event::new(seq, EventKind::failed(message))];
-        self.tasks.spawn(async move { drop(reports.send(Report { run, events, blob: None, checkpoint: None }).await) });
+        self.tasks.spawn(async move { drop(reports.send(Report { run, events, ..Report::default() }).await) });
     }
 
     /// Passes a control on to a run.

@@ -1,5 +1,6 @@
 //! When a run's process takes checkpoints, and where it goes on from.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -37,6 +38,8 @@ pub(crate) struct Resumption {
     /// The bytes of a checkpoint's file. They travel in a frame of their own.
     #[serde(skip)]
     pub checkpoint: Option<Vec<u8>>,
+    /// The file that has them instead, which the run's process reads by itself.
+    pub checkpoint_file: Option<PathBuf>,
     /// What the run's watchers have had. The run's reports are numbered from its `next_seq`.
     pub reported: Reported,
     pub is_uploaded: bool,
@@ -45,8 +48,9 @@ pub(crate) struct Resumption {
 impl Resumption {
     /// Reads the checkpoint. A run that can redo all its steps does so, if that is damaged.
     pub(super) fn read(self) -> Result<Resume> {
-        let Self { checkpoint, reported, is_uploaded } = self;
-        let checkpoint = match checkpoint.map(|bytes| Checkpoint::from_bytes(&bytes)).transpose() {
+        let Self { checkpoint, checkpoint_file, reported, is_uploaded } = self;
+        let bytes = checkpoint.map(Ok).or_else(|| checkpoint_file.map(std::fs::read));
+        let checkpoint = match bytes.map(|bytes| anyhow::Ok(Checkpoint::from_bytes(&bytes?)?)).transpose() {
             Err(_) if reported.trainer.is_some() && reported.moved.is_none() && !is_uploaded => None,
             read => read.context("The run cannot go on from its checkpoint")?,
         };

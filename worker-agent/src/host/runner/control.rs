@@ -17,6 +17,8 @@ pub(super) enum Instruction {
     Cue(Cue),
     /// The user's checkpoint has been written, or could not be.
     Written,
+    /// The run is to take a checkpoint and end, so that another process can go on with it.
+    Suspend,
 }
 
 /// The state that a run's controls have left it in.
@@ -28,6 +30,7 @@ pub(crate) struct RunControl {
     amendment: Mutex<Option<Amendment>>,
     changed: Condvar,
     is_stopped: AtomicBool,
+    is_suspended: AtomicBool,
 }
 
 impl RunControl {
@@ -45,6 +48,10 @@ impl RunControl {
         match instruction {
             Instruction::Control(control) => self.apply(control),
             Instruction::Cue(_) | Instruction::Written => {}
+            Instruction::Suspend => {
+                self.is_suspended.store(true, Ordering::Relaxed);
+                self.apply(Control::Pause);
+            }
             Instruction::Amend(amendment) => {
                 let _steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
                 *self.amendment() = Some(amendment);
@@ -63,15 +70,21 @@ impl RunControl {
         self.is_stopped.load(Ordering::Relaxed)
     }
 
+    /// Says whether the run is to go on in another process.
+    pub(super) fn is_suspended(&self) -> bool {
+        self.is_suspended.load(Ordering::Relaxed)
+    }
+
     /// Returns what the loop is to do next. With `wait`, it gives [`Order::Pause`] only once an amendment has come.
     pub(crate) fn order(&self, wait: bool) -> Order {
         let steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_over = || self.is_stopped() || self.is_suspended();
         match &mut *self
             .changed
-            .wait_while(steps, |steps| wait && *steps == Some(0) && !self.is_stopped() && self.amendment().is_none())
+            .wait_while(steps, |steps| wait && *steps == Some(0) && !is_over() && self.amendment().is_none())
             .unwrap_or_else(PoisonError::into_inner)
         {
-            _ if self.is_stopped() => Order::Stop,
+            _ if is_over() => Order::Stop,
             None => Order::Continue,
             Some(0) => Order::Pause,
             Some(steps) => {

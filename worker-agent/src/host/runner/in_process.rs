@@ -115,6 +115,7 @@ async fn set_up_and_run(
     host.hosts = engine.hosts();
     host.energy = engine.energy_meter();
     host.was_interrupted = resume.checkpoint.is_some() || resume.reported.steps > 0 || resume.reported.is_paused;
+    host.is_catching_up = resume.reported.steps > 0;
     let setup_seconds = began.elapsed().as_secs_f64();
     let closing = derby_training::run_from(plan, &data, &mut engine, host, setup_seconds, resume).await;
     let closing = host.unless_stopped(closing);
@@ -161,6 +162,8 @@ struct LocalHost<'a, F> {
     energy: Option<EnergyMeter>,
     /// Whether the run has been paused or resumed. An energy counter then tells of more or less than the run.
     was_interrupted: bool,
+    /// Whether it still redoes reported steps. A `stop` waits for those, since it keeps the weights.
+    is_catching_up: bool,
     /// The closing event. It is held back until the weights are safe, since a device can still fail while it hands them
     /// over.
     finished: Option<Event>,
@@ -176,6 +179,7 @@ impl<'a, F> LocalHost<'a, F> {
             hosts: Vec::new(),
             energy: None,
             was_interrupted: false,
+            is_catching_up: false,
             finished: None,
             watchdog,
         }
@@ -203,17 +207,21 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
             EventKind::Usage(_) => self.energy.iter_mut().for_each(|meter| _ = meter.read()),
             EventKind::Paused => self.was_interrupted = true,
             EventKind::Finished(_) => return self.finished = Some(event),
-            EventKind::Cancelled(_) if self.supervision.control.is_stopped() => return self.finished = Some(event),
+            EventKind::Cancelled(_) if self.supervision.control.is_stopped() && !self.is_catching_up => {
+                return self.finished = Some(event);
+            }
             _ => {}
         }
         (self.emit)(event);
     }
 
     async fn stopped(&mut self) -> bool {
-        self.supervision.stop.load(Ordering::Relaxed) || self.supervision.control.is_stopped()
+        let Supervision { stop, control, .. } = self.supervision;
+        stop.load(Ordering::Relaxed) || control.is_suspended() || control.is_stopped() && !self.is_catching_up
     }
 
     async fn order(&mut self) -> Order {
+        self.is_catching_up = false;
         if self.stopped().await { Order::Stop } else { self.supervision.control.order(false) }
     }
 
@@ -240,7 +248,8 @@ impl<F: FnMut(Event)> Host for LocalHost<'_, F> {
     }
 
     fn wants_checkpoint(&mut self, occasion: Occasion) -> bool {
-        self.supervision.checkpoints.is_some_and(|(schedule, _)| schedule.wants(occasion))
+        let is_suspended = occasion == Occasion::Stop && self.supervision.control.is_suspended();
+        self.supervision.checkpoints.is_some_and(|(schedule, _)| is_suspended || schedule.wants(occasion))
     }
 
     fn store_checkpoint(&mut self, checkpoint: Checkpoint) {

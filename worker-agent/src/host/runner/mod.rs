@@ -13,7 +13,7 @@ mod supervisor;
 mod turns;
 mod watchdog;
 
-pub(crate) use self::background::{RunOptions, Runner};
+pub(crate) use self::background::{RunOptions, Runner, SUSPEND_WITHIN};
 pub(crate) use self::foreground::{Checkpoints, ForegroundRun};
-pub(crate) use self::report::{Report, confusion_digest};
+pub(crate) use self::report::{Interruption, Report, confusion_digest};
 pub(crate) use self::turns::Turns;

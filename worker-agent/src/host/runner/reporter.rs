@@ -5,7 +5,7 @@ use derby_process::{Message, Termination};
 use derby_protocol::{Event, EventKind};
 use tokio::sync::mpsc;
 
-use super::report::Report;
+use super::report::{Interruption, Report};
 
 /// Events that are waiting go into one report until it has this many bytes, so that a slow disk gets large batches.
 const REPORT_BYTES: usize = 64 << 10;
@@ -18,11 +18,13 @@ pub(super) struct Reporter {
     run: String,
     reports: mpsc::Sender<Report>,
     next_seq: usize,
+    /// Whether the process has sent `started`, or has died without a closing event.
+    pub(super) has_started_or_died: bool,
 }
 
 impl Reporter {
     pub(super) fn new(run: String, reports: mpsc::Sender<Report>, next_seq: usize) -> Self {
-        Self { run, reports, next_seq }
+        Self { run, reports, next_seq, has_started_or_died: false }
     }
 
     /// Reports the process's events up to the closing one, which it returns.
@@ -41,7 +43,7 @@ impl Reporter {
                         batch_bytes = 0;
                     }
                     let checkpoint = Some(frame.into_payload());
-                    let report = Report { run: self.run.clone(), events: Vec::new(), blob: None, checkpoint };
+                    let report = Report { run: self.run.clone(), checkpoint, ..Report::default() };
                     let _ = self.reports.send(report).await;
                 }
                 Some(Message::Frame(frame)) => {
@@ -50,6 +52,7 @@ impl Reporter {
                     match frame.decode::<Event>() {
                         Ok(event) if event.kind.is_closing() => break (event.kind, own_blob),
                         Ok(event) => {
+                            self.has_started_or_died |= matches!(event.kind, EventKind::Started(_));
                             batch.push(event.kind);
                             blob = own_blob;
                         }
@@ -57,7 +60,10 @@ impl Reporter {
                         Err(_) => {}
                     }
                 }
-                Some(Message::Terminated(termination)) => break (EventKind::failed(explain(&termination)), None),
+                Some(Message::Terminated(termination)) => {
+                    self.has_started_or_died = true;
+                    break (EventKind::failed(explain(&termination)), None);
+                }
                 None => break (EventKind::failed("The run vanished."), None),
             }
             if !batch.is_empty() && (blob.is_some() || messages.is_empty() || batch_bytes >= REPORT_BYTES) {
@@ -75,7 +81,13 @@ impl Reporter {
     pub(super) async fn report(&mut self, kinds: Vec<EventKind>, blob: Option<Vec<u8>>) {
         let events: Vec<_> = (self.next_seq..).zip(kinds).map(|(seq, kind)| Event::new(seq, kind)).collect();
         self.next_seq += events.len();
-        let _ = self.reports.send(Report { run: self.run.clone(), events, blob, checkpoint: None }).await;
+        let _ = self.reports.send(Report { run: self.run.clone(), events, blob, ..Report::default() }).await;
+    }
+
+    /// Reports that the process is over, and the run is not.
+    pub(super) async fn report_interruption(&self, crash: Option<String>) {
+        let interruption = Some(Interruption { crash });
+        let _ = self.reports.send(Report { run: self.run.clone(), interruption, ..Report::default() }).await;
     }
 }
 

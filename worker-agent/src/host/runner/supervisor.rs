@@ -1,4 +1,5 @@
-//! Sees one run through: starts its process, passes on its events, and makes sure that they end with a closing one.
+//! Sees one run through: starts its process, passes on its events, and makes sure that they end with a closing one
+//! or an interruption.
 
 use std::io;
 use std::path::PathBuf;
@@ -37,14 +38,24 @@ impl Supervisor {
         };
         let mut started = self.start();
         let work = async {
+            let mut is_suspended = false;
             let (closing, weights) = match &mut started {
                 Ok((child, messages)) => tokio::select! {
                     ending = self.reporter.relay(messages) => ending,
-                    never = forward_controls(controls, child) => never,
+                    never = forward_controls(controls, child, &mut is_suspended) => never,
                 },
                 Err(error) => (EventKind::failed(format!("The training process could not run: {error}.")), None),
             };
-            self.reporter.report(vec![closing], weights).await;
+            // Whatever else fails in the set-up of a new run would fail again.
+            let may_go_on = self.job.checkpoints.is_some_and(|schedule| !schedule.is_for_user)
+                && (self.reporter.has_started_or_died || self.job.resumption.reported.trainer.is_some());
+            match closing {
+                EventKind::Cancelled(_) | EventKind::Failed(_) if is_suspended && weights.is_none() => {
+                    self.reporter.report_interruption(None).await
+                }
+                EventKind::Failed(notice) if may_go_on => self.reporter.report_interruption(Some(notice.message)).await,
+                closing => self.reporter.report(vec![closing], weights).await,
+            }
         };
         tokio::select! {
             () = work => {}
@@ -75,8 +86,9 @@ impl Supervisor {
 }
 
 /// Passes each instruction on to the process. It never returns.
-async fn forward_controls<T>(mut controls: mpsc::Receiver<Instruction>, child: &Child) -> T {
+async fn forward_controls<T>(mut controls: mpsc::Receiver<Instruction>, child: &Child, is_suspended: &mut bool) -> T {
     while let Some(control) = controls.recv().await {
+        *is_suspended |= matches!(control, Instruction::Suspend);
         child.send(Frame::encode(op::CONTROL, &control).expect("an instruction has only string keys"));
     }
     std::future::pending().await
