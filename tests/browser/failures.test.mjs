@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import test from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { ALL_LANES, Derby, THOROUGH, endless, preset, startAgent, withRace } from "./harness.mjs";
 
 test("a learning rate of 1e30 diverges in every kind of lane, with the step and a hint", THOROUGH, async (t) => {
@@ -13,7 +16,7 @@ test("a learning rate of 1e30 diverges in every kind of lane, with the step and 
   }
 });
 
-test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on; after a restart it goes on too", async (t) => {
+test("a killed agent's lane shows disconnected and keeps its curve, and the other lanes go on; after a restart it goes on too, and if it keeps crashing one click runs it again", async (t) => {
   const agent = await startAgent(t);
   const derby = await Derby.open(t, withRace(agent.link, await endless(), ["browser/cpu", "agent/cpu"]));
   await derby.press("Start");
@@ -25,8 +28,17 @@ test("a killed agent's lane shows disconnected and keeps its curve, and the othe
   assert.ok(curve.length > 0 && (await derby.curve("agent/cpu")).length >= curve.length);
 
   await exited;
-  await startAgent(t, agent);
-  await derby.reaches("agent/cpu", "running");
+  const { pid } = (await startAgent(t, agent)).child;
+  await derby.advances("agent/cpu");
+
+  while ((await derby.lane("agent/cpu").getAttribute("data-state")) !== "failed") {
+    const [run] = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ");
+    if (run) spawnSync("sh", ["-c", "kill -KILL $0", run]);
+    await setTimeout(200);
+  }
+  assert.match(await derby.lane("agent/cpu").innerText(), /crashed 3 times/);
+  await derby.press("Stop");
+  await derby.press("Run again");
   await derby.advances("agent/cpu");
   assert.deepEqual(derby.errors, []);
 });

@@ -1,7 +1,8 @@
 //! Starts `digit-derby serve`, and talks to it.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::iter::repeat_with;
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -12,7 +13,7 @@ use derby_protocol::wire::{BlobPart, Request};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
-use tungstenite::{Message, WebSocket};
+use tungstenite::{Error, Message, WebSocket};
 
 use crate::{PATIENCE, derby};
 
@@ -184,7 +185,9 @@ impl Client {
     /// Skips what the agent sends unasked. `null` once the socket has closed.
     pub(crate) fn reply(&mut self) -> Value {
         let began = Instant::now();
-        while let Ok(Message::Text(text)) = self.0.read() {
+        // A read with a time limit is interrupted if the tests are suspended for a moment.
+        let is_interrupted = |read: &_| matches!(read, Err(Error::Io(error)) if error.kind() == ErrorKind::Interrupted);
+        while let Some(Ok(Message::Text(text))) = repeat_with(|| self.0.read()).find(|read| !is_interrupted(read)) {
             let reply: Value = serde_json::from_str(&text).unwrap();
             if reply["type"] != "heartbeat" && reply["type"] != "status" {
                 return reply;

@@ -156,7 +156,7 @@ fn a_checkpoint_counts_toward_a_guests_quota_until_its_run_ends_and_never_fails_
     let layers = json!([{"type": "flatten"}, {"type": "linear", "units": 120}, {"type": "linear", "units": 10}]);
     let mut spec = small(1);
     spec["layers"] = layers;
-    spec["optimizer"] = json!({"type": "adam"});
+    spec["optimizer"] = json!({"type": "adam", "lr": 0.001});
     let pause_at_start = |guest: &mut Client, run: &str| {
         let blocker = format!("before-{run}");
         agent.connect().submit(&blocker, "cpu", long());

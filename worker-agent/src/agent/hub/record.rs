@@ -15,6 +15,10 @@ impl Hub {
         for (id, event) in events {
             if let Some(run) = self.open.get_mut(&id) {
                 run.reported.apply(&event);
+                if matches!(event.kind, EventKind::Progress(_)) && run.is_paused {
+                    // Another checkpoint follows these steps, and may have more luck.
+                    run.checkpoint_refusal = None;
+                }
                 let json = event.to_json();
                 run.usage.iter_mut().for_each(|usage| usage.stored += store::event_bytes(json.len()));
                 run.tail.send_modify(|tail| {

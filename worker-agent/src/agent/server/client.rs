@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use derby_protocol::OfferedSet;
 use derby_protocol::room::Order;
@@ -9,6 +10,7 @@ use derby_protocol::wire::{Reason, Refusal, Reply, Request, Role, Welcome};
 use derby_spec::Spec;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::timeout;
 
 use super::socket::{self, Disconnect, Socket};
 use super::state::ServerState;
@@ -17,6 +19,9 @@ use crate::agent::hub::{Caller, Feed, HubHandle, Submission, Upload};
 
 /// The most runs that a connection may follow, of those that have not been sent to their end.
 const MOST_SUBSCRIPTIONS: usize = 64;
+
+/// How long a request waits for a run's checkpoint. A run whose weights are no longer finite writes none.
+const CHECKPOINT_WITHIN: Duration = Duration::from_mins(5);
 
 /// What a client's tasks hand to its socket.
 enum Outgoing {
@@ -210,7 +215,9 @@ impl Client<'_> {
         let outbox = self.outbox.clone();
         self.tasks.spawn(async move {
             let ended = |_| Err(Refusal::new(Reason::Conflict, "The run has ended, so it has no checkpoint."));
-            let reply = match answered.await.unwrap_or_else(ended) {
+            let late = |_| Err(Refusal::new(Reason::Busy, "The run has written no checkpoint yet. Ask again later."));
+            let answer = timeout(CHECKPOINT_WITHIN, answered).await;
+            let reply = match answer.map_or_else(late, |answer| answer.unwrap_or_else(ended)) {
                 Ok(kept) => Reply::Checkpoint { run, digest: kept.digest, step: kept.step },
                 Err(refusal) => Reply::Refused(refusal.about(run)),
             };
