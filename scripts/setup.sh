@@ -77,6 +77,34 @@ need_zig() {
   echo "${packages[*]}" >"$folder/installed"
 }
 
+# Exports the folder of a Rust that can build for Arm Linux, Windows and macOS.
+need_cross_rust() {
+  local folder=$tools/cross-rust windows=x86_64-pc-windows-msvc macos=aarch64-apple-darwin
+  export DERBY_TEST_CROSS_RUST=$folder
+  [[ -x $folder/bin/cargo ]] && return
+  if have rustup && rustup target add aarch64-unknown-linux-gnu $windows $macos >&2; then
+    DERBY_TEST_CROSS_RUST=$(dirname "$(dirname "$(rustup which rustc)")")
+    return
+  fi
+  # Not every mirror has this version's standard library for Arm, so the tests compile it from rust-src.
+  # The one for Windows is installed only if conda believes itself to be there.
+  CONDA_OVERRIDE_WIN=10 conda_env "$folder" {rust,rust-src,rust-std-$windows,rust-std-$macos}=1.96.0 ||
+    die "The checks for other systems need Rust's targets for them. Install rustup or micromamba."
+}
+
+# qemu-user runs a program for Arm Linux, on that system's glibc.
+need_qemu() {
+  have qemu-aarch64 && [[ -d /usr/aarch64-linux-gnu/lib ]] || apt_install qemu-user libc6-arm64-cross ||
+    die "The checks for Arm need qemu-aarch64, and Arm's glibc in /usr/aarch64-linux-gnu."
+}
+
+need_other_systems() {
+  need_zig
+  export DERBY_TEST_ZIG=$tools/zig/bin
+  need_cross_rust
+  need_qemu
+}
+
 # need_old_glibc VERSION: exports a folder with that glibc and patchelf, if conda can make one.
 need_old_glibc() {
   local folder=$tools/glibc-$1 platform=linux-64
