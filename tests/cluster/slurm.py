@@ -17,6 +17,9 @@ SlurmctldHost=head(127.0.0.1)
 SlurmUser=root
 AuthType=auth/none
 CredType=cred/none
+# A requeued job waits this many seconds, and the scheduler then looks at it within one more.
+AuthInfo=cred_expire=5
+SchedulerParameters=sched_interval=1
 PluginDir={plugins}
 MpiDefault=none
 ProctrackType=proctrack/linuxproc

@@ -1,18 +1,11 @@
 """The binary and its job script under a real Slurm."""
 
-import json
 import os
 import pty
 
 import pytest
 from hosts import JOBS, PATIENCE, SPECS, read_until, wait_until
-
-DERBY = os.environ["DERBY_BINARY"]
-
-
-def events_in(path):
-    """Without a line that is still being written."""
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+from runs import DERBY, events_in
 
 
 def ranks_in(path):

@@ -199,8 +199,8 @@ def read_or_nothing(path):
         return b""
 
 
-def wait_until(condition, complaint):
-    deadline = time.monotonic() + 60
+def wait_until(condition, complaint, seconds=60):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, complaint
         time.sleep(0.05)

@@ -14,6 +14,7 @@ mod export;
 mod flags;
 mod get;
 mod invocation;
+mod job;
 mod join;
 mod link;
 mod logs;
@@ -48,6 +49,7 @@ use self::devices::DevicesFlags;
 use self::doctor::DoctorFlags;
 use self::exit::Exit;
 use self::export::ExportFlags;
+use self::job::JobFlags;
 use self::join::JoinFlags;
 use self::link::LinkFlags;
 use self::merge::MergeFlags;
@@ -83,6 +85,8 @@ enum Command {
     Predict(PredictFlags),
     /// Write a trained net as an ONNX model or a PyTorch script
     Export(ExportFlags),
+    /// Print a Slurm or PBS script for one run, which checkpoints and is requeued at the time limit
+    Job(Box<JobFlags>),
     /// Rank the logs of separate `train --json` jobs as one race
     Merge(MergeFlags),
     /// Write races as one page to hand in, or as Markdown or CSV
@@ -143,6 +147,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Race(flags) => runtime::block_on(race::run(flags)),
         Command::Predict(flags) => predict::run(&flags),
         Command::Export(flags) => export::run(&flags),
+        Command::Job(flags) => job::run(&flags),
         Command::Merge(flags) => merge::run(&flags),
         Command::Report(flags) => report::run(&flags),
         Command::Runs(flags) => runtime::block_on(runs::run(flags)),

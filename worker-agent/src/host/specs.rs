@@ -42,6 +42,14 @@ pub(crate) fn read(source: &Path, changes: &[Change], library: &Library) -> Resu
     spec.map_err(|error| in_file(source, &error))
 }
 
+/// Finds the mistakes in a spec's file that no data set would cure.
+pub(crate) fn check_for_any_set(source: &Path, changes: &[Change]) -> Result<(), BadInput> {
+    if preset(source).is_some() {
+        return Ok(());
+    }
+    SpecFile::read(source, changes)?.mistake_on_any_set().map_or(Ok(()), |error| Err(in_file(source, &error)))
+}
+
 /// Makes changes to a spec that has its defaults filled in.
 pub(crate) fn changed(spec: Spec, changes: &[Change], library: &Library) -> Result<Spec, BadInput> {
     if changes.is_empty() {

@@ -9,6 +9,7 @@ mod checkpoints;
 mod commands;
 mod endings;
 mod guard;
+mod job;
 mod join;
 mod keep;
 mod lab;

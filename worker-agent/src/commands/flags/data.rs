@@ -75,6 +75,10 @@ impl ImportFlags {
 }
 
 impl InputFlags {
+    pub(crate) fn library(&self) -> Library {
+        Library::locate(self.state_dir.clone())
+    }
+
     /// Reads the files that the flags name, and prints the remarks on the data set.
     pub(crate) fn read(&self) -> Result<Inputs> {
         let settings = InputSettings {
@@ -84,7 +88,7 @@ impl InputFlags {
             import: self.switches.settings(),
             init: self.init.clone(),
             replace_head: self.replace_head,
-            library: Library::locate(self.state_dir.clone()),
+            library: self.library(),
         };
         Inputs::read(&settings, terminal::note, &terminal::import_display())
     }
