@@ -42,7 +42,7 @@ pub(super) fn take_up(races: &mut Scheduler, mut saved: Vec<SavedLane>, shell: &
     race.download = None;
     if !restoring.is_own_tab && race.lanes.iter().any(|lane| lane.has_worker() && !lane.has_ended()) {
         race.lanes.iter_mut().filter(|lane| lane.has_worker()).for_each(|lane| lane.starts_paused = true);
-        shell.inform("A tab was closed during this race. Its lanes in the browser wait for Resume, or for Stop.");
+        tell(shell, "A tab was closed during this race. Its lanes in the browser wait for Resume, or for Stop.", false);
     }
     for lane in race.lanes.iter_mut().filter(|lane| lane.is_carried()) {
         let own = saved.extract_if(.., |saved| saved.first_run == lane.first_run()).next();
@@ -53,7 +53,8 @@ pub(super) fn take_up(races: &mut Scheduler, mut saved: Vec<SavedLane>, shell: &
     }
     if let Some(moving) = race.moving.take_if(|moving| !moving.is_released) {
         cancel(&moving.target, races.agents, &mut shell.effects);
-        shell.inform(format!("The reload called off the move to {}. The lane is where it was.", moving.target.name));
+        let news = format!("The reload called off the move to {}. The lane is where it was.", moving.target.name);
+        tell(shell, &news, false);
     }
     let open = race.lanes.iter().filter(|lane| !lane.has_ended());
     race.prepare(open.filter_map(|lane| Some((lane.run.clone(), lane.engine()?))).collect(), &mut shell.effects);
@@ -108,9 +109,21 @@ fn take_up_lane(lane: &mut Lane, saved: Option<SavedLane>, shell: &mut Shell) {
         ),
     };
     if lane.checkpoint.is_none() && was_saved {
-        shell.complain(format!("{news} {lack}"));
+        tell(shell, &format!("{news} {lack}"), true);
     } else if seconds >= NOTICEABLE_SECONDS {
-        shell.inform(news);
+        tell(shell, &news, false);
+    }
+}
+
+/// Adds to the notice, since one reload can have news of several lanes.
+fn tell(shell: &mut Shell, news: &str, is_problem: bool) {
+    match &mut shell.notice {
+        Some(notice) => {
+            notice.text = format!("{} {news}", notice.text);
+            notice.is_problem |= is_problem;
+        }
+        None if is_problem => shell.complain(news),
+        None => shell.inform(news),
     }
 }
 

@@ -95,10 +95,12 @@ fn without_its_checkpoint_a_lane_trains_its_steps_again_and_says_why() {
 #[test]
 fn a_new_tab_takes_a_closed_tabs_lane_up_paused() {
     let (mut closed, saved) = training();
+    closed.emit(0, json!({"type": "progress", "first_step": 10, "losses": [3], "train_seconds": 22}));
     closed.act(Action::Leave);
     let mut page = closed.new_tab("");
     page.take_up(vec![saved]);
     assert!(is_told_to_pause(&page) && page.notice().starts_with("A tab was closed"));
+    assert!(page.notice().contains("browser/cpu first trains 6 steps again"), "{}", page.notice());
 }
 
 #[test]
