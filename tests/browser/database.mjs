@@ -58,3 +58,13 @@ export async function fillDatabase(page, { name, version, shelves }) {
     [name, version, shelves],
   );
 }
+
+/** Gives a page that has yet to load no room in IndexedDB. */
+export async function leaveNoRoom(page) {
+  const session = await page.context().newCDPSession(page);
+  // The quota must be in force before the page first opens its database.
+  await page.route(/\/$/, async (route) => {
+    await session.send("Storage.overrideQuotaForOrigin", { origin: new URL(route.request().url()).origin, quotaSize: 1 });
+    await route.continue();
+  });
+}

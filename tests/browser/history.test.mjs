@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import test from "node:test";
 import { CPU_LANES, Derby, SEVEN, counts, eventually, preset, sample, shows, startStaticHost } from "./harness.mjs";
-import { fillDatabase, storedKeys } from "./database.mjs";
+import { fillDatabase, leaveNoRoom, storedKeys } from "./database.mjs";
 
 test("races outlast a reload, and can be renamed, opened and deleted", async (t) => {
   const derby = await Derby.withAgent(t, await preset("softmax", 640, { name: "first" }), CPU_LANES);
@@ -71,15 +71,6 @@ const block = (name) => (page) =>
       },
     });
   }, name);
-
-async function leaveNoRoom(page) {
-  const session = await page.context().newCDPSession(page);
-  // The quota must be in force before the page first opens its database.
-  await page.route(/\/$/, async (route) => {
-    await session.send("Storage.overrideQuotaForOrigin", { origin: new URL(route.request().url()).origin, quotaSize: 1 });
-    await route.continue();
-  });
-}
 
 for (const [fault, prepare] of [["blocked localStorage", block("localStorage")], ["blocked IndexedDB", block("indexedDB")], ["a full store", leaveNoRoom]]) {
   test(`${fault} is reported, and the race, the pad and saving go on`, async (t) => {

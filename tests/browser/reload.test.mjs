@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import test from "node:test";
-import { damageBlobs, fillDatabase } from "./database.mjs";
+import { damageBlobs, fillDatabase, leaveNoRoom } from "./database.mjs";
 import { CPU_LANES, Derby, THOROUGH, counts, endless, eventually, preset, recorded, sample, shows, startAgent, startStaticHost, withRace } from "./harness.mjs";
 import { assertOneRun, checkpointKeys, hasNoCheckpoints, lossesOf, savedRace, showsFirstSnapshot, stepTo } from "./resuming.mjs";
 
@@ -110,15 +110,8 @@ test("a recording goes on beside the lane", async (t) => {
   (await savedRace(derby)).lanes.forEach(({ events }) => assertOneRun(events));
 });
 
-const refuseWrites = (page) =>
-  page.addInitScript(() => {
-    IDBObjectStore.prototype.put = () => {
-      throw new DOMException("The quota has been exceeded.", "QuotaExceededError");
-    };
-  });
-
 for (const [fault, prepare, spoil] of [
-  ["full", refuseWrites, (derby) => derby.page.getByText("The browser has refused a lane's checkpoint").waitFor()],
+  ["full", leaveNoRoom, (derby) => derby.page.getByText("The browser has refused a lane's checkpoint").waitFor()],
   ["damaged", undefined, (derby) => isSaved(derby).then(() => damageBlobs(derby.page))],
 ]) {
   test(`with ${fault} storage a lane says so, and trains its steps again`, async (t) => {

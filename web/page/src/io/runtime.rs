@@ -390,7 +390,14 @@ impl Runtime {
     }
 
     async fn read_database(self: Rc<Self>) {
-        let own = self.state().races().lanes().map(|lane| lane.first_run().to_owned()).collect();
+        let own = self
+            .state()
+            .race
+            .current
+            .iter()
+            .flat_map(Race::carried_lanes)
+            .map(|lane| lane.first_run().into())
+            .collect();
         self.records.watch().await;
         self.downloads.load_stored().await;
         Rc::clone(&self.checkpoints).sweep(own).await;
