@@ -103,7 +103,7 @@ for (const lane of [...CPU_LANES, "browser/gpu"]) {
   });
 }
 
-test("a pause holds every lane, and an agent's lane is still paused after a reload, and resumes", async (t) => {
+test("a pause holds every lane, also after a reload, until Resume", async (t) => {
   const derby = await Derby.withAgent(t, await endless(), CPU_LANES);
   await derby.checkbox("All at once").check();
   await derby.press("Start");
@@ -111,9 +111,9 @@ test("a pause holds every lane, and an agent's lane is still paused after a relo
   await derby.press("Pause");
   for (const lane of CPU_LANES) await derby.reaches(lane, "paused");
   await derby.reload();
-  await derby.reaches("agent/cpu", "paused");
+  for (const lane of CPU_LANES) await derby.reaches(lane, "paused");
   await derby.press("Resume");
-  await derby.advances("agent/cpu");
+  for (const lane of CPU_LANES) await derby.advances(lane);
 });
 
 test("an earlier race lies over the present one, with just the settings that differ", async (t) => {

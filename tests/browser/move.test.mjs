@@ -1,7 +1,7 @@
 // "Move to…" carries a paused lane to another device.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { Derby, counts, eventually, preset, shows } from "./harness.mjs";
+import { Derby, THOROUGH, counts, eventually, preset, shows, startAgent, withRace } from "./harness.mjs";
 import { assertOneRun, hasNoCheckpoints, lossesOf, savedRace, showsFirstSnapshot, stepTo } from "./resuming.mjs";
 
 const short = () => preset("softmax", 640, { epochs: 2, optimizer: { type: "adam", lr: 0.01 } });
@@ -65,5 +65,15 @@ test("a lane moves from the browser's CPU to its GPU", async (t) => {
   await stepTo(derby, lane, 0, 2);
   await move(derby, lane, "browser/gpu");
   await shows(derby.lane(lane), /WebGPU[^]*moved from browser\/cpu to browser\/gpu at step 2/);
+  await assertMovedWhole(derby, lane);
+});
+
+test("a lane moves to another engine on its own processor, for which it has to make way", THOROUGH, async (t) => {
+  const lane = "agent/cpu";
+  const { link } = await startAgent(t, { env: { DERBY_PYTHON: process.env.DERBY_TEST_PYTHON, CUDA_VISIBLE_DEVICES: "" } });
+  const derby = await Derby.open(t, withRace(link, await short(), [lane]), { args: [] });
+  await stepTo(derby, lane, 0, 2);
+  await move(derby, lane, "agent/torch-cpu");
+  await derby.lane(lane).getByText("moved from agent/cpu to agent/torch-cpu at step 2").waitFor();
   await assertMovedWhole(derby, lane);
 });
