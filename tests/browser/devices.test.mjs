@@ -42,3 +42,16 @@ test("a stand-in HPU is labelled as one, on offer and in the results", async (t)
   await shows(derby.lane("agent/hpu:0").locator(".device"), /Gaudi.*\(stand-in\)/);
   await shows(derby.lane("agent/hpu:0").locator(".device .caution"), /stand-in/);
 });
+
+test("a lane in bf16 is ticked under its device, and is labelled in the verdict, the results and the history", async (t) => {
+  const [{ link }, lane] = [await startAgent(t, { env: WITH_PYTORCH }), "agent/torch-cpu@bf16"];
+  const derby = await Derby.open(t, withRace(link, await preset("softmax", 640), ["agent/cpu"]));
+  await derby.checkbox(/agent\/torch-cpu in bf16/).check();
+  await derby.race(["agent/cpu", lane]);
+  await shows(derby.lane(lane).locator(".device"), /(, |emulated )bf16/);
+  assert.equal(await derby.figure(lane, "Losses"), "agree at bf16's tolerance");
+  await derby.page.getByText(/The fastest float32 lane is this computer\./).first().waitFor();
+  await derby.openTab("History");
+  await shows(derby.page.locator(".entries"), /agent\/torch-cpu@bf16/);
+  assert.deepEqual(derby.errors, []);
+});

@@ -56,6 +56,15 @@ def test_ranks_that_pass_a_control_groups_limit_are_told_the_largest_batch(host)
     assert train(int(re.search(r"`batch_size` of (\d+) or less", message)[1])).status == 0
 
 
+def test_a_cpu_rank_starts_without_the_caches_that_fragment_its_heap(host):
+    host.set(GLIBC_TUNABLES="glibc.malloc.perturb=0").with_wrapper(
+        'echo "$GLIBC_TUNABLES" >tunables; exec "$PYTHON" "$@"'
+    )
+    assert host.train("softmax", "torch-cpu").status == 0
+    tunables = (host.folder / "tunables").read_text().strip().split(":")
+    assert tunables[0] == "glibc.malloc.tcache_count=0" and tunables[-1] == "glibc.malloc.perturb=0"
+
+
 @pytest.mark.parametrize("device", ["cuda:0", "hpu:0", "ve:1"])
 def test_a_card_without_the_room_refuses(host, device):
     {"cuda:0": host.with_nvidia, "hpu:0": host.with_gaudi, "ve:1": host.with_aurora}[device]()

@@ -31,16 +31,17 @@ def derby(installed, monkeypatch, tmp_path):
 
 
 class Server:
-    """A `digit-derby serve` with only its CPU."""
+    """A `digit-derby serve` with only its CPU, and PyTorch on that if it is given a `python`."""
 
-    def __init__(self, folder, options):
+    def __init__(self, folder, options, python):
+        self.python = python
         self.folder = folder
         self.options = options
         self.start(0)
 
     def start(self, port):
         command = [os.environ["DERBY_BINARY"], "serve", "--port", str(port), "--state-dir", self.folder, *self.options]
-        environment = {**os.environ, "DERBY_PYTHON": "no-such-python", "WGPU_BACKEND": "noop"}
+        environment = {**os.environ, "DERBY_PYTHON": self.python, "CUDA_VISIBLE_DEVICES": "", "WGPU_BACKEND": "noop"}
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
         self.link = self.process.stdout.readline().strip()
 
@@ -53,8 +54,8 @@ class Server:
 def serve(tmp_path):
     servers = []
 
-    def start(*options):
-        servers.append(Server(tmp_path / f"agent-{len(servers)}", options))
+    def start(*options, python="no-such-python"):
+        servers.append(Server(tmp_path / f"agent-{len(servers)}", options, python))
         return servers[-1]
 
     yield start

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 from urllib.parse import urlsplit
 
@@ -32,6 +33,20 @@ def test_rows_are_what_the_command_line_gets_for_the_same_spec(derby, serve, cap
     assert pandas.DataFrame(run.evaluations()).set_index("step")["accuracy"].to_dict() == scores
     assert {"state": "finished", "steps": 20, "accuracy": scores[20]}.items() <= run.summary().items()
     assert [earlier.summary() for earlier in agent.runs()] == [run.summary()]
+
+
+def test_a_precision_is_chosen_by_the_id_and_shares_its_devices_queue(derby, serve):
+    agent = derby.connect(serve(python=sys.executable).link)
+    precisions = {device["id"]: device["precisions"] for device in agent.devices()}
+    assert (precisions["cpu"], precisions["torch-cpu"]) == (["float32"], ["float32", "bf16"])
+    with pytest.raises(derby.Refused, match="has no tf32"):
+        agent.submit("softmax", "torch-cpu@tf32")
+    blocker = agent.submit("softmax", "cpu", changes=ENDLESS)
+    run = agent.submit("softmax", "auto@bf16", changes=SMALL)
+    assert next(run.events())["type"] == "queued"
+    blocker.cancel()
+    summary = run.follow(progress=False).summary()
+    assert (summary["device"], summary["precision"], summary["state"]) == ("torch-cpu@bf16", "bf16", "finished")
 
 
 def test_cut_connections_lose_and_repeat_nothing(derby, serve):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,6 +118,14 @@ def test_a_race_with_one_part_from_the_other_release(
             assert digests(events) == digests(here)
             assert losses(events) == pytest.approx(losses(here), abs=5e-5)
         assert [len(weights) > 4 * 4000 for weights in client.weights(link)] == [True, True]
+
+
+def test_a_precision_on_release_1s_agent_is_refused_with_the_cure(binaries: dict[str, str], tmp_path: Path) -> None:
+    agent, client = Machine(binaries["released"], tmp_path / "agent"), Machine(binaries["today"], tmp_path / "client")
+    agent.options["env"]["DERBY_PYTHON"] = sys.executable
+    with agent.serve() as link:
+        done = client.run("race", "softmax", "--agent", f"lab={link}", "--lane", "lab/torch-cpu@bf16")
+    assert done.returncode == 2 and "an earlier release" in done.stderr and "upgrade" in done.stderr
 
 
 def test_todays_agent_takes_over_what_release_1_has_stored(binaries: dict[str, str], tmp_path: Path) -> None:

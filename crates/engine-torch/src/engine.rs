@@ -71,7 +71,7 @@ impl<'a> TorchEngine<'a> {
     ) -> Result<Self, EngineError> {
         let mut group = RankGroup::default();
         for (rank, rank_device) in rank_devices.iter().enumerate() {
-            group.add_local(rank_name(rank, rank_device), python)?;
+            group.add_local(rank_name(rank, rank_device), &python.for_rank(rank_device.kind))?;
         }
         Self::with_group(plan, data, device, group, rank_devices, None)
     }
@@ -87,7 +87,7 @@ impl<'a> TorchEngine<'a> {
         (launcher, ranks): (&Launcher, usize),
     ) -> Result<Self, EngineError> {
         let mut group = RankGroup::default();
-        group.add_local(rank_name(0, &rank_device), python)?;
+        group.add_local(rank_name(0, &rank_device), &python.for_rank(rank_device.kind))?;
         let mut rank_devices = vec![rank_device];
         for (rank_device, remote) in derby_ranks::summon(launcher, ranks)? {
             group.add_remote(rank_name(rank_devices.len(), &rank_device), remote)?;

@@ -54,6 +54,12 @@ impl Command {
         self
     }
 
+    /// Sets one of the child's environment variables.
+    pub fn with_variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.command_mut().env(name, value);
+        self
+    }
+
     /// Sets the bytes that the child reads before its first frame, such as the program for an interpreter.
     pub fn with_preamble(mut self, preamble: Vec<u8>) -> Self {
         self.preamble = preamble;

@@ -101,6 +101,9 @@ class OnDevice(torch.Tensor):
     def device(self):
         return torch.device(rules.name, self.card)
 
+    def record_stream(self, stream):
+        stream.readable.add(self.held.untyped_storage().data_ptr())
+
     def __repr__(self):
         return f"OnDevice({self.held!r})"
 
@@ -181,8 +184,6 @@ class Naming(TorchFunctionMode):
             pinned = args[0].clone()
             pinned.page_locked = True
             return pinned
-        if function is torch.Tensor.record_stream:
-            return args[1].readable.add(args[0].held.untyped_storage().data_ptr())
         if function is torch._has_compatible_shallow_copy_type:
             # Makes `Module.to` replace its parameters, since a plain tensor cannot become a wrapper.
             return args[0] is args[1]

@@ -67,7 +67,7 @@ pub(crate) fn role_until(
     let (rank_device, local) = rank_device(id, &launcher, settings)?;
     if launcher.rank > 0 {
         let stop = stop_flag()?;
-        derby_ranks::follow(&launcher, &probe.python, &rank_device, &stop, notify)?;
+        derby_ranks::follow(&launcher, &probe.python.for_rank(rank_device.kind), &rank_device, &stop, notify)?;
         return Ok(Role::Follower);
     }
     let ranks = LaunchedRanks::gather(&launcher, notify)?;

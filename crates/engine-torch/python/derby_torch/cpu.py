@@ -54,7 +54,10 @@ def acquire(claim: Claim) -> Adapter:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands large tensors' pages back after each step, and faults them in again for the next."""
+    """By default glibc hands large tensors' pages back after each step, and faults them in again for the next.
+
+    The binary starts this process without glibc's caches of small blocks, which would make such a heap grow.
+    """
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):
             mallopt = ctypes.CDLL(None).mallopt

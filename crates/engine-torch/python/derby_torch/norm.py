@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -61,7 +62,7 @@ class Normalise(torch.autograd.Function):
 
 
 class ChannelsLastBatchNorm(BatchNorm):
-    """Takes its statistics for each column of the images apart, and then pools them.
+    """Takes its statistics for each column of every fourth row apart, and then pools them.
 
     With channels last, PyTorch's kernel for the CPU keeps one float32 sum for a channel. On a ResNet's images its
     outputs can then be wrong in the third decimal. A short sum is left to that kernel, and so is bf16, whose own
@@ -75,7 +76,8 @@ class ChannelsLastBatchNorm(BatchNorm):
         if x.numel() <= self.LONGEST_PLAIN_SUM * channels or x.dtype != torch.float32:
             return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, MOMENTUM, EPSILON)
         with torch.no_grad():
-            by_column = torch.batch_norm_update_stats(x.permute(0, 2, 3, 1).reshape(samples * rows, -1), None, None, 0)
+            lines = x.permute(0, 2, 3, 1).reshape(samples * rows // math.gcd(samples * rows, 4), -1)
+            by_column = torch.batch_norm_update_stats(lines, None, None, 0)
             means, variances = (statistic.view(-1, channels) for statistic in by_column)
             mean = means.mean(0)
             variance = (variances + (means - mean) ** 2).mean(0)

@@ -111,7 +111,11 @@ fn hardware(device: Option<&Device>, title: &str) -> Html {
     let Some(device) = device else { return html! { <small /> } };
     let is_obvious = title.contains(&device.name) || device.host == "browser" && device.id == "cpu";
     let name = (!is_obvious).then_some(&*device.name);
-    let caution = if device.software { "software GPU" } else { &device.caution };
+    let caution = match () {
+        () if device.software => "software GPU",
+        () if device.emulates(device.precision()) => "emulated",
+        () => &device.caution,
+    };
     html! {
         <small>
             { name }
