@@ -3,7 +3,7 @@
 //! The stages go forward at the moments from 0 on. Then comes the loss, and then they go backward.
 //!
 //! A batch norm's output is not kept for the backward pass if it follows from values that are kept anyway. Computing it
-//! again is one pass over memory, and saves a residual net about a quarter of its activations.
+//! again is one pass over memory, and saves a residual net up to two fifths of its activations.
 
 use super::arena::{self, Request, Slot};
 use super::layout::Layout;
@@ -23,7 +23,15 @@ pub(super) struct Slots {
 }
 
 impl Slots {
+    /// A chain of residual blocks comes back all at once. That saves memory only if later blocks have freed enough by then.
     pub(super) fn new(stages: &[Stage], layouts: &[Layout], needs_gradient: &[bool]) -> Self {
+        let [alternate, chained] = [false, true].map(|chains| {
+            Self::with(stages, layouts, needs_gradient, &recomputing_stages(stages, needs_gradient, chains))
+        });
+        if chained.sample_floats() < alternate.sample_floats() { chained } else { alternate }
+    }
+
+    fn with(stages: &[Stage], layouts: &[Layout], needs_gradient: &[bool], sources: &[Option<usize>]) -> Self {
         let count = layouts.len();
         // The requests are the values, their gradients, their second lives, and then the winners.
         let [gradient, again, winners] = [count, 2 * count, 3 * count];
@@ -38,8 +46,7 @@ impl Slots {
         if needs_gradient[count - 1] {
             touch(gradient + count - 1, count - 1, loss);
         }
-        let sources = recomputing_stages(stages, needs_gradient);
-        let mut pending = sources.clone();
+        let mut pending = sources.to_vec();
         let mut recomputed = vec![Vec::new(); stages.len()];
         for (forward, stage) in stages.iter().enumerate().rev() {
             let values = || [stage.input, stage.output].into_iter().chain(stage.addend);
@@ -56,13 +63,15 @@ impl Slots {
             if has_winners {
                 touch(winners + forward, stage.output, backward);
             }
-            for value in stage.saved().into_iter().flatten() {
+            let mut wanted: Vec<_> = stage.saved().into_iter().flatten().collect();
+            while let Some(value) = wanted.pop() {
                 touch(if sources[value].is_some() { again + value } else { value }, value, backward);
                 if let Some(source) = pending[value].take() {
                     recomputed[forward].push(source);
-                    stages[source].addend.into_iter().for_each(|addend| touch(addend, addend, backward));
+                    wanted.extend(stages[source].addend.into_iter().chain([stages[source].input]));
                 }
             }
+            recomputed[forward].sort_unstable();
         }
         let slots = arena::assign(&requests);
         let saved = |value: usize| slots[if sources[value].is_some() { again + value } else { value }];
@@ -82,15 +91,16 @@ impl Slots {
     }
 }
 
-/// Returns, by each value's number, the stage that computes it again, if it is not kept.
-fn recomputing_stages(stages: &[Stage], needs_gradient: &[bool]) -> Vec<Option<usize>> {
-    let mut is_kept = vec![false; needs_gradient.len()];
+/// Returns, by each value's number, the stage that computes it again if the backward pass needs it. With `chains`, an
+/// addend may be computed again too.
+fn recomputing_stages(stages: &[Stage], needs_gradient: &[bool], chains: bool) -> Vec<Option<usize>> {
+    let mut is_at_hand = vec![false; needs_gradient.len()];
     let trained = || stages.iter().enumerate().filter(|(_, stage)| needs_gradient[stage.output]);
-    trained().flat_map(|(_, stage)| stage.saved()).flatten().for_each(|value| is_kept[value] = true);
+    trained().flat_map(|(_, stage)| stage.saved()).flatten().for_each(|value| is_at_hand[value] = true);
     let mut sources = vec![None; needs_gradient.len()];
     for (index, stage) in trained().filter(|(_, stage)| matches!(stage.kernel, Kernel::Norm(_))) {
-        if is_kept[stage.output] && is_kept[stage.input] && stage.addend.is_none_or(|addend| is_kept[addend]) {
-            is_kept[stage.output] = false;
+        if is_at_hand[stage.input] && stage.addend.is_none_or(|addend| is_at_hand[addend]) {
+            is_at_hand[stage.output] = chains;
             sources[stage.output] = Some(index);
         }
     }

@@ -179,9 +179,9 @@ impl Model {
         for &source in &slots.recomputed[index] {
             let stage = &stages[source];
             let Kernel::Norm(norm) = &stage.kernel else { unreachable!("only batch norms are computed again") };
-            let addend = stage.addend.map_or(Slot::default(), |addend| slots.values[addend]);
+            let addend = stage.addend.map_or(Slot::default(), |addend| slots.saved[addend]);
             let ([y], inputs) =
-                self.arena.lend(samples, [slots.saved[stage.output]], [slots.values[stage.input], addend]);
+                self.arena.lend(samples, [slots.saved[stage.output]], [slots.saved[stage.input], addend]);
             norm.forward(workers, &self.statistics[source], inputs, y);
         }
     }
