@@ -105,7 +105,8 @@ fn an_agents_run_is_cancelled_only_when_the_browser_has_taken_it_over() {
 
 #[test]
 fn a_move_that_fails_leaves_the_lane_as_it_was() {
-    let faults: [(fn(&mut Page, &str), &str); 5] = [
+    type Fault = fn(&mut Page, &str);
+    let faults: [(Fault, &str); 5] = [
         (|page, _| page.emit(TARGET, json!({"type": "failed", "message": "No memory."})), "No memory."),
         (
             |page, run| page.hear(HOME, json!({"type": "refused", "reason": "limit", "run": run, "message": "Full."})),
