@@ -120,11 +120,11 @@ def test_an_arm_agent_trains_with_neon(arm: str, arm_agent: str, tmp_path: Path)
     assert events[-1]["type"] == "finished"
 
 
-def test_the_cpu_engines_own_tests_pass_on_arm() -> None:
-    """A case gets the method that suits its net. These tests also give one net to both methods, and compare them."""
+def test_both_methods_of_the_cpu_engine_agree_on_arm() -> None:
+    """A case gets the method that suits its net. The engine's own tests also give one net to both methods, and compare them."""
     program = build_for_arm("test", "--no-run", "--lib", *HEADLESS, "--package", "derby-engine-cpu")
-    # The cases have just run, and these tests would repeat each several times.
-    results = output_of(with_qemu(program, "--skip", "tests::conformance"), ROOT / "crates/engine-cpu")
+    # The others repeat the cases or are about threads, and take long under qemu.
+    results = output_of(with_qemu(program, "tests::methods", "tests::edges", "kernels::"), ROOT / "crates/engine-cpu")
     assert any("both_methods_agree" in line and line.endswith(" ok") for line in results.splitlines()), results
 
 
