@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { startAgent } from "../browser/harness.mjs";
 import { agentTable } from "./browser/agent.mjs";
-import { cpuTable } from "./browser/cpu.mjs";
+import { cpuTable, pytorchTable } from "./browser/cpu.mjs";
 import { downloadsTable } from "./browser/downloads.mjs";
 import { firstLossTable } from "./browser/first-loss.mjs";
 import { firstVisitTable } from "./browser/first-visit.mjs";
@@ -13,6 +13,7 @@ import { watchingTable } from "./browser/watching.mjs";
 
 const PARTS = {
   cpu: cpuTable,
+  pytorch: pytorchTable,
   gpu: gpuTable,
   "gpu-cifar-sprint": gpuCifarSprintTable,
   "gpu-resnet18": gpuResNet18Table,

@@ -3,18 +3,17 @@ import { spawnSync } from "node:child_process";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import test from "node:test";
-import { Derby, IS_THOROUGH, startAgent, startBrowser, temporaryFolder, withRace } from "./harness.mjs";
+import { Derby, IS_THOROUGH, startAgent, startBrowser, temporaryFolder, withCores, withRace, withWorkers, withoutRelaxedSimd } from "./harness.mjs";
 
 const SPECS = "tests/conformance/specs";
 
 const CASES = (await readdir(SPECS)).map((name) => basename(name, ".json"));
 // On a software GPU, all the cases take many minutes.
-const GPU_CASES = IS_THOROUGH ? CASES : ["batch-norm-stride-padding", "crop-pad-flip", "nested-residual-dropout"];
+const FEW_CASES = IS_THOROUGH ? CASES : ["batch-norm-stride-padding", "crop-pad-flip", "nested-residual-dropout"];
 
 /** Trains the cases in one lane, holds its events to the oracle, and returns the devices that the runs named. */
-async function conform(t, lane, tolerance, prepare) {
+async function conform(t, lane, tolerance, prepare, cases = FEW_CASES) {
   const [{ origin }, folder, context] = [await startAgent(t), await temporaryFolder(t), await (await startBrowser(t)).newContext()];
-  const cases = lane === "browser/cpu" ? CASES : GPU_CASES;
   const devices = [];
   await prepare?.(context);
   for (const name of cases.map((name) => `${name}.json`)) {
@@ -33,9 +32,21 @@ async function conform(t, lane, tolerance, prepare) {
   return devices;
 }
 
+// Three workers get uneven shares, and none of a short last batch.
+for (const [workers, build, cases] of [[3, "relaxed SIMD", CASES], [2, "SIMD128", FEW_CASES], [1, "relaxed SIMD", FEW_CASES], [1, "SIMD128", FEW_CASES]]) {
+  const detail = `wasm ${build}, ${workers} worker${workers > 1 ? "s" : ""}`;
+  test(`the conformance cases pass on browser/cpu with ${detail}`, async (t) => {
+    const steps = [withCores(4), withWorkers(workers), ...(build === "SIMD128" ? [withoutRelaxedSimd] : [])];
+    const devices = await conform(t, "browser/cpu", "5e-5", (context) => Promise.all(steps.map((step) => step(context))), cases);
+    // A batch of one sample is never shared.
+    const others = devices.filter((device) => device.detail !== detail);
+    assert.ok(others.length < devices.length / 4, JSON.stringify(others));
+  });
+}
+
 // A GPU's exp and tanh are looser.
-for (const [lane, tolerance] of [["browser/cpu", "5e-5"], ["browser/gpu", "2e-4"], ["browser/burn", "2e-4"]]) {
-  test(`the conformance cases pass on ${lane}`, (t) => conform(t, lane, tolerance));
+for (const lane of ["browser/gpu", "browser/burn"]) {
+  test(`the conformance cases pass on ${lane}`, (t) => conform(t, lane, "2e-4"));
 }
 
 // A real card gets other kernels, and Chromium's WGSL compiler is stricter than the native one.

@@ -139,6 +139,22 @@ export function withRace(link, spec, lanes) {
   return `${link}${link.includes("#") ? "&" : "#"}${fragment}`;
 }
 
+// Each of these prepares a page, or a context, before it loads.
+
+export const withCores = (count) => (page) => page.addInitScript((value) => Object.defineProperty(navigator, "hardwareConcurrency", { value }), count);
+
+/** As if the user had chosen so many workers for `browser/cpu` on an earlier visit. */
+export const withWorkers = (count) => (page) =>
+  page.addInitScript((chosen) => localStorage.setItem(`derby.v1.workers ${location.origin}${location.pathname}`, chosen), count);
+
+/** As in Safari, a module with the fused multiply-add's opcode is not valid. */
+export function withoutRelaxedSimd(page) {
+  return page.addInitScript(() => {
+    const validate = WebAssembly.validate;
+    WebAssembly.validate = (bytes) => !bytes.join().includes("253,133,2") && validate(bytes);
+  });
+}
+
 export class Derby {
   /** `prepare` gets the page before it loads, and `context` has Playwright's options for a browser context.
    * The page has its lanes and details open, as an engineer would have it, unless it `isPlain`. */

@@ -123,9 +123,9 @@ test("a visitor's first race", async (t) => {
   await t.test("the details are one click away, and stay open", async () => {
     await counts(page.locator("table"), 0);
     await derby.press("Lanes and details");
-    await shows(derby.lane("browser/cpu"), /browser\/cpu[^]*wasm SIMD128/);
+    await shows(derby.lane("browser/cpu"), /browser\/cpu[^]*wasm relaxed SIMD/);
     await derby.reload();
-    await shows(derby.lane("browser/cpu"), /wasm SIMD128/);
+    await shows(derby.lane("browser/cpu"), /wasm relaxed SIMD/);
   });
 
   await t.test("the test for misplaced controls finds them", async () => {

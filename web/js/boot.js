@@ -11,6 +11,11 @@ import { probeWebGpu } from "./webgpu.js";
 /** The smallest module that needs SIMD: one function that returns a vector of zeros. */
 const SIMD_MODULE = [0, 97, 115, 109, 1, 0, 0, 0, 1, 5, 1, 96, 0, 1, 123, 3, 2, 1, 0, 10, 8, 1, 6, 0, 65, 0, 253, 15, 11];
 
+/** The same for relaxed SIMD: the function returns the fused multiply-add of three such vectors. */
+const RELAXED_SIMD_MODULE = [
+  0, 97, 115, 109, 1, 0, 0, 0, 1, 5, 1, 96, 0, 1, 123, 3, 2, 1, 0, 10, 19, 1, 17, 0, 65, 0, 253, 15, 65, 0, 253, 15, 65, 0, 253, 15, 253, 133, 2, 11,
+];
+
 let wantedAwake = false;
 /** @type {Promise<WakeLockSentinel | undefined> | undefined} */
 let wakeLock;
@@ -42,6 +47,11 @@ function computer() {
   return `${navigator.hardwareConcurrency ?? "?"} cores, ${browser ?? "a browser"} on ${system ?? "an unknown system"}`;
 }
 
+/** Has the lane and the studio both use the CPU engine's relaxed build, so that the other is never downloaded. */
+function withRelaxedSimd({ relaxed, ...manifest }) {
+  return { ...manifest, cpu: relaxed, studio: { ...manifest.studio, glue: relaxed.glue, wasm: relaxed.wasm.url } };
+}
+
 /**
  * The link would lie idle while the page starts, so it brings what the first screen asks for next.
  * @param {{studio: {wasm: string}, test: {url: string}[]}} manifest
@@ -58,20 +68,23 @@ document.addEventListener("visibilitychange", renewWakeLock);
 try {
   // Start waits for this, and the browser can find it out during the download.
   const webGpu = probeWebGpu();
-  const [manifest, catalogue] = await Promise.all([
-    fetch("./manifest.json").then((response) => response.text()),
+  const [files, catalogue] = await Promise.all([
+    fetch("./manifest.json").then((response) => response.json()),
     fetch("./catalogue.json").then((response) => response.text()).catch(() => ""),
     init({ module_or_path: "./page.wasm" }),
   ]);
-  preloadFirstScreen(JSON.parse(manifest));
+  const hasRelaxedSimd = WebAssembly.validate(new Uint8Array(RELAXED_SIMD_MODULE));
+  const manifest = hasRelaxedSimd ? withRelaxedSimd(files) : files;
+  preloadFirstScreen(manifest);
   root.replaceChildren();
-  const [inspector, fileWorker] = ["studio", "files"].map((name) => new Studio(JSON.parse(manifest)[name]));
+  const [inspector, fileWorker] = ["studio", "files"].map((name) => new Studio(manifest[name]));
   start(root, {
-    manifest,
+    manifest: JSON.stringify(manifest),
     catalogue,
     computer: computer(),
     cores: navigator.hardwareConcurrency ?? 0,
     hasSimd: WebAssembly.validate(new Uint8Array(SIMD_MODULE)),
+    hasRelaxedSimd,
     probeWebGpu: async () => JSON.stringify(await webGpu),
     keepAwake,
     diagnose,

@@ -1,11 +1,14 @@
 // One browser lane's run. From the page come `load`, then `run`, and perhaps `pause`, `step`, `resume`, `amend`, `cue` or `stop`.
 // To the page go the run's events as JSON text, `{snapshots, weights}` before each that names snapshots, `{digest, weights}` before the last,
 // or `{failure}` if the run cannot close itself. Each `{checkpoint, digest, step}` is answered with `saved`.
+import { lead, openFollowers } from "./followers.js";
 import { describeHost } from "./host.js";
 import { probeWebGpu } from "./webgpu.js";
 
 /** @type {Promise<{default: Function, run: Function}>} */
 let engine;
+/** The lane's other workers. @type {Worker[]} */
+let followers = [];
 let stopRequested = false;
 /** While paused, the single steps still to take. @type {number | undefined} */
 let steps;
@@ -69,7 +72,8 @@ async function run({ wasm, gpu, ...job }) {
     if ("problem" in adapter) throw new Error(adapter.problem);
     job.device = JSON.stringify({ ...JSON.parse(job.device), ...adapter, hardware: adapter.software ? "cpu" : "gpu" });
   }
-  await module.default({ module_or_path: wasm });
+  const compiled = await WebAssembly.compile(wasm);
+  await module.default({ module_or_path: compiled });
   const bytes = async (blob) => blob && new Uint8Array(await blob.arrayBuffer());
   await module.run({
     ...job,
@@ -77,6 +81,7 @@ async function run({ wasm, gpu, ...job }) {
     pack: await bytes(job.pack),
     init: await bytes(job.init),
     checkpoint: await bytes(job.checkpoint),
+    lead: () => (followers.length > 0 ? lead(followers, compiled, job.spec) : undefined),
     order,
     tookStep: () => (steps &&= steps - 1),
     keep: (digest, weights) => postMessage({ digest, weights: new Blob([weights]) }),
@@ -107,6 +112,7 @@ self.onerror = (_message, _source, _line, _column, error) => crashed(error);
 self.onunhandledrejection = ({ reason }) => crashed(reason);
 self.onmessage = ({ data }) => {
   if (data.type === "load") engine = import(new URL(data.glue, location.href));
+  if (data.type === "load") followers = openFollowers(data.workers - 1, data.glue);
   if (data.type === "run") run(data);
   if (data.type === "stop") stopRequested = true;
   if (data.type === "amend") amendment = data.amendment;

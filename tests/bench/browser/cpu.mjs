@@ -1,22 +1,52 @@
-// `browser/cpu`, which has one thread, against PyTorch on one thread.
-import { preset } from "../../browser/harness.mjs";
+// `browser/cpu` as a visitor gets it, against one worker without relaxed SIMD, and that against PyTorch on one thread.
+import { preset, withWorkers, withoutRelaxedSimd } from "../../browser/harness.mjs";
 import { inTurn, python, speedOf, trainInLane } from "./runs.mjs";
 import { median, medians, number, peak, printTable, spread, verdict } from "./tables.mjs";
 
-const IMAGES = 19_200;
-const TARGET = 1.2;
+const LANE = "browser/cpu";
+/** Each takes one worker a few seconds. */
+const IMAGES = { lenet: 60_000, "cifar-sprint": 1280 };
+const WORKERS_TARGET = 1.8;
+const PYTORCH_IMAGES = 19_200;
+const PYTORCH_TARGET = 1.2;
+
+const ONE_WORKER = { prepare: withWorkers(1) };
+const BASELINE = { prepare: (page) => Promise.all([ONE_WORKER.prepare(page), withoutRelaxedSimd(page)]) };
+
+const detailOf = ([{ events }]) => events.find(({ type }) => type === "started").device.detail;
+const speedsOf = (runs) => runs.map(({ speed }) => speed);
+const memoryOf = (runs) => peak(runs.map(({ peakBytes }) => peakBytes.renderer));
 
 export async function cpuTable({ agent, rounds }) {
-  const spec = await preset("lenet", IMAGES);
+  const rows = [];
+  for (const [name, images] of Object.entries(IMAGES)) {
+    const spec = await preset(name, images);
+    const lane = (options) => () => trainInLane(agent, spec, LANE, options);
+    const results = await inTurn({ baseline: lane(BASELINE), relaxed: lane(ONE_WORKER), automatic: lane() }, rounds);
+    for (const runs of Object.values(results)) {
+      const ratio = median(speedsOf(runs)) / median(speedsOf(results.baseline));
+      const target = runs === results.automatic ? verdict(`${WORKERS_TARGET}×`, ratio >= WORKERS_TARGET) : "";
+      rows.push([`\`${name}\``, detailOf(runs), spread(speedsOf(runs)), memoryOf(runs), `${number(ratio, 2)}×`, target]);
+    }
+  }
+  printTable(
+    `\`${LANE}\`: ${medians(rounds)}. The peak memory is that of Chromium's renderer, page included.`,
+    ["Spec", "Engine", "Images/s", "Peak memory", "Ratio", "Target"],
+    rows,
+  );
+}
+
+export async function pytorchTable({ agent, rounds }) {
+  const spec = await preset("lenet", PYTORCH_IMAGES);
   const pytorch = (...options) => python("pytorch_loop.py", spec, "--threads", "1", ...options);
   const { build, settings } = await pytorch();
   const { ours, theirs } = await inTurn(
-    { ours: () => trainInLane(agent, spec, "browser/cpu"), theirs: () => pytorch("--settings", ...settings) },
+    { ours: () => trainInLane(agent, spec, LANE, ONE_WORKER), theirs: () => pytorch("--settings", ...settings) },
     rounds,
   );
 
   const flops = await python("flops.py", spec);
-  const [ourSpeeds, theirSpeeds] = [ours.map(({ speed }) => speed), theirs.map(speedOf)];
+  const [ourSpeeds, theirSpeeds] = [speedsOf(ours), theirs.map(speedOf)];
   const ratio = median(ourSpeeds) / median(theirSpeeds);
   const figures = (speeds) => [spread(speeds), number((median(speeds) * flops) / 1e9, 1)];
   printTable(
@@ -24,11 +54,11 @@ export async function cpuTable({ agent, rounds }) {
     ["Contender", "Images/s", "GFLOP/s", "Peak memory", "Ratio", "Target"],
     [
       [
-        `\`browser/cpu\`, Chromium ${ours[0].version}`,
+        `\`${LANE}\` (${detailOf(ours)}), Chromium ${ours[0].version}`,
         ...figures(ourSpeeds),
-        peak(ours.map(({ peakBytes }) => peakBytes.renderer)),
+        memoryOf(ours),
         `${number(ratio, 2)}×`,
-        verdict(`${TARGET}×`, ratio >= TARGET),
+        verdict(`${PYTORCH_TARGET}×`, ratio >= PYTORCH_TARGET),
       ],
       [[build, ...settings].join(", "), ...figures(theirSpeeds), peak(theirs.map(({ peak_bytes }) => peak_bytes)), "", ""],
     ],

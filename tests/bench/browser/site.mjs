@@ -11,8 +11,9 @@ export async function readManifest() {
   return JSON.parse(await readSiteFile(names.find((name) => /^manifest-.*\.json$/.test(name))));
 }
 
-/** The manifest's entry for the engine of a lane such as `browser/cpu`, if there is one. */
+/** The manifest's entry for the engine of a lane such as `browser/cpu`, if there is one. Chromium gets the relaxed build. */
 export function engineOf(manifest, lane) {
+  if (lane === "browser/cpu" && manifest.relaxed) return manifest.relaxed;
   return Object.values(manifest).find((entry) => entry.glue?.includes(`${lane.split("/")[1]}-`));
 }
 

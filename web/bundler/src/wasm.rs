@@ -14,6 +14,15 @@ pub(crate) struct Module {
     pub glue: Vec<u8>,
 }
 
+/// The vector instructions that a module may use. A browser that lacks them refuses the whole module.
+#[derive(Clone, Copy)]
+pub(crate) enum Simd {
+    None,
+    Fixed,
+    /// With the fused multiply-add.
+    Relaxed,
+}
+
 pub(crate) fn check_target() -> Result<()> {
     let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
     let folder = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
@@ -24,13 +33,19 @@ pub(crate) fn check_target() -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn build(target: &Path, package: &str, simd: bool) -> Result<Module> {
+pub(crate) fn build(target: &Path, package: &str, simd: Simd) -> Result<Module> {
+    let (target, flags) = match simd {
+        Simd::None => (target, ""),
+        Simd::Fixed => (target, "-Ctarget-feature=+simd128"),
+        // In one folder, two builds of a package would overwrite each other, and both be compiled every time.
+        Simd::Relaxed => (&*target.join("relaxed"), "-Ctarget-feature=+simd128,+relaxed-simd"),
+    };
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo
         .args(["build", "--locked", "--profile", "web", "--target", TARGET, "--package", package, "--target-dir"])
         .arg(target);
     // This variable outranks every other source of flags, so none that are meant for the host get in.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", if simd { "-Ctarget-feature=+simd128" } else { "" });
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags);
     ensure!(cargo.status()?.success(), "{package} did not compile");
 
     let built = target.join(TARGET).join("web").join(package.replace('-', "_")).with_extension("wasm");

@@ -1,21 +1,25 @@
-//! The Web Worker behind the `browser/cpu` lane.
+//! The Web Workers behind the `browser/cpu` lane.
 //!
 //! The studio runs from the same module, so that a first visit downloads the CPU engine once.
 #![cfg(target_arch = "wasm32")]
 
+mod link;
+
 use std::num::NonZeroUsize;
 
 use derby_dataset::Dataset;
-use derby_engine_cpu::{CpuEngine, CpuWorkbench};
+use derby_engine_cpu::{CpuEngine, CpuWorkbench, Leader};
 use derby_worker::{Inputs, Job};
 pub use derby_worker_studio::Studio;
 use wasm_bindgen::prelude::*;
+
+use crate::link::{CpuJob, Ports};
 
 #[wasm_bindgen]
 pub async fn run(job: Job) -> Result<(), JsError> {
     let inputs = Inputs::read(&job)?;
     if let Some(experiment) = &inputs.experiment {
-        let device = &inputs.device;
+        let device = &CpuEngine::describe(inputs.device.clone(), NonZeroUsize::MIN);
         derby_lab::measure_with_cues(
             experiment,
             device.clone(),
@@ -29,9 +33,22 @@ pub async fn run(job: Job) -> Result<(), JsError> {
         .await;
         return Ok(());
     }
+    // The followers build their replicas while this worker reads the data.
+    let link = job.unchecked_ref::<CpuJob>().lead();
     let data = inputs.data(&job).await?;
+    if let Some(link) = link {
+        let engine = Leader::new(&inputs.plan, &data, inputs.device.clone(), link)?;
+        return inputs.run(&job, &data, engine).await;
+    }
     let engine = CpuEngine::new(&inputs.plan, &data, inputs.device.clone(), NonZeroUsize::MIN)?;
     inputs.run(&job, &data, engine).await
+}
+
+/// Trains a share of each batch, as one of the lane's further workers.
+#[wasm_bindgen]
+pub async fn follow(spec: String, link: Ports) -> Result<(), JsError> {
+    derby_worker::report_panics();
+    match derby_engine_cpu::follow(&derby_worker::plan(&spec)?, link).await? {}
 }
 
 /// Runs [`derby_worker::advance`] on synthetic data.

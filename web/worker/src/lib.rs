@@ -21,6 +21,18 @@ use crate::checkpoints::Checkpoints;
 pub use advance::{advance, plan};
 pub use job::{Job, report_failure};
 
+/// Has a panic end the lane as failed, with its message.
+#[doc(hidden)]
+pub fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic
+            .location()
+            .map(|at| format!(" at {}:{}", at.file().rsplit('/').next().unwrap_or_default(), at.line()));
+        let cause = panic.payload_as_str().unwrap_or("no message");
+        report_failure(&format!("The engine panicked{}: {cause}. Run it again.", place.unwrap_or_default()));
+    }));
+}
+
 /// All that an engine is built from, but for the data.
 #[non_exhaustive]
 pub struct Inputs {
@@ -32,13 +44,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn read(job: &Job) -> Result<Self, JsError> {
-        std::panic::set_hook(Box::new(|panic| {
-            let place = panic
-                .location()
-                .map(|at| format!(" at {}:{}", at.file().rsplit('/').next().unwrap_or_default(), at.line()));
-            let cause = panic.payload_as_str().unwrap_or("no message");
-            report_failure(&format!("The engine panicked{}: {cause}. Run it again.", place.unwrap_or_default()));
-        }));
+        report_panics();
         let plan = plan(&job.spec())?;
         let experiment = job.experiment().map(|json| serde_json::from_str(&json)).transpose()?;
         Ok(Self { plan, device: serde_json::from_str(&job.device())?, experiment })

@@ -9,6 +9,8 @@ pub(crate) struct Browser {
     pub address: String,
     pub host: Host,
     pub has_simd: bool,
+    /// Whether `browser/cpu` is the build with the fused multiply-add.
+    pub has_relaxed_simd: bool,
     /// Whether the page is a secure context, which alone may ask for a GPU.
     pub is_secure: bool,
     /// A description such as `8 cores, Firefox on Linux`.

@@ -7,7 +7,7 @@ use super::fragment::{self, Link};
 use super::state::State;
 use super::work::{self, Arrival};
 use crate::lessons::{self, LessonAction};
-use crate::race::Speeds;
+use crate::race::{CpuWorkers, Speeds};
 use crate::shell::{Effect, Locks, Snapshot, Tab};
 use crate::sweep::SweepState;
 use crate::{lab, room};
@@ -38,6 +38,7 @@ pub(super) fn open(state: &mut State, link: Link, snapshot: Option<Snapshot>) {
     if let Some(snapshot) = snapshot {
         state.agents.restore(snapshot.agents.as_deref(), &mut state.shell.effects);
         state.race.speeds = Speeds::read(snapshot.speeds.as_deref());
+        state.race.cpu_workers = CpuWorkers::read(snapshot.workers.as_deref());
         state.lab = lab::restore(&snapshot.lab);
         state.sweep = SweepState::read(snapshot.sweep.as_deref());
         arrival = work::restore(state, &link, &snapshot);

@@ -93,7 +93,7 @@ pub(super) fn details(state: &State, send: &Callback<Action>) -> Html {
     html! {
         <div class="details">
             { race::view::results::view(races, &to_race) }
-            { locks.guard(Part::Lanes, race::view::lanes::view(races, &to_race)) }
+            { locks.guard(Part::Lanes, race::view::lanes::view(races, state.build.plan.as_ref().ok(), &to_race)) }
             { locks.guard(Part::Agents, agents::view::card(&state.agents, races.is_racing(), &send.reform(Action::Agent), &open_run)) }
         </div>
     }

@@ -20,6 +20,8 @@ extern "C" {
     pub(super) fn cores(this: &Platform) -> usize;
     #[wasm_bindgen(method, getter, js_name = hasSimd)]
     pub(super) fn has_simd(this: &Platform) -> bool;
+    #[wasm_bindgen(method, getter, js_name = hasRelaxedSimd)]
+    pub(super) fn has_relaxed_simd(this: &Platform) -> bool;
     #[wasm_bindgen(method, js_name = probeWebGpu)]
     pub(super) async fn probe_webgpu(this: &Platform) -> JsValue;
     #[wasm_bindgen(method)]

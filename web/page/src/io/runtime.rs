@@ -108,6 +108,7 @@ impl Runtime {
         let browser = Browser {
             address: page_address(),
             has_simd: platform.has_simd(),
+            has_relaxed_simd: platform.has_relaxed_simd(),
             is_secure: window().is_secure_context(),
             computer: platform.computer(),
             cores: platform.cores(),
@@ -316,7 +317,8 @@ impl Runtime {
 
     /// Opens a worker for each run, and fetches their engines and the plan's data and weights.
     fn prepare(self: &Rc<Self>, race: usize, plan: Option<Box<Plan>>, runs: &[(String, BrowserEngine)]) {
-        runs.iter().for_each(|(run, engine)| self.workers.open(run, *engine, &self.downloads.manifest));
+        let cpu_workers = self.state().races().cpu_workers(plan.as_deref());
+        runs.iter().for_each(|(run, engine)| self.workers.open(run, *engine, cpu_workers, &self.downloads.manifest));
         if plan.is_some() {
             self.blobs.forget_trained();
         }

@@ -49,6 +49,7 @@ pub(super) fn snapshot() -> Snapshot {
         race,
         work,
         speeds: read(StorageKey::Speeds),
+        workers: read(StorageKey::Workers),
         sweep,
         lab: lab.collect(),
         own,

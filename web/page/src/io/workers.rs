@@ -59,9 +59,10 @@ impl Workers {
     }
 
     /// Opens a worker, which loads its scripts now, so that its turn can come even after the server has gone.
-    pub(super) fn open(&self, run: &str, engine: BrowserEngine, manifest: &Manifest) {
+    pub(super) fn open(&self, run: &str, engine: BrowserEngine, cpu_workers: usize, manifest: &Manifest) {
         self.spawn(run, &manifest.worker);
-        self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into())]);
+        let workers = if engine == BrowserEngine::Cpu { cpu_workers } else { 1 };
+        self.post(run, "load", &[("glue", manifest.engine(engine).glue.as_str().into()), ("workers", workers.into())]);
     }
 
     pub(super) fn play(&self, run: &str, url: &str, from: f64, manifest: &Manifest) {

@@ -4,6 +4,7 @@ use derby_protocol::wire::Control;
 use derby_protocol::{Event, EventKind};
 
 use super::charts::ChartOptions;
+use super::cpu_workers::CpuWorkers;
 use super::restore::SavedLane;
 use crate::shell::BrowserEngine;
 
@@ -11,6 +12,8 @@ pub(crate) enum RaceAction {
     /// Ticks or unticks the lane of this name.
     ToggleLane(String),
     ToggleAllAtOnce,
+    /// Sets the number of workers of `browser/cpu`.
+    ChooseWorkers(CpuWorkers),
     /// Changes how the charts are drawn.
     Plot(ChartOptions),
     Start,

@@ -150,7 +150,7 @@ fn browser_cpu(agents: &AgentsState) -> Result<Placement, Unavailable> {
         return Err(Unavailable::NoSimd);
     }
     let mut device = Device::new("cpu", "This computer's CPU", "derby-cpu");
-    device.detail = "wasm SIMD128, 1 thread".into();
+    device.detail = if agents.browser.has_relaxed_simd { "wasm relaxed SIMD" } else { "wasm SIMD128" }.into();
     Ok(Placement::in_browser(BrowserEngine::Cpu, device, "cpu"))
 }
 

@@ -1,5 +1,7 @@
 //! Answers what is running, and what could be started.
 
+use derby_spec::Plan;
+
 use super::lane::Lane;
 use super::model::Race;
 use super::offer::{self, Offer};
@@ -52,15 +54,23 @@ impl<'a> Overview<'a> {
         self.lanes().any(Lane::is_live)
     }
 
+    /// Returns how many workers `browser/cpu` takes for a plan. An experiment has no plan, and takes one.
+    pub(crate) fn cpu_workers(self, plan: Option<&Plan>) -> usize {
+        plan.map_or(1, |plan| self.race.cpu_workers.count(plan, self.agents.browser.cores))
+    }
+
     /// Returns whether a lane is training on the CPU of the browser's machine, and leaves no core to spare.
     ///
-    /// An agent's takes them all. The browser's takes one, but the page's drawing and the studio take two more.
+    /// An agent's takes them all. The browser's takes one for each worker, and the page's drawing and the studio take two more.
     pub(crate) fn needs_every_core(self) -> bool {
-        let has_few_cores = (1..=3).contains(&self.agents.browser.cores);
+        let has_few_cores = || {
+            let workers = self.cpu_workers(self.race.current.as_ref().map(|race| &race.plan));
+            (1..=(workers + 1).max(3)).contains(&self.agents.browser.cores)
+        };
         self.lanes().any(|lane| {
             let is_on_our_cpu = lane.placement.as_ref().is_some_and(|placement| placement.is_local_cpu());
             let is_training = lane.state() == RunState::Running && !lane.record.losses.is_empty();
-            (lane.agent().is_some() || has_few_cores) && is_on_our_cpu && is_training
+            is_on_our_cpu && is_training && (lane.agent().is_some() || has_few_cores())
         })
     }
 

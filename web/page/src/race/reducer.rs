@@ -11,7 +11,7 @@ use super::state::RaceState;
 use super::{moves, rate, restore};
 use crate::agents::AgentsState;
 use crate::build::BuildState;
-use crate::shell::{Effect, ReportOrder, Reported, Shell};
+use crate::shell::{Effect, ReportOrder, Reported, Shell, StorageKey};
 
 /// What this reducer may read and use of the rest of the page.
 pub(crate) struct Context<'a> {
@@ -30,6 +30,10 @@ pub(crate) fn reduce(race: &mut RaceState, action: RaceAction, context: &mut Con
             races.race.ticked = Some(ticked.map(|offer| offer.lane).collect());
         }
         RaceAction::ToggleAllAtOnce => races.race.all_at_once = !races.race.all_at_once,
+        RaceAction::ChooseWorkers(workers) => {
+            races.race.cpu_workers = workers;
+            shell.effects.push(Effect::StoreText(StorageKey::Workers, vec![workers.text()]));
+        }
         RaceAction::Plot(options) => races.race.chart = options,
         RaceAction::Start | RaceAction::StartStepping => {
             if let Some(plan) = context.build.plan.clone().ok().filter(|_| races.overview().can_start()) {

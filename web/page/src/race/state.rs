@@ -6,6 +6,7 @@ use derby_protocol::catalogue::Recording;
 use derby_spec::{Plan, Spec};
 
 use super::charts::ChartOptions;
+use super::cpu_workers::CpuWorkers;
 use super::model::Race;
 use super::offer;
 use super::speeds::Speeds;
@@ -20,6 +21,7 @@ pub(crate) struct RaceState {
     /// The ticked lanes, or `None` for the default ones.
     pub ticked: Option<Vec<String>>,
     pub speeds: Speeds,
+    pub cpu_workers: CpuWorkers,
     /// Whether a lesson or a link has locked the optimizer or the schedule.
     pub is_rate_locked: bool,
     /// Whether a lesson or a link has locked the lanes.
@@ -44,6 +46,7 @@ impl RaceState {
             upcoming: VecDeque::new(),
             ticked: None,
             speeds: Speeds::default(),
+            cpu_workers: CpuWorkers::default(),
             is_rate_locked: false,
             are_lanes_locked: false,
             all_at_once: false,

@@ -13,6 +13,8 @@ pub(crate) enum StorageKey {
     Client,
     /// How fast each lane has trained.
     Speeds,
+    /// The chosen number of workers of `browser/cpu`.
+    Workers,
     /// The latest sweep, with its results.
     Sweep,
     /// The lab's latest experiment of a topic.
@@ -28,6 +30,7 @@ impl StorageKey {
             Self::Work => "derby.v2.work",
             Self::Client => "derby.v1.client",
             Self::Speeds => "derby.v1.speeds",
+            Self::Workers => "derby.v1.workers",
             Self::Sweep => "derby.v1.sweep",
             Self::Lab(Topic::Matmul) => "derby.v1.lab.matmul",
             Self::Lab(Topic::Transfer) => "derby.v1.lab.transfer",
@@ -54,6 +57,7 @@ pub(crate) struct Snapshot {
     pub race: Option<String>,
     pub work: Option<String>,
     pub speeds: Option<String>,
+    pub workers: Option<String>,
     pub sweep: Option<String>,
     /// The lab's experiments, one for each topic that has been measured.
     pub lab: Vec<String>,

@@ -124,6 +124,7 @@ impl Page {
                     self.storage.agents = Some(StoredAgent::remove(self.storage.agents.as_deref(), &address))
                 }
                 Effect::StoreText(StorageKey::Speeds, values) => self.storage.speeds = values.into_iter().next(),
+                Effect::StoreText(StorageKey::Workers, values) => self.storage.workers = values.into_iter().next(),
                 Effect::StoreText(StorageKey::Sweep, values) => self.storage.sweep = values.into_iter().next(),
                 Effect::StoreText(StorageKey::Lab(_), values) => self.storage.lab = values,
                 Effect::StoreText(key, values) => {

@@ -130,6 +130,7 @@ fn version_1_storage_opens_whole_and_damaged_storage_is_ignored() {
         race: Some("7".into()),
         work: Some("[7]".into()),
         speeds: Some("[7]".into()),
+        workers: Some("many".into()),
         sweep: Some("[7]".into()),
         lab: vec!["[7]".into()],
         own: Vec::new(),

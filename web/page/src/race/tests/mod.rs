@@ -1,5 +1,6 @@
 mod charts;
 mod controls;
+mod cpu_workers;
 mod forecast;
 mod moves;
 mod precision;

@@ -1,17 +1,22 @@
 //! The Lanes card, where the user ticks the lanes of the next race.
 
 use derby_protocol::Precision;
+use derby_spec::Plan;
 use yew::prelude::*;
 
 use super::wording;
 use crate::race::action::RaceAction;
+use crate::race::cpu_workers::CpuWorkers;
 use crate::race::offer::Offer;
 use crate::race::overview::Overview;
+use crate::race::placement::Place;
+use crate::shell::BrowserEngine;
 use crate::ui::chart::LineStyle;
+use crate::ui::fields::Menu;
 use crate::ui::legend::swatch;
 use crate::ui::term;
 
-pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
+pub(crate) fn view(races: Overview, plan: Option<&Plan>, send: &Callback<RaceAction>) -> Html {
     let offers = races.offers();
     // A lane that a link has named keeps a row of its own, which says why its device refuses it.
     let is_folded =
@@ -22,6 +27,9 @@ pub(crate) fn view(races: Overview, send: &Callback<RaceAction>) -> Html {
             for offer in offers.iter().filter(|offer| !offers.iter().any(|other| is_folded(offer, other))) {
                 { lane(offer, races.is_ticked(offer), send) }
                 { precisions(races, offers.iter().filter(|other| is_folded(other, offer)).collect(), send) }
+                if races.is_ticked(offer) && offer.placement.as_ref().is_ok_and(|own| own.place == Place::Browser(BrowserEngine::Cpu)) {
+                    { workers(races, plan, send) }
+                }
             }
             <label class="option">
                 <input type="checkbox" checked={races.race.all_at_once} onchange={send.reform(|_| RaceAction::ToggleAllAtOnce)} />
@@ -56,6 +64,21 @@ fn precisions(races: Overview, offers: Vec<&Offer>, send: &Callback<RaceAction>)
     (!offers.is_empty()).then(|| {
         html! { <div class="precisions"><small>{ "Other " }{ term("precisions") }</small>{ for offers.into_iter().map(choice) }</div> }
     })
+}
+
+fn workers(races: Overview, plan: Option<&Plan>, send: &Callback<RaceAction>) -> Html {
+    let cores = races.agents.browser.cores;
+    let automatic =
+        plan.map_or("Automatic".into(), |plan| format!("Automatic: {}", CpuWorkers(None).count(plan, cores)));
+    let numbers = (1..=CpuWorkers::most(cores)).map(|count| (count.to_string(), count.to_string()));
+    let options: Vec<_> = [(CpuWorkers(None).text(), automatic)].into_iter().chain(numbers).collect();
+    let chosen = CpuWorkers(races.race.cpu_workers.0.map(|count| count.min(CpuWorkers::most(cores))));
+    let choose = send.reform(|text: String| RaceAction::ChooseWorkers(CpuWorkers::read(Some(&text))));
+    html! {
+        <div class="workers">
+            <Menu label="Workers" name="Workers of browser/cpu" {options} value={chosen.text()} {choose} />
+        </div>
+    }
 }
 
 fn lane(offer: &Offer, ticked: bool, send: &Callback<RaceAction>) -> Html {
