@@ -80,6 +80,9 @@ impl<R: Offsets, C: Offsets, K: Offsets> Product<'_, R, C, K> {
             cheapest_of!([6, 4], [5, 4], [8, 2], [5, 2], [8, 1]);
         } else if const { S::f32s::LEN > 4 } {
             cheapest_of!([6, 2], [5, 2], [4, 2], [8, 1]);
+        } else if cfg!(target_arch = "wasm32") {
+            // In wasm's order of instructions all rows' factors are live at once, so with five rows V8 spills sums.
+            cheapest_of!([4, 2], [8, 1]);
         } else {
             cheapest_of!([5, 2], [4, 2], [8, 1]);
         }
