@@ -8,7 +8,7 @@ test("in WebKit", { skip: process.platform !== "linux" && "WebKitGTK needs Linux
   const webkit = await WebKit.open(t);
 
   await t.test("a private window keeps a race and its nets over a reload", async (t) => {
-    await webkit.visit(withRace((await startAgent(t)).link, await preset("softmax", 640), CPU_LANES));
+    await webkit.visit(withRace((await startAgent(t)).link, await preset("lenet", 640), CPU_LANES));
     await webkit.press("Start");
     await webkit.shows("[data-verdict]", /The lanes agree/);
     await webkit.shows("[data-answer] strong", /\d/);

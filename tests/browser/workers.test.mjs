@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { Derby, THOROUGH, eventually, preset, shows, startStaticHost, withCores, withRace, withoutRelaxedSimd } from "./harness.mjs";
+import { checkpointKeys, stepTo } from "./resuming.mjs";
 
 const LANE = "browser/cpu";
 const MENU = "Workers of browser/cpu";
@@ -31,6 +32,18 @@ test("on plain http the lane takes several workers, says so, repeats itself, and
   await derby.field("Preset").selectOption("softmax");
   await shows(derby.field(MENU).locator("option").first(), /^Automatic: 1$/);
   assert.deepEqual(derby.errors, []);
+});
+
+test("after a reload, the workers go on from the checkpoint with the same losses", async (t) => {
+  const derby = await Derby.withAgent(t, await preset("lenet", 640), [LANE], { prepare: withCores(2) });
+  await stepTo(derby, LANE, 0, 2);
+  await eventually(async () => assert.ok((await checkpointKeys(derby)).length > 0));
+  await derby.reload();
+  await derby.press("Resume");
+  await derby.reaches(LANE, "finished");
+  await derby.race([LANE]);
+  const [resumed, whole] = (await derby.runs()).map(lossesOf);
+  assert.deepEqual([whole.length, resumed], [10, whole.slice(2)]);
 });
 
 for (const [build, prepare, wanted] of [["relaxed SIMD", undefined, /^cpu-relaxed-/], ["SIMD128", withoutRelaxedSimd, /^cpu-[\da-f]+\./]]) {
