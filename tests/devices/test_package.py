@@ -199,9 +199,10 @@ def test_the_size_of_chunks_changes_no_result(host):
         ) == whole
 
 
-@pytest.mark.parametrize("kind", ["cuda", "hpu", "ve"])
-def test_a_stand_in_goes_on_from_its_own_state(host, kind):
-    with child({"cuda": host.with_nvidia, "hpu": host.with_gaudi, "ve": host.with_aurora}[kind]()) as python:
+@pytest.mark.parametrize("kind", ["cuda", "hpu", "ve", "cpu"])
+def test_a_device_goes_on_from_its_own_state(host, kind):
+    equip = {"cuda": host.with_nvidia, "hpu": host.with_gaudi, "ve": host.with_aurora, "cpu": host.set}[kind]
+    with child(equip()) as python:
         python.warm_up(kind)
         python.train(steps(0, 4))
         state = python.ask("state", optimizer=True)["payload"]
