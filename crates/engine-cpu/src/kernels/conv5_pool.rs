@@ -124,9 +124,13 @@ impl Conv5Pool {
                 let mut sums = [[[splat(simd, 0.0); POINTS]; 2]; 2];
                 if const { has_32_registers(S::f32s::LEN) } {
                     accumulate::<S, 0, 6>(simd, inputs, filters, &mut sums);
-                } else {
+                } else if const { S::f32s::LEN > 4 } {
                     accumulate::<S, 0, 3>(simd, inputs, filters, &mut sums);
                     accumulate::<S, 3, 6>(simd, inputs, filters, &mut sums);
+                } else {
+                    accumulate::<S, 0, 2>(simd, inputs, filters, &mut sums);
+                    accumulate::<S, 2, 4>(simd, inputs, filters, &mut sums);
+                    accumulate::<S, 4, 6>(simd, inputs, filters, &mut sums);
                 }
                 for index in 0..2 {
                     let [a, b] = winograd::two_outputs(simd, sums[index][0]);

@@ -27,6 +27,9 @@ const TRANSFORMED_COPIES: u64 = 6;
 const WIDE_CHANNELS: usize = 64;
 const MANY_VALUES: u64 = 1 << 21;
 
+/// The CPU engine computes most batch norms' outputs again for the backward pass, and holds about one in so many.
+const CPU_NORMS_TO_ONE_KEPT: u64 = 3;
+
 /// The memory that a run takes at any batch size.
 #[derive(Clone, Copy)]
 pub(super) struct Need {
@@ -46,7 +49,8 @@ impl Need {
             _ if !holds_whole_batch(engine, spec) => 0,
             // Burn keeps each operation's output, and a copy of what it pads.
             BrowserEngine::Burn => spec.activation_bytes(),
-            BrowserEngine::Cpu | BrowserEngine::Gpu => FLOAT_BYTES * kept_values(spec),
+            BrowserEngine::Cpu => FLOAT_BYTES * kept_values(spec, CPU_NORMS_TO_ONE_KEPT),
+            BrowserEngine::Gpu => FLOAT_BYTES * kept_values(spec, 1),
         };
         Self { fixed, per_sample }
     }
@@ -66,7 +70,7 @@ fn holds_whole_batch(engine: BrowserEngine, spec: &Spec) -> bool {
                     || has(|layer| {
                         matches!(layer.kind, LayerKind::Conv2d { .. }) && layer.input.channels >= WIDE_CHANNELS
                     })
-                    || kept_values(spec) > MANY_VALUES
+                    || kept_values(spec, 1) > MANY_VALUES
             }
             BrowserEngine::Gpu => false,
             BrowserEngine::Burn => true,
@@ -76,10 +80,11 @@ fn holds_whole_batch(engine: BrowserEngine, spec: &Spec) -> bool {
 /// Counts one sample's input, and the outputs that do not take their input's place.
 ///
 /// Gradients mostly take the place of outputs that are done with, but the largest layer needs both of its own at once.
-fn kept_values(spec: &Spec) -> u64 {
-    use LayerKind::{Flatten, Relu, Residual, Sigmoid, Tanh};
+fn kept_values(spec: &Spec, norms_to_one_kept: u64) -> u64 {
+    use LayerKind::{BatchNorm, Flatten, Relu, Residual, Sigmoid, Tanh};
     let kept = spec.net().iter().filter(|layer| !matches!(layer.kind, Flatten | Relu | Residual | Sigmoid | Tanh));
-    let outputs: u64 = kept.map(|layer| layer.output.size() as u64).sum();
+    let share = |layer: &Layer| if layer.kind == BatchNorm { norms_to_one_kept } else { 1 };
+    let outputs: u64 = kept.map(|layer| layer.output.size() as u64 / share(layer)).sum();
     spec.input_shape().size() as u64 + outputs.max(3 * largest_output(spec))
 }
 

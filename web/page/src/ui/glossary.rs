@@ -47,7 +47,7 @@ const TERMS: &[(&[&str], &str)] = &[
     ),
     (
         &["precision"],
-        "How many digits the arithmetic keeps. With tf32 or bf16 it keeps fewer than with the usual float32, which makes some cards several times as fast.",
+        "How many digits the arithmetic keeps. Fewer, as with tf32 or bf16, make some cards much faster than the usual float32 does.",
     ),
     (&["gradient"], "For each of the net's numbers, which way and how strongly it would change the loss."),
     (&["optimizer"], "The rule that decides how to change the net's numbers at each step, such as SGD or Adam."),
