@@ -49,8 +49,12 @@ fn conformance_cases() -> Result<String, Box<dyn Error>> {
     for entry in fs::read_dir(folder.join("specs"))? {
         let file = entry?.file_name();
         if let Some(name) = file.to_str().and_then(|file| file.strip_suffix(".json")) {
-            let [spec, expected] = ["specs", "expected"].map(|part| folder.join(part).join(&file));
-            rows.push(format!("({name:?}, include_str!({spec:?}), include_str!({expected:?})),"));
+            // An absolute path would outlive a move of the checkout.
+            let [spec, expected] = ["specs", "expected"].map(|part| {
+                let path = format!("/../tests/conformance/{part}/{name}.json");
+                format!("include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), {path:?}))")
+            });
+            rows.push(format!("({name:?}, {spec}, {expected}),"));
         }
     }
     rows.sort();

@@ -9,7 +9,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for entry in fs::read_dir(PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("python/derby_torch"))? {
         let path = entry?.path();
         if let Some(module) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".py")) {
-            table.push(format!("({module:?}, include_str!({path:?})),"));
+            // An absolute path would outlive a move of the checkout.
+            let path = format!("/python/derby_torch/{module}.py");
+            table.push(format!("({module:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), {path:?}))),"));
         }
     }
     table.sort();

@@ -41,7 +41,7 @@ pub(crate) fn view(state: &State, send: &Callback<Action>, pick: &Callback<(Even
             </main>
             <footer>
                 { "MNIST is by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, under CC BY-SA 3.0. " }
-                { "The WebGPU lanes have been tested on a software GPU only, and the CPU engine not on AVX-512 or Arm." }
+                { "The WebGPU lanes have been tested on a software GPU only, and the CPU engine not on AVX-512 or a real Arm processor." }
             </footer>
         </>
     }
