@@ -11,6 +11,7 @@ mod engine;
 mod group;
 mod kernels;
 mod method;
+mod placement;
 mod predictor;
 mod replicas;
 #[cfg(test)]

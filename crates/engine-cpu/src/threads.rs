@@ -16,6 +16,8 @@ use std::time::Duration;
 use derby_training::EngineError;
 use web_time::Instant;
 
+use crate::placement;
+
 /// A thread spins for about as long as waking it would take, and then sleeps, so that another run can have its core.
 const LONGEST_SPIN: Duration = Duration::from_micros(100);
 
@@ -41,6 +43,7 @@ pub(crate) struct Threads {
 struct Slot {
     state: AtomicU8,
     phase: AtomicPtr<Phase<'static>>,
+    leaders_core: AtomicUsize,
 }
 
 struct Phase<'a> {
@@ -93,7 +96,9 @@ impl Threads {
             later.take_while(|&task| task < tasks).for_each(|task| work(task, thread));
         };
         let phase = Phase { work: &work, leader: thread::current(), has_panicked: AtomicBool::new(false) };
+        let core = placement::core().unwrap_or(usize::MAX);
         for (slot, _) in helpers {
+            slot.leaders_core.store(core, Relaxed);
             slot.phase.store(std::ptr::from_ref(&phase).cast_mut().cast(), Relaxed);
             slot.state.store(POSTED, Release);
         }
@@ -162,8 +167,10 @@ impl Slot {
     /// The whole life of a helper.
     fn serve(&self, thread: usize) {
         loop {
-            while !spin_until(|| self.state.load(Relaxed) != IDLE) {
+            self.leave_leaders_core();
+            if !spin_until(|| self.state.load(Relaxed) != IDLE) {
                 thread::park();
+                continue;
             }
             match self.state.compare_exchange(POSTED, TAKEN, Acquire, Relaxed) {
                 Ok(_) => {}
@@ -178,6 +185,12 @@ impl Slot {
                 self.state.store(IDLE, Release);
                 leader.unpark();
             }
+        }
+    }
+
+    fn leave_leaders_core(&self) {
+        if let Some(core) = placement::core().filter(|&core| core == self.leaders_core.load(Relaxed)) {
+            placement::leave(core);
         }
     }
 
