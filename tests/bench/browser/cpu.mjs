@@ -5,7 +5,7 @@ import { median, medians, number, peak, printTable, spread, verdict } from "./ta
 
 const LANE = "browser/cpu";
 /** Each takes one worker a few seconds. */
-const IMAGES = { lenet: 60_000, "cifar-sprint": 1280 };
+const IMAGES = { lenet: 60_000, "cifar-sprint": 3840 };
 const WORKERS_TARGET = 1.8;
 const PYTORCH_IMAGES = 19_200;
 const PYTORCH_TARGET = 1.2;

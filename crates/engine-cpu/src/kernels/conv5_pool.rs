@@ -20,9 +20,20 @@ const FILTER: usize = 5 * POINTS;
 /// Floats of one window's transformed inputs, which must stay in the first-level cache.
 const MOST_WINDOW_FLOATS: usize = 6 * 1024;
 
+/// Output channels whose sums are under way together.
+const AT_ONCE: usize = if cfg!(target_arch = "wasm32") { 4 } else { 2 };
+
+/// For each of those, its filter for each input channel.
+type Filters<'a> = [&'a [[f32; FILTER]]; AT_ONCE];
+
+/// For each of those, as `[row of the window][point]`.
+type Sums<S> = [[[<S as Simd>::f32s; POINTS]; 2]; AT_ONCE];
+
 pub(crate) struct Conv5Pool {
     input: Shape,
     pooled: Shape,
+    /// For each row of each input channel's filter, the number of its line among a window's transformed inputs.
+    lines: Vec<usize>,
 }
 
 /// What one worker needs for one such layer.
@@ -37,7 +48,12 @@ impl Conv5Pool {
     /// `input` is padded already.
     pub(crate) fn new(input: Shape, conv: Window, pool: Window, pooled: Shape, lanes: usize) -> Option<Self> {
         let applies = [conv.size, conv.stride, pool.size, pool.stride] == [5, 1, 2, 2];
-        (applies && input.channels * 6 * POINTS * lanes <= MOST_WINDOW_FLOATS).then_some(Self { input, pooled })
+        let lines = (0..5 * input.channels).map(|step| step % 5 * input.channels + step / 5);
+        (applies && input.channels * 6 * POINTS * lanes <= MOST_WINDOW_FLOATS).then(|| Self {
+            input,
+            pooled,
+            lines: lines.collect(),
+        })
     }
 
     pub(crate) fn scratch(&self, lanes: usize) -> Result<Scratch, EngineError> {
@@ -103,7 +119,7 @@ impl Conv5Pool {
         }
     }
 
-    /// Takes one column of windows, for two output channels at a time. A last odd channel is done twice.
+    /// Takes one column of windows, for a few output channels at a time. Past the last channel, that one is done again.
     #[inline(always)]
     fn pool_column<S: Simd>(
         &self,
@@ -118,21 +134,19 @@ impl Conv5Pool {
         let (weights, line) = (scratch.weights.as_chunks::<FILTER>().0, POINTS * lanes);
         for row in 0..pooled.rows {
             let inputs = &scratch.column[2 * row * channels * line..][..6 * channels * line];
-            for first in (0..pooled.channels).step_by(2) {
-                let outputs = [first, (first + 1).min(pooled.channels - 1)];
+            for first in (0..pooled.channels).step_by(AT_ONCE) {
+                let outputs: [_; AT_ONCE] = std::array::from_fn(|index| (first + index).min(pooled.channels - 1));
                 let filters = outputs.map(|output| &weights[output * channels..][..channels]);
-                let mut sums = [[[splat(simd, 0.0); POINTS]; 2]; 2];
-                if const { has_32_registers(S::f32s::LEN) } {
+                let mut sums = [[[splat(simd, 0.0); POINTS]; 2]; AT_ONCE];
+                if cfg!(target_arch = "wasm32") {
+                    self.accumulate_by_steps(simd, inputs, filters, &mut sums);
+                } else if const { has_32_registers(S::f32s::LEN) } {
                     accumulate::<S, 0, 6>(simd, inputs, filters, &mut sums);
-                } else if const { S::f32s::LEN > 4 } {
+                } else {
                     accumulate::<S, 0, 3>(simd, inputs, filters, &mut sums);
                     accumulate::<S, 3, 6>(simd, inputs, filters, &mut sums);
-                } else {
-                    accumulate::<S, 0, 2>(simd, inputs, filters, &mut sums);
-                    accumulate::<S, 2, 4>(simd, inputs, filters, &mut sums);
-                    accumulate::<S, 4, 6>(simd, inputs, filters, &mut sums);
                 }
-                for index in 0..2 {
+                for index in 0..AT_ONCE {
                     let [a, b] = winograd::two_outputs(simd, sums[index][0]);
                     let [c, d] = winograd::two_outputs(simd, sums[index][1]);
                     let (best, winner) = first_largest(
@@ -148,21 +162,47 @@ impl Conv5Pool {
             }
         }
     }
+
+    /// Does what [`accumulate`] does, for one point at a time. V8 keeps all that a loop's body loads in registers at once, so
+    /// the body must be short.
+    #[inline(always)]
+    fn accumulate_by_steps<S: Simd>(&self, simd: S, inputs: &[f32], filters: Filters, sums: &mut Sums<S>) {
+        let pitch = self.input.channels * POINTS * S::f32s::LEN;
+        assert!(inputs.len() == 6 * pitch && filters.iter().all(|own| 5 * own.len() == self.lines.len()));
+        for point in 0..POINTS {
+            let mut block = [[splat(simd, 0.0); 2]; AT_ONCE];
+            for (step, &line) in self.lines.iter().enumerate() {
+                // SAFETY: a line lies within the first five of the six rows, and a filter has a point for each step.
+                unsafe {
+                    let upper = inputs.as_ptr().add((line * POINTS + point) * S::f32s::LEN);
+                    let [upper, lower] = [load_unchecked(simd, upper), load_unchecked(simd, upper.add(pitch))];
+                    for (block, filters) in block.iter_mut().zip(filters) {
+                        let weight = splat(simd, *filters.as_flattened().get_unchecked(step * POINTS + point));
+                        *block = [weight.mul_add(upper, block[0]), weight.mul_add(lower, block[1])];
+                    }
+                }
+            }
+            for (sums, block) in sums.iter_mut().zip(block) {
+                [sums[0][point], sums[1][point]] = block;
+            }
+        }
+    }
 }
 
-/// Adds all terms of the points from `FIRST` to `END` to `sums[output channel][row of the window][point]`.
+/// Adds all terms of the points from `FIRST` to `END` to `sums`.
 /// Each of the six rows of `inputs` serves both rows of the window.
 #[inline(always)]
 fn accumulate<S: Simd, const FIRST: usize, const END: usize>(
     simd: S,
     inputs: &[f32],
-    [first, second]: [&[[f32; FILTER]]; 2],
-    sums: &mut [[[S::f32s; POINTS]; 2]; 2],
+    filters: Filters,
+    sums: &mut Sums<S>,
 ) {
     let line = POINTS * S::f32s::LEN;
-    let pitch = first.len() * line;
-    assert!(inputs.len() == 6 * pitch);
-    for (channel, (first, second)) in first.iter().zip(second).enumerate() {
+    let channels = filters[0].len();
+    let pitch = channels * line;
+    assert!(inputs.len() == 6 * pitch && filters.iter().all(|own| own.len() == channels));
+    for channel in 0..channels {
         // Written out, since the sums stay in registers only if every index is a constant.
         macro_rules! for_points {
             ($($point:literal)*) => {$(
@@ -173,8 +213,8 @@ fn accumulate<S: Simd, const FIRST: usize, const END: usize>(
                     for row in 0..5 {
                         // SAFETY: likewise.
                         let lower = unsafe { load_unchecked(simd, start.add((row + 1) * pitch)) };
-                        for (sums, filter) in sums.iter_mut().zip([first, second]) {
-                            let weight = splat(simd, filter[row * POINTS + $point]);
+                        for (sums, filters) in sums.iter_mut().zip(filters) {
+                            let weight = splat(simd, filters[channel][row * POINTS + $point]);
                             sums[0][$point] = weight.mul_add(upper, sums[0][$point]);
                             sums[1][$point] = weight.mul_add(lower, sums[1][$point]);
                         }
