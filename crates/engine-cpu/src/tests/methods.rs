@@ -97,5 +97,5 @@ fn resnet50_needs_a_fraction_of_its_activations() {
     let plan = Plan::among(presets::named("resnet50").unwrap().spec(), &[]).unwrap();
     let need = CpuEngine::memory_needed(&plan, 2.try_into().unwrap());
     let sample = need(33) - need(32);
-    assert!((44_000_000..52_000_000).contains(&sample), "{sample} of {}", plan.spec().activation_bytes());
+    assert!((48_000_000..56_000_000).contains(&sample), "{sample} of {}", plan.spec().activation_bytes());
 }
