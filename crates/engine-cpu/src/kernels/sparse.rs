@@ -14,8 +14,8 @@ use super::entries::Entries;
 use super::{apart, lanes, load, load_unchecked, splat, store, store_unchecked, sum, tally, transpose};
 use crate::buffer::Buffer;
 
-/// Vectors of a patch that stay in registers at once. V8 needs as many registers again for what they are multiplied by.
-const LONGEST_RUN: usize = if cfg!(target_arch = "wasm32") { 5 } else { 10 };
+/// Vectors of a patch that stay in registers at once.
+const LONGEST_RUN: usize = 10;
 
 /// Floats of the planes that one band of pooled rows reaches: they stay in cache from one channel to the next.
 const BAND_FLOATS: usize = 24 * 1024;
