@@ -30,6 +30,7 @@ struct Part {
     name: Option<String>,
     /// The name of the part that it goes on from.
     after: Option<String>,
+    /// What an earlier part has logged from this step on is logged again.
     first_step: usize,
 }
 
@@ -56,7 +57,8 @@ impl TensorBoard {
             EventKind::Restored(restored) => {
                 let part = self.parts.entry(lane.into()).or_default();
                 part.after.clone_from(&restored.after);
-                part.first_step = restored.step;
+                // The checkpoint's own evaluation stays, unless it was taken before that.
+                part.first_step = restored.step + usize::from(restored.evaluated_step == restored.step);
             }
             _ => {}
         }
@@ -82,9 +84,9 @@ impl TensorBoard {
         };
         // TensorBoard reads a folder's files in the order of their names.
         let name = format!("events.out.tfevents.{:.6}.{}", now(), ending(name.as_deref().unwrap_or_default()));
-        // At this event it drops what an earlier part logged after its checkpoint, whose own evaluation stays.
+        // At this event it drops what an earlier part logged after its checkpoint.
         let session_log = Some(SessionLog { status: SESSION_START });
-        let start = Event { wall_time: now(), step: first_step as i64 + 1, session_log, ..Event::default() };
+        let start = Event { wall_time: now(), step: first_step as i64, session_log, ..Event::default() };
         append(File::create_new(folder.join(name))?, &[version, start])
     }
 
