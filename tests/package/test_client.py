@@ -82,10 +82,11 @@ def test_a_queued_run_outlasts_the_agents_restart_and_patience_has_an_end(derby,
         impatient.devices()
     restart = threading.Timer(0.3, server.start, [urlsplit(server.link).port])
     restart.start()
+    ahead.stop()
     assert list(events)[-1]["type"] == "finished"
     restart.join()
-    with pytest.raises(derby.RunError):
-        ahead.follow(progress=False)
+    kinds = [event["type"] for event in ahead.events()]
+    assert (kinds.count("started"), kinds[-1]) == (1, "cancelled")
 
 
 def test_stop_keeps_the_weights_and_cancel_does_not(derby, serve):
