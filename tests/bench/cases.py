@@ -5,8 +5,8 @@ from typing import NamedTuple
 import workloads
 from workloads import Json
 
-# The images that take PyTorch a second or two, and the ratio to reach.
-PRESETS = {"lenet": (19_200, 9), "wide-batch-cnn": (12_000, 1), "gaudi-mlp": (60_000, 1), "pytorch-cnn": (1_280, 1)}
+# The images that take PyTorch a few seconds, and the ratio to reach.
+PRESETS = {"lenet": (60_000, 9), "wide-batch-cnn": (12_000, 1), "gaudi-mlp": (60_000, 1), "pytorch-cnn": (1_280, 1)}
 VARIED_TARGET = 1
 # The steps, and the ratio to reach.
 LARGE = {

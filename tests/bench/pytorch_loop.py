@@ -191,9 +191,11 @@ def run_rank(rank: int, args: argparse.Namespace, store: str) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
     dist.init_process_group("gloo", store, world_size=args.ranks, rank=rank)
     result = epoch(args)
-    dist.destroy_process_group()
     if rank == 0:
-        print(json.dumps(result))
+        print(json.dumps(result), flush=True)
+    dist.barrier()
+    # Gloo's threads sometimes abort the process while the interpreter shuts down.
+    os._exit(0)
 
 
 def main() -> None:

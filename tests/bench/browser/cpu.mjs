@@ -4,8 +4,8 @@ import { inTurn, python, speedOf, trainInLane } from "./runs.mjs";
 import { median, medians, number, peak, printTable, spread, verdict } from "./tables.mjs";
 
 const LANE = "browser/cpu";
-/** Each takes one worker a few seconds. */
-const IMAGES = { lenet: 60_000, "cifar-sprint": 3840 };
+/** The images and changes with which one worker takes about 8 s. */
+const RUNS = { lenet: [60_000, { epochs: 3 }], "cifar-sprint": [6400] };
 const WORKERS_TARGET = 1.8;
 const PYTORCH_IMAGES = 19_200;
 const PYTORCH_TARGET = 1.2;
@@ -19,8 +19,8 @@ const memoryOf = (runs) => peak(runs.map(({ peakBytes }) => peakBytes.renderer))
 
 export async function cpuTable({ agent, rounds }) {
   const rows = [];
-  for (const [name, images] of Object.entries(IMAGES)) {
-    const spec = await preset(name, images);
+  for (const [name, size] of Object.entries(RUNS)) {
+    const spec = await preset(name, ...size);
     const lane = (options) => () => trainInLane(agent, spec, LANE, options);
     const results = await inTurn({ baseline: lane(BASELINE), relaxed: lane(ONE_WORKER), automatic: lane() }, rounds);
     for (const runs of Object.values(results)) {
