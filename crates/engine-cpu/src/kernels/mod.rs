@@ -75,8 +75,11 @@ pub(crate) fn store<S: Simd>(_: S, values: &mut [f32], at: usize, vector: S::f32
 #[inline(always)]
 #[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
 pub(crate) unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f32s {
-    // SAFETY: the caller's promise.
-    S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(from, S::f32s::LEN) })
+    // SAFETY: the caller's promise. Without the hint, a pointer from `wrapping_add` is tested for null at each load.
+    unsafe {
+        std::hint::assert_unchecked(!from.is_null());
+        S::f32s::from_slice(simd, std::slice::from_raw_parts(from, S::f32s::LEN))
+    }
 }
 
 /// # Safety
@@ -86,7 +89,10 @@ pub(crate) unsafe fn load_unchecked<S: Simd>(simd: S, from: *const f32) -> S::f3
 #[expect(unsafe_code, reason = "for loops whose bounds are checked once")]
 pub(crate) unsafe fn store_unchecked<S: Simd>(_: S, to: *mut f32, vector: S::f32s) {
     // SAFETY: the caller's promise.
-    vector.store_slice(unsafe { std::slice::from_raw_parts_mut(to, S::f32s::LEN) });
+    unsafe {
+        std::hint::assert_unchecked(!to.is_null());
+        vector.store_slice(std::slice::from_raw_parts_mut(to, S::f32s::LEN));
+    }
 }
 
 /// Reads as many vectors as one has lanes, and writes their columns.

@@ -40,7 +40,9 @@ pub(crate) struct Sparse {
     /// For each float of a plane, its place in a tile.
     places: Vec<u32>,
     runs: Vec<Run>,
-    /// For each lane of each vector of the runs, its weight's place in a row of parameters.
+    /// Floats in all the vectors of the runs.
+    patch: usize,
+    /// For each weight in a row of parameters, its place among those.
     weights: Vec<u32>,
     fan_in: usize,
     /// For each pooled position and lane, the corner of its window's first patch.
@@ -55,7 +57,7 @@ pub(crate) struct Sparse {
 pub(crate) struct Scratch {
     x: Buffer,
     dx: Buffer,
-    /// Both in the order of the runs.
+    /// Both in the order of the runs. A lane that only pads a vector keeps a weight of zero.
     weights: Buffer,
     sums: Buffer,
     /// Each has the corner of its winner's patch in the planes.
@@ -103,11 +105,13 @@ impl Sparse {
             (0..across).flat_map(of_column).collect()
         };
         let vectors = runs.iter().flat_map(|run| (0..run.count).map(move |vector| run.first + vector * run.stride));
-        let weights = vectors
+        let taps = vectors
             .flat_map(|start| (start % row..start % row + lanes).map(move |at| (start / row, at / depth, at % depth)));
-        let weights = weights.map(|(y, x, channel)| {
-            if x < kernel && channel < channels { ((channel * kernel + y) * kernel + x) as u32 } else { PADDING }
-        });
+        let mut weights = vec![0; channels * kernel * kernel];
+        for (place, (y, x, channel)) in (0..).zip(taps).filter(|&(_, (_, x, channel))| x < kernel && channel < channels)
+        {
+            weights[(channel * kernel + y) * kernel + x] = place;
+        }
         let places = (0..plane).map(|at| match (at / depth, at % depth) {
             (pixel, channel) if pixel < input.area() && channel < channels => {
                 ((channel * input.area() + pixel) * lanes) as u32
@@ -125,7 +129,8 @@ impl Sparse {
             needs_input_gradient,
             plane,
             places: places.collect(),
-            weights: weights.collect(),
+            patch: kernel * across * lanes,
+            weights,
             runs,
             fan_in: channels * kernel * kernel,
             corners: corners.collect(),
@@ -135,7 +140,7 @@ impl Sparse {
     }
 
     pub(crate) fn scratch(&self, lanes: usize) -> Result<Scratch, EngineError> {
-        let (planes, rows) = ((self.plane * lanes) as u64, self.weights.len() as u64 * self.pooled.channels as u64);
+        let (planes, rows) = ((self.plane * lanes) as u64, self.patch as u64 * self.pooled.channels as u64);
         let if_needed = |floats: u64| Buffer::new(if self.needs_input_gradient { floats } else { 0 });
         let entries = Entries::new(self.band * lanes);
         Ok(Scratch {
@@ -150,24 +155,19 @@ impl Sparse {
     /// Before a step's first tile.
     pub(crate) fn begin(&self, parameters: &[f32], scratch: &mut Scratch) {
         scratch.sums.fill(0.0);
-        for (packed, row) in
-            scratch.weights.chunks_exact_mut(self.weights.len()).zip(parameters.chunks_exact(self.fan_in + 1))
+        for (packed, row) in scratch.weights.chunks_exact_mut(self.patch).zip(parameters.chunks_exact(self.fan_in + 1))
         {
-            for (to, &place) in packed.iter_mut().zip(&self.weights) {
-                *to = row.get(place as usize).copied().unwrap_or_default();
+            for (&weight, &place) in row.iter().zip(&self.weights) {
+                packed[place as usize] = weight;
             }
         }
     }
 
     /// After its last: adds the weights' sums to `gradient`.
     pub(crate) fn end(&self, scratch: &Scratch, gradient: &mut [f32]) {
-        for (packed, row) in
-            scratch.sums.chunks_exact(self.weights.len()).zip(gradient.chunks_exact_mut(self.fan_in + 1))
-        {
-            for (sum, &place) in packed.iter().zip(&self.weights) {
-                if let Some(total) = row.get_mut(place as usize) {
-                    *total += sum;
-                }
+        for (packed, row) in scratch.sums.chunks_exact(self.patch).zip(gradient.chunks_exact_mut(self.fan_in + 1)) {
+            for (total, &place) in row.iter_mut().zip(&self.weights) {
+                *total += packed[place as usize];
             }
         }
     }
@@ -261,7 +261,7 @@ impl Sparse {
     #[inline(always)]
     fn visit<S: Simd>(&self, simd: S, o: usize, count: usize, scratch: &mut Scratch) {
         tally::add([count, self.fan_in, 1 + usize::from(self.needs_input_gradient)]);
-        let mut at = o * self.weights.len();
+        let mut at = o * self.patch;
         for &run in &self.runs {
             macro_rules! with_lengths {
                 ($($length:literal)*) => {
