@@ -84,6 +84,7 @@ FAULTS = {
     "empty": (lambda _, path: path.touch(), "not safetensors"),
     "missing": (lambda *_: None, "No such file"),
     "a pointer": (lambda _, path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "Git LFS pointer"),
+    "a checkpoint": (lambda _, path: path.write_bytes(b"DERBY-CHECKPOINT" + bytes(99)), "train --resume"),
     "Keras's": (lambda _, path: path.write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(99)), "HDF5, as Keras saves"),
     "no tensors": (lambda _, path: torch.save({"epoch": 1}, path), "holds no tensors"),
     "another net": (lambda _, path: save_file(reference.build(softmax()).state_dict(), path), "no `0.weight`"),

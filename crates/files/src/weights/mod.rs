@@ -73,6 +73,9 @@ fn open(bytes: &[u8]) -> Result<StateDict<'_>, String> {
         [b'P', b'K', 3, 4, ..] | [0x80, 2..=5, ..] => return torch_save::open(bytes),
         [0x89, b'H', b'D', b'F', ..] => "HDF5, as Keras saves",
         [0x08, _, 0x12, ..] => "an ONNX model",
+        _ if bytes.starts_with(b"DERBY-CHECKPOINT") => {
+            return Err("it is a checkpoint of Digit Derby; give it to `train --resume`".into());
+        }
         [0x1F, 0x8B, ..] => return Err("it is compressed with gzip; unpack it first".into()),
         _ => return safetensors::open(bytes),
     };
