@@ -49,27 +49,33 @@ impl CpuWorkers {
     pub(crate) fn count(self, plan: &Plan, cores: usize) -> usize {
         self.0.map_or_else(|| automatic(plan, cores), |count| count.min(Self::most(cores)).min(plan.batch_size()))
     }
+
+    /// Estimates how many times as fast as one worker they train a plan.
+    pub(super) fn speedup(self, plan: &Plan, cores: usize) -> f64 {
+        step_cost(plan, 1) / step_cost(plan, self.count(plan, cores).min(cores.max(1)))
+    }
 }
 
 fn automatic(plan: &Plan, cores: usize) -> usize {
     // A step waits for its slowest worker, and half of what a browser counts is usually hyperthreads or slow cores.
     // That half is also what keeps the page responsive.
     let usable = (cores / 2).max(cores.min(2)).min(MOST_WORKERS);
+    let copies = MOST_COPIED_BYTES / (BYTES_A_PARAMETER * plan.spec().parameters()).max(1);
+    (2..=usable.min(1 + copies as usize))
+        .fold(1, |best, more| if step_cost(plan, more) < WORTHWHILE * step_cost(plan, best) { more } else { best })
+}
+
+/// Returns a step's time on so many workers, in the FLOPs that one does meanwhile.
+fn step_cost(plan: &Plan, workers: usize) -> f64 {
     let spec = plan.spec();
-    let copies = MOST_COPIED_BYTES / (BYTES_A_PARAMETER * spec.parameters()).max(1);
     let count_of = |kind| spec.net().iter().filter(|layer| layer.kind == kind).count();
     let norm_rounds = 2.0 * count_of(LayerKind::BatchNorm) as f64;
     let granule = if count_of(LayerKind::Residual) > 0 { 1 } else { TILE };
-    let (flops, parameters) = (spec.flops() as f64, spec.parameters() as f64);
-    let step = |workers: usize| {
-        let share = plan.batch_size().div_ceil(workers).next_multiple_of(granule);
-        // Two workers swap their gradients. More each sum a piece, and then hand that round.
-        let gradient_rounds = (workers - 1).min(2) as f64;
-        let round = if workers > 1 { ROUND + MESSAGE * (workers - 1) as f64 } else { 0.0 };
-        3.0 * flops * share as f64
-            + (norm_rounds + gradient_rounds) * round
-            + parameters * (UPDATE + gradient_rounds * EXCHANGE)
-    };
-    (2..=usable.min(1 + copies as usize))
-        .fold(1, |best, more| if step(more) < WORTHWHILE * step(best) { more } else { best })
+    let share = plan.batch_size().div_ceil(workers).next_multiple_of(granule);
+    // Two workers swap their gradients. More each sum a piece, and then hand that round.
+    let gradient_rounds = (workers - 1).min(2) as f64;
+    let round = if workers > 1 { ROUND + MESSAGE * (workers - 1) as f64 } else { 0.0 };
+    3.0 * spec.flops() as f64 * share as f64
+        + (norm_rounds + gradient_rounds) * round
+        + spec.parameters() as f64 * (UPDATE + gradient_rounds * EXCHANGE)
 }

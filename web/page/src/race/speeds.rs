@@ -59,12 +59,14 @@ impl Speeds {
     }
 
     /// Scales the lane's speed on the net that is nearest in size, since a device's efficiency grows with its work.
-    pub(super) fn estimate(&self, lane: &str, placement: &Placement, plan: &Plan) -> Option<Duration> {
+    /// `speedup` is what `browser/cpu` gains by its further workers, which only a guess needs.
+    pub(super) fn estimate(&self, lane: &str, placement: &Placement, plan: &Plan, speedup: f64) -> Option<Duration> {
         let work = work(plan);
         let distance = |speed: &Speed| (speed.work / work).max(work / speed.work);
         let own = self.0.iter().filter(|speed| speed.lane == lane && speed.device == placement.device.name);
         let measured = own.min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        let work_per_second = measured.map(|speed| speed.work * speed.images_per_second).or(usual_speed(placement))?;
+        let work_per_second =
+            measured.map(|speed| speed.work * speed.images_per_second).or(usual_speed(placement, speedup))?;
         let trained = (plan.spec().epochs() as f64) * plan.data().train as f64;
         let tested = (plan.most_evaluations() as f64) * plan.data().test as f64;
         let image_seconds = work / work_per_second;
@@ -84,9 +86,9 @@ fn work(plan: &Plan) -> f64 {
 }
 
 /// Returns the [`work`] in a second that follows from `lenet`'s speeds in `docs/performance.md`. No real GPU has been measured.
-fn usual_speed(placement: &Placement) -> Option<f64> {
+fn usual_speed(placement: &Placement, speedup: f64) -> Option<f64> {
     match (&placement.place, placement.device.software) {
-        (Place::Browser(BrowserEngine::Cpu), _) => Some(2e10),
+        (Place::Browser(BrowserEngine::Cpu), _) => Some(2e10 * speedup),
         (Place::Browser(BrowserEngine::Gpu), true) => Some(5e8),
         (Place::Browser(BrowserEngine::Burn), true) => Some(1.3e8),
         _ => None,

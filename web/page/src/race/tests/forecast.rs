@@ -9,9 +9,9 @@ use serde_json::json;
 use crate::app::Action;
 use crate::app::tests::Page;
 use crate::build::BuildAction;
-use crate::race::RaceAction;
 use crate::race::memory::Need;
 use crate::race::view::forecast;
+use crate::race::{CpuWorkers, RaceAction};
 use crate::shell::{BrowserEngine, Snapshot};
 
 fn choose(page: &mut Page, preset: &str) {
@@ -53,6 +53,20 @@ fn a_guess_gives_way_to_the_speed_of_a_stopped_race_which_outlasts_a_reload() {
     assert_eq!(estimate(&page).unwrap(), measured);
     page.set("/epochs", 3);
     assert!(estimate(&page).unwrap().contains("about 60 min"));
+}
+
+#[test]
+fn a_guess_counts_the_workers_that_have_a_core() {
+    let guess = |workers, cores| {
+        let mut page = Page::open("#lanes=browser/cpu", true, true);
+        page.state.agents.browser.cores = cores;
+        page.act(Action::Race(RaceAction::ChooseWorkers(CpuWorkers(Some(workers)))));
+        choose(&mut page, "resnet18");
+        let text = estimate(&page).unwrap();
+        text.split_once(" s a step").unwrap().0.rsplit(' ').next().unwrap().parse::<f64>().unwrap()
+    };
+    assert!((1.6..2.1).contains(&(guess(1, 8) / guess(2, 8))));
+    assert_eq!(guess(2, 1), guess(1, 1));
 }
 
 #[test]

@@ -77,9 +77,10 @@ fn shortfall(races: Overview, placement: &Placement, plan: &Plan) -> Option<Shor
 
 /// Estimates the time on each ticked lane that the plan fits, if any is long.
 pub(crate) fn durations(races: Overview, plan: &Plan) -> Option<String> {
+    let speedup = races.race.cpu_workers.speedup(plan, races.agents.browser.cores);
     let estimates: Vec<_> = placed_lanes(races)
         .filter(|(_, placement)| shortfall(races, placement, plan).is_none())
-        .map(|(lane, placement)| (races.race.speeds.estimate(&lane, &placement, plan), lane))
+        .map(|(lane, placement)| (races.race.speeds.estimate(&lane, &placement, plan, speedup), lane))
         .collect();
     let in_words = |(estimate, lane): &(Option<Duration>, String)| {
         let Some(estimate) = estimate else { return format!("unknown on {lane} until it has ended a race here") };
