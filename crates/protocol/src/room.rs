@@ -247,7 +247,12 @@ pub struct Standing {
     pub train_seconds: f64,
     pub eval_seconds: f64,
     pub accuracy: Option<f64>,
+    /// Its times do not count, because its device slept or it has `moved`.
     pub slept: bool,
+    /// It has gone on on another device.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub moved: bool,
 }
 
 impl Standing {
@@ -278,8 +283,10 @@ impl Standing {
                 self.eval_seconds = evaluated.eval_seconds;
             }
             EventKind::Slept(_) => self.slept = true,
-            // A room has one mark for all times that do not count.
-            EventKind::Restored(restored) => self.slept |= restored.slept || restored.moved.is_some(),
+            EventKind::Restored(restored) => {
+                self.moved |= restored.moved.is_some();
+                self.slept |= restored.slept || self.moved;
+            }
             _ => {}
         }
         if let Some(closing) = event.closing_type() {
@@ -290,6 +297,12 @@ impl Standing {
     /// Tells whether the lane's run has had its closing event.
     pub fn has_ended(&self) -> bool {
         !matches!(&*self.state, "waiting" | "running" | "away")
+    }
+
+    /// Says in a word why its times do not count, if they do not.
+    #[doc(hidden)]
+    pub fn caveat(&self) -> Option<&'static str> {
+        self.slept.then_some(if self.moved { "moved" } else { "slept" })
     }
 
     /// Returns the race clock, which is training plus evaluation.

@@ -1,6 +1,7 @@
 use derby_protocol::event::Progress;
 use derby_protocol::wire::Reply;
 use derby_protocol::{Event, EventKind, Record};
+use serde_json::json;
 
 fn sample() -> impl Iterator<Item = Event> {
     include_str!("../../../tests/formats/events-v1.jsonl").lines().map(|line| serde_json::from_str(line).unwrap())
@@ -49,4 +50,16 @@ fn lanes_agree_by_their_first_five_losses() {
     assert_eq!(agree(&[2.0, 0.5, 0.5, 0.5, 0.521]), Some(false));
     assert_eq!(agree(&[2.0, 0.5]), None);
     assert_eq!(agree(&[]), None);
+}
+
+#[test]
+fn a_room_tells_a_lane_that_moved_from_one_that_slept() {
+    let caveat = |event| {
+        let mut lane = derby_protocol::room::Standing::new("cpu");
+        lane.apply(&serde_json::from_value(event).unwrap());
+        (lane.slept, lane.caveat())
+    };
+    assert_eq!(caveat(json!({"type": "restored"})), (false, None));
+    assert_eq!(caveat(json!({"type": "restored", "slept": true})), (true, Some("slept")));
+    assert_eq!(caveat(json!({"type": "restored", "moved": "It moved."})), (true, Some("moved")));
 }

@@ -54,7 +54,7 @@ impl Room {
                 seconds: Some(lane.seconds()),
                 images_per_second: lane.images_per_second(),
                 timed_by: timed_by(lane.member.is_some()),
-                state: if lane.slept { "slept".into() } else { lane.state },
+                state: lane.caveat().map_or(lane.state, String::from),
                 ..Row::default()
             })
         });

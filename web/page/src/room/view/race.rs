@@ -32,10 +32,10 @@ pub(super) fn view(race: &RoomRace, order: &Callback<Order>) -> Html {
 
 fn runner(lane: &Standing, total_steps: usize) -> Html {
     let mark = if lane.member.is_some() { "*" } else { "" };
-    let result = match RunState::from_name(&lane.state) {
-        _ if lane.slept => "slept".into(),
-        Some(RunState::Finished | RunState::Running) => format!("{}{mark}", format::seconds(lane.seconds())),
-        Some(RunState::Cancelled) => "stopped".into(),
+    let result = match (lane.caveat(), RunState::from_name(&lane.state)) {
+        (Some(caveat), _) => caveat.into(),
+        (_, Some(RunState::Finished | RunState::Running)) => format!("{}{mark}", format::seconds(lane.seconds())),
+        (_, Some(RunState::Cancelled)) => "stopped".into(),
         _ => lane.state.clone(),
     };
     let speed = lane.images_per_second().map(|speed| format!("{} images/s", format::count(speed as u64)));
