@@ -28,6 +28,8 @@ struct Keeper {
     checkpoints: Vec<(Vec<u8>, usize)>,
     /// The step at which the learning rate is changed.
     amends_at: Option<usize>,
+    /// Whether it pauses before each step.
+    pauses: bool,
 }
 
 impl Keeper {
@@ -55,6 +57,10 @@ impl Host for Keeper {
     }
 
     async fn order(&mut self) -> Order {
+        if self.pauses { Order::Pause } else { Order::Step }
+    }
+
+    async fn next_order(&mut self) -> Order {
         Order::Step
     }
 
@@ -137,6 +143,40 @@ fn whatever_was_reported_is_redone_silently() {
             assert!(got.clock.is_sorted_by(|a, b| a.1 <= b.1) && got.samples == 28);
         }
     }
+}
+
+#[test]
+fn redoing_takes_checkpoints_from_which_the_same_run_goes_on() {
+    let whole = Keeper::default().train(&spec(), "cpu", Resume::default());
+    let seen = &whole.events[..whole.checkpoints[9].1];
+    let watched = || Keeper { events: seen.into(), ..Keeper::default() };
+    let reported = || seen.iter().collect::<Reported>();
+    let redone = watched().train(&spec(), "cpu", Resume { reported: reported(), ..Resume::default() });
+    let is_midway = |bytes: &&Vec<u8>| (1..reported().steps).contains(&Checkpoint::from_bytes(bytes).unwrap().step());
+    let midway = redone.checkpoints.iter().map(|(bytes, _)| bytes).find(is_midway).unwrap();
+    let got = watched().train(&spec(), "cpu", Resume { reported: reported(), ..from(midway) }).record();
+    assert_eq!((&got.losses, test_losses(&got)), (&whole.record().losses, test_losses(&whole.record())));
+    assert!(got.clock.is_sorted_by(|a, b| a.1 <= b.1) && got.samples == 28);
+}
+
+#[test]
+fn no_checkpoint_of_a_paused_run_lacks_its_steps_evaluation() {
+    let stepped = Keeper { pauses: true, ..Keeper::default() }.train(&spec(), "cpu", Resume::default());
+    let steps = stepped.checkpoints.iter().map(|(bytes, _)| Checkpoint::from_bytes(bytes).unwrap().step());
+    assert!(steps.eq(0..=8));
+    let before: Record = stepped.events[..stepped.checkpoints[3].1].iter().cloned().collect();
+    assert_eq!(before.evaluations.len(), 1);
+}
+
+#[test]
+fn a_move_is_not_reported_again_after_an_interruption() {
+    let whole = Keeper::default().train(&spec(), "gpu:0", Resume::default());
+    let middle = &whole.checkpoints[3].0;
+    let there = Keeper::default().train(&spec(), "cpu", from(middle));
+    let seen = &there.events[..there.checkpoints[2].1];
+    let resume = Resume { reported: seen.iter().collect(), ..from(middle) };
+    let again = Keeper { events: seen.into(), ..Keeper::default() }.train(&spec(), "cpu", resume);
+    assert_eq!(again.events.iter().filter(|event| matches!(event.kind, EventKind::Restored(_))).count(), 1);
 }
 
 #[test]

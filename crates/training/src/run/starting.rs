@@ -85,6 +85,8 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
     }
 
     /// Takes again the steps that the watchers have had, with no event, no pause and no clock.
+    ///
+    /// That can outlast a job, so it takes checkpoints too. Their clocks lag, and the next process takes the watchers'.
     async fn catch_up(&mut self, resume: Resume, pace: &mut Pace) -> Result<(), Ended> {
         let goal = resume.reported.steps.min(self.plan.total_steps());
         let new_move = resume.new_move(&self.history.trainer, goal, self.plan.total_steps());
@@ -95,8 +97,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
             let mut steps = epoch.steps().skip(self.steps % self.plan.epoch_steps());
             while steps.len() > 0 && self.steps < goal {
                 if self.host.stopped().await {
+                    self.checkpoint(Occasion::Stop).await?;
                     return Err(cancelled_at(goal));
                 }
+                self.checkpoint_before(None).await?;
                 // Snapshots are handed over after their steps, so the watchers may lack the last few.
                 let due = self.snapshots.due(self.steps, goal - self.steps);
                 let lacking = due.into_iter().find(|&step| step > reported.snapshot_step);
@@ -118,7 +122,7 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
         }
         self.stand_at(goal, reported.evaluated_step.min(goal), reported.clocks);
         self.history.slept |= reported.slept;
-        self.history.moved = new_move.or(reported.moved.clone()).or(self.history.moved.take());
+        self.history.moved = reported.moved.clone().or(new_move).or(self.history.moved.take());
         if self.history.moved != reported.moved {
             self.emit_restored(None);
         }

@@ -53,7 +53,10 @@ impl<E: Engine, H: Host> Run<'_, E, H> {
                 if self.steps == evaluation {
                     // A test sample takes about a third of a training sample's time.
                     let test_steps = self.plan.test_batch_size().div_ceil(3 * self.plan.batch_size());
-                    self.checkpoint_before(self.test_seconds.or(pace.expected_seconds(test_steps))).await?;
+                    // A step in a pause gets its checkpoint after the evaluation, or a move could come between.
+                    if !self.is_paused {
+                        self.checkpoint_before(self.test_seconds.or(pace.expected_seconds(test_steps))).await?;
+                    }
                     self.evaluate().await?;
                 }
             }
