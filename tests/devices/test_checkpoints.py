@@ -57,6 +57,7 @@ def test_a_run_moves_to_other_engines_and_says_so(host):
 
 def test_launched_ranks_write_a_checkpoint_when_all_their_processes_are_signalled(host):
     command, port = ["train", spec(host), "--device", "torch-cpu", "--json", *KEEP], free_port()
+    command += ["--checkpoint-every", "0"]
     with host.start(*command, under=srun(0, port)) as first, host.start(*command, under=srun(1, port)) as second:
         read_until(first, "progress")
         host.signal_all(signal.SIGUSR1, last=first.pid)

@@ -13,7 +13,7 @@ use crate::join::{join, wait_for_devices};
 use crate::recovery::{checkpoint_files, long, of_type};
 use crate::room::WORKSHOP;
 use crate::snapshots::small;
-use crate::{assert_says, losses};
+use crate::{assert_says, losses, signal};
 
 fn submission_from(run: &str, device: &str, spec: Value, checkpoint: &[u8]) -> Value {
     let mut request = submission(run, device, spec);
@@ -119,6 +119,51 @@ fn a_nodes_paused_run_moves_to_the_agent_with_no_upload_and_outlives_a_crash_the
     assert!(after.last().unwrap()["weights"].is_string());
     let joined = [losses(&before), losses(&after)].concat();
     assert!(losses(&agent.replay("cpu", long(), joined.len())).starts_with(&joined));
+}
+
+#[test]
+fn a_run_that_is_submitted_paused_takes_no_step_until_it_is_told_to() {
+    let agent = Agent::start(&[]);
+    let _node = join(&agent.link.reveal(), "node", &[]);
+    wait_for_devices(&agent, &["cpu", "node/cpu"]);
+    let checkpoint = agent.early_checkpoint(small(2));
+    let mut client = agent.connect();
+    for (run, device, done) in [("a", "cpu", 0), ("b", "node/cpu", 0), ("c", "cpu", 3), ("d", "node/cpu", 3)] {
+        let mut request = submission(run, device, small(2));
+        if done > 0 {
+            client.upload_all(&checkpoint);
+            request["checkpoint"] = digest(&checkpoint);
+        }
+        request["paused"] = json!(true);
+        assert_eq!(client.ask(request)["type"], "accepted");
+        let mut seen = Vec::new();
+        agent.watch(run, &mut seen, "paused");
+        assert_eq!((losses(&seen).len(), &agent.describe(run)["paused"]), (0, &json!(true)));
+        client.demand(run, "step");
+        agent.watch(run, &mut seen, "progress");
+        assert_eq!((&seen.last().unwrap()["first_step"], losses(&seen).len()), (&json!(done), 1));
+        client.demand(run, "resume");
+        agent.watch(run, &mut seen, "finished");
+    }
+}
+
+#[test]
+fn a_node_keeps_the_orders_that_come_while_it_fetches() {
+    let agent = Agent::start(&[]);
+    let (node, _home) = join(&agent.link.reveal(), "node", &[]);
+    wait_for_devices(&agent, &["cpu", "node/cpu"]);
+    let checkpoint = agent.early_checkpoint(small(2));
+    let mut client = agent.connect();
+    client.upload_all(&checkpoint);
+    let mut request = submission_from("a", "node/cpu", small(2), &checkpoint);
+    request["paused"] = json!(true);
+    signal("STOP", node.0.id());
+    client.ask(request);
+    ["step", "step", "pause"].iter().for_each(|order| client.demand("a", order));
+    signal("CONT", node.0.id());
+    let mut seen = Vec::new();
+    agent.watch("a", &mut seen, "paused");
+    assert_eq!(losses(&seen).len(), 2);
 }
 
 #[test]

@@ -187,6 +187,60 @@ fn a_damaged_checkpoint_costs_only_time() {
 }
 
 #[test]
+fn a_run_that_had_its_device_but_no_attempt_yet_outlives_the_agent() {
+    let mut agent = Agent::start(&[]);
+    agent.connect().start("ahead", long()).events_until("started");
+    agent.connect().start("a", small(1)).events_until("queued");
+    agent.process.kill();
+    let between_commits = "UPDATE runs SET state = 'running', first_seq = 1 WHERE id = 'a';
+                           UPDATE runs SET is_cancelled = 1 WHERE id = 'ahead'";
+    rusqlite::Connection::open(agent.state("runs.sqlite")).unwrap().execute_batch(between_commits).unwrap();
+    agent.restart();
+    assert_whole(&agent.connect().follow("a", 0).events_until("finished"), "finished");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_wait_for_a_node_is_not_time_on_a_device() {
+    let agent = Agent::start(&["--no-devices", "--max-run-time", "2s"]);
+    let rejoin = || {
+        let devices = json!([{"id": "cpu", "host": "n", "hardware": "cpu"}]);
+        let join = json!({"name": "n", "devices": devices, "takes_checkpoints": true});
+        let mut node = agent.dial();
+        node.ask(json!({"type": "hello", "version": 1, "token": agent.link.token, "client": "n", "join": join}));
+        node
+    };
+    let mut client = agent.connect();
+    let mut node = rejoin();
+    client.send(submission("a", "n/cpu", long()));
+    node.wait_for("assign", |_| true);
+    drop(node);
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert_eq!(agent.describe("a")["state"], "running");
+    let mut node = rejoin();
+    node.wait_for("assign", |_| true);
+    assert_says(&agent.connect().follow("a", 0).events_until("failed")[0], "time limit of 2s");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_stopped_node_waits_for_an_agent_that_is_slow() {
+    let agent = Agent::start(&["--no-devices"]);
+    let disk = tempdir().unwrap();
+    let mut node = join_at(&agent, "node", disk.path());
+    wait_for_devices(&agent, &["node/cpu"]);
+    let mut request = submission("a", "node/cpu", long());
+    request["paused"] = true.into();
+    agent.connect().ask(request);
+    agent.watch("a", &mut Vec::new(), "paused");
+    signal("STOP", agent.process.0.id());
+    signal("TERM", node.0.id());
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    signal("CONT", agent.process.0.id());
+    assert_eq!(node.exit_code(), Some(0));
+}
+
+#[test]
 fn a_run_that_keeps_crashing_fails_and_the_queue_goes_on() {
     let agent = Agent::start(&[]);
     let mut seen = agent.connect().start("a", long()).events_until("progress");
@@ -254,16 +308,22 @@ fn a_node_keeps_a_finished_run_across_its_restart_and_from_another_agent() {
     let disk = tempdir().unwrap();
     let mut node = join_at(&agent, "node", disk.path());
     wait_for_devices(&agent, &["node/cpu"]);
-    agent.connect().submit("a", "node/cpu", small(3));
+    let mut request = submission("a", "node/cpu", small(3));
+    request["paused"] = true.into();
+    agent.connect().ask(request);
+    agent.watch("a", &mut Vec::new(), "paused");
     let child = node.only_child();
     signal("STOP", child);
-    agent.process.kill();
+    agent.connect().demand("a", "resume");
+    assert!(agent.describe("a")["paused"].is_null());
+    signal("STOP", agent.process.0.id());
     signal("CONT", child);
     let folder = fs::read_dir(disk.path().join("node/outbox")).unwrap().next().unwrap().unwrap().path();
     wait_until("the run has finished", || {
         fs::read_to_string(folder.join("journal.jsonl")).unwrap().contains("finished")
     });
     node.kill();
+    agent.process.kill();
 
     let other = Agent::start(&["--no-devices", "--name", "other"]);
     let visitor = join_at(&other, "node", disk.path());

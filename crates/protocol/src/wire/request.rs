@@ -25,6 +25,11 @@ pub enum Request {
         /// The run is to keep snapshots of its weights. An older agent ignores this.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         snapshots: bool,
+        /// The run is to wait before its first step, for which a `control` could come too late. An older agent
+        /// ignores this.
+        #[doc(hidden)]
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        paused: bool,
         /// The run is to go on from the checkpoint that has this digest. The welcome must have `takes_checkpoints`.
         #[doc(hidden)]
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -138,13 +143,22 @@ pub enum Request {
 
 impl Request {
     pub fn submit(run: impl Into<String>, device: impl Into<String>, spec: Value) -> Self {
-        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: false, checkpoint: None }
+        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: false, paused: false, checkpoint: None }
     }
 
     /// Makes a `submit` for a run that keeps snapshots of its weights.
     #[doc(hidden)]
     pub fn submit_with_snapshots(run: impl Into<String>, device: impl Into<String>, spec: Value) -> Self {
-        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: true, checkpoint: None }
+        Self::Submit { run: run.into(), device: device.into(), spec, snapshots: true, paused: false, checkpoint: None }
+    }
+
+    /// Says whether a `submit`'s run is to start paused. Any other message stays as it is.
+    #[doc(hidden)]
+    pub fn with_paused(mut self, is_paused: bool) -> Self {
+        if let Self::Submit { paused, .. } = &mut self {
+            *paused = is_paused;
+        }
+        self
     }
 
     /// Names the checkpoint from which a `submit`'s run is to go on. Any other message stays as it is.

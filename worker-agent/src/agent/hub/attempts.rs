@@ -111,10 +111,14 @@ impl Hub {
     /// Has a run's node train its present attempt, or report it if it holds it already.
     pub(super) fn take_up(&mut self, id: &str) {
         let Some(run) = self.open.get_mut(id) else { return };
-        run.is_interrupted = false;
-        if let Phase::Running { node_lost, .. } = &mut run.phase {
-            *node_lost = None;
+        if let Phase::Running { since, node_lost, .. } = &mut run.phase
+            && let Some(lost) = node_lost.take()
+            && run.is_interrupted
+        {
+            // A wait without a process is not time on a device.
+            *since += lost.elapsed();
         }
+        run.is_interrupted = false;
         let queue = self.queues.entry(run.processor.clone()).or_default();
         if !queue.is_busy() {
             queue.begin(&run.client, id);

@@ -34,14 +34,18 @@ impl Hub {
         match &run.phase {
             Phase::Closing(closing) => Some((**closing).clone()),
             _ if cap.is_zero() => Some(EventKind::cancelled(NO_REMOTE_RUNS)),
-            Phase::Running { since, .. } if since.elapsed() > cap => Some(EventKind::cancelled(format!(
-                "The teacher allows {} for a run on the agent. Use fewer epochs or images, or a browser's lane.",
-                time(cap)
-            ))),
-            Phase::Running { since, .. } if since.elapsed() > max_run_time => Some(EventKind::failed(format!(
-                "The run reached the agent's time limit of {}. Use fewer epochs, or raise --max-run-time.",
-                time(max_run_time)
-            ))),
+            Phase::Running { since, node_lost: None, .. } if since.elapsed() > cap => {
+                Some(EventKind::cancelled(format!(
+                    "The teacher allows {} for a run on the agent. Use fewer epochs or images, or a browser's lane.",
+                    time(cap)
+                )))
+            }
+            Phase::Running { since, node_lost: None, .. } if since.elapsed() > max_run_time => {
+                Some(EventKind::failed(format!(
+                    "The run reached the agent's time limit of {}. Use fewer epochs, or raise --max-run-time.",
+                    time(max_run_time)
+                )))
+            }
             Phase::Running { node_lost: Some(lost), .. } if lost.elapsed() > node_grace => {
                 let waited = time(node_grace);
                 Some(EventKind::failed(match split_device(&run.device).0 {

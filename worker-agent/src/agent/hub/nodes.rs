@@ -70,7 +70,9 @@ impl Hub {
     /// no checkpoints, as experiments and those of an earlier release do.
     pub(crate) fn interrupt_own_runs(&mut self) {
         for id in self.running_on(THIS_MACHINE) {
-            if !self.open[&id].is_resumable() {
+            // A kill can come between a run's getting its device and its first attempt.
+            let is_new = self.reported(&id) == Some(0) && self.open[&id].is_training();
+            if !self.open[&id].is_resumable() && !is_new {
                 let message = "The agent stopped during this run. Its events so far are kept. Run it again.";
                 self.close(&id, EventKind::failed(message));
             }

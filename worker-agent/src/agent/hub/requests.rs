@@ -37,6 +37,7 @@ pub(crate) struct Submission {
     pub device: String,
     pub spec: Spec,
     pub keeps_snapshots: bool,
+    pub is_paused: bool,
 }
 
 /// What a run of either kind is to do.
@@ -46,6 +47,7 @@ struct Job<'a> {
     /// About how much it will store, without snapshots.
     bytes: u64,
     keeps_snapshots: bool,
+    is_paused: bool,
     checkpoint: Option<CheckpointDraft>,
 }
 
@@ -57,11 +59,11 @@ impl Hub {
         run: Submission,
         checkpoint: Option<CheckpointDraft>,
     ) -> Result<(), Refusal> {
-        let Submission { id, device, spec, keeps_snapshots } = run;
+        let Submission { id, device, spec, keeps_snapshots, is_paused } = run;
         let plan = &self.plan_for(caller, spec)?;
         let bytes = quota::estimate(plan);
         let uploaded = checkpoint.as_ref().map(CheckpointDraft::describe);
-        let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots, checkpoint };
+        let job = Job { json: &plan.spec().to_json(), bytes, keeps_snapshots, is_paused, checkpoint };
         self.enqueue(caller, &id, &device, job, |hub, device| {
             hub.check_version(plan.spec(), device)?;
             let mut bytes = bytes;
@@ -133,7 +135,7 @@ impl Hub {
             caller,
             id,
             device,
-            Job { json: &job, bytes, keeps_snapshots: false, checkpoint: None },
+            Job { json: &job, bytes, keeps_snapshots: false, is_paused: false, checkpoint: None },
             |hub, device| {
                 if let Some(spec) = &spec {
                     hub.check_version(spec, device)?;
@@ -184,6 +186,7 @@ impl Hub {
             processor: &self.queue_for(&caller.client, &serde_json::from_str(job.json).unwrap_or_default(), &device),
             spec: job.json,
             keeps_snapshots: job.keeps_snapshots,
+            is_paused: job.is_paused,
             checkpoint: job.checkpoint,
         })?;
         info!(run = id, device = device.id, client = &caller.client[..8], "run submitted");

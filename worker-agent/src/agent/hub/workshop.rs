@@ -152,6 +152,7 @@ impl Hub {
                 device: device.clone(),
                 spec: plan.spec().clone(),
                 keeps_snapshots: false,
+                is_paused: false,
             };
             if let Err(refusal) = self.submit(teacher, lane, None) {
                 self.room()?.note_event(run, &EventKind::failed(&refusal.message));

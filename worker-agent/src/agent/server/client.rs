@@ -113,16 +113,19 @@ impl Client<'_> {
                 (run.clone(), hub.call(move |hub| hub.measure(&caller, &run, &device, &experiment)).await)
             }
             Request::Room(order) => return Ok(self.order(order).await),
-            Request::Submit { run, device, spec, snapshots, checkpoint, .. } => match Spec::read(spec.to_string()) {
-                Ok(spec) => {
-                    let submission = Submission { id: run.clone(), device, spec, keeps_snapshots: snapshots };
-                    match checkpoint {
-                        Some(digest) => (run, hub.submit_from(caller, submission, digest).await),
-                        None => (run, hub.call(move |hub| hub.submit(&caller, submission, None)).await),
+            Request::Submit { run, device, spec, snapshots, paused, checkpoint, .. } => {
+                match Spec::read(spec.to_string()) {
+                    Ok(spec) => {
+                        let submission =
+                            Submission { id: run.clone(), device, spec, keeps_snapshots: snapshots, is_paused: paused };
+                        match checkpoint {
+                            Some(digest) => (run, hub.submit_from(caller, submission, digest).await),
+                            None => (run, hub.call(move |hub| hub.submit(&caller, submission, None)).await),
+                        }
                     }
+                    Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
                 }
-                Err(error) => (run, Err(Refusal::new(Reason::Spec, error.to_string()))),
-            },
+            }
             Request::Cancel { run, .. } => (run.clone(), hub.call(move |hub| hub.cancel(&caller, &run)).await),
             Request::Control { run, order, .. } => {
                 (run.clone(), hub.call(move |hub| hub.control(&caller, &run, order)).await)

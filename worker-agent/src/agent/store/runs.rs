@@ -24,6 +24,7 @@ pub(crate) struct NewRun<'a> {
     /// The spec, as JSON.
     pub spec: &'a str,
     pub keeps_snapshots: bool,
+    pub is_paused: bool,
     /// The uploaded checkpoint that it goes on from.
     pub checkpoint: Option<CheckpointDraft>,
 }
@@ -95,12 +96,12 @@ impl StoredRun {
 impl Store {
     /// Stores a new run as queued.
     pub(crate) fn insert(&mut self, run: NewRun) -> Result<StoredRun> {
-        let sql = "INSERT INTO runs (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, submitted,
-                   uploaded, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
+        let sql = "INSERT INTO runs (id, client, is_guest, device, processor, spec, keeps_snapshots, is_paused, bytes,
+                   submitted, uploaded, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')";
         let bytes = LEAST_BYTES + run.spec.len() as u64;
-        let NewRun { id, client, is_guest, device, processor, spec, keeps_snapshots, checkpoint } = run;
+        let NewRun { id, client, is_guest, device, processor, spec, keeps_snapshots, is_paused, checkpoint } = run;
         let uploaded = checkpoint.as_ref().map(|draft| draft.describe().digest);
-        let row = (id, client, is_guest, device, processor, spec, keeps_snapshots, bytes, now(), uploaded);
+        let row = (id, client, is_guest, device, processor, spec, keeps_snapshots, is_paused, bytes, now(), uploaded);
         self.with_checkpoint(id, checkpoint, &Reported::default(), |db| db.execute(sql, row))?;
         self.journal.reserve();
         self.get(id)

@@ -22,10 +22,20 @@ pub(super) struct Assignment {
     pub device: String,
     pub spec: Value,
     pub keeps_snapshots: bool,
-    /// The latest.
-    pub control: Control,
+    /// The steps that it has been told to take, while it is paused.
+    pub single_steps: Option<usize>,
+    pub is_stopped: bool,
     /// The latest.
     pub amendment: Option<Amendment>,
+}
+
+impl Assignment {
+    /// Keeps a control for when the run starts.
+    pub(super) fn obey(&mut self, control: Control) {
+        self.is_stopped |= control == Control::Stop;
+        let steps = self.single_steps.unwrap_or_default() + usize::from(control == Control::Step);
+        self.single_steps = (control != Control::Resume).then_some(steps);
+    }
 }
 
 /// The runs that a node holds back until their blobs have come. It fetches one blob at a time.

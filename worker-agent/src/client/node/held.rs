@@ -8,10 +8,11 @@ use derby_protocol::{Event, EventKind};
 
 use super::outbox::{Header, Journal};
 use crate::host::blob::MOST_BYTES_IN_MEMORY;
-use crate::host::runner::{Interruption, Report};
+use crate::host::runner::{Interruption, REPORT_BYTES, Report};
 
-/// The most events in a report, which keeps it within the agent's limit on a message.
-const EVENTS_IN_A_REPORT: usize = 8;
+/// The size of a connection's first report, which gets through even a link that keeps failing. Later ones are as large
+/// as all before them, up to [`REPORT_BYTES`].
+const FIRST_REPORT_BYTES: usize = 1024;
 
 /// What one run has produced on this node.
 #[derive(Default)]
@@ -35,6 +36,7 @@ pub(super) struct Held {
 pub(super) struct Sent {
     /// The `seq` of the first event that the agent lacks.
     next_seq: usize,
+    event_bytes: usize,
     checkpoints: usize,
     has_interruption: bool,
 }
@@ -115,15 +117,19 @@ impl Held {
     pub(super) fn next_delivery(&self, mut sent: Sent) -> Option<Delivery> {
         let run = self.header.run.clone();
         if sent.next_seq < self.next_seq() {
-            let from = sent.next_seq;
-            let until = self.next_seq().min(from + EVENTS_IN_A_REPORT);
-            // An event that has a blob ends its report.
-            let (until, blob) = match self.blobs.range(from..until).next() {
-                Some((&last, blob)) => (last + 1, Some(Arc::clone(blob))),
-                None => (until, None),
-            };
-            let events = self.events[from - self.header.first_seq..until - self.header.first_seq].to_vec();
-            sent.next_seq = until;
+            let enough = sent.event_bytes + sent.event_bytes.clamp(FIRST_REPORT_BYTES, REPORT_BYTES);
+            let mut events = Vec::new();
+            let mut blob = None;
+            for event in &self.events[sent.next_seq - self.header.first_seq..] {
+                events.push(event.clone());
+                sent.event_bytes += event.to_json().len();
+                // An event that has a blob ends its report.
+                blob = self.blobs.get(&event.seq).cloned();
+                if blob.is_some() || sent.event_bytes >= enough {
+                    break;
+                }
+            }
+            sent.next_seq += events.len();
             return Some(Delivery { blob, request: Request::report(run, events), sent });
         }
         let attempt = self.header.attempt.clone().filter(|_| !self.has_ended())?;
@@ -175,10 +181,19 @@ mod tests {
         for (events, blob) in [(3, Some(1)), (1, Some(2)), (9, None), (1, Some(3))] {
             add(&mut held, events, blob, None);
         }
-        let middle: Vec<_> = (4..12).collect();
-        let wanted =
-            json!([["report", [1, 2], 1], ["report", [3], 2], ["report", middle, null], ["report", [12, 13], 3]]);
-        assert_eq!(deliveries(&mut held, 1), wanted);
+        let rest: Vec<_> = (4..14).collect();
+        assert_eq!(deliveries(&mut held, 1), json!([["report", [1, 2], 1], ["report", [3], 2], ["report", rest, 3]]));
+    }
+
+    #[test]
+    fn a_backlog_goes_in_reports_that_begin_small_and_grow_to_a_limit() {
+        let mut held = held_from(0, None);
+        add(&mut held, 5000, None, None);
+        let sent = deliveries(&mut held, 0);
+        let counts: Vec<_> =
+            sent.as_array().unwrap().iter().map(|report| report[1].as_array().unwrap().len()).collect();
+        assert_eq!((counts.len(), counts.iter().sum()), (9, 5000));
+        assert!(counts[0] < 50 && counts.iter().all(|&count| count < 2400), "{counts:?}");
     }
 
     #[test]

@@ -17,10 +17,10 @@ use crate::host::library::Library;
 use crate::host::platform;
 use crate::host::runner::{Runner, SUSPEND_WITHIN};
 
-/// How long a node that is told to stop waits for an agent that takes nothing.
+/// How long a node that is told to stop waits for an agent that it cannot reach.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-/// How long it goes on with one that does. With the time for the checkpoints, that is within Slurm's 30 s of grace.
+/// How long it waits for one that is connected. With the time for the checkpoints, that is within Slurm's 30 s of grace.
 const LONGEST_FAREWELL: Duration = Duration::from_secs(10);
 
 /// How a node left.
@@ -35,11 +35,11 @@ pub(crate) enum Departure {
 pub(crate) async fn offer(settings: NodeSettings, devices: Vec<Device>, setup: Setup) -> Result<Departure> {
     let stop = platform::stop_signal()?;
     let holdings = watch::Sender::new(recover(&settings.outbox));
-    let is_leaving = Cell::new(false);
+    let [is_leaving, is_connected] = [Cell::new(false), Cell::new(false)];
     let (runner, reports) = Runner::new(devices.clone(), setup, settings.library.clone())?;
     runner.library.prune(Library::KEEP);
     let is_suspended = runner.is_suspended.clone();
-    let mut node = Node::new(&settings, devices, runner, &holdings, &is_leaving);
+    let mut node = Node::new(&settings, devices, runner, &holdings, &is_leaving, &is_connected);
     let leaving = async {
         tokio::select! {
             () = until_idle(&holdings, settings.exit_when_idle) => info!("idle; exiting"),
@@ -53,7 +53,7 @@ pub(crate) async fn offer(settings: NodeSettings, devices: Vec<Device>, setup: S
         holdings.send_modify(|holdings| {
             holdings.values_mut().for_each(|held| held.cut_off("The node was stopped during this run. Run it again."));
         });
-        let _ = timeout(LONGEST_FAREWELL, while_delivering(&holdings)).await;
+        let _ = timeout(LONGEST_FAREWELL, while_delivering(&holdings, &is_connected)).await;
         if holdings.borrow().is_empty() {
             return Departure::Complete;
         }
@@ -70,8 +70,8 @@ pub(crate) async fn offer(settings: NodeSettings, devices: Vec<Device>, setup: S
     departure
 }
 
-/// Returns once the agent has everything, or nothing has moved toward it for a while.
-async fn while_delivering(holdings: &watch::Sender<Holdings>) {
+/// Returns once the agent has everything, or has been out of reach for a while.
+async fn while_delivering(holdings: &watch::Sender<Holdings>, is_connected: &Cell<bool>) {
     let mut changes = holdings.subscribe();
-    while !holdings.borrow().is_empty() && timeout(FAREWELL, changes.changed()).await.is_ok() {}
+    while !holdings.borrow().is_empty() && (timeout(FAREWELL, changes.changed()).await.is_ok() || is_connected.get()) {}
 }

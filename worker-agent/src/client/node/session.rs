@@ -48,6 +48,7 @@ pub(super) struct Node<'a> {
     fetcher: Fetcher,
     holdings: &'a watch::Sender<Holdings>,
     is_leaving: &'a Cell<bool>,
+    is_connected: &'a Cell<bool>,
     has_joined: bool,
     /// The name of the agent that it has last joined.
     agent: String,
@@ -60,6 +61,7 @@ impl<'a> Node<'a> {
         runner: Runner,
         holdings: &'a watch::Sender<Holdings>,
         is_leaving: &'a Cell<bool>,
+        is_connected: &'a Cell<bool>,
     ) -> Self {
         let instance = machine::random_hex::<16>();
         Self {
@@ -70,6 +72,7 @@ impl<'a> Node<'a> {
             fetcher: Fetcher::default(),
             holdings,
             is_leaving,
+            is_connected,
             has_joined: false,
             agent: String::new(),
         }
@@ -85,6 +88,7 @@ impl<'a> Node<'a> {
         let mut back_off = BackOff::new();
         loop {
             let Err(error) = self.converse(&mut back_off).await;
+            self.is_connected.set(false);
             // After a rotation the link's file gets the new token, and the next try reads it.
             let may_get_new_link = self.has_joined && self.settings.link.starts_with('@');
             if !may_pass(&error) && !may_get_new_link {
@@ -112,6 +116,7 @@ impl<'a> Node<'a> {
         info!(agent = link.address, name = self.settings.name, "joined");
         *back_off = BackOff::new();
         self.has_joined = true;
+        self.is_connected.set(true);
 
         // For each run that this connection was assigned, how much of it the agent has.
         let mut sent = BTreeMap::new();
@@ -165,7 +170,8 @@ impl<'a> Node<'a> {
                         device,
                         spec,
                         keeps_snapshots: snapshots,
-                        control: if paused { Control::Pause } else { Control::Resume },
+                        single_steps: paused.then_some(0),
+                        is_stopped: false,
                         amendment: None,
                     });
                 }
@@ -174,7 +180,7 @@ impl<'a> Node<'a> {
                 });
             }
             Reply::Control { run, order, .. } => match self.fetcher.held(&self.name_of(&run)) {
-                Some(held) => held.control = order,
+                Some(held) => held.obey(order),
                 None => self.runner.control(&self.name_of(&run), order),
             },
             Reply::Amend { run, amendment } => match self.fetcher.held(&self.name_of(&run)) {
@@ -224,11 +230,11 @@ impl<'a> Node<'a> {
 
     /// Starts the runs whose blobs are all here.
     fn start_ready(&mut self) {
-        for Assignment { run, attempt, device, spec, keeps_snapshots, control, amendment } in
+        for Assignment { run, attempt, device, spec, keeps_snapshots, single_steps, is_stopped, amendment } in
             self.fetcher.ready(&self.runner.library)
         {
             let mut options =
-                RunOptions { is_paused: control != Control::Resume, keeps_snapshots, ..RunOptions::default() };
+                RunOptions { is_paused: single_steps.is_some(), keeps_snapshots, ..RunOptions::default() };
             if let Some(attempt) = attempt {
                 // The holdings number the events.
                 options =
@@ -236,7 +242,10 @@ impl<'a> Node<'a> {
             }
             self.runner.start(run.clone(), &device, spec, options);
             amendment.into_iter().for_each(|amendment| self.runner.amend(&run, amendment));
-            self.runner.control(&run, control);
+            if is_stopped {
+                self.runner.control(&run, Control::Stop);
+            }
+            (0..single_steps.unwrap_or_default()).for_each(|_| self.runner.control(&run, Control::Step));
             self.holdings.send_modify(|holdings| {
                 holdings.values_mut().for_each(|held| held.is_started |= held.name() == run);
             });

@@ -127,7 +127,8 @@ impl Runner {
         self.handles.insert(run.clone(), RunHandle { _release: release, controls: sender.clone() });
         let setup = self.setup.clone();
         let library = self.library.clone();
-        let reporter = Reporter::new(run, self.reports.clone(), options.resumption.reported.next_seq);
+        let mut reporter = Reporter::new(run, self.reports.clone(), options.resumption.reported.next_seq);
+        reporter.controls = Some(sender.clone());
         let job = Job {
             spec,
             device,

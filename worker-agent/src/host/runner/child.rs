@@ -95,7 +95,7 @@ pub(crate) fn run() -> Result<EventKind> {
     let send_checkpoint = |checkpoint: Checkpoint| {
         let frame = Frame::with_payload(json!({"op": op::CHECKPOINT}), checkpoint.to_bytes());
         drop(checkpoint);
-        if parent::send(&frame).is_ok() && checkpoints.is_some_and(|schedule| schedule.is_for_user) {
+        if parent::send(&frame).is_ok() {
             let _ = written.recv();
         }
     };

@@ -15,7 +15,7 @@ pub(super) enum Instruction {
     Control(Control),
     Amend(Amendment),
     Cue(Cue),
-    /// The user's checkpoint has been written, or could not be.
+    /// The parent has taken the last checkpoint over. If that is the user's, it has been written, or could not be.
     Written,
     /// The run is to take a checkpoint and end, so that another process can go on with it.
     Suspend,

@@ -16,4 +16,5 @@ mod watchdog;
 pub(crate) use self::background::{RunOptions, Runner, SUSPEND_WITHIN};
 pub(crate) use self::foreground::{Checkpoints, ForegroundRun};
 pub(crate) use self::report::{Interruption, Report, confusion_digest};
+pub(crate) use self::reporter::REPORT_BYTES;
 pub(crate) use self::turns::Turns;

@@ -1,14 +1,15 @@
 //! Turns what a run's process sends into numbered reports.
 
-use super::job::op;
 use derby_process::{Message, Termination};
 use derby_protocol::{Event, EventKind};
 use tokio::sync::mpsc;
 
+use super::control::Instruction;
+use super::job::op;
 use super::report::{Interruption, Report};
 
 /// Events that are waiting go into one report until it has this many bytes, so that a slow disk gets large batches.
-const REPORT_BYTES: usize = 64 << 10;
+pub(crate) const REPORT_BYTES: usize = 64 << 10;
 
 /// A closing event, with the weights if the run has kept them.
 type Ending = (EventKind, Option<Vec<u8>>);
@@ -20,11 +21,14 @@ pub(super) struct Reporter {
     next_seq: usize,
     /// Whether the process has sent `started`, or has died without a closing event.
     pub(super) has_started_or_died: bool,
+    /// The process waits after each checkpoint, so that they cannot pile up. With this, it is told to go on as soon as
+    /// the report has been taken. Otherwise that is up to whoever takes it.
+    pub(super) controls: Option<mpsc::Sender<Instruction>>,
 }
 
 impl Reporter {
     pub(super) fn new(run: String, reports: mpsc::Sender<Report>, next_seq: usize) -> Self {
-        Self { run, reports, next_seq, has_started_or_died: false }
+        Self { run, reports, next_seq, has_started_or_died: false, controls: None }
     }
 
     /// Reports the process's events up to the closing one, which it returns.
@@ -45,6 +49,9 @@ impl Reporter {
                     let checkpoint = Some(frame.into_payload());
                     let report = Report { run: self.run.clone(), checkpoint, ..Report::default() };
                     let _ = self.reports.send(report).await;
+                    if let Some(controls) = &self.controls {
+                        let _ = controls.send(Instruction::Written).await;
+                    }
                 }
                 Some(Message::Frame(frame)) => {
                     batch_bytes += frame.payload().len();
