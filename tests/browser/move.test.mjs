@@ -46,6 +46,27 @@ test("a paused lane moves from the browser to an agent and back, through a reloa
   await assertMovedWhole(derby, lane);
 });
 
+/** Holds back what the page sends after a `submit`, for longer than a short run takes. */
+const lagAfterSubmit = (page) =>
+  page.addInitScript(() => {
+    const { send } = WebSocket.prototype;
+    let line = Promise.resolve();
+    WebSocket.prototype.send = function (message) {
+      line = line.then(() => send.call(this, message));
+      if (message.startsWith('{"type":"submit"')) line = line.then(() => new Promise((resolve) => setTimeout(resolve, 1000)));
+    };
+  });
+
+for (const [lane, to] of [["agent/cpu", "browser/cpu"], ["browser/cpu", "agent/cpu"]]) {
+  test(`over a slow link, ${lane} takes single steps and moves without running ahead`, async (t) => {
+    const derby = await Derby.withAgent(t, await short(), [lane], { args: [], prepare: lagAfterSubmit });
+    await stepTo(derby, lane, 0, 1);
+    await move(derby, lane, to);
+    await shows(derby.lane(lane), /Paused at step 1 [^]*moved from|moved from[^]*Paused at step 1 /);
+    await stepTo(derby, lane, 1, 2);
+  });
+}
+
 test("an agent's lane stays whole if the browser cannot take it, and moves when it can", async (t) => {
   const lane = "agent/cpu";
   const derby = await Derby.withAgent(t, await short(), [lane], { args: [] });

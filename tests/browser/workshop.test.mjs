@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import test from "node:test";
+import { storedKeys } from "./database.mjs";
 import { Derby, counts, eventually, preset, shows, startAgent } from "./harness.mjs";
 import { overflow, violations } from "./inspections.mjs";
 import { Room, isSeated, knock, seat } from "./room.mjs";
@@ -238,7 +239,10 @@ test("a participant on the plain address", async (t) => {
   const fetchesMnistOnce = async (derby) => {
     await derby.race(["browser/cpu"]);
     assert.ok((await mnistBytes(derby)) > 100_000);
+    // The page waits for its database neither when it writes the pieces nor before Start.
+    await storedKeys(derby.page);
     await derby.reload();
+    await storedKeys(derby.page);
     await derby.race(["browser/cpu"]);
     assert.equal(await mnistBytes(derby), 0);
   };

@@ -14,7 +14,7 @@ use crate::inspect::InspectAction;
 use crate::lessons::LessonAction;
 use crate::race::Overview;
 use crate::race::RaceAction;
-use crate::shell::{Effect, Loadable, Tab, Undo};
+use crate::shell::{Effect, Loadable, ObjectStore, StorageArea, Tab, Undo};
 use crate::{agents, build, data, history, inspect, lab, lessons, race, room, stage, sweep};
 
 /// Applies an action, and returns the effects to carry out, in their order.
@@ -167,6 +167,9 @@ fn route(state: &mut State, action: Action) {
         Action::Stored(area, is_taken) => {
             state.refusing.retain(|known| *known != area);
             state.refusing.extend((!is_taken).then_some(area));
+            if area == StorageArea::Database(ObjectStore::Races) {
+                state.race.current.iter_mut().for_each(|race| race.is_being_stored = false);
+            }
         }
         Action::WebGpuProbed(webgpu) => {
             state.agents.browser.webgpu = Some(webgpu);

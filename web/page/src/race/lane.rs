@@ -71,6 +71,10 @@ pub(crate) struct Lane {
     pub holds_turn: bool,
     /// Whether its run is to wait for Resume, even if the race is not paused.
     pub starts_paused: bool,
+    /// Whether its last control was a Step. An agent that lacked a blob has refused that with the submission.
+    pub owes_step: bool,
+    /// How many requests for its checkpoint its agent has yet to answer.
+    pub checkpoint_requests: usize,
     /// How far a recording had played before a reload.
     pub played_seconds: f64,
 }
@@ -97,6 +101,8 @@ impl Lane {
             saved_step: None,
             holds_turn: false,
             starts_paused: false,
+            owes_step: false,
+            checkpoint_requests: 0,
             played_seconds: 0.0,
         }
     }
@@ -153,6 +159,7 @@ impl Lane {
         });
         self.launch = Launch::Accepted;
         self.disconnected = target.disconnected;
+        self.checkpoint_requests = 0;
         self.own.sent = 0;
         self.own.is_refused = false;
         self.splice = Some(Splice::default());

@@ -43,6 +43,8 @@ pub(crate) struct Race {
     pub entry: Option<String>,
     /// Whether the history has it as it stands.
     pub is_stored: bool,
+    /// Whether the database has yet to answer that write, which a reload would lose.
+    pub is_being_stored: bool,
     /// Whether its lanes' speeds have been taken for later estimates.
     pub(super) is_timed: bool,
     pub replay: Option<Replay>,
@@ -87,6 +89,7 @@ impl Race {
             owes_first_step: false,
             entry: None,
             is_stored: false,
+            is_being_stored: false,
             is_timed: false,
             replay: None,
             imported: Imported::default(),
@@ -209,6 +212,7 @@ impl Race {
                 self.lanes[index].launch = Launch::Sent;
                 self.lanes[index].own = LaneSpec::launched_with(self.plan.spec(), self.amendments.revision);
                 self.set_off(&self.lanes[index], effects);
+                self.lanes[index].owes_step = takes_one_step;
                 effects.extend(takes_one_step.then(|| self.lanes[index].control(Control::Step)));
             }
         }
@@ -234,6 +238,7 @@ impl Race {
         let Some(placement) = lane.placement.as_ref().filter(|_| !self.has_released(lane)) else { return };
         // A lane that goes on may lack the latest change of the rate, and is sent that as an amendment.
         let spec = lane.own.spec.as_ref().unwrap_or(self.plan.spec());
+        let is_paused = lane.starts_paused || self.is_paused && lane.agent().is_some();
         match &placement.place {
             &Place::Browser(engine) => {
                 effects.push(Effect::Launch {
@@ -256,6 +261,7 @@ impl Race {
                         match self.experiment.clone() {
                             Some(experiment) => Request::measure(&lane.run, &placement.device.id, experiment),
                             None => Request::submit_with_snapshots(&lane.run, &placement.device.id, spec.to_value())
+                                .with_paused(is_paused)
                                 .with_checkpoint(lane.checkpoint.clone()),
                         },
                     ));
@@ -263,18 +269,29 @@ impl Race {
                 effects.push(Effect::Send(agent.clone(), Request::subscribe(&lane.run, lane.next_seq())));
             }
         }
-        if lane.starts_paused || self.is_paused && lane.agent().is_some() {
+        // This is for a worker, an older agent, and one that has the run already.
+        if is_paused {
             effects.push(lane.control(Control::Pause));
         }
     }
 
-    /// Pauses, steps or resumes the lanes that are at work. One that is moving stays paused until it has moved.
+    /// Says whether a control would reach every lane. Just after a reload an agent may still be connecting.
+    pub(crate) fn takes_controls(&self) -> bool {
+        let awaits_lane = self.awaits_agents && self.lanes.iter().any(|lane| lane.disconnected && !lane.has_ended());
+        self.replay.is_none() && !self.stopping && self.download.is_none() && !awaits_lane
+    }
+
+    /// Pauses, steps or resumes the lanes that are at work. One that is moving stays paused until it has moved, and
+    /// one that waits for an upload is told when it is submitted again.
     pub(super) fn control(&mut self, control: Control, effects: &mut Vec<Effect>) {
         if self.replay.is_none() {
             self.is_paused = control != Control::Resume;
-            self.lanes.iter_mut().for_each(|lane| lane.starts_paused = false);
-            let lanes = self.lanes.iter().filter(|lane| lane.is_at_work() && self.move_of(lane).is_none());
-            effects.extend(lanes.map(|lane| lane.control(control)));
+            for lane in &mut self.lanes {
+                lane.starts_paused = false;
+                lane.owes_step = control == Control::Step && lane.is_at_work();
+            }
+            let lanes = self.lanes.iter().filter(|lane| lane.is_at_work() && lane.launch != Launch::Uploading);
+            effects.extend(lanes.filter(|lane| self.move_of(lane).is_none()).map(|lane| lane.control(control)));
         }
     }
 
@@ -293,7 +310,7 @@ impl Race {
     /// Adds the race to the history if it has just ended, and any lane got going.
     pub(crate) fn store_if_over(&mut self, effects: &mut Vec<Effect>) {
         if !self.is_stored && self.has_ended() && self.lanes.iter().any(|lane| !lane.record.losses.is_empty()) {
-            self.is_stored = true;
+            (self.is_stored, self.is_being_stored) = (true, true);
             effects.push(Effect::StoreRace(self.id(), Box::new(self.file())));
         }
     }

@@ -56,6 +56,7 @@ pub(super) fn begin(races: &mut Scheduler, run: &str, to: &str, effects: &mut Ve
     // A worker takes a checkpoint whenever it stands still, and an agent only when it is asked.
     if let Some(agent) = lane.agent() {
         effects.push(Effect::Send(agent.into(), Request::Checkpoint { run: run.into() }));
+        lane.checkpoint_requests += 1;
         lane.checkpoint = None;
     }
     if let Some(engine) = target.engine() {
@@ -86,7 +87,9 @@ pub(crate) fn receive_checkpoint(
     (digest, step): (String, usize),
     effects: &mut Vec<Effect>,
 ) {
-    if races.lane_mut(Some(agent), &run).is_some() && waiting_for(races, &run).is_some() {
+    let Some(lane) = races.lane_mut(Some(agent), &run) else { return };
+    lane.checkpoint_requests = lane.checkpoint_requests.saturating_sub(1);
+    if waiting_for(races, &run).is_some() {
         effects.push(Effect::FetchCheckpoint { agent: agent.into(), run, digest, step });
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps the lanes on agents in step with those agents' answers and connections.
 
 use derby_protocol::EventKind;
-use derby_protocol::wire::{Reason, Refusal};
+use derby_protocol::wire::{Control, Reason, Refusal};
 
 use super::lane::{Lane, Launch};
 use super::model::Race;
@@ -17,6 +17,7 @@ pub(crate) fn reconnect(races: &mut Scheduler, address: &str, effects: &mut Vec<
             lane.disconnected = false;
             // An amendment may have been lost on the way.
             lane.own.sent = 0;
+            lane.checkpoint_requests = 0;
         }
         for lane in race.runs().filter(|lane| lane.agent() == Some(address) && lane.is_at_work()) {
             race.set_off(lane, effects);
@@ -53,11 +54,15 @@ pub(crate) fn receive_refusal(
     if refusal.reason == Reason::MissingBlob {
         return supply_blob(races, address, run, refusal.digest, effects);
     }
-    if races.lane_mut(Some(address), run).is_some() {
+    if let Some(lane) = races.lane_mut(Some(address), run) {
+        // The answer can come after its move was called off.
+        let is_about_checkpoint = lane.checkpoint_requests > 0 && refusal.reason != Reason::UnknownRun;
+        lane.checkpoint_requests -= usize::from(is_about_checkpoint);
         if let Some(moving) = moves::waiting_for(races, run) {
             return moving.target.close(EventKind::failed(refusal.message));
         }
-        if races.race.current.iter().flat_map(|race| &race.moving).any(|moving| moving.source == run) {
+        let mut moves = races.race.current.iter().flat_map(|race| &race.moving);
+        if is_about_checkpoint || moves.any(|moving| moving.source == run) {
             return;
         }
     }
@@ -106,7 +111,10 @@ pub(crate) fn finish_upload(
             Err(problem) => lane.close(EventKind::failed(format!("The agent did not get {blob}: {problem}."))),
         }
     }
-    race.runs().filter(|lane| supplied.contains(&lane.run)).for_each(|lane| race.set_off(lane, effects));
+    for lane in race.runs().filter(|lane| supplied.contains(&lane.run)) {
+        race.set_off(lane, effects);
+        effects.extend(lane.owes_step.then(|| lane.control(Control::Step)));
+    }
 }
 
 fn open_lanes<'a>(race: &'a mut Race, agent: &'a str) -> impl Iterator<Item = &'a mut Lane> {

@@ -25,6 +25,9 @@ struct StoredRace {
     name: Option<String>,
     /// Its ID in the history, once it is there.
     entry: Option<String>,
+    /// Whether the history had yet to confirm that. Since version 3.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_being_stored: bool,
     /// The ID that it will have there. Since version 2.
     id: Option<String>,
     /// Whether the tab that wrote it was not closing, and so may still be running the race. Since version 2.
@@ -115,7 +118,8 @@ pub(crate) fn version(races: Overview) -> impl PartialEq + use<> {
     let lanes = races.lanes().map(|lane| (lane.run.clone(), lane.launch == Launch::Waiting, lane.has_ended()));
     let race = races.race.current.as_ref().map(|race| {
         let is_released = race.moving.as_ref().is_some_and(|moving| moving.is_released);
-        (race.name.clone(), race.amendments.revision, race.is_paused, race.restoring.is_some(), is_released)
+        let states = [race.is_paused, race.restoring.is_some(), is_released, race.is_being_stored];
+        (race.name.clone(), race.amendments.revision, states)
     });
     (race, lanes.collect::<Vec<_>>())
 }
@@ -147,6 +151,7 @@ pub(crate) fn store(race: Option<&Race>, is_leaving: bool) -> Effect {
             lanes: lanes.collect(),
             name: Some(race.name.clone()),
             entry: race.is_stored.then(|| race.id()),
+            is_being_stored: race.is_stored && race.is_being_stored,
             id: Some(race.id()),
             is_held: !is_leaving && !race.has_ended(),
             revision: Some(race.amendments.revision).filter(|&revision| revision > 0),
@@ -173,7 +178,9 @@ impl RestoredRace {
         race.name = stored.name.unwrap_or(race.name);
         race.amendments.revision = stored.revision.unwrap_or_default();
         race.rate_lock = stored.is_held.then_some(Race::STARTED_ELSEWHERE);
-        race.is_stored = stored.entry.is_some();
+        // A second copy is merged with the first, so a race that may have been lost is stored again.
+        let can_store_again = stored.is_being_stored && race.lanes.iter().any(|lane| !lane.record.losses.is_empty());
+        race.is_stored = stored.entry.is_some() && !can_store_again;
         race.entry = stored.entry.or(stored.id);
         let is_paused = stored.going.as_ref().map(|going| going.is_paused);
         if let Some(Going { all_at_once, in_room, moving, .. }) = stored.going {

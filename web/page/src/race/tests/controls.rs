@@ -38,6 +38,15 @@ fn no_lane_starts_during_a_pause() {
 }
 
 #[test]
+fn step_submits_a_run_that_starts_paused_and_start_one_that_does_not() {
+    for (action, is_paused) in [(RaceAction::StartStepping, true), (RaceAction::Start, false)] {
+        let mut page = Page::open("#lanes=agent/cpu", true, true);
+        page.act(Action::Race(action));
+        assert!(matches!(page.sent()[0], Request::Submit { paused, .. } if paused == is_paused));
+    }
+}
+
+#[test]
 fn a_stopped_lane_keeps_its_net_unless_stop_is_pressed_again() {
     let mut page = Page::open("#lanes=agent/cpu", true, true);
     page.hear(HOME, json!({"type": "welcome", "version": 1, "takes_stop": true, "devices": [{"id": "cpu"}]}));

@@ -60,12 +60,14 @@ fn a_browsers_lane_goes_on_on_an_agent_as_one_run_that_is_not_ranked() {
     let mut page = Page::paused_on("browser/cpu");
     assert_eq!(page.destinations(), ["browser/gpu", "browser/burn", "agent/cpu", "agent/torch-cpu"]);
     let run = page.move_to("agent/cpu");
-    assert_eq!(json!(page.sent()[0])["checkpoint"], "at 5");
+    let submission = json!(page.sent()[0]);
+    assert_eq!((&submission["checkpoint"], &submission["paused"]), (&json!("at 5"), &json!(true)));
     assert_eq!(page.sent()[2], Request::control(&run, Control::Pause));
     page.hear(HOME, json!({"type": "refused", "reason": "missing_blob", "run": run, "digest": "at 5", "message": ""}));
     assert_eq!(page.effects, [Effect::Upload { agent: HOME.into(), digest: "at 5".into() }]);
     page.act(Action::Uploaded { agent: HOME.into(), digest: "at 5".into(), outcome: Ok(()) });
-    assert_eq!(json!(page.sent()[0])["checkpoint"], "at 5");
+    let submission = json!(page.sent()[0]);
+    assert_eq!((&submission["checkpoint"], &submission["paused"]), (&json!("at 5"), &json!(true)));
     page.arrive();
     assert!(page.effects.contains(&Effect::KeepWorkers(Vec::new())) && page.sent().is_empty());
     page.emit(0, json!({"type": "paused"}));
@@ -157,6 +159,17 @@ fn a_run_that_has_made_way_on_its_own_processor_comes_back_if_the_other_engine_f
     assert!(
         page.states() == ["paused"] && page.notice().contains("No PyTorch.") && page.lanes()[0].site() == "agent/cpu"
     );
+}
+
+#[test]
+fn a_late_refusal_of_the_checkpoint_does_not_fail_a_lane_whose_move_was_called_off() {
+    let mut page = Page::paused_on("agent/cpu");
+    page.act(Action::Race(RaceAction::Move { run: "s-1-3".into(), to: "browser/cpu".into() }));
+    page.act(Action::Race(RaceAction::CancelMove));
+    page.act(Action::Race(RaceAction::Control(Control::Resume)));
+    page.hear(HOME, json!({"type": "refused", "reason": "conflict", "message": "Not paused.", "run": "s-1-3"}));
+    page.emit(0, json!({"type": "resumed"}));
+    assert_eq!(page.states(), ["running"]);
 }
 
 #[test]

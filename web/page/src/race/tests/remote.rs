@@ -1,6 +1,6 @@
 //! Lanes on agents, which can be out of reach or lack a blob.
 
-use derby_protocol::wire::Request;
+use derby_protocol::wire::{Control, Request};
 use serde_json::json;
 
 use crate::app::Action;
@@ -102,4 +102,30 @@ fn an_agent_gets_the_blob_that_it_lacks_and_no_other() {
     page.hear(HOME, json!({"type": "refused", "reason": "unknown_run", "message": "", "run": run}));
     page.act(Action::Uploaded { agent: HOME.into(), digest: String::new(), outcome: Ok(()) });
     assert!(matches!(page.sent()[..], [Request::Submit { .. }, Request::Subscribe { .. }]));
+}
+
+#[test]
+fn controls_during_an_upload_take_effect_with_the_next_submission() {
+    let cases = [
+        (RaceAction::StartStepping, None, &[Control::Pause, Control::Step][..]),
+        (RaceAction::StartStepping, Some(Control::Resume), &[]),
+        (RaceAction::Start, Some(Control::Pause), &[Control::Pause]),
+    ];
+    for (start, control, wanted) in cases {
+        let mut page = Page::open("#lanes=agent/cpu", false, true);
+        let digest = "a".repeat(64);
+        page.act(Action::Build(BuildAction::Edit(Edit::Set("/init".into(), digest.as_str().into()))));
+        page.act(Action::Race(start));
+        let run = page.lanes()[0].run.clone();
+        page.hear(
+            HOME,
+            json!({"type": "refused", "reason": "missing_blob", "message": "", "run": run, "digest": digest}),
+        );
+        if let Some(control) = control {
+            page.act(Action::Race(RaceAction::Control(control)));
+            assert_eq!(page.sent(), []);
+        }
+        page.act(Action::Uploaded { agent: HOME.into(), digest, outcome: Ok(()) });
+        assert_eq!(page.sent()[2..], wanted.iter().map(|&control| Request::control(&run, control)).collect::<Vec<_>>());
+    }
 }

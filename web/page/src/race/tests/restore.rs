@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::app::Action;
 use crate::app::tests::Page;
 use crate::race::{RaceAction, SavedLane};
-use crate::shell::{Effect, Snapshot, StorageKey};
+use crate::shell::{Effect, ObjectStore, Snapshot, StorageArea, StorageKey};
 
 /// Returns a page whose browser lane has a checkpoint at step 5, and has gone on to step 10.
 fn training() -> (Page, SavedLane) {
@@ -141,4 +141,33 @@ fn version_3_storage_opens_whole() {
     let lane = &page.lanes()[0];
     assert_eq!((page.states(), lane.site(), lane.record.moved.is_some()), (vec!["paused"], "agent/cpu", true));
     assert_eq!(page.sent()[..2], [Request::subscribe(&lane.run, 3), Request::control(&lane.run, Control::Pause)]);
+}
+
+#[test]
+fn a_race_is_stored_again_if_a_reload_came_before_the_database_had_answered() {
+    for has_answered in [false, true] {
+        let mut page = Page::open("#lanes=agent/cpu", true, true);
+        page.start();
+        page.train(0, "a", 1.0, 1.0);
+        page.finish(0);
+        let (id, _) = page.stored_race().unwrap();
+        if has_answered {
+            page.act(Action::Stored(StorageArea::Database(ObjectStore::Races), true));
+        }
+        let stores = |effect: &Effect| matches!(effect, Effect::StoreRace(again, _) if *again == id);
+        assert_eq!(page.reload().at_load.iter().any(stores), !has_answered);
+    }
+}
+
+#[test]
+fn after_a_reload_the_controls_wait_for_the_agent_that_has_a_lane() {
+    let mut page = Page::open("#lanes=browser/cpu,agent/cpu", true, true);
+    page.act(Action::Race(RaceAction::ToggleAllAtOnce));
+    page.start();
+    let mut page = page.reload();
+    page.take_up(Vec::new());
+    let takes_controls = |page: &Page| page.state.race.current.as_ref().unwrap().takes_controls();
+    assert!(!takes_controls(&page));
+    page.welcome(true);
+    assert!(takes_controls(&page));
 }

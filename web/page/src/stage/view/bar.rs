@@ -39,7 +39,7 @@ fn transport(context: &Context, can_start: bool) -> (bool, Option<Callback<()>>,
     let control = |control| Some(context.send.race.reform(move |()| RaceAction::Control(control)));
     if let Some(race) = context.races.race.current.as_ref().filter(|race| race.is_live()) {
         let is_paused = race.looks_paused();
-        return match race.replay.is_none() && !race.stopping && race.download.is_none() {
+        return match race.takes_controls() {
             true => {
                 (is_paused, control(if is_paused { Control::Resume } else { Control::Pause }), control(Control::Step))
             }
