@@ -8,8 +8,9 @@ import { Derby, IS_THOROUGH, startAgent, startBrowser, temporaryFolder, withCore
 const SPECS = "tests/conformance/specs";
 
 const CASES = (await readdir(SPECS)).map((name) => basename(name, ".json"));
-// On a software GPU, all the cases take many minutes.
+// All the cases take a minute on the CPU, and many on a software GPU.
 const FEW_CASES = IS_THOROUGH ? CASES : ["batch-norm-stride-padding", "crop-pad-flip", "nested-residual-dropout"];
+const MORE_CASES = CASES.filter((name, index) => FEW_CASES.includes(name) || index % 4 === 0);
 
 /** Trains the cases in one lane, holds its events to the oracle, and returns the devices that the runs named. */
 async function conform(t, lane, tolerance, prepare, cases = FEW_CASES) {
@@ -33,7 +34,7 @@ async function conform(t, lane, tolerance, prepare, cases = FEW_CASES) {
 }
 
 // Three workers get uneven shares, and none of a short last batch.
-for (const [workers, build, cases] of [[3, "relaxed SIMD", CASES], [2, "SIMD128", FEW_CASES], [1, "relaxed SIMD", FEW_CASES], [1, "SIMD128", FEW_CASES]]) {
+for (const [workers, build, cases] of [[3, "relaxed SIMD", MORE_CASES], [2, "SIMD128", FEW_CASES], [1, "relaxed SIMD", FEW_CASES], [1, "SIMD128", FEW_CASES]]) {
   const detail = `wasm ${build}, ${workers} worker${workers > 1 ? "s" : ""}`;
   test(`the conformance cases pass on browser/cpu with ${detail}`, async (t) => {
     const steps = [withCores(4), withWorkers(workers), ...(build === "SIMD128" ? [withoutRelaxedSimd] : [])];
@@ -45,8 +46,8 @@ for (const [workers, build, cases] of [[3, "relaxed SIMD", CASES], [2, "SIMD128"
 }
 
 // A GPU's exp and tanh are looser.
-for (const lane of ["browser/gpu", "browser/burn"]) {
-  test(`the conformance cases pass on ${lane}`, (t) => conform(t, lane, "2e-4"));
+for (const [lane, cases] of [["browser/gpu", FEW_CASES], ["browser/burn", IS_THOROUGH ? CASES : FEW_CASES.slice(0, 1)]]) {
+  test(`the conformance cases pass on ${lane}`, (t) => conform(t, lane, "2e-4", undefined, cases));
 }
 
 // A real card gets other kernels, and Chromium's WGSL compiler is stricter than the native one.
