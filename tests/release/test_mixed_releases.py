@@ -72,7 +72,8 @@ class Machine:
 
     def race(self, link: str, *lanes: str) -> list[list[Json]]:
         """Races on a set that only this machine has, and returns the lanes' events."""
-        rows = (f"{row % 2}" + f",{9 * row}" * 784 for row in range(28))
+        # On flat images batch norm leaves the convolution no gradient but rounding, which Adam would blow up.
+        rows = (f"{row % 2}" + "".join(f",{(row + 3) * at * at % 251}" for at in range(784)) for row in range(28))
         (self.home / "two.csv").write_text("\n".join(rows))
         (self.home / "spec.json").write_text(json.dumps(SPEC))
         options = ["--data", "two.csv", "--agent", f"lab={link}", "--out", "race.json"]
@@ -121,7 +122,8 @@ def test_a_race_with_one_part_from_the_other_release(
 
 
 def test_a_precision_on_release_1s_agent_is_refused_with_the_cure(binaries: dict[str, str], tmp_path: Path) -> None:
-    agent, client = Machine(binaries["released"], tmp_path / "agent"), Machine(binaries["today"], tmp_path / "client")
+    agent = Machine(binaries["released"], tmp_path / "the-agent")
+    client = Machine(binaries["today"], tmp_path / "the-client")
     agent.options["env"]["DERBY_PYTHON"] = sys.executable
     with agent.serve() as link:
         done = client.run("race", "softmax", "--agent", f"lab={link}", "--lane", "lab/torch-cpu@bf16")
